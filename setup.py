@@ -1,0 +1,28 @@
+"""Compiles the hot modules: each `_name.py` whose first line is a Cython directive."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
+
+extensions = [
+    Extension(
+        ".".join(path.with_suffix("").parts),
+        [str(path)],
+        include_dirs=[str(CAPSTONE_HEADERS)],
+        extra_compile_args=["-O2", "-g0"],
+    )
+    for path in sorted(Path("tracer").rglob("_*.py"))
+    if path.read_bytes().startswith(b"# cython:")
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3},
+    )
+)

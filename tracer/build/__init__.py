@@ -1,0 +1,1 @@
+"""Sources to an ELF file, with the user's own compiler and flags."""

@@ -1,0 +1,27 @@
+"""The failures that tracer reports, each with its cause, its fix and an exit status."""
+
+
+class TracerError(Exception):
+    """tracer could not do the job."""
+
+    status = 125
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.fix}" if self.fix else self.cause
+
+
+class UsageError(TracerError):
+    """The request itself is wrong."""
+
+    status = 2
+
+
+class LimitError(TracerError):
+    """The job is past one of the stated limits."""
+
+    status = 124

@@ -1,0 +1,1 @@
+"""The guest's machine and kernel: memory, CPU, loader and system calls."""

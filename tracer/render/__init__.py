@@ -1,0 +1,1 @@
+"""Traces and reports as text, pictures, pages and other tools' formats."""

@@ -1,0 +1,1 @@
+"""A recorded run, and the files that store it."""
