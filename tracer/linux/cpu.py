@@ -1,0 +1,148 @@
+"""The processor: a Unicorn engine, set up as Linux leaves it for a process."""
+
+import ctypes
+import struct
+from mmap import PROT_READ, PROT_WRITE
+
+from unicorn import unicorn_const as uc
+from unicorn import x86_const as x86
+from unicorn.unicorn_py3.unicorn import Uc, uclib
+
+from tracer.arch import I386
+from tracer.linux.cpu_state import CpuState, locate_state
+from tracer.linux.memory import PAGE, Memory
+
+GDT_ADDRESS = 0xFFFFF000
+"""An i386 guest's last page, which holds its segment descriptors."""
+FIRST_TLS_DESCRIPTOR = 12
+
+_CODE_BUFFER = 128 << 20
+_ARITHMETIC_FLAGS = 0xCD5
+_INITIAL_FLAGS = 0x202
+# The FXSAVE image (Intel SDM vol. 1, table 10-2): FCW, FSW, tags, MXCSR and its mask.
+_FX_HEADER = struct.Struct("<HHB19xII")
+_FX_ST, _FX_XMM, _FX_SIZE = 32, 160, 512
+_INITIAL_FX = _FX_HEADER.pack(0x37F, 0, 0, 0x1F80, 0).ljust(_FX_SIZE, b"\0")
+
+
+class Cpu:
+    """The registers of the running thread. They change only while the engine is stopped."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.arch = memory.arch
+        self.memory = memory
+        self.engine = Uc(uc.UC_ARCH_X86, uc.UC_MODE_32 if self.arch is I386 else uc.UC_MODE_64)
+        self.engine.ctl_set_tcg_buffer_size(_CODE_BUFFER)
+        self.engine.ctl_exits_enabled(True)
+        self.handle: int = self.engine._uch.value
+        self.state = locate_state(self.engine, uclib)
+        self._numbers = {name: number for number, name in enumerate(self.arch.registers)}
+        self._map_arena()
+        if self.arch is I386:
+            self._load_segments()
+        self.engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
+        self.flags = _INITIAL_FLAGS
+        self.reset_fpu()
+        self._rest = ctypes.addressof(self.state) + ctypes.sizeof(CpuState)
+        # A context is Unicorn's whole CPU state behind a header, which is under 64 bytes.
+        rest_size = uclib.uc_context_size(self.engine._uch) - 64 - ctypes.sizeof(CpuState)
+        self._pristine_rest = ctypes.string_at(self._rest, rest_size)
+
+    def __getitem__(self, register: str) -> int:
+        """A general register, by its name in `Arch.registers`."""
+        return int(self.state.regs[self._numbers[register]]) & self.arch.mask
+
+    def __setitem__(self, register: str, value: int) -> None:
+        self.state.regs[self._numbers[register]] = value & self.arch.mask
+
+    @property
+    def pc(self) -> int:
+        return int(self.state.eip) & self.arch.mask
+
+    @pc.setter
+    def pc(self, value: int) -> None:
+        self.state.eip = value & self.arch.mask
+
+    @property
+    def sp(self) -> int:
+        return self[self.arch.sp]
+
+    @sp.setter
+    def sp(self, value: int) -> None:
+        self[self.arch.sp] = value
+
+    @property
+    def flags(self) -> int:
+        return int(self.engine.reg_read(x86.UC_X86_REG_EFLAGS))
+
+    @flags.setter
+    def flags(self, value: int) -> None:
+        self.engine.reg_write(x86.UC_X86_REG_EFLAGS, value & _ARITHMETIC_FLAGS | _INITIAL_FLAGS)
+
+    def save(self) -> bytes:
+        """Everything that belongs to the running thread, for `restore`."""
+        return bytes(self.state)
+
+    def restore(self, context: bytes) -> None:
+        ctypes.memmove(ctypes.addressof(self.state), context, len(context))
+
+    def forget_exception(self) -> None:
+        """Without this, Unicorn takes the next fault for a double fault."""
+        ctypes.memmove(self._rest, self._pristine_rest, len(self._pristine_rest))
+
+    def fxsave(self) -> bytes:
+        """The x87 and SSE registers, as the FXSAVE instruction stores them."""
+        state = self.state
+        status = state.fpus & ~0x3800 | state.fpstt << 11
+        tags = sum((not empty) << number for number, empty in enumerate(state.fptags))
+        stack = (bytes(state.fpregs[(state.fpstt + depth) & 7]) for depth in range(8))
+        image = (
+            _FX_HEADER.pack(state.fpuc, status, tags, state.mxcsr, 0xFFFF)
+            + b"".join(value[:10].ljust(16, b"\0") for value in stack)
+            + b"".join(bytes(value)[:16] for value in state.xmm[: len(self.arch.registers)])
+        )
+        return image.ljust(_FX_SIZE, b"\0")
+
+    def fxrstor(self, image: bytes) -> None:
+        """Load what `fxsave` gave."""
+        state = self.state
+        control, status, tags, mxcsr, _ = _FX_HEADER.unpack_from(image)
+        self.engine.reg_write(x86.UC_X86_REG_FPCW, control)
+        self.engine.reg_write(x86.UC_X86_REG_MXCSR, mxcsr & 0xFFFF)
+        state.fpus, state.fpstt = status & ~0x3800, status >> 11 & 7
+        for number in range(8):
+            state.fptags[number] = not tags >> number & 1
+            value = image[_FX_ST + 16 * number :][:10]
+            ctypes.memmove(state.fpregs[(state.fpstt + number) & 7], value, 10)
+        for number in range(len(self.arch.registers)):
+            ctypes.memmove(state.xmm[number], image[_FX_XMM + 16 * number :][:16], 16)
+
+    def reset_fpu(self) -> None:
+        """The state of a new process or a signal handler; Unicorn's own is all zeros."""
+        self.fxrstor(_INITIAL_FX)
+
+    def set_descriptor(self, index: int, base: int, code: bool = False) -> None:
+        """Put a flat 32-bit segment in an i386 guest's descriptor table."""
+        privilege = 0x60 if index >= FIRST_TLS_DESCRIPTOR else 0
+        access = (0x9B if code else 0x93) | privilege
+        fields = (0xFFFF, base & 0xFFFF, base >> 16 & 0xFF, access, 0xCF, base >> 24)
+        self.memory.poke(GDT_ADDRESS + 8 * index, struct.pack("<HHBBBB", *fields))
+
+    def _map_arena(self) -> None:
+        """Show the arena twice. Stack pages use the second, read-only view, so stores trap."""
+        memory = self.memory
+        host = ctypes.addressof(ctypes.c_char.from_buffer(memory.arena))
+        # Unicorn finds translated code by host address in its largest region: keep that first.
+        self.engine.mem_map_ptr(0, memory.size + PAGE, uc.UC_PROT_ALL, host)
+        self.engine.mem_map_ptr(2 * memory.size, memory.size, uc.UC_PROT_READ, host)
+
+    def _load_segments(self) -> None:
+        """Loading any segment makes Unicorn derive the stack's width from SS, so load them all."""
+        self.memory.map(GDT_ADDRESS, PAGE, PROT_READ | PROT_WRITE)
+        self.set_descriptor(4, 0, code=True)
+        self.set_descriptor(5, 0)
+        self.engine.reg_write(x86.UC_X86_REG_GDTR, (0, GDT_ADDRESS, 127, 0))
+        self.engine.reg_write(x86.UC_X86_REG_CS, 4 << 3)
+        for register in (x86.UC_X86_REG_SS, x86.UC_X86_REG_DS, x86.UC_X86_REG_ES):
+            self.engine.reg_write(register, 5 << 3)
+        self.memory.protect(GDT_ADDRESS, PAGE, PROT_READ)

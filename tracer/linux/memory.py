@@ -1,0 +1,191 @@
+"""The guest's address space: one host arena, and a page table that the CPU consults.
+
+A guest address, cut to its low bits, is an offset into the arena. The bits that were cut are the
+page's tag. Mapping memory therefore never calls Unicorn, whose own regions get slow in numbers.
+"""
+
+import mmap
+from collections.abc import Callable
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+
+from tracer.arch import Arch
+from tracer.errors import TracerError
+
+PAGE_BITS = 12
+PAGE = 1 << PAGE_BITS
+
+# A page's flags: its PROT_* bits, and these.
+MAPPED = 8
+WATCHED = 16
+"""Part of the page is a stack, so stores to it go through the recorder."""
+EXECUTED = 32
+"""The CPU may hold translated code from the page."""
+
+_ARENA_BITS = {4: 32, 8: 34}
+_MAP_NORESERVE = 0x4000
+_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC
+
+
+class BadAddress(Exception):
+    """The guest named memory that it may not access in this way."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(hex(address))
+        self.address = address
+
+
+def page_down(address: int) -> int:
+    return address & -PAGE
+
+
+def page_up(address: int) -> int:
+    return (address + PAGE - 1) & -PAGE
+
+
+def _reserve(size: int) -> mmap.mmap:
+    try:
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    except OSError as error:
+        raise TracerError(
+            f"cannot reserve {size >> 20:,} MiB of address space for the guest: {error.strerror}",
+            "Little of it is ever used. Raise the limit on virtual memory (ulimit -v).",
+        ) from error
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class Memory:
+    """Pages and their contents. Ranges given to the mapping methods are whole pages."""
+
+    def __init__(self, arch: Arch) -> None:
+        self.arch = arch
+        self.bits = _ARENA_BITS[arch.word]
+        self.size = 1 << self.bits
+        self.arena = _reserve(self.size + PAGE)
+        self.flags = _reserve(self.size >> PAGE_BITS)
+        self.tags = memoryview(_reserve(2 * (self.size >> PAGE_BITS))).cast("H")
+        self.stale = False
+        """Set when the CPU's cached view of the page table must be dropped."""
+        self.before_write: Callable[[int, bytes], None] = _ignore
+        """Called with the address and bytes of each `write` that touches a watched page."""
+        self.before_code_change: Callable[[int, int], None] = _ignore
+        """Called with a range, part of which was executed, before its mapping changes."""
+
+    def read(self, address: int, size: int) -> bytes:
+        """Read as the kernel does on the guest's behalf."""
+        self.require(address, size, PROT_READ)
+        return self.peek(address, size)
+
+    def write(self, address: int, data: bytes) -> None:
+        """Write as the kernel does on the guest's behalf: checked, and seen by the recorder."""
+        self.require(address, len(data), PROT_WRITE)
+        if self._any(address, len(data), WATCHED):
+            self.before_write(address, data)
+        self.poke(address, data)
+
+    def peek(self, address: int, size: int) -> bytes:
+        """Read mapped memory, whatever its protection."""
+        offset = address & (self.size - 1)
+        return self.arena[offset : offset + size]
+
+    def poke(self, address: int, data: bytes | memoryview) -> None:
+        """Fill mapped memory, whatever its protection, unseen by the recorder."""
+        offset = address & (self.size - 1)
+        self.arena[offset : offset + len(data)] = data
+
+    def read_word(self, address: int) -> int:
+        return int.from_bytes(self.read(address, self.arch.word), "little")
+
+    def allows(self, address: int, size: int, access: int) -> bool:
+        """Whether every page of the range is mapped, with all the flags in `access`."""
+        pages = self._pages(address, size)
+        if pages is None:
+            return False
+        wanted, tag = access | MAPPED, address >> self.bits
+        return all(flags & wanted == wanted for flags in set(self.flags[pages])) and all(
+            found == tag for found in set(self.tags[pages])
+        )
+
+    def require(self, address: int, size: int, access: int) -> None:
+        if size and not self.allows(address, size, access):
+            raise BadAddress(address)
+
+    def can_map(self, address: int, size: int) -> bool:
+        """Whether the range fits the arena, and no page of another address shares its place."""
+        pages = self._pages(address, size)
+        if pages is None:
+            return False
+        used = zip(self.flags[pages], self.tags[pages], strict=True)
+        return self.is_free(address, size) or all(
+            tag == address >> self.bits for flags, tag in used if flags
+        )
+
+    def is_free(self, address: int, size: int) -> bool:
+        pages = self._pages(address, size)
+        return pages is not None and self.flags[pages].count(0) == pages.stop - pages.start
+
+    def find_free(self, size: int, below: int) -> int | None:
+        """The highest free range that ends at or under `below` and shares its tag."""
+        if size > self.size:
+            return None
+        top = ((below - 1) & (self.size - 1)) + 1
+        page = self.flags.rfind(bytes(size >> PAGE_BITS), 16, top >> PAGE_BITS)
+        return None if page < 0 else below - top + (page << PAGE_BITS)
+
+    def map(self, address: int, size: int, protection: int) -> None:
+        """Put zeroed pages in a range that `can_map`, in place of whatever was there."""
+        self.unmap(address, size)
+        pages = self._span(address, size)
+        count = pages.stop - pages.start
+        self.flags[pages] = bytes([MAPPED | _effective(protection)]) * count
+        tag = (address >> self.bits).to_bytes(2, "little")
+        self.tags[pages] = memoryview(tag * count).cast("H")
+
+    def unmap(self, address: int, size: int) -> None:
+        """Free a range that `can_map`."""
+        if not self.is_free(address, size):
+            self._change_flags(address, size, keep=0, add=0)
+            self.discard(address, size)
+
+    def protect(self, address: int, size: int, protection: int) -> None:
+        """Set the protection of a mapped range."""
+        self._change_flags(address, size, keep=MAPPED | WATCHED, add=_effective(protection))
+
+    def discard(self, address: int, size: int) -> None:
+        """Zero a range and give its memory back to the host."""
+        self.arena.madvise(mmap.MADV_DONTNEED, address & (self.size - 1), size)
+
+    def watch(self, address: int, size: int) -> None:
+        """Send stores to the mapped pages of any byte range through the recorder."""
+        pages = self._span(address, size)
+        table = bytes(flags | WATCHED if flags else 0 for flags in range(256))
+        self.flags[pages] = self.flags[pages].translate(table)
+        self.stale = True
+
+    def _change_flags(self, address: int, size: int, keep: int, add: int) -> None:
+        if self._any(address, size, EXECUTED):
+            self.before_code_change(address, address + size)
+        pages = self._span(address, size)
+        table = bytes(flags & keep | add for flags in range(64)).ljust(256, b"\0")
+        self.flags[pages] = self.flags[pages].translate(table)
+        self.stale = True
+
+    def _any(self, address: int, size: int, flag: int) -> bool:
+        return any(flags & flag for flags in set(self.flags[self._span(address, size)]))
+
+    def _span(self, address: int, size: int) -> slice:
+        offset = address & (self.size - 1)
+        return slice(offset >> PAGE_BITS, page_up(offset + size) >> PAGE_BITS)
+
+    def _pages(self, address: int, size: int) -> slice | None:
+        user_end = min(self.arch.mask + 1, 1 << 47)
+        fits = 0 <= address <= user_end - size and (address & (self.size - 1)) + size <= self.size
+        return self._span(address, size) if fits else None
+
+
+def _effective(protection: int) -> int:
+    """x86 page tables cannot grant writing or executing without reading."""
+    protection &= _ACCESS
+    return protection | PROT_READ if protection else 0

@@ -1,0 +1,62 @@
+"""What the kernel asks of whoever runs the guest's instructions, and what it tells them."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from tracer.binary.elf import Image
+
+
+class Cause(Enum):
+    """Why the CPU stopped."""
+
+    DEADLINE = auto()
+    """The steps asked for have run. The CPU is between two instructions."""
+    SYSCALL = auto()
+    """After a `syscall` instruction. rcx and r11 are the kernel's to set."""
+    INTERRUPT = auto()
+    """The vector in `Stop.number`: the PC is after an `int` or `int3`, and at any other fault."""
+    PAGE_FAULT = auto()
+    """At an instruction that may not access `Stop.address`; `Stop.number` is the PROT_* bit."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    cause: Cause
+    number: int = 0
+    address: int = 0
+
+
+class Monitor(Protocol):
+    """Runs the current thread, and hears of everything else that concerns a stack."""
+
+    @property
+    def steps(self) -> int:
+        """Instructions run so far, by all threads."""
+
+    def run(self, deadline: int) -> Stop:
+        """Run from the CPU's PC, until `steps` has reached `deadline` at the latest.
+
+        A limit or an unsupported instruction raises TracerError, which ends the run.
+        """
+
+    def loaded(self, image: Image, bias: int, user: bool) -> None:
+        """An ELF file is mapped, with `bias` added to its addresses; the program comes first."""
+
+    def stack_created(self, start: int, end: int) -> None:
+        """A thread's stack or a signal stack is mapped and has its first contents."""
+
+    def thread_selected(self, thread: int) -> None:
+        """The CPU now holds the registers of this thread, which may be new. The first is 0."""
+
+    def thread_exited(self) -> None:
+        """The current thread is over, and the process goes on."""
+
+    def handler_entered(self) -> None:
+        """The signal frame is written, and the CPU is at the start of the handler."""
+
+    def handler_returned(self) -> None:
+        """`sigreturn` has restored the registers."""
+
+    def wrote_output(self, descriptor: int, data: bytes) -> None:
+        """The guest wrote to its original standard output (1) or standard error (2)."""

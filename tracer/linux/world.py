@@ -1,0 +1,58 @@
+"""What a guest is given, and how its run ends."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A function to start at in place of `main`, with integer arguments."""
+
+    function: str
+    arguments: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class World:
+    """Everything outside the program that a run depends on."""
+
+    arguments: tuple[str, ...] = ()
+    """What follows argv[0]."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    entry: Entry | None = None
+    stack_size: int = 8 << 20
+    seed: int = 0
+    tty: bool = False
+    allow_read: tuple[Path, ...] = ()
+    allow_write: tuple[Path, ...] = ()
+    libraries: tuple[Path, ...] = ()
+    """The user's own shared libraries, which the guest finds by their file names."""
+
+
+@dataclass(frozen=True)
+class Console:
+    """The host's side of descriptors 0 to 2."""
+
+    read: Callable[[int], bytes]
+    """Up to so many bytes of standard input; none at its end."""
+    write: Callable[[int, bytes], None]
+    """Takes a descriptor and its bytes. BrokenPipeError means that nobody reads them any more."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended: the `exit` record of a trace."""
+
+    reason: str
+    """`exited`, `signal`, `limit` or `error`."""
+    status: int
+    """The exit status: 128+N for signal N, 124 for a limit, 125 for an error."""
+    signal: int | None = None
+    message: str = ""
+    """What happened, in words; empty for a plain exit."""
+    fix: str = ""
+    address: int | None = None
+    """The address whose access faulted."""
+    result: int | None = None
+    """What the entry function returned, as the whole accumulator register."""
