@@ -1,0 +1,247 @@
+"""An ELF program or library: its headers, segments and sections, at link-time addresses."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elftools.construct import ConstructError
+from elftools.elf.structs import ELFStructs
+
+from tracer.arch import I386, X86_64, Arch
+from tracer.errors import TracerError
+
+MAGIC = b"\x7fELF"
+PAGE = 4096
+
+_ARCHES = {(32, "EM_386"): I386, (64, "EM_X86_64"): X86_64}
+_PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
+_SECTION_HEADER = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
+_SHT_NOBITS = 8
+_SHF_EXECINSTR = 4
+_DT_NEEDED = 1
+_REBUILD = "Build or copy the file again, or give tracer its sources."
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A PT_LOAD: `file_size` bytes from `offset`, then zeros up to `size`."""
+
+    address: int
+    offset: int
+    file_size: int
+    size: int
+    protection: int
+
+
+class ProgramHeaders(NamedTuple):
+    """What the auxiliary vector says of the program header table."""
+
+    address: int
+    entry_size: int
+    entries: int
+
+
+class Section(NamedTuple):
+    """A section header."""
+
+    name: str
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.flags & _SHF_EXECINSTR)
+
+    def holds(self, address: int) -> bool:
+        return self.address <= address < self.address + self.size
+
+
+class Image:
+    """An i386 or x86-64 executable or shared library. Anything else is refused."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data = data
+        self.name = name
+        try:
+            structs = self._identify()
+            self._header: Any = structs.Elf_Ehdr.parse(data[:64])
+            self.arch = self._runnable_arch(structs.elfclass)
+            self._headers = list(self._read_program_headers(structs))
+        except ConstructError as error:
+            raise self._damaged("its headers are cut short") from error
+        self.entry: int = self._header.e_entry
+        self.relocatable: bool = self._header.e_type == "ET_DYN"
+        self.segments = tuple(map(self._segment, self._of_type("PT_LOAD")))
+        if not self.segments:
+            raise self._damaged("it has nothing to load")
+        self.interpreter = next(
+            (string_at(self._file_bytes(header), 0) for header in self._of_type("PT_INTERP")), None
+        )
+
+    @property
+    def program_headers(self) -> ProgramHeaders:
+        offset = self._header.e_phoff
+        holders = (s for s in self.segments if s.offset <= offset < s.offset + s.file_size)
+        holder = next(holders, self.segments[0])
+        address = holder.address - holder.offset + offset
+        return ProgramHeaders(address, self._header.e_phentsize, self._header.e_phnum)
+
+    @property
+    def executable_stack(self) -> bool:
+        """Without PT_GNU_STACK, Linux gives an executable stack to i386 programs only."""
+        marks = self._of_type("PT_GNU_STACK")
+        return bool(marks[-1].p_flags & 1) if marks else self.arch is I386
+
+    @property
+    def unwind_index(self) -> int | None:
+        """The address of .eh_frame_hdr."""
+        return next((header.p_vaddr for header in self._of_type("PT_GNU_EH_FRAME")), None)
+
+    @property
+    def word_format(self) -> str:
+        """The `struct` code of an address."""
+        return "Q" if self.arch.word == 8 else "I"
+
+    @cached_property
+    def dynamic(self) -> dict[int, int]:
+        """The dynamic section, by tag."""
+        table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
+        return dict(rows(f"<2{self.word_format}", table))
+
+    @property
+    def static(self) -> bool:
+        """Whether it needs no other file."""
+        return _DT_NEEDED not in self.dynamic
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        """Empty when the table is missing or damaged: Linux runs a program without it."""
+        layout, header = _SECTION_HEADER[self.arch.bits], self._header
+        table = self.data[header.e_shoff : header.e_shoff + header.e_shnum * layout.size]
+        entries = list(rows(layout.format, table))
+        if header.e_shentsize != layout.size or header.e_shstrndx >= len(entries):
+            return ()
+        offset, size = entries[header.e_shstrndx][4:6]
+        names = self.data[offset : offset + size]
+        return tuple(Section(string_at(names, entry[0]), *entry[1:7]) for entry in entries)
+
+    def section(self, name: str) -> Section | None:
+        return next((section for section in self.sections if section.name == name), None)
+
+    def contents(self, section: Section | None) -> bytes:
+        """A section's bytes as the file holds them; none for a missing section."""
+        if section is None or section.type == _SHT_NOBITS:
+            return b""
+        return self.data[section.offset : section.offset + section.size]
+
+    def segment_at(self, address: int) -> Segment | None:
+        for segment in self.segments:
+            if segment.address <= address < segment.address + segment.size:
+                return segment
+        return None
+
+    def read(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes at `address`: fewer where the file's part of the segment ends."""
+        segment = self.segment_at(address)
+        if segment is None:
+            return b""
+        start = segment.offset + address - segment.address
+        return self.data[start : min(start + size, segment.offset + segment.file_size)]
+
+    def integer(self, address: int, size: int, *, signed: bool = False) -> int:
+        return int.from_bytes(self.read(address, size), "little", signed=signed)
+
+    def _identify(self) -> ELFStructs:
+        if not self.data.startswith(MAGIC):
+            raise TracerError(
+                f"{self.name} is not an ELF file",
+                "Give C sources, a Linux x86 program or a stored trace.",
+            )
+        word, order = self.data[4:5], self.data[5:6]
+        if word not in (b"\1", b"\2") or order not in (b"\1", b"\2"):
+            raise self._damaged("its header names no word size or byte order")
+        return _structs(32 * word[0], order == b"\1")
+
+    def _runnable_arch(self, bits: int) -> Arch:
+        machine, kind = self._header.e_machine, self._header.e_type
+        arch = _ARCHES.get((bits, machine))
+        if arch is None:
+            target = "x32" if machine == "EM_X86_64" else str(machine).removeprefix("EM_")
+            raise TracerError(
+                f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
+                "Build it for x86 with -m32 or -m64, or give tracer its sources.",
+            )
+        if kind == "ET_REL":
+            raise TracerError(
+                f"{self.name} is an object file, not a program",
+                "Link it first (gcc FILE.o -o program), or give it together with a source file.",
+            )
+        if kind == "ET_CORE":
+            raise TracerError(
+                f"{self.name} is a core dump, not a program", "Give the program that crashed."
+            )
+        if kind not in ("ET_EXEC", "ET_DYN"):
+            raise self._damaged(f"its type is {kind}")
+        return arch
+
+    def _read_program_headers(self, structs: ELFStructs) -> Iterator[Any]:
+        size = structs.Elf_Phdr.sizeof()
+        # Linux, too, refuses a table of more than 64 KiB.
+        if self._header.e_phentsize != size or self._header.e_phnum * size > 65536:
+            raise self._damaged("its program headers have the wrong size")
+        for index in range(self._header.e_phnum):
+            start = self._header.e_phoff + index * size
+            yield structs.Elf_Phdr.parse(self.data[start : start + size])
+
+    def _of_type(self, kind: str) -> list[Any]:
+        return [header for header in self._headers if header.p_type == kind]
+
+    def _file_bytes(self, header: Any) -> bytes:
+        return self.data[header.p_offset : header.p_offset + header.p_filesz]
+
+    def _segment(self, header: Any) -> Segment:
+        if header.p_filesz and header.p_offset + header.p_filesz > len(self.data):
+            raise self._damaged("a segment lies past the end of the file")
+        if header.p_filesz > header.p_memsz or header.p_vaddr + header.p_memsz > self.arch.mask:
+            raise self._damaged("a segment has an impossible size")
+        if header.p_filesz and (header.p_vaddr - header.p_offset) % PAGE:
+            raise self._damaged("a segment is misaligned")
+        protection = sum(bit for flag, bit in _PROTECTIONS.items() if header.p_flags & flag)
+        return Segment(header.p_vaddr, header.p_offset, header.p_filesz, header.p_memsz, protection)
+
+    def _damaged(self, symptom: str) -> TracerError:
+        return TracerError(f"{self.name} is a truncated or damaged ELF file: {symptom}", _REBUILD)
+
+
+def load_image(path: Path) -> Image:
+    """Read the ELF file at `path`."""
+    try:
+        return Image(path.read_bytes(), path.name)
+    except OSError as error:
+        raise TracerError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
+
+
+def rows(layout: str, table: bytes) -> Iterator[tuple[int, ...]]:
+    """The whole entries of a table. pyelftools takes 100 times as long over libc's symbols."""
+    return struct.iter_unpack(layout, table[: len(table) - len(table) % struct.calcsize(layout)])
+
+
+def string_at(table: bytes, offset: int) -> str:
+    """An entry of a string table."""
+    return table[offset : table.find(b"\0", offset)].decode(errors="backslashreplace")
+
+
+@cache
+def _structs(bits: int, little_endian: bool) -> ELFStructs:
+    structs = ELFStructs(little_endian, bits)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs

@@ -1,0 +1,56 @@
+"""Reads glibc's `_start` and finds direct calls, for code that symbols do not describe."""
+
+import re
+from collections.abc import Iterator
+
+from tracer.binary.elf import Image
+
+_CALL = re.compile(rb"(?=\xe8(....))", re.DOTALL)
+# The instruction that passes `main`, then the call of __libc_start_main and a `hlt`.
+_PASS_MAIN = re.compile(
+    rb"(?P<how>\x48\x8d\x3d|\x48\x8b\x3d|\x48\xc7\xc7|\xff\xb3|\x8d\x83|\xc7\xc0|\x68)"
+    rb"(?P<operand>....)\x50?(?:\x67?\xe8(?P<callee>....)\x90?|\xff[\x15\x93]....)\xf4",
+    re.DOTALL,
+)
+_ADD_TO_EBX = b"\x81\xc3"
+_START_SIZE = 80
+
+
+def find_main(image: Image) -> int | None:
+    """The address that `_start` hands to __libc_start_main."""
+    code = image.read(image.entry, _START_SIZE)
+    match = _PASS_MAIN.search(code)
+    if match is None:
+        return None
+    how, address = match["how"], _signed(match["operand"])
+    if how in (b"\x48\x8d\x3d", b"\x48\x8b\x3d"):
+        address += image.entry + match.end("operand")
+    elif how in (b"\xff\xb3", b"\x8d\x83"):
+        add = code.find(_ADD_TO_EBX)
+        address += image.entry + add + _signed(code[add + 2 : add + 6])
+    if how in (b"\x48\x8b\x3d", b"\xff\xb3"):
+        address = image.integer(address, image.arch.word)
+    # The i386 crt1.o passes a stub that jumps to main.
+    if 0 < address - image.entry < _START_SIZE and image.read(address, 1) == b"\xe9":
+        address += 5 + image.integer(address + 1, 4, signed=True)
+    return address if image.segment_at(address) else None
+
+
+def find_libc_start(image: Image) -> int | None:
+    """The address of __libc_start_main in a static program."""
+    match = _PASS_MAIN.search(image.read(image.entry, _START_SIZE))
+    if match is None or match["callee"] is None or not image.static:
+        return None
+    return image.entry + match.end("callee") + _signed(match["callee"])
+
+
+def call_targets(image: Image, start: int, end: int) -> Iterator[int]:
+    """Where bytes that look like `call rel32` lead: a superset of the real direct calls."""
+    for match in _CALL.finditer(image.read(start, end - start)):
+        # `call 1f; 1: pop` only reads the program counter.
+        if distance := _signed(match[1]):
+            yield start + match.start() + 5 + distance
+
+
+def _signed(data: bytes) -> int:
+    return int.from_bytes(data, "little", signed=True)

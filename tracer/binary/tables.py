@@ -1,0 +1,130 @@
+"""The bulk tables of an ELF file: symbols and dynamic relocations."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from operator import itemgetter
+from typing import NamedTuple
+
+from tracer.binary.elf import Image, rows, string_at
+
+NOTYPE, OBJECT, FUNC, FILE, IFUNC = 0, 1, 2, 4, 10
+LOCAL, GLOBAL, WEAK = 0, 1, 2
+
+# Per word size: a symbol's layout, and where its value, size, name, info, other and section are.
+_SYMBOL = {4: ("<IIIBBH", (1, 2, 0, 3, 4, 5)), 8: ("<IBBHQQ", (4, 5, 0, 1, 2, 3))}
+_RESERVED_SECTIONS = 0xFF00
+_SHT_RELA, _SHT_REL = 4, 9
+_SHF_ALLOC = 2
+# Absolute, GLOB_DAT, JUMP_SLOT and RELATIVE have the same numbers in both ABIs.
+_IMPORTS = (1, 6, 7)
+_IRELATIVE = {4: 42, 8: 37}
+
+
+class Entry(NamedTuple):
+    """One row of a symbol table."""
+
+    address: int
+    size: int
+    name: str
+    type: int
+    binding: int
+    hidden: bool
+    section: int
+    number: int
+
+
+class SymbolTable:
+    """.symtab or .dynsym. Rows are decoded only when they are asked for."""
+
+    def __init__(self, image: Image, name: str) -> None:
+        section = image.section(name)
+        linked = image.sections[section.link : section.link + 1] if section else ()
+        self._strings = image.contents(linked[0]) if linked else b""
+        layout, order = _SYMBOL[image.arch.word]
+        self._rows: list[tuple[int, ...]] = list(
+            map(itemgetter(*order), rows(layout, image.contents(section)))
+        )
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, number: int) -> Entry:
+        address, size, name, info, other, section = self._rows[number]
+        text = string_at(self._strings, name).partition("@")[0]
+        return Entry(address, size, text, info & 15, info >> 4, other & 3 != 0, section, number)
+
+    def at(self, address: int) -> list[Entry]:
+        """The code and data symbols that are defined at exactly `address`."""
+        key = self._addresses.__getitem__
+        first = bisect_left(self._by_address, address, key=key)
+        last = bisect_right(self._by_address, address, first, key=key)
+        return [self[number] for number in self._by_address[first:last]]
+
+    def named(self, name: str) -> list[Entry]:
+        """The definitions of `name`."""
+        found, wanted = [], name.encode(errors="replace") + b"\0"
+        offset = self._strings.find(wanted) if name else -1
+        while offset >= 0:
+            found += self._by_name.get(offset, [])
+            offset = self._strings.find(wanted, offset + 1)
+        return [self[number] for number in sorted(found)]
+
+    def addresses(self, *types: int) -> set[int]:
+        """Where symbols of these types are defined."""
+        return {
+            row[0] for row in self._rows if row[3] & 15 in types and 0 < row[5] < _RESERVED_SECTIONS
+        }
+
+    def file_of(self, entry: Entry) -> Entry | None:
+        """The file symbol that a local symbol is listed under."""
+        position = bisect_left(self._files, entry.number)
+        return self[self._files[position - 1]] if position and entry.binding == LOCAL else None
+
+    @cached_property
+    def _addresses(self) -> list[int]:
+        return [row[0] for row in self._rows]
+
+    @cached_property
+    def _by_address(self) -> list[int]:
+        defined = [
+            number
+            for number, row in enumerate(self._rows)
+            if 0 < row[5] < _RESERVED_SECTIONS and row[3] & 15 in (NOTYPE, OBJECT, FUNC, IFUNC)
+        ]
+        return sorted(defined, key=self._addresses.__getitem__)
+
+    @cached_property
+    def _by_name(self) -> dict[int, list[int]]:
+        numbers: dict[int, list[int]] = {}
+        for number in self._by_address:
+            numbers.setdefault(self._rows[number][2], []).append(number)
+        return numbers
+
+    @cached_property
+    def _files(self) -> list[int]:
+        return [number for number, row in enumerate(self._rows) if row[3] & 15 == FILE]
+
+
+class Relocation(NamedTuple):
+    """A word that the loader fills with a symbol's address, or with an ifunc resolver's answer."""
+
+    slot: int
+    symbol: int
+    resolver: int | None
+
+
+def import_relocations(image: Image) -> Iterator[Relocation]:
+    """The relocations that may bind a function."""
+    word = image.arch.word
+    shift = 32 if word == 8 else 8
+    for section in image.sections:
+        if section.type not in (_SHT_REL, _SHT_RELA) or not section.flags & _SHF_ALLOC:
+            continue
+        fields = 3 if section.type == _SHT_RELA else 2
+        for row in rows(f"<{fields}{image.word_format}", image.contents(section)):
+            kind = row[1] & 0xFF
+            if kind == _IRELATIVE[word]:
+                yield Relocation(row[0], 0, row[2] if fields == 3 else image.integer(row[0], word))
+            elif kind in _IMPORTS:
+                yield Relocation(row[0], row[1] >> shift, None)

@@ -1,0 +1,174 @@
+"""Tells the program's own functions from the runtime that is linked into the same file.
+
+The linker lays out objects in command-line order: start-up files, the user's objects, then
+libraries. So the user's code is one run of .text, and the work is to find where it ends. The parts
+that gcc moves ahead of that run (.text.unlikely, .text.startup) keep their link order in .eh_frame.
+"""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+
+from tracer.binary.elf import rows
+from tracer.binary.startup import call_targets, find_libc_start, find_main
+from tracer.binary.symbols import Symbol, Symbols
+from tracer.binary.tables import GLOBAL, LOCAL, Entry
+
+_GENERATED = re.compile(
+    r"__(x86|i686)\.get_pc_thunk\.|__x86_(indirect|return)_thunk|__libc_csu_(init|fini)$"
+    r"|(set_fast_math|set_precision|__do_global_ctors_aux)$"
+)
+_RESERVED = re.compile(r"__|_[A-Y]")
+_STANDARD_CXX = re.compile(r"_Z(T[hv]n?\d+_(n\d+_)?|GTt)?N?K?(S[tabsiod]|9__gnu_|10__cxxabi)")
+_ALLOCATOR = re.compile(r"_Z(n[wa]|d[la])")
+_NONSHARED = frozenset({"atexit", "at_quick_exit", "pthread_atfork"})
+# The few functions of libm.a that have no alias with a reserved name.
+_FENV = re.compile(r"fe(clear|test|raise|enable|disable|get|set|hold)(except|mode|round|env)")
+_SOURCE = re.compile(r"\.(c|cc|cp|cpp|cxx|c\+\+|C|CPP|i|ii|s|S|sx)(\.o)?$")
+_PC_THUNK = re.compile(rb"\x8b[\x04\x0c\x14\x1c\x2c\x34\x3c]\x24\xc3")
+_STARTUP_SECTIONS = (".init", ".fini")
+_STARTUP_SIZE = 1024
+"""More than the code of crt1.o and crtbegin.o together."""
+_NOWHERE = 1 << 64
+
+
+class UserCode:
+    """The user's functions in the main program or in one of their own shared libraries."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        self._image = symbols.image
+        self._libc_start = find_libc_start(self._image)
+        self.uncertain = symbols.stripped and self._libc_start is not None
+        """In a stripped static program, libraries linked ahead of libc pass for user code."""
+
+    def owns(self, symbol: Symbol) -> bool:
+        if symbol.name == "main":
+            return True
+        if self._is_scaffolding(symbol) or symbol.start >= self._end:
+            return False
+        return self._symbols.unwind_records.get(symbol.start, 0) < self._first_library_record
+
+    def _is_scaffolding(self, symbol: Symbol) -> bool:
+        start = symbol.start
+        return bool(
+            start in self._startup
+            or _GENERATED.match(symbol.name)
+            or self._symbols.in_plt(start)
+            or any(s.name in _STARTUP_SECTIONS and s.holds(start) for s in self._image.sections)
+            or (not symbol.named and _PC_THUNK.match(self._image.read(start, 4)))
+        )
+
+    @cached_property
+    def _startup(self) -> range:
+        """From crt1.o's `_start` to `frame_dummy`, the last function of crtbegin.o."""
+        image = self._image
+        if self._symbols.stripped:
+            return self._stripped_startup()
+        first, last = map(self._symbols.find, ("deregister_tm_clones", "frame_dummy"))
+        if first is None or last is None:
+            return range(0)
+        has_crt1 = image.entry < first.start and find_main(image) is not None
+        return range(image.entry if has_crt1 else first.start, last.start + 1)
+
+    def _stripped_startup(self) -> range:
+        image = self._image
+        table = image.contents(image.section(".init_array"))
+        # frame_dummy is the constructor that has no FDE.
+        constructors = [
+            address
+            for (address,) in rows(f"<{image.word_format}", table)
+            if address not in self._symbols.unwind_records
+        ]
+        if find_main(image) is not None:
+            nearby = [a for a in constructors if 0 < a - image.entry < _STARTUP_SIZE]
+            return range(image.entry, min(nearby, default=image.entry) + 1)
+        if not constructors:
+            return range(0)
+        earlier = [a for a in self._symbols.unwind_records if a < constructors[0]]
+        return range(max(earlier, default=0) + 1, constructors[0] + 1)
+
+    @cached_property
+    def _end(self) -> int:
+        """The address of the first library function."""
+        limit = self._libc_start or _NOWHERE
+        if self._symbols.stripped:
+            return self._start_of_libc(limit) if self._libc_start else limit
+        functions = [
+            function
+            for function in self._symbols.functions(self._startup.stop, limit)
+            if not self._is_scaffolding(function)
+        ]
+        # No single name is proof, since users may define `strlen` or `__helper`. Cut where the
+        # most evidence agrees, and on a tie give the doubtful functions to the user.
+        scores = list(accumulate(map(self._evidence, functions), initial=0))
+        cut = max(range(len(scores)), key=lambda index: (scores[index], index))
+        return functions[cut].start if cut < len(functions) else limit
+
+    def _start_of_libc(self, libc_start: int) -> int:
+        """libc's first object opens with the static helpers of __libc_start_main."""
+        function = self._symbols.locate(libc_start)
+        callees = call_targets(self._image, libc_start, function.end if function else libc_start)
+        helpers = [
+            callee
+            for callee in callees
+            if self._startup.stop <= callee < libc_start
+            and callee in self._symbols.unwind_records
+            and not _PC_THUNK.match(self._image.read(callee, 4))
+        ]
+        return min(helpers, default=libc_start)
+
+    @cached_property
+    def _first_library_record(self) -> int:
+        records = self._symbols.unwind_records.items()
+        return min((record for start, record in records if start >= self._end), default=_NOWHERE)
+
+    def _evidence(self, function: Symbol) -> int:
+        """Positive if the function looks like the user's, negative if like a library's."""
+        aliases = self._symbols.table.at(function.start)
+        if any(map(self._is_runtime_helper, aliases)):
+            return -2
+        if self._has_debug_info(function.start) or function.name == "main":
+            return 4
+        return min(map(self._name_evidence, aliases), default=0)
+
+    def _is_runtime_helper(self, entry: Entry) -> bool:
+        """libgcc and libc_nonshared hide their symbols; libstdc++ alone has strong std:: ones."""
+        file = self._symbols.table.file_of(entry)
+        # ld lists the hidden symbols that it made local under a file with no name.
+        if entry.hidden or (file is not None and not file.name):
+            return bool(_RESERVED.match(entry.name)) or entry.name in _NONSHARED
+        return entry.binding == GLOBAL and bool(_STANDARD_CXX.match(entry.name))
+
+    def _name_evidence(self, entry: Entry) -> int:
+        file = self._symbols.table.file_of(entry)
+        if file is not None and _SOURCE.search(file.name):
+            return 1
+        if _STANDARD_CXX.match(entry.name) or _ALLOCATOR.match(entry.name):
+            return -1 if self._libc_start and entry.binding == GLOBAL else 0
+        if not self._libc_start:
+            return 0 if _RESERVED.match(entry.name) else 1
+        if _RESERVED.match(entry.name) or _FENV.match(entry.name):
+            return -1
+        return -1 if entry.binding == LOCAL and file and file.name.endswith(".o") else 1
+
+    def _has_debug_info(self, address: int) -> bool:
+        """Says nothing where libc.a has debug information too."""
+        return self._covered(address) and not (self._libc_start and self._covered(self._libc_start))
+
+    def _covered(self, address: int) -> bool:
+        position = bisect_right(self._debug_ranges, (address, _NOWHERE))
+        return position > 0 and address < sum(self._debug_ranges[position - 1])
+
+    @cached_property
+    def _debug_ranges(self) -> list[tuple[int, ...]]:
+        """The start and size of each range in .debug_aranges (DWARF 5, 6.1.2)."""
+        data = self._image.contents(self._image.section(".debug_aranges"))
+        ranges: list[tuple[int, ...]] = []
+        start = 0
+        while data[start + 4 : start + 6] == b"\2\0":
+            end = start + 4 + int.from_bytes(data[start : start + 4], "little")
+            ranges += rows(f"<2{self._image.word_format}", data[start + 16 : end])
+            start = end
+        return sorted(ranges)

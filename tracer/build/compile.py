@@ -1,0 +1,222 @@
+"""Builds sources into a program, outside the user's directory and always to the same bytes."""
+
+import codecs
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracer.build.flags import (
+    CXX_SUFFIXES,
+    Flag,
+    effective_flags,
+    is_link_input,
+    is_shared_library,
+    spell,
+)
+from tracer.build.paths import SourceNames, argument, normalised, prerequisites
+from tracer.build.toolchain import CompileError, cxx_driver, run_compiler
+from tracer.errors import TracerError
+
+_LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
+_NO_START = "cannot find entry symbol _start"
+_SYSTEM_LIBRARIES = re.compile(r"/(usr/)?lib(32|64)?/")
+# Lets the C runtime start when there is no main. tracer turns to the entry function from here.
+_SPARE_MAIN = """\
+    .text
+    .weak main
+    .type main, @function
+main:
+    xorl %eax, %eax
+    ret
+    .size main, . - main
+    .section .note.GNU-stack, "", @progbits
+"""
+# A used alias keeps a static function, and keeps its calling convention the standard one.
+_KEEP_FUNCTION = """\
+#pragma GCC system_header
+static void __tracer_entry(void) __attribute__((weakref("{}"), used));
+"""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to build, and how."""
+
+    sources: tuple[Path, ...]
+    """Source files, and any objects, archives and shared libraries to link with them."""
+    flags: tuple[str, ...] = ()
+    compiler: str = "gcc"
+    entry: str | None = None
+    """The name of the function to start at. With one, the program needs no `main`."""
+
+
+@dataclass(frozen=True)
+class Built:
+    """A program in a temporary directory."""
+
+    path: Path
+    compiler: str
+    """The compiler's version line."""
+    flags: tuple[str, ...]
+    """The flags in effect, free of host paths."""
+    sources: dict[str, Path]
+    """The user's sources and headers: the name in debug information, and the path as typed."""
+    diagnostics: str
+    libraries: tuple[Path, ...] = ()
+    """The user's shared libraries. The program asks the loader for each by its file name."""
+
+
+@contextmanager
+def built(recipe: Recipe) -> Iterator[Built]:
+    """Build the program; it exists until the block ends."""
+    with tempfile.TemporaryDirectory(prefix="tracer-") as scratch:
+        yield _Build(recipe, Path(scratch).absolute()).run()
+
+
+class _Build:
+    def __init__(self, recipe: Recipe, scratch: Path) -> None:
+        self.recipe = recipe
+        self.scratch = scratch
+        self.flags = [normalised(flag) for flag in effective_flags(recipe.flags)]
+        self.sources = [path for path in recipe.sources if not is_link_input(path)]
+        self.names = SourceNames(self.sources, self.flags)
+        self.files: dict[str, Path] = {}
+        self.diagnostics = ""
+        cxx = Flag("-x", "c++") in self.flags or any(s.suffix in CXX_SUFFIXES for s in self.sources)
+        self.linker = cxx_driver(recipe.compiler) if cxx else recipe.compiler
+
+    def run(self) -> Built:
+        for path in self.recipe.sources:
+            if not path.is_file():
+                problem = "it is not a regular file" if path.exists() else "no such file"
+                raise TracerError(f"cannot read {path}: {problem}", "Check the path.")
+        inputs = [word for pair in enumerate(self.recipe.sources) for word in self._input(*pair)]
+        program = self._link(inputs)
+        version = run_compiler([self.recipe.compiler, "--version"], self.scratch)
+        return Built(
+            path=program,
+            compiler=version.partition("\n")[0],
+            flags=tuple(spell(map(self.names.portable, self.flags))),
+            sources=self.files,
+            diagnostics=self.diagnostics,
+            libraries=tuple(map(self._under_soname, self._shared_libraries())),
+        )
+
+    def _input(self, number: int, path: Path) -> list[str]:
+        """What the linker is given for one of the user's files."""
+        if is_shared_library(path):
+            # Given by its path, a library with no soname would be asked for by that path.
+            return [f"-L{path.parent}", f"-l:{path.name}"]
+        return [argument(path) if is_link_input(path) else str(self._compile(number, path))]
+
+    def _compile(self, number: int, source: Path) -> Path:
+        directory = self.scratch / str(number)
+        directory.mkdir()
+        # The linker copies the name of an assembly file's object into the symbol table.
+        output = directory / (re.sub(r"[^\w.]", "_", source.name[-100:]) + ".o")
+        rule = directory / "rule.d"
+        readable = self._without_bom(source, directory)
+        self._run(
+            self.recipe.compiler,
+            *spell(flag for flag in self.flags if not flag.option.startswith(_LINKER_OPTIONS)),
+            *self._reproducible(),
+            *self._keep_entry(source),
+            *(["-MMD", "-MF", str(rule)] if source.suffix != ".s" else []),
+            *("-c", argument(readable), "-o", str(output)),
+        )
+        for typed in (argument(source), *prerequisites(rule)):
+            if not Path(typed).is_relative_to(self.scratch):
+                self.files.setdefault(self.names.name(typed), Path(typed))
+        return output
+
+    def _without_bom(self, source: Path, directory: Path) -> Path:
+        """The preprocessor skips a byte-order mark, but the assembler does not."""
+        text = source.read_bytes() if source.suffix == ".s" else b""
+        if not text.startswith(codecs.BOM_UTF8):
+            return source
+        self.names.alias(directory, source.parent)
+        copy = directory / source.name
+        copy.write_bytes(text.removeprefix(codecs.BOM_UTF8))
+        return copy
+
+    def _reproducible(self) -> list[str]:
+        seed = ["-frandom-seed=0"] if any(f.option.startswith("-flto") for f in self.flags) else []
+        return self.names.compiler_flags() + seed
+
+    def _keep_entry(self, source: Path) -> list[str]:
+        entry = self.recipe.entry
+        if entry is None or entry == "main":
+            return []
+        if source.suffix in CXX_SUFFIXES:
+            return ["-fkeep-static-functions"]
+        if source.suffix != ".c" or not entry.isidentifier():
+            return []
+        header = self.scratch / "entry.h"
+        header.write_text(_KEEP_FUNCTION.format(entry))
+        return ["-include", str(header), f"-fdebug-prefix-map={self.scratch}/="]
+
+    def _link(self, inputs: list[str]) -> Path:
+        directory = self.scratch / "program"
+        directory.mkdir()
+        program = directory / (self.sources or self.recipe.sources)[0].stem
+        flags = [flag for flag in self.flags if flag.option != "-x"]
+        # Libraries must follow the objects that need them.
+        command = [self.linker, *inputs, *self._spare_main(), *spell(flags), *self._reproducible()]
+        command += ["-o", str(program)]
+        before = self.diagnostics
+        if _NO_START in self._run(*command):
+            self.diagnostics = before
+            self._run(*command, "-Wl,--entry=main,--require-defined=main")
+        if not program.is_file():
+            raise CompileError(self.diagnostics, "These flags make no program.")
+        return program
+
+    def _spare_main(self) -> list[str]:
+        if self.recipe.entry in (None, "main"):
+            return []
+        source, output = self.scratch / "main.s", self.scratch / "main.s.o"
+        source.write_text(_SPARE_MAIN)
+        bits = [flag.option for flag in self.flags if flag.option in ("-m32", "-m64")]
+        self._run(self.recipe.compiler, *bits, "-c", str(source), "-o", str(output))
+        return [str(output)]
+
+    def _shared_libraries(self) -> Iterator[Path]:
+        yield from filter(is_shared_library, self.recipe.sources)
+        directories = [
+            Path(flag.value) for flag in self.flags if flag.option == "-L" and flag.value
+        ]
+        for name in (flag.value for flag in self.flags if flag.option == "-l" and flag.value):
+            file = name[1:] if name.startswith(":") else f"lib{name}.so"
+            found = next((d / file for d in directories if (d / file).is_file()), None)
+            if found and is_shared_library(found) and not _SYSTEM_LIBRARIES.match(str(found)):
+                yield found
+
+    def _under_soname(self, library: Path) -> Path:
+        """The library under the name that the program asks for."""
+        from elftools.elf.dynamic import DynamicSegment
+        from elftools.elf.elffile import ELFFile
+
+        with library.open("rb") as file:
+            # The linker has accepted it, so it is a whole ELF file or a linker script.
+            segments = ELFFile(file).iter_segments() if file.read(4) == b"\x7fELF" else ()
+            sonames = [
+                Path(tag.soname).name
+                for segment in segments
+                if isinstance(segment, DynamicSegment)
+                for tag in segment.iter_tags("DT_SONAME")
+            ]
+        if sonames in ([], [library.name]):
+            return library
+        return Path(shutil.copy(library, self.scratch / sonames[0]))
+
+    def _run(self, *command: str) -> str:
+        try:
+            output = run_compiler(command, self.scratch)
+        except CompileError as error:
+            raise CompileError(self.diagnostics + error.diagnostics, error.fix) from None
+        self.diagnostics += output
+        return output

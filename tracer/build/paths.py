@@ -1,0 +1,74 @@
+"""Names the user's files so that the program is the same wherever they lie."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tracer.build.flags import INCLUDE_DIRECTORIES, INCLUDE_FILES, Flag
+from tracer.build.toolchain import WORKING_DIRECTORY
+
+_PATH_OPTIONS = (*INCLUDE_DIRECTORIES, *INCLUDE_FILES, "-L", "-B", "-T", "-MF", "--sysroot")
+_MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
+
+
+class SourceNames:
+    """Maps paths as the user typed them to names relative to the sources' common directory."""
+
+    def __init__(self, sources: Sequence[Path], flags: Sequence[Flag]) -> None:
+        directories = [os.path.abspath(source.parent) for source in sources]
+        self._root = os.path.commonpath(directories) if directories else os.getcwd()
+        searched = [Path(f.value) for f in flags if f.value and f.option in INCLUDE_DIRECTORIES]
+        searched += [Path(f.value).parent for f in flags if f.value and f.option in INCLUDE_FILES]
+        self._prefixes = {"./": ""}
+        for directory in (*searched, *(source.parent for source in sources)):
+            name = self._name_of(directory)
+            self._prefixes[f"{argument(directory)}/"] = "" if name == "." else f"{name}/"
+
+    def alias(self, directory: Path, original: Path) -> None:
+        """Give the files in `directory` the names of those in `original`."""
+        self._prefixes[f"{directory}/"] = self._prefixes[f"{argument(original)}/"]
+
+    def name(self, typed: str) -> str:
+        """How debug information spells a path that the compiler opened."""
+        prefix = max(filter(typed.startswith, self._prefixes), key=len, default="")
+        return self._prefixes.get(prefix, "") + typed.removeprefix(prefix)
+
+    def compiler_flags(self) -> list[str]:
+        # gcc tries the last map first, so the longest prefix goes last.
+        maps = [(WORKING_DIRECTORY, "."), *sorted(self._prefixes.items(), key=lambda m: len(m[0]))]
+        return [
+            f"-f{use}-prefix-map={old}={new}" for old, new in maps for use in ("debug", "macro")
+        ]
+
+    def portable(self, flag: Flag) -> Flag:
+        """The flag without a host path."""
+        if flag.value and flag.option in _PATH_OPTIONS:
+            return Flag(flag.option, self._name_of(Path(flag.value)))
+        if flag.value is None:
+            return Flag(re.sub(r"(?<=[=,])/[^,=]*/", "", flag.option))
+        return flag
+
+    def _name_of(self, path: Path) -> str:
+        absolute = Path(os.path.abspath(path))
+        inside = absolute.is_relative_to(self._root)
+        return str(absolute.relative_to(self._root)) if inside else absolute.name
+
+
+def argument(path: Path) -> str:
+    """A path that gcc cannot mistake for an option or a response file."""
+    return f"./{path}" if str(path).startswith(("-", "@")) else str(path)
+
+
+def normalised(flag: Flag) -> Flag:
+    """The flag with its directory spelled the way that `SourceNames` expects."""
+    if flag.value and flag.value != "-" and flag.option in INCLUDE_DIRECTORIES + INCLUDE_FILES:
+        return Flag(flag.option, argument(Path(flag.value)))
+    return flag
+
+
+def prerequisites(rule: Path) -> list[str]:
+    """The files in a rule that `gcc -MMD` wrote. Plain assembly gets none."""
+    text = os.fsdecode(rule.read_bytes()) if rule.exists() else ""
+    words = _MAKE_WORD.findall(text.replace("\\\n", " ").partition("\n")[0].partition(": ")[2])
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
