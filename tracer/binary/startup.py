@@ -52,5 +52,15 @@ def call_targets(image: Image, start: int, end: int) -> Iterator[int]:
             yield start + match.start() + 5 + distance
 
 
+def mentioned_addresses(image: Image, start: int, end: int) -> Iterator[int]:
+    """What any four bytes of code would mean as an absolute, PC-relative or GOT-relative operand."""
+    code, got = image.read(start, end - start), image.section(".got.plt")
+    for offset in range(len(code) - 3):
+        operand = _signed(code[offset : offset + 4])
+        yield from (operand, start + offset + 4 + operand)
+        if got and image.arch.word == 4:
+            yield got.address + operand
+
+
 def _signed(data: bytes) -> int:
     return int.from_bytes(data, "little", signed=True)

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from tracer.binary.elf import rows
-from tracer.binary.startup import call_targets, find_libc_start, find_main
+from tracer.binary.startup import find_libc_start, find_main, mentioned_addresses
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.tables import GLOBAL, LOCAL, Entry
 
@@ -30,6 +30,7 @@ _PC_THUNK = re.compile(rb"\x8b[\x04\x0c\x14\x1c\x2c\x34\x3c]\x24\xc3")
 _STARTUP_SECTIONS = (".init", ".fini")
 _STARTUP_SIZE = 1024
 """More than the code of crt1.o and crtbegin.o together."""
+_HELPERS = 8
 _NOWHERE = 1 << 64
 
 
@@ -109,15 +110,17 @@ class UserCode:
     def _start_of_libc(self, libc_start: int) -> int:
         """libc's first object opens with the static helpers of __libc_start_main."""
         function = self._symbols.locate(libc_start)
-        callees = call_targets(self._image, libc_start, function.end if function else libc_start)
-        helpers = [
-            callee
-            for callee in callees
-            if self._startup.stop <= callee < libc_start
-            and callee in self._symbols.unwind_records
-            and not _PC_THUNK.match(self._image.read(callee, 4))
-        ]
-        return min(helpers, default=libc_start)
+        end = function.end if function else libc_start
+        used = set(mentioned_addresses(self._image, libc_start, end))
+        start = libc_start
+        for earlier in reversed(
+            self._symbols.functions(self._startup.stop, libc_start)[-_HELPERS:]
+        ):
+            if earlier.name == "main":
+                break
+            if earlier.start in used and not self._is_scaffolding(earlier):
+                start = earlier.start
+        return start
 
     @cached_property
     def _first_library_record(self) -> int:

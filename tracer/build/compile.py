@@ -35,10 +35,11 @@ main:
     .size main, . - main
     .section .note.GNU-stack, "", @progbits
 """
-# A used alias keeps a static function, and keeps its calling convention the standard one.
+# Taking its address keeps a static function, and keeps its calling convention the standard one.
 _KEEP_FUNCTION = """\
 #pragma GCC system_header
-static void __tracer_entry(void) __attribute__((weakref("{}"), used));
+static void __tracer_entry(void) __attribute__((weakref("{}")));
+static void (*const __tracer_keep)(void) __attribute__((used)) = __tracer_entry;
 """
 
 
