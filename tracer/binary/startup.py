@@ -53,7 +53,7 @@ def call_targets(image: Image, start: int, end: int) -> Iterator[int]:
 
 
 def mentioned_addresses(image: Image, start: int, end: int) -> Iterator[int]:
-    """What any four bytes of code would mean as an absolute, PC-relative or GOT-relative operand."""
+    """What any four bytes of code would mean as an absolute or a relative operand."""
     code, got = image.read(start, end - start), image.section(".got.plt")
     for offset in range(len(code) - 3):
         operand = _signed(code[offset : offset + 4])

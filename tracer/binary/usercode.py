@@ -30,7 +30,8 @@ _PC_THUNK = re.compile(rb"\x8b[\x04\x0c\x14\x1c\x2c\x34\x3c]\x24\xc3")
 _STARTUP_SECTIONS = (".init", ".fini")
 _STARTUP_SIZE = 1024
 """More than the code of crt1.o and crtbegin.o together."""
-_HELPERS = 8
+_HELPERS = 16
+"""How many functions libc-start.o may have ahead of __libc_start_main."""
 _NOWHERE = 1 << 64
 
 
