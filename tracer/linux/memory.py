@@ -72,6 +72,8 @@ class Memory:
         """Called with the address and bytes of each `write` that touches a watched page."""
         self.before_code_change: Callable[[int, int], None] = _ignore
         """Called with a range, part of which was executed, before its mapping changes."""
+        self.before_discard: Callable[[int, int], None] = _ignore
+        """Called with a range, part of which is watched, before `discard` zeroes it."""
 
     def read(self, address: int, size: int) -> bytes:
         """Read as the kernel does on the guest's behalf."""
@@ -97,6 +99,10 @@ class Memory:
 
     def read_word(self, address: int) -> int:
         return int.from_bytes(self.read(address, self.arch.word), "little")
+
+    def flags_at(self, address: int) -> int:
+        """The flags of a mapped page."""
+        return self.flags[(address & (self.size - 1)) >> PAGE_BITS]
 
     def allows(self, address: int, size: int, access: int) -> bool:
         """Whether every page of the range is mapped, with all the flags in `access`."""
@@ -155,6 +161,8 @@ class Memory:
 
     def discard(self, address: int, size: int) -> None:
         """Zero a range and give its memory back to the host."""
+        if self._any(address, size, WATCHED):
+            self.before_discard(address, address + size)
         self.arena.madvise(mmap.MADV_DONTNEED, address & (self.size - 1), size)
 
     def watch(self, address: int, size: int) -> None:

@@ -1,0 +1,731 @@
+# cython: boundscheck=False, wraparound=False
+"""The hooks that Unicorn calls for each block, each stack access and each new page."""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.tracer.record import _frames as frames
+from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.record._log import ask, attach, attach_registers, emit, flush
+from cython.cimports.tracer.record._model import Alignment, Frame, Move, Segment, Stack
+from cython.cimports.tracer.record._planner import Planner
+
+Bytes = cython.typedef(cython.pointer[uint8_t])
+
+
+@cython.final
+@cython.cclass
+class Hooks:
+    """One run's state. `host` answers the questions that need Python; see _hooks.pyi."""
+
+    calls: m.Calls
+    host: object
+    planner: Planner
+    owned: list
+    engine: cython.p_void
+    start: m.Start
+    halt: m.Halt
+    eip: cython.pointer[uint64_t]
+    cc_op: cython.pointer[uint32_t]
+    arena: Bytes
+    page_flags: Bytes
+    page_tags: cython.pointer[uint16_t]
+    arena_bits: cython.int
+    arena_mask: uint64_t
+    ranges: cython.pointer[uint64_t]
+    range_count: cython.size_t
+    plans: cython.pointer[Segment][65536]
+    elsewhere: Segment
+
+    # The segment that is running, and what it started from.
+    segment: cython.pointer[Segment]
+    first_sp: uint64_t
+    first_bp: uint64_t
+    next_move: cython.int
+    cursor: cython.int
+    is_repeat: cython.bint
+    hooked_pc: uint64_t
+    echo: uint64_t
+    echo_end: uint64_t
+
+    steps = cython.declare(uint64_t, visibility="readonly")
+    limit = cython.declare(uint64_t, visibility="public")
+    largest_payload = cython.declare(uint32_t, visibility="readonly")
+    deadline: uint64_t
+    cause: cython.int
+    number = cython.declare(cython.int, visibility="readonly")
+
+    def __init__(self, host, planner, detail, word, capacity, payload_capacity, pointers):
+        self.host, self.planner, self.owned = host, planner, []
+        self.largest_payload = payload_capacity
+        self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
+        log = cython.address(self.calls.log)
+        log.host = cython.cast(cython.p_void, host)
+        log.detail, log.capacity, log.payload_capacity = detail, capacity, payload_capacity
+        log.machine.word, log.machine.mask = word, (1 << 8 * word) - 1
+        log.machine.registers = cython.cast(cython.pointer[uint64_t], _at(pointers.registers))
+        log.machine.xmm = cython.cast(cython.pointer[uint64_t], _at(pointers.xmm))
+        log.machine.x87 = cython.cast(cython.pointer[uint64_t], _at(pointers.x87))
+        log.machine.x87_top = cython.cast(cython.pointer[uint32_t], _at(pointers.x87_top))
+        log.machine.x87_empty = _at(pointers.x87_empty)
+        self.eip = cython.cast(cython.pointer[uint64_t], _at(pointers.eip))
+        self.cc_op = cython.cast(cython.pointer[uint32_t], _at(pointers.cc_op))
+        self.engine = _at(pointers.engine)
+        self.start = cython.cast(m.Start, _at(pointers.start))
+        self.halt = cython.cast(m.Halt, _at(pointers.halt))
+        self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
+        self.page_tags = cython.cast(cython.pointer[uint16_t], _at(pointers.page_tags))
+        self.arena_bits, self.arena_mask = pointers.arena_bits, (1 << pointers.arena_bits) - 1
+        memcpy(cython.address(log.columns), _at(pointers.columns), cython.sizeof(m.Columns))
+
+    def __dealloc__(self):
+        bucket: cython.int
+        for bucket in range(65536):
+            while self.plans[bucket]:
+                _drop(cython.address(self.plans[bucket]))
+        while self.calls.free:
+            frame: cython.pointer[Frame] = self.calls.free
+            self.calls.free = frame.parent
+            free(frame)
+
+    def callbacks(self):
+        return {
+            "data": cython.cast(uintptr_t, cython.cast(cython.p_void, self)),
+            "block": cython.cast(uintptr_t, _on_block),
+            "code": cython.cast(uintptr_t, _on_code),
+            "store": cython.cast(uintptr_t, _on_store),
+            "load": cython.cast(uintptr_t, _on_load),
+            "page": cython.cast(uintptr_t, _on_page),
+            "syscall": cython.cast(uintptr_t, _on_syscall),
+            "interrupt": cython.cast(uintptr_t, _on_interrupt),
+        }
+
+    # Running
+
+    def run(self, deadline: uint64_t):
+        self.deadline, self.cause, self.number = deadline, m.NOT_STOPPED, 0
+        self.hooked_pc = self.echo = self.echo_end = 0
+        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+        status: cython.int
+        with cython.nogil:
+            status = self.start(self.engine, self.eip[0], 0, 0, 0)
+        if self.cause == m.NOT_STOPPED:
+            self.cause, self.number = m.ENGINE_ERROR, status
+        if self.cause == m.PAGE_FAULT and self.number == m.FETCH:
+            self._arrive(self._elsewhere(m.NOWHERE, 0))
+        elif self.segment and self.cause != m.SPECIAL:
+            self._mend_flags()
+            self.abandon()
+        return self.cause
+
+    def abandon(self):
+        segment: cython.pointer[Segment] = self.segment
+        pc: uint64_t = self.eip[0] & self.calls.log.machine.mask
+        # An instruction that faults, or that was run outside Unicorn, counts as a step.
+        index: cython.int = segment.count - 1 if pc >= segment.end else self._index_of(pc)
+        if self.cause == m.SPECIAL:
+            index = 0
+        self._settle(index)
+        self._stand_at(index)
+        self.steps, self.segment = self.calls.log.step, cython.NULL
+        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+
+    def proceed(self):
+        self.segment, self.is_repeat = cython.NULL, True
+
+    def forget(self, start: uint64_t, end: uint64_t):
+        bucket: cython.int
+        for bucket in range(65536):
+            link = cython.address(self.plans[bucket])
+            while link[0]:
+                if link[0].address < end and start < link[0].address + link[0].block_size:
+                    _drop(link)
+                else:
+                    link = cython.address(link[0].collision)
+
+    # What the kernel does
+
+    def enter(self, via: uint8_t, place: uint8_t, owner: uint64_t):
+        sp: uint64_t = self._register(m.RSP)
+        frames.find_stack(cython.address(self.calls), sp)
+        frames.enter(cython.address(self.calls), self._elsewhere(place, owner), via, sp)
+
+    def return_from_handler(self):
+        if self.calls.top:
+            self.calls.top.state &= ~frames.AWAITING_SIGRETURN
+        frames.find_stack(cython.address(self.calls), self._register(m.RSP))
+        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+
+    def chain(self):
+        return cython.cast(uintptr_t, self.calls.top), self.calls.sp
+
+    def select(self, thread: uint32_t, top: uintptr_t, sp: uint64_t):
+        self.calls.log.thread = thread
+        if top:
+            frames.find_stack(cython.address(self.calls), sp)
+        frames.resume(cython.address(self.calls), cython.cast(cython.pointer[Frame], top), sp)
+
+    def leave_all(self, via: uint8_t):
+        while self.calls.top:
+            frames.leave(cython.address(self.calls), via)
+
+    def note(self, kind: uint8_t, flag: uint8_t, addr: uint64_t, value: uint64_t, data: bytes):
+        emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
+        attach(cython.address(self.calls.log), data, len(data))
+
+    def write(self, address: uint64_t, data: bytes, by: uint8_t):
+        source: Bytes = data
+        offset: cython.Py_ssize_t
+        if self.segment:
+            self._stand_at(0)
+        for offset in range(0, len(data), 8):
+            size: cython.int = min(8, len(data) - offset)
+            value: uint64_t = 0
+            memcpy(cython.address(value), source + offset, size)
+            self._log_write(address + offset, size, value, by)
+
+    def flush(self):
+        flush(cython.address(self.calls.log))
+
+    # Structures that the host keeps by their addresses
+
+    def new_function(self, index: uint64_t, user: cython.bint):
+        function = cython.cast(cython.pointer[m.Function], self._own(cython.sizeof(m.Function)))
+        function.index, function.user = index, user
+        return cython.cast(uintptr_t, function)
+
+    def reach(self, function: uintptr_t):
+        return cython.cast(cython.pointer[m.Function], function).reach
+
+    def new_stack(self, grows: cython.bint):
+        stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
+        stack.grows = grows
+        return cython.cast(uintptr_t, stack)
+
+    def place_stack(self, stack: uintptr_t, start: uint64_t, end: uint64_t):
+        placed = cython.cast(cython.pointer[Stack], stack)
+        placed.start, placed.end = start, end
+
+    def take_suspended(self, stack: uintptr_t):
+        source = cython.cast(cython.pointer[Stack], stack)
+        top, source.suspended = cython.cast(uintptr_t, source.suspended), cython.NULL
+        return source.thread if top else self.calls.log.thread, top, source.sp
+
+    def host_frame(self, start: uint64_t, end: uint64_t):
+        frame: cython.pointer[Frame] = self.calls.top
+        while frame and not frame.low <= start < end <= frame.cfa:
+            frame = frame.parent
+        if not frame:
+            return 0
+        frame.hosts_stack = self.calls.nested_stacks = True
+        return frame.id
+
+    def set_ranges(self, address: uintptr_t, count: cython.size_t):
+        self.ranges, self.range_count = cython.cast(cython.pointer[uint64_t], address), count
+
+    @cython.cfunc
+    def _own(self, size: cython.size_t) -> Bytes:
+        storage = bytearray(size)
+        self.owned.append(storage)
+        return storage
+
+    # Blocks and segments
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _block(self, address: uint64_t, size: uint32_t) -> cython.void:
+        plan: cython.pointer[Segment] = self.plans[_bucket(address)]
+        while plan and (plan.address != address or plan.block_size != size):
+            plan = plan.collision
+        self.hooked_pc = 0
+        if not plan:
+            plan = self._plan(address, size)
+        elif plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
+            self._stop(m.RETRANSLATE, size)
+        if plan:
+            self._advance(plan)
+
+    @cython.cfunc
+    @cython.with_gil
+    @cython.exceptval(check=False)
+    def _plan(self, address: uint64_t, size: uint32_t) -> cython.pointer[Segment]:
+        code: Bytes = self.arena + (address & self.arena_mask)
+        try:
+            place, owner, writable = self.host.describe_block(address, size)
+            user: cython.bint = place & m.IN_USER_CODE
+            apart: cython.bint = user and self.calls.log.detail == m.DETAIL_STEPS
+            first: cython.pointer[Segment] = self.planner.plan(address, code, size, user, apart)
+            first.collision, self.plans[_bucket(address)] = self.plans[_bucket(address)], first
+            first.place, first.owner = place, owner
+            first.unusual |= first.place & m.AT_MAKECONTEXT
+            if writable:
+                first.code = cython.cast(Bytes, memcpy(malloc(size), code, size))
+            segment: cython.pointer[Segment] = first.following
+            while segment:
+                segment.place, segment.owner = first.place & m.IN_USER_CODE, first.owner
+                if not apart and self.host.lacks_hook(segment.address):
+                    self._stop(m.NEEDS_HOOKS, size)
+                segment = segment.following
+        except BaseException as error:
+            self.host.failure = error
+            self._stop(m.FAILED, 0)
+            return cython.NULL
+        return first
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self, segment: cython.pointer[Segment]) -> cython.void:
+        """Finish the running segment and start the next, unless the run must stop between them."""
+        previous: cython.pointer[Segment] = self.segment
+        self._arrive(segment)
+        if previous:
+            if previous.ending == m.REPEATS and previous.last == segment.address:
+                # Unicorn makes a block of each turn of a `rep`, which is one instruction.
+                self.steps -= 1
+                self.is_repeat = True
+            elif self.steps >= self.deadline and previous.ending >= m.JUMPS:
+                # Only a branch is a place to stop at every level of detail.
+                self._stop(m.DEADLINE, 0)
+        if self.steps + segment.count > self.limit or self.calls.log.failed:
+            self._stop(m.FAILED if self.calls.log.failed else m.LIMIT, 0)
+        if not self.cause:
+            self._begin(segment)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _arrive(self, target: cython.pointer[Segment]) -> cython.void:
+        """Account for the running segment, which has run to its end and led to `target`."""
+        segment: cython.pointer[Segment] = self.segment
+        calls = cython.address(self.calls)
+        sp: uint64_t = self._register(m.RSP)
+        if not segment:
+            if not calls.top and not target.place & m.NOWHERE:
+                frames.find_stack(calls, sp)
+                frames.enter(calls, target, m.VIA_START, sp)
+            return
+        self._settle(segment.count)
+        self.segment = cython.NULL
+        self.steps += segment.count
+        calls.log.step, calls.log.pc = self.steps, segment.last
+        if segment.surprise:
+            self._note_depth(sp, segment.surprise == m.ADJUSTS)
+            frames.report_sp(calls, sp)
+        if segment.surprise == m.LOADS:
+            calls.loaded_sp = True
+            if calls.nested_stacks:
+                frames.find_stack(calls, sp)
+        if not calls.stack.start < sp <= calls.stack.end:
+            if calls.stack.grows and segment.surprise != m.LOADS:
+                self._grow(sp, sp)
+            frames.find_stack(calls, sp)
+        if segment.ending >= m.JUMPS:
+            frames.transfer(calls, segment, target, sp)
+        if sp != calls.sp:
+            frames.report_sp(calls, sp)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _begin(self, segment: cython.pointer[Segment]) -> cython.void:
+        log = cython.address(self.calls.log)
+        is_repeat: cython.bint = self.is_repeat
+        misaligned: cython.int = self._misaligned(segment) if segment.unusual else -1
+        if misaligned > 0:
+            # Give the instruction a segment of its own, so that it can fault on time.
+            ask(log, b"on_misaligned", segment.address + segment.instructions[misaligned].offset, 0)
+            self._stop(m.RETRANSLATE, segment.end - segment.address)
+            return
+        self.segment, self.next_move, self.cursor, self.is_repeat = segment, 0, 0, False
+        self.first_sp, self.first_bp = self._register(m.RSP), self._register(m.RBP)
+        if self.calls.stack.grows:
+            self._grow(self.first_sp + segment.lowest, self.first_sp + segment.highest)
+        if segment.below_sp:
+            self._note_reach(self.first_sp + segment.below_sp)
+        if (
+            segment.below_bp
+            and self.first_sp + segment.bp_sp - self.first_bp - segment.below_bp - 1 < 128
+        ):
+            self._note_reach(self.first_bp + segment.below_bp)
+        if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE and not is_repeat:
+            self._stand_at(0)
+            emit(log, m.STEP, 0, 0, 0, 0, 0)
+            attach_registers(log, m.STEP)
+        if segment.unusual and not is_repeat:
+            if segment.place & m.AT_MAKECONTEXT:
+                ask(log, b"on_makecontext", 0, 0)
+            if misaligned == 0:
+                self.hooked_pc = 0
+                self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)
+            elif segment.special:
+                self._stop(m.SPECIAL, 0)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _settle(self, end: cython.int) -> cython.void:
+        """Record the planned moves of the stack pointer that come before instruction `end`."""
+        segment: cython.pointer[Segment] = self.segment
+        while self.next_move < segment.move_count and segment.moves[self.next_move].index < end:
+            move: Move = segment.moves[self.next_move]
+            self.next_move += 1
+            base: uint64_t = self.first_sp if move.base == m.RSP else self.first_bp
+            sp: uint64_t = (base + move.delta) & self.calls.log.machine.mask
+            self._note_depth(sp, move.base == m.RSP)
+            if move.is_push or self.calls.log.detail == m.DETAIL_FRAMES:
+                self.calls.sp = sp
+            else:
+                self._stand_at(move.index)
+                frames.report_sp(cython.address(self.calls), sp)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _note_depth(self, sp: uint64_t, is_relative: cython.bint) -> cython.void:
+        """A frame may overflow its stack, but a move to another stack is not growth."""
+        top: cython.pointer[Frame] = self.calls.top
+        if sp < top.low and top.state in (frames.RUNNING, frames.RESOLVING):
+            if sp >= top.stack.start or (is_relative and self.first_sp >= top.stack.start):
+                top.low = sp
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _note_reach(self, address: uint64_t) -> cython.void:
+        top: cython.pointer[Frame] = self.calls.top
+        if top.stack.start <= address < top.cfa and top.cfa - address > top.function.reach:
+            top.function.reach = top.cfa - address
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _grow(self, lowest: uint64_t, highest: uint64_t) -> cython.void:
+        """Keep a stack of unknown range around the stack pointer, its red zone and a push."""
+        stack: cython.pointer[Stack] = self.calls.stack
+        if lowest - 136 < stack.start or highest > stack.end:
+            ask(cython.address(self.calls.log), b"on_stack_outgrown", lowest - 136, highest)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _misaligned(self, segment: cython.pointer[Segment]) -> cython.int:
+        """The first instruction whose 16-byte operand is not aligned, or -1."""
+        number: cython.int
+        for number in range(segment.alignment_count):
+            check: Alignment = segment.alignments[number]
+            address: uint64_t = check.displacement
+            if check.base != m.NO_REGISTER:
+                address += self._register(check.base)
+            if check.scaled != m.NO_REGISTER:
+                address += self._register(check.scaled) * check.scale
+            if address & 15:
+                return check.index
+        return -1
+
+    @cython.cfunc
+    def _elsewhere(self, place: uint8_t, owner: uint64_t) -> cython.pointer[Segment]:
+        """A stand-in for the code at the PC, which has not run."""
+        memset(cython.address(self.elsewhere), 0, cython.sizeof(Segment))
+        self.elsewhere.address = self.eip[0] & self.calls.log.machine.mask
+        self.elsewhere.place, self.elsewhere.owner = place, owner
+        return cython.address(self.elsewhere)
+
+    # Stack accesses
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _store(self, offset: uint64_t, size: cython.int, value: uint64_t) -> cython.void:
+        self._mend_flags()
+        if size == 1 and self.echo == offset and offset < self.echo_end:
+            self.echo += 1
+            return
+        if offset & (size - 1):
+            # Unicorn repeats an unaligned store byte by byte, after checking its last page.
+            last_page: uint8_t = self.page_flags[(offset + size - 1) >> 12]
+            if not last_page & m.WRITABLE:
+                return
+            self.echo = offset
+            self.echo_end = offset + size if last_page & m.WATCHED else (offset | 4095) + 1
+        index: cython.int = self._reach_instruction()
+        by: uint8_t = m.BY_PUSH if self.segment.instructions[index].is_push else m.BY_CPU
+        self._log_write(self._address(offset), size, value, by)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _log_write(
+        self, address: uint64_t, size: cython.int, value: uint64_t, by: uint8_t
+    ) -> cython.void:
+        """Log the part of a store that is in a stack, before memory changes."""
+        stack: cython.pointer[Stack] = self.calls.stack
+        if not (stack.start <= address and address + size <= stack.end):
+            while size and not self._is_stack(address):
+                address, size, value = address + 1, size - 1, value >> 8
+            while size and not self._is_stack(address + size - 1):
+                size -= 1
+        if size:
+            value &= _low_bytes(size)
+            old: uint64_t = self._peek(address, size)
+            emit(cython.address(self.calls.log), m.WRITE, by, size, address, value, old)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _load(self, offset: uint64_t, size: cython.int) -> cython.void:
+        self._mend_flags()
+        address: uint64_t = self._address(offset)
+        if not self.segment.place & m.IN_USER_CODE and address < self.calls.top.user_floor:
+            return
+        stack: cython.pointer[Stack] = self.calls.stack
+        if stack.start <= address < stack.end or self._is_stack(address):
+            self._reach_instruction()
+            value: uint64_t = self._peek(address, size)
+            emit(cython.address(self.calls.log), m.READ, 0, size, address, value, 0)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reach_instruction(self) -> cython.int:
+        """Bring the log up to the instruction that is accessing memory."""
+        index: cython.int = self._index_of(self.eip[0])
+        self._settle(index)
+        self._stand_at(index)
+        return index
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_stack(self, address: uint64_t) -> cython.bint:
+        """`ranges` holds starts and ends in order, so an odd number lie at or below a stack byte."""
+        low: cython.size_t = 0
+        high: cython.size_t = self.range_count
+        while low < high:
+            middle: cython.size_t = (low + high) >> 1
+            if self.ranges[middle] <= address:
+                low = middle + 1
+            else:
+                high = middle
+        return low & 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _page(
+        self, page: uint64_t, access: cython.int, entry: cython.pointer[m.TlbEntry]
+    ) -> cython.bint:
+        """Translate a page. Only a fetch gets the right to execute: it slows every store."""
+        self._mend_flags()
+        offset: uint64_t = page & self.arena_mask
+        flags: uint8_t = self.page_flags[offset >> 12]
+        needed: uint8_t = (
+            m.FETCH if access == m.UC_FETCH else m.WRITABLE if access == m.UC_WRITE else m.READABLE
+        )
+        if not flags & needed or self._address(offset) != page:
+            if not self.cause:
+                self.cause, self.number = m.PAGE_FAULT, needed
+            return False
+        entry.physical = offset
+        if needed == m.FETCH:
+            self.page_flags[offset >> 12] |= m.EXECUTED
+            entry.permissions = m.FETCH | (0 if flags & m.WATCHED else m.READABLE)
+            return True
+        entry.permissions = flags & (m.READABLE | m.WRITABLE)
+        if not flags & m.WRITABLE and flags & m.EXECUTED:
+            entry.permissions |= flags & m.FETCH
+        elif flags & m.WATCHED and self.calls.log.detail != m.DETAIL_FRAMES:
+            entry.physical += 2 * (self.arena_mask + 1)
+        return True
+
+    # Small things
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _mend_flags(self) -> cython.void:
+        """A code hook computes the flags; finding the PC then marks them as still to compute."""
+        if self.hooked_pc == self.eip[0] and self.hooked_pc:
+            self.cc_op[0] = m.FLAGS_ARE_COMPUTED
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _stop(self, cause: cython.int, number: cython.int) -> cython.void:
+        if not self.cause:
+            self.cause, self.number = cause, number
+            self.halt(self.engine)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _index_of(self, pc: uint64_t) -> cython.int:
+        segment: cython.pointer[Segment] = self.segment
+        offset: uint64_t = pc - segment.address
+        index: cython.uint = self.cursor
+        while index + 1 < segment.count and segment.instructions[index].offset < offset:
+            index += 1
+        self.cursor = index
+        return index
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _stand_at(self, index: cython.int) -> cython.void:
+        self.calls.log.step = self.steps + index + 1
+        self.calls.log.pc = self.segment.address + self.segment.instructions[index].offset
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _register(self, number: cython.int) -> uint64_t:
+        return self.calls.log.machine.registers[number] & self.calls.log.machine.mask
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _address(self, offset: uint64_t) -> uint64_t:
+        return cython.cast(uint64_t, self.page_tags[offset >> 12]) << self.arena_bits | offset
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _peek(self, address: uint64_t, size: cython.int) -> uint64_t:
+        value: uint64_t
+        memcpy(cython.address(value), self.arena + (address & self.arena_mask), 8)
+        return value & _low_bytes(size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _low_bytes(size: cython.int) -> uint64_t:
+    return ~cython.cast(uint64_t, 0) >> (64 - 8 * size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _bucket(address: uint64_t) -> cython.size_t:
+    return (address ^ address >> 16) & 0xFFFF
+
+
+@cython.cfunc
+def _at(address: uintptr_t) -> Bytes:
+    return cython.cast(Bytes, address)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _drop(link: cython.pointer[cython.pointer[Segment]]) -> cython.void:
+    """Free the block that `link` points to, and close the gap in its bucket."""
+    segment: cython.pointer[Segment] = link[0]
+    link[0] = segment.collision
+    free(segment.code)
+    while segment:
+        following: cython.pointer[Segment] = segment.following
+        free(segment)
+        segment = following
+
+
+# Unicorn's callbacks, with the signatures of unicorn.h.
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_block(
+    _: cython.p_void, address: uint64_t, size: uint32_t, data: cython.p_void
+) -> cython.void:
+    cython.cast(Hooks, data)._block(address, size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_code(
+    _: cython.p_void, address: uint64_t, size: uint32_t, data: cython.p_void
+) -> cython.void:
+    if cython.cast(Hooks, data).cause:
+        return
+    cython.cast(Hooks, data).hooked_pc = address
+    following: cython.pointer[Segment] = cython.cast(Hooks, data).segment.following
+    if following and following.address == address:
+        cython.cast(Hooks, data)._advance(following)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_store(
+    _: cython.p_void,
+    access: cython.int,
+    at: uint64_t,
+    size: cython.int,
+    value: uint64_t,
+    data: cython.p_void,
+) -> cython.bint:
+    cython.cast(Hooks, data)._store(at & cython.cast(Hooks, data).arena_mask, size, value)
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_load(
+    _: cython.p_void,
+    access: cython.int,
+    at: uint64_t,
+    size: cython.int,
+    value: uint64_t,
+    data: cython.p_void,
+) -> cython.void:
+    cython.cast(Hooks, data)._load(at & cython.cast(Hooks, data).arena_mask, size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_page(
+    _: cython.p_void,
+    page: uint64_t,
+    access: cython.int,
+    entry: cython.pointer[m.TlbEntry],
+    data: cython.p_void,
+) -> cython.bint:
+    return cython.cast(Hooks, data)._page(page, access, entry)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_syscall(_: cython.p_void, data: cython.p_void) -> cython.void:
+    cython.cast(Hooks, data)._stop(m.SYSCALL, 0)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _on_interrupt(_: cython.p_void, vector: uint32_t, data: cython.p_void) -> cython.void:
+    cython.cast(Hooks, data)._stop(m.INTERRUPT, vector)

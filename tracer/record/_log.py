@@ -1,0 +1,105 @@
+# cython: boundscheck=False, wraparound=False
+"""Appends events to column buffers. The functions' C signatures are in _log.pxd."""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.tracer.record._model import ENTER, LEAVE, RSP, Columns, Log, Machine
+
+FIRST_XMM_SLOT = cython.declare(cython.int, 16)
+FIRST_X87_SLOT = cython.declare(cython.int, 32)
+
+
+def emit(log, kind, flag, size, addr, value, old):
+    """Add a row for the current step, thread, frame and PC."""
+    if log.rows == log.capacity or log.payload_size > log.payload_capacity:
+        flush(log)
+    # A local copy tells the compiler that no store below changes the pointers.
+    columns: Columns = log.columns
+    row: uint32_t = log.rows
+    log.rows = row + 1
+    columns.thread[row] = log.thread
+    columns.step[row] = log.step
+    columns.frame[row] = log.frame
+    columns.pc[row] = log.pc
+    columns.addr[row] = addr
+    columns.value[row] = value
+    columns.old[row] = old
+    columns.offsets[row + 1] = log.payload_size
+    columns.kind[row] = kind
+    columns.flag[row] = flag
+    columns.size[row] = size
+
+
+def attach(log, data, size):
+    """Give the last row a payload, no larger than the buffer's room past its capacity."""
+    memcpy(log.columns.payloads + log.payload_size, data, size)
+    log.payload_size += size
+    log.columns.offsets[log.rows] = log.payload_size
+
+
+def attach_registers(log, kind):
+    """Give the last row the registers that changed, of those that matter at its kind of event."""
+    machine: cython.pointer[Machine] = cython.address(log.machine)
+    packed = cython.declare(uint64_t[38])
+    count: cython.int = 1
+    slot: cython.int
+    packed[0] = 0
+    for slot in range(16 if machine.word == 8 else 8):
+        if slot != RSP:
+            count = _pack(log, packed, count, slot, machine.registers[slot] & machine.mask)
+    # xmm0-7 carry arguments; xmm0-1 and st0-1 carry results (AMD64 ABI 3.2.3).
+    halves: cython.int = 16 if kind == ENTER else 4 if kind == LEAVE else 0
+    for slot in range(halves):
+        half: uint64_t = machine.xmm[(slot >> 1) * 8 + (slot & 1)]
+        count = _pack(log, packed, count, FIRST_XMM_SLOT + slot, half)
+    if kind == LEAVE and not machine.x87_empty[machine.x87_top[0] & 7]:
+        for slot in range(4):
+            half = machine.x87[((machine.x87_top[0] + (slot >> 1)) & 7) * 2 + (slot & 1)]
+            half = half & 0xFFFF if slot & 1 else half
+            count = _pack(log, packed, count, FIRST_X87_SLOT + slot, half)
+    if count > 1:
+        attach(log, cython.cast(cython.pointer[uint8_t], packed), 8 * count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _pack(
+    log: cython.pointer[Log],
+    packed: cython.pointer[uint64_t],
+    count: cython.int,
+    slot: cython.int,
+    value: uint64_t,
+) -> cython.int:
+    if value == log.reported[slot]:
+        return count
+    log.reported[slot] = value
+    packed[0] |= cython.cast(uint64_t, 1) << slot
+    packed[count] = value
+    return count + 1
+
+
+def flush(log):
+    """Hand the rows on. The host answers with the address of the next buffer's column table."""
+    table: uint64_t = ask(log, b"on_batch", log.rows, log.payload_size)
+    if table:
+        memcpy(
+            cython.address(log.columns),
+            cython.cast(cython.p_void, cython.cast(uintptr_t, table)),
+            cython.sizeof(Columns),
+        )
+    log.rows = log.payload_size = 0
+
+
+def ask(log, question, first, second):
+    """Call a method of the host. An exception cannot cross Unicorn, so it is kept and 0 results."""
+    with cython.gil:
+        host = cython.cast(object, log.host)
+        try:
+            return getattr(host, question.decode("ascii"))(first, second) or 0
+        except BaseException as error:
+            log.failed = True
+            host.failure = host.failure or error
+            return 0

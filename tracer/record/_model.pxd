@@ -1,0 +1,194 @@
+# The structures that the compiled modules share.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+# These four mirror events.py.
+cdef enum:
+    ENTER, WRITE, SP, LEAVE, STACK, OUTPUT, SWITCH, STEP, READ
+
+cdef enum:
+    VIA_START, VIA_CALL, VIA_TAIL, VIA_SIGNAL, VIA_RET, VIA_UNWIND, VIA_EXIT
+
+cdef enum:
+    BY_CPU, BY_KERNEL, BY_PUSH
+
+cdef enum:
+    DETAIL_FRAMES, DETAIL_WRITES, DETAIL_STEPS
+
+# General registers, by their encoding.
+cdef enum:
+    RSP = 4
+    RBP = 5
+    NO_REGISTER = 16
+
+# How a segment ends.
+cdef enum:
+    FALLS, REPEATS, JUMPS, JUMPS_INDIRECTLY, CALLS, RETURNS
+
+# What a segment's last instruction does to the stack pointer that no plan can foresee.
+cdef enum:
+    FORESEEN, ADJUSTS, LOADS
+
+# What kind of place a segment starts at. This mirrors functions.Place.
+cdef enum:
+    IN_USER_CODE = 1
+    AT_FUNCTION = 2
+    IN_PLT = 4
+    AT_MAKECONTEXT = 8
+    NOWHERE = 16
+
+# Why the engine stopped. This mirrors engine.Halt.
+cdef enum:
+    NOT_STOPPED, DEADLINE, LIMIT, SYSCALL, INTERRUPT, PAGE_FAULT, SPECIAL, NEEDS_HOOKS, RETRANSLATE
+    FAILED, ENGINE_ERROR
+
+# A page's flags, from linux/memory.py. Unicorn's permissions have the same first three.
+cdef enum:
+    READABLE = 1
+    WRITABLE = 2
+    FETCH = 4
+    WATCHED = 16
+    EXECUTED = 32
+
+cdef enum:
+    UC_WRITE = 17            # uc_mem_type
+    UC_FETCH = 18
+    FLAGS_ARE_COMPUTED = 1   # QEMU's CC_OP_EFLAGS
+    GENERAL_PROTECTION = 13
+
+cdef struct Function:
+    uint64_t index
+    bint user
+    uint64_t reach       # the farthest below its CFA that it addressed the red zone
+
+# After instruction `index`, the stack pointer is `base`, as the segment found it, plus `delta`.
+cdef struct Move:
+    int32_t delta
+    uint16_t index
+    uint8_t base
+    uint8_t is_push
+
+# Instruction `index` faults unless this sum of the segment's first registers divides by 16.
+cdef struct Alignment:
+    int64_t displacement
+    uint16_t index
+    uint8_t base
+    uint8_t scaled
+    uint8_t scale
+
+cdef struct Instruction:
+    uint16_t offset
+    uint8_t is_push
+
+# Straight-line instructions whose stack pointer follows from the registers at their start.
+# A block is one segment, or several with a code hook at each seam.
+cdef struct Segment:
+    uint64_t address
+    uint64_t last        # the address of its last instruction
+    uint64_t end
+    uint32_t count
+    uint32_t block_size
+    uint8_t ending
+    uint8_t surprise
+    uint8_t place
+    uint8_t unusual      # it has alignments, is special, or is at makecontext
+    uint8_t special      # its first instruction is not left to Unicorn
+    uint16_t move_count
+    uint16_t alignment_count
+    int32_t below_sp     # the lowest red-zone operand, from the first rsp; 0 if none
+    int32_t below_bp     # the lowest operand, from the first rbp; 0 if none
+    int32_t bp_sp        # how far rsp had moved at that operand
+    int32_t lowest       # the range of its moves from the first rsp
+    int32_t highest
+    Move *moves
+    Instruction *instructions
+    Alignment *alignments
+    Segment *following   # in the same block
+    Segment *collision   # the next block in its hash bucket
+    uint8_t *code        # a copy of the block's bytes, if the guest can rewrite them
+    uint64_t owner       # where the function that contains it starts
+    Function *callee     # what a call to it enters; looked up at the first call
+    uint64_t resumed     # the size of the frame that last got a return here
+
+cdef struct Stack
+
+cdef struct Frame:
+    uint64_t id
+    uint64_t cfa
+    uint64_t low
+    uint64_t return_address
+    uint64_t owner
+    uint64_t user_floor  # the open user frames lie at or above this
+    Function *function
+    Frame *parent        # also links the free list
+    Frame *outer         # the nearest ancestor on another stack
+    Stack *stack
+    uint8_t via
+    uint8_t state
+    uint8_t hosts_stack
+
+cdef struct Stack:
+    uint64_t start
+    uint64_t end
+    bint grows           # its true range is unknown, so it follows the stack pointer
+    Frame *suspended     # the frames that wait on it, and where they were left
+    uint32_t thread
+    uint64_t sp
+
+cdef struct Columns:
+    uint8_t *kind
+    uint8_t *flag
+    uint8_t *size
+    uint32_t *thread
+    uint64_t *step
+    uint64_t *frame
+    uint64_t *pc
+    uint64_t *addr
+    uint64_t *value
+    uint64_t *old
+    uint32_t *offsets
+    uint8_t *payloads
+
+cdef struct Machine:
+    uint64_t *registers
+    uint64_t *xmm
+    uint64_t *x87
+    uint32_t *x87_top
+    uint8_t *x87_empty
+    uint64_t word
+    uint64_t mask
+
+# Where the run stands, and the events that have not been handed on.
+cdef struct Log:
+    Columns columns
+    uint32_t rows
+    uint32_t capacity
+    uint32_t payload_size
+    uint32_t payload_capacity
+    int detail
+    uint32_t thread
+    uint64_t step
+    uint64_t pc
+    uint64_t frame
+    uint64_t reported[36]
+    Machine machine
+    void *host           # the Python object that answers the rare questions
+    bint failed          # one of its answers raised an exception
+
+cdef struct Calls:
+    Log log
+    Frame *top
+    Frame *free
+    Stack *stack         # the one that the stack pointer is in
+    uint64_t sp          # as the events so far imply it
+    uint64_t last_id
+    bint loaded_sp       # since the last call, return or indirect jump
+    bint nested_stacks
+    Function unknown
+
+ctypedef int (*Start)(void *, uint64_t, uint64_t, uint64_t, size_t) noexcept nogil
+ctypedef int (*Halt)(void *) noexcept nogil
+
+cdef struct TlbEntry:
+    uint64_t physical
+    uint32_t permissions

@@ -1,0 +1,46 @@
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from tracer.record._capstone cimport Close, Decode, Name, cs_detail, cs_insn, cs_x86_op
+from tracer.record._model cimport Alignment, Instruction, Move, Segment
+
+cdef enum:
+    MOST_INSTRUCTIONS = 520  # Unicorn's blocks end at 512
+
+# A register's value: what `source` held at the segment's start, plus `delta`.
+cdef struct Known:
+    uint8_t source
+    int64_t delta
+
+cdef class Planner:
+    cdef size_t handle
+    cdef Decode decode
+    cdef Name name_of
+    cdef Close close
+    cdef cs_insn instruction
+    cdef cs_detail detail
+    cdef int word
+    cdef bytes numbers
+    cdef bytearray traits
+    cdef object classify
+    cdef readonly set seams
+    cdef Known known[17]
+    cdef Segment draft
+    cdef Move moves[MOST_INSTRUCTIONS]
+    cdef Alignment alignments[MOST_INSTRUCTIONS]
+    cdef Instruction instructions[MOST_INSTRUCTIONS]
+
+    cdef Segment *plan(self, uint64_t address, uint8_t *code, int size, bint user, bint apart) except NULL
+    cdef void _begin(self, uint64_t address)
+    cdef Segment *_finish(self) except NULL
+    cdef bint _read(self, uint64_t address, uint8_t *code)
+    cdef int _traits(self, bint decoded) except -1
+    cdef cs_x86_op *_memory_operand(self)
+    cdef bint _is_foreseen(self, cs_x86_op *operand)
+    cdef void _add_alignment(self, cs_x86_op *operand, uint64_t after)
+    cdef void _note_reach(self, cs_x86_op *operand)
+    cdef void _apply(self)
+    cdef void _apply_to_operands(self)
+    cdef int _number(self, cs_x86_op *operand)
+    cdef void _move(self, int64_t delta, bint is_push)
+    cdef void _assign(self, int number, int source, int64_t delta)
+    cdef uint8_t _ending(self)

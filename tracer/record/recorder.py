@@ -1,0 +1,268 @@
+"""Runs the guest's instructions for the kernel, and answers the compiled hooks' questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from mmap import PROT_EXEC, PROT_WRITE
+
+from unicorn.unicorn_const import UC_ERR_INSN_INVALID
+
+from tracer.binary.elf import Image
+from tracer.errors import LimitError, TracerError
+from tracer.linux.cpu import Cpu
+from tracer.linux.instructions import special
+from tracer.linux.memory import EXECUTED, PAGE, BadAddress
+from tracer.linux.monitor import Cause, Stop
+from tracer.linux.world import Outcome
+from tracer.record import buffers
+from tracer.record._hooks import Hooks
+from tracer.record.engine import Engine, Halt, new_planner, pointers
+from tracer.record.events import Detail, Kind, Sink, Store, Via
+from tracer.record.functions import Directory
+from tracer.record.recording import Function, Recording
+from tracer.record.stacks import Stacks
+
+DEFAULT_MAX_STEPS = 2_000_000_000
+
+_SLICE = 1 << 22
+"""Steps between two looks at the progress line and at Ctrl-C."""
+_LONGEST_INSTRUCTION = 15
+_SYSCALL = Stop(Cause.SYSCALL)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to record."""
+
+    detail: Detail = Detail.WRITES
+    max_steps: int = DEFAULT_MAX_STEPS
+    user: tuple[str, ...] = ()
+    """Patterns for the functions or libraries that count as user code too."""
+    not_user: tuple[str, ...] = ()
+
+
+class Recorder:
+    """A `Monitor` that sends events to `sink`. `poll` is called often, and may end the run."""
+
+    def __init__(self, cpu: Cpu, settings: Settings, sink: Sink, poll: Callable[[int], None]):
+        self.failure: BaseException | None = None
+        self._cpu, self._memory = cpu, cpu.memory
+        self._sink, self._poll = sink, poll
+        self._buffers = [buffers.Buffer(), buffers.Buffer()]
+        self._planner = new_planner(cpu.arch.word)
+        self._hooks = Hooks(
+            self,
+            self._planner,
+            settings.detail,
+            cpu.arch.word,
+            buffers.ROWS,
+            buffers.PAYLOAD_BYTES,
+            pointers(cpu, self._buffers[0].table),
+        )
+        self._hooks.limit = settings.max_steps
+        self._engine = Engine(cpu, self._hooks.callbacks(), settings.detail)
+        self._directory = Directory(cpu.memory, settings.user, settings.not_user)
+        self._stacks = Stacks(cpu.memory, self._hooks)
+        self._functions: dict[Function, int] = {}
+        self._code: dict[int, bytes] = {}
+        self._thread = 0
+        self._waiting: dict[int, tuple[int, int]] = {}
+        self._writer = Store.KERNEL
+        self.lacks_hook = self._engine.lacks_hook
+        cpu.memory.before_code_change = self._drop_code
+        cpu.memory.before_discard = self._stacks.zeroed
+        if settings.detail is not Detail.FRAMES:
+            cpu.memory.before_write = self._record_write
+
+    # The kernel's side: see Monitor.
+
+    @property
+    def steps(self) -> int:
+        return self._hooks.steps
+
+    def run(self, deadline: int) -> Stop:
+        hooks = self._hooks
+        while True:
+            self._poll(hooks.steps)
+            self._engine.refresh_pages()
+            halt = hooks.run(max(0, min(deadline, hooks.steps + _SLICE)))
+            if self.failure is not None:
+                raise self.failure
+            if halt == Halt.SYSCALL:
+                return _SYSCALL
+            if halt == Halt.DEADLINE and hooks.steps >= deadline:
+                return Stop(Cause.DEADLINE)
+            if stop := self._handle(halt, hooks.number):
+                return stop
+
+    def loaded(self, image: Image, bias: int, user: bool) -> None:
+        self._directory.add(image, bias, user)
+
+    def stack_created(self, start: int, end: int) -> None:
+        if start < end and self._memory.allows(start, end - start, 0):
+            self._stacks.add(start, end)
+
+    def thread_selected(self, thread: int) -> None:
+        top, sp = self._hooks.chain()
+        if top and thread == self._thread:
+            return
+        if top:
+            self._waiting[self._thread] = top, sp
+        self._thread = thread
+        top, sp = self._waiting.pop(thread, (0, 0))
+        self._hooks.select(thread, top, sp)
+        if not top:
+            self._enter(Via.START)
+
+    def thread_exited(self) -> None:
+        self._hooks.leave_all(Via.EXIT)
+
+    def handler_entered(self) -> None:
+        self._enter(Via.SIGNAL)
+
+    def handler_returned(self) -> None:
+        self._hooks.return_from_handler()
+
+    def wrote_output(self, descriptor: int, data: bytes) -> None:
+        most = self._hooks.largest_payload
+        for start in range(0, len(data), most):
+            self._hooks.note(Kind.OUTPUT, descriptor, 0, 0, bytes(data[start : start + most]))
+
+    def finish(self, outcome: Outcome, notes: list[str]) -> Recording:
+        """Close every open frame and hand on the last events."""
+        hooks, cpu = self._hooks, self._cpu
+        hooks.leave_all(Via.EXIT)
+        chains = [(thread, *chain) for thread, chain in self._waiting.items()]
+        chains += [hooks.take_suspended(stack.handle) for stack in self._stacks.all]
+        for thread, top, sp in chains:
+            hooks.select(thread, top, sp)
+            hooks.leave_all(Via.EXIT)
+        self.failure = None
+        hooks.flush()
+        if self.failure is not None:
+            raise self.failure
+        return Recording(
+            outcome=outcome,
+            steps=hooks.steps,
+            thread=self._thread,
+            pc=cpu.pc,
+            registers={name: cpu[name] for name in cpu.arch.registers},
+            functions=tuple(replace(f, reach=hooks.reach(at)) for f, at in self._functions.items()),
+            modules=self._directory.modules,
+            code=self._code,
+            notes=(*notes, *self._directory.notes),
+        )
+
+    # The hooks' side.
+
+    def on_batch(self, rows: int, payload_size: int) -> int:
+        if rows:
+            self._sink(self._buffers[0].batch(rows, payload_size))
+            self._buffers.reverse()
+        return self._buffers[0].table
+
+    def describe_block(self, address: int, size: int) -> tuple[int, int, bool]:
+        writable = bool(self._memory.flags_at(address) & PROT_WRITE)
+        if writable or not self._directory.has_file(address):
+            self._code[address] = self._memory.peek(address, size)
+        return *self._directory.describe(address), writable
+
+    def function_at(self, address: int, _: int) -> int:
+        function = self._directory.callee(address)
+        if function not in self._functions:
+            index = len(self._functions)
+            self._functions[function] = self._hooks.new_function(index, function.user)
+        return self._functions[function]
+
+    def stack_at(self, sp: int, _: int) -> int:
+        stack = self._stacks.holding(sp)
+        self._engine.refresh_pages()
+        return stack.handle if stack else 0
+
+    def on_stack_outgrown(self, lowest: int, highest: int) -> None:
+        self._stacks.grow(lowest, highest)
+        self._engine.refresh_pages()
+
+    def on_host_left(self, frame: int, _: int) -> None:
+        self._stacks.host_left(frame)
+
+    def on_misaligned(self, address: int, _: int) -> None:
+        self._planner.seams.add(address)
+
+    def on_makecontext(self, *_: int) -> None:
+        """`uc_stack` follows two words of the `ucontext_t` that is the first argument."""
+        cpu, read, word = self._cpu, self._memory.read_word, self._cpu.arch.word
+        try:
+            context = cpu["rdi"] if word == 8 else read(cpu.sp + word)
+            start, size = read(context + 2 * word), read(context + 4 * word)
+        except BadAddress:
+            return
+        if size and self._memory.allows(start, size, PROT_WRITE):
+            running = self._hooks.chain()
+            thread, top, sp = self._hooks.take_suspended(
+                self._stacks.add(start, start + size).handle
+            )
+            if top:
+                self._hooks.select(thread, top, sp)
+                self._hooks.leave_all(Via.UNWIND)
+                self._hooks.select(self._thread, *running)
+            self._engine.refresh_pages()
+
+    def _handle(self, halt: int, number: int) -> Stop | None:
+        """Deal with what stopped the engine; the kernel has to if a `Stop` results."""
+        pc = self._cpu.pc
+        match halt:
+            case Halt.INTERRUPT:
+                if number != 0x80:
+                    self._cpu.forget_exception()
+                return Stop(Cause.INTERRUPT, number)
+            case Halt.PAGE_FAULT:
+                return Stop(Cause.PAGE_FAULT, number, self._engine.fault_address())
+            case Halt.SPECIAL:
+                return self._run_special()
+            case Halt.NEEDS_HOOKS:
+                self._engine.add_hooks()
+            case Halt.RETRANSLATE:
+                self._drop_code(pc, pc + number)
+            case Halt.LIMIT:
+                raise LimitError(
+                    f"the program was still running after {self._hooks.limit:,} steps",
+                    "If it is meant to run that long, raise --max-steps.",
+                )
+            case Halt.ENGINE_ERROR if number == UC_ERR_INSN_INVALID:
+                return special.reject(self._cpu, self._instruction())
+            case Halt.ENGINE_ERROR:
+                raise TracerError(f"Unicorn stopped at {pc:#x} with status {number}")
+        return None
+
+    def _run_special(self) -> Stop | None:
+        instruction = self._instruction()
+        verdict = None
+        self._writer = Store.CPU
+        try:
+            verdict = special.execute(self._cpu, instruction)
+        finally:
+            self._writer = Store.KERNEL
+            if verdict is special.Verdict.PROCEED:
+                self._hooks.proceed()
+            else:
+                self._hooks.abandon()
+        if verdict is special.Verdict.DONE:
+            self._cpu.pc += len(instruction.code)
+        return verdict if isinstance(verdict, Stop) else None
+
+    def _instruction(self) -> special.Instruction:
+        code = self._memory.peek(self._cpu.pc, _LONGEST_INSTRUCTION)
+        mnemonic, size = self._planner.identify(code)
+        return special.Instruction(mnemonic, code[:size] if size else code, self.steps)
+
+    def _enter(self, via: Via) -> None:
+        self._hooks.enter(via, *self._directory.describe(self._cpu.pc))
+
+    def _record_write(self, address: int, data: bytes) -> None:
+        self._hooks.write(address, bytes(data), self._writer)
+
+    def _drop_code(self, start: int, end: int) -> None:
+        self._hooks.forget(start, end)
+        for page in range(start & -PAGE, end, PAGE):
+            if self._memory.allows(page, 1, PROT_EXEC | EXECUTED):
+                self._engine.drop_code(max(page, start), min(page + PAGE, end))

@@ -1,0 +1,53 @@
+"""What is known of a run besides its events."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tracer.linux.world import Outcome
+
+
+@dataclass(frozen=True)
+class Module:
+    """An ELF file in the guest's memory. Its link-time addresses plus `bias` are the run's."""
+
+    name: str
+    bias: int
+    start: int
+    end: int
+    user: bool
+    data: bytes = b""
+    """The whole file, if it is the user's."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function that was entered. An ENTER event holds its index."""
+
+    name: str
+    """Demangled, with any clone suffix such as `.isra.0`."""
+    start: int
+    end: int
+    module: int | None
+    """An index into `Recording.modules`."""
+    user: bool
+    reach: int = 0
+    """The farthest below its CFA that an instruction addressed the red zone; 0 if none did."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    outcome: Outcome
+    steps: int
+    thread: int
+    """The thread that ran last."""
+    pc: int
+    """Where that thread stopped: at the instruction itself after a fault."""
+    registers: Mapping[str, int]
+    """Its general registers at that moment."""
+    functions: tuple[Function, ...]
+    modules: tuple[Module, ...]
+    """The program comes first."""
+    code: Mapping[int, bytes]
+    """The blocks that ran outside the user's modules, by address."""
+    notes: tuple[str, ...]
+    """What the user should know: files refused, system calls that were not served."""

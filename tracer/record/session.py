@@ -1,0 +1,97 @@
+"""Records one process from its first instruction to its end, however it ends."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from tracer.binary.elf import Image
+from tracer.errors import LimitError, TracerError
+from tracer.linux.cpu import Cpu
+from tracer.linux.memory import Memory
+from tracer.linux.process import Process
+from tracer.linux.world import Console, Outcome, World
+from tracer.record.events import Sink
+from tracer.record.recorder import Recorder, Settings
+from tracer.record.recording import Recording
+
+INTERRUPTED = "tracer was interrupted"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A program, and all that its run depends on."""
+
+    image: Image
+    world: World
+    console: Console
+    settings: Settings
+
+
+def record(job: Job, sink: Sink, poll: Callable[[int], None]) -> Recording:
+    """Run a job. `poll` gets the step count from time to time, and may raise LimitError."""
+    interruption = _Interruption(poll)
+    cpu = Cpu(Memory(job.image.arch))
+    recorder = Recorder(cpu, job.settings, sink, interruption.poll)
+    console = replace(job.console, read=interruption.allowed_in(job.console.read))
+    with interruption.deferred():
+        process = Process(job.image, job.world, console, cpu, recorder)
+        try:
+            outcome = process.run()
+        except TracerError as error:
+            if error is recorder.failure:
+                # Events were lost, so there is no trace to finish.
+                raise
+            reason = "limit" if isinstance(error, LimitError) else "error"
+            outcome = Outcome(reason, error.status, message=error.cause, fix=error.fix)
+        except KeyboardInterrupt:
+            number = interruption.number or signal.SIGINT
+            outcome = Outcome("signal", 128 + number, int(number), INTERRUPTED)
+        return recorder.finish(outcome, process.notes)
+
+
+class _Interruption:
+    """Holds Ctrl-C back until the events are whole: between two slices, or in a wait for input."""
+
+    def __init__(self, poll: Callable[[int], None]) -> None:
+        self.number = 0
+        self._poll = poll
+        self._allowed = False
+
+    def poll(self, steps: int) -> None:
+        if self.number:
+            raise KeyboardInterrupt
+        self._poll(steps)
+
+    def allowed_in(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
+        def interruptible(size: int) -> bytes:
+            self._allowed = True
+            try:
+                if self.number:
+                    raise KeyboardInterrupt
+                return read(size)
+            finally:
+                self._allowed = False
+
+        return interruptible
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+        in_main = threading.current_thread() is threading.main_thread()
+        taken = [
+            number for number in usual if in_main and signal.getsignal(number) == usual[number]
+        ]
+        for number in taken:
+            signal.signal(number, self._note)
+        try:
+            yield
+        finally:
+            for number in taken:
+                signal.signal(number, usual[number])
+
+    def _note(self, number: int, _: object) -> None:
+        self.number = number
+        if self._allowed:
+            raise KeyboardInterrupt
