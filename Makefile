@@ -1,0 +1,50 @@
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+BIN := .venv/bin
+
+PACKAGES := gcc gcc-multilib libc6-dev python3 python3-dev python3-venv
+TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-source xz-utils
+TEST_PACKAGES += clang
+
+.PHONY: demo setup test-setup build test lint format lock sweeps
+
+demo: setup ## Install what is missing and trace a sample
+	$(BIN)/tracer run c_samples/add.c -m32
+
+setup: ## Install Debian packages, .venv and the compiled modules
+	@scripts/apt-install $(PACKAGES)
+	@$(MAKE) --no-print-directory .venv/installed build
+
+test-setup: setup
+	@scripts/apt-install $(TEST_PACKAGES)
+
+.venv/installed: requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+build: ## Compile the hot modules in place
+	@flock setup.py $(BIN)/python setup.py --quiet build_ext --inplace
+
+test: test-setup ## Run the tests
+	$(BIN)/pytest --quiet --numprocesses $(JOBS)
+
+lint: setup ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format:
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+lock: ## Pin the dependencies anew (needs uv)
+	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+sweeps: sweep-samples sweep-torture sweep-csmith sweep-unwinder ## The long comparisons: docs/testing.md
+
+sweep-%: test-setup
+	$(BIN)/python -m tests.sweeps.$* --jobs $(JOBS)
