@@ -247,8 +247,8 @@ def _preference(entry: Entry) -> tuple[bool, bool, int, bool, bool, int, str]:
         not name,
         entry.type == NOTYPE,
         underscores,
-        entry.binding == LOCAL,
         name in _OBSOLETE,
+        entry.binding == LOCAL,
         len(name),
         name,
     )

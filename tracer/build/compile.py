@@ -129,9 +129,9 @@ class _Build:
             *(["-MMD", "-MF", str(rule)] if source.suffix != ".s" else []),
             *("-c", argument(readable), "-o", str(output)),
         )
-        for typed in (argument(source), *prerequisites(rule)):
-            if not Path(typed).is_relative_to(self.scratch):
-                self.files.setdefault(self.names.name(typed), Path(typed))
+        for path in (source, *map(Path, prerequisites(rule))):
+            if path.parent not in (self.scratch, directory):
+                self.files.setdefault(self.names.name(argument(path)), path)
         return output
 
     def _without_bom(self, source: Path, directory: Path) -> Path:

@@ -23,7 +23,9 @@ class SourceNames:
         self._prefixes = {"./": ""}
         for directory in (*searched, *(source.parent for source in sources)):
             name = self._name_of(directory)
-            self._prefixes[f"{argument(directory)}/"] = "" if name == "." else f"{name}/"
+            # The second spelling comes from `#include "./header.h"`.
+            for prefix in (f"{argument(directory)}/", f"{argument(directory)}/./"):
+                self._prefixes[prefix] = "" if name == "." else f"{name}/"
 
     def alias(self, directory: Path, original: Path) -> None:
         """Give the files in `directory` the names of those in `original`."""
