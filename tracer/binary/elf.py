@@ -114,7 +114,7 @@ class Image:
     def dynamic(self) -> dict[int, int]:
         """The dynamic section, by tag."""
         table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
-        return dict(rows(f"<2{self.word_format}", table))
+        return {row[0]: row[1] for row in rows(f"<2{self.word_format}", table)}
 
     @property
     def static(self) -> bool:

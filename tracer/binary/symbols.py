@@ -155,7 +155,8 @@ class Symbols:
         starts = {*self._typed, *self._assembly_functions(), *self._recognised}
         unlisted = self.unwind_records.keys() - starts
         for section in self._plt:
-            unlisted -= set(filter(section.holds, unlisted))
+            plt = range(section.address, section.address + section.size)
+            unlisted = {address for address in unlisted if address not in plt}
         if not self.stripped:
             # The FDE of a signal trampoline starts one byte early.
             unlisted = {a for a in unlisted if a + 1 not in starts and not self._inside_typed(a)}

@@ -205,7 +205,7 @@ class _Build:
             # The linker has accepted it, so it is a whole ELF file or a linker script.
             segments = ELFFile(file).iter_segments() if file.read(4) == b"\x7fELF" else ()
             sonames = [
-                Path(tag.soname).name
+                Path(vars(tag)["soname"]).name
                 for segment in segments
                 if isinstance(segment, DynamicSegment)
                 for tag in segment.iter_tags("DT_SONAME")
