@@ -1,3 +1,35 @@
-"""See what a C program does to its stack."""
+"""See what a C program does to its stack: `tracer.run("prog.c", flags="-m32")`."""
+
+from importlib import import_module
 
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tracer.api import load as load
+    from tracer.api import run as run
+    from tracer.errors import TracerError as TracerError
+    from tracer.trace.calls import Call as Call
+    from tracer.trace.event import Event as Event
+    from tracer.trace.trace import Trace as Trace
+
+# Imported on first use, so that a command or a pytest run pays only for what it needs.
+_HOMES = {
+    "Call": "tracer.trace.calls",
+    "Event": "tracer.trace.event",
+    "Trace": "tracer.trace.trace",
+    "TracerError": "tracer.errors",
+    "load": "tracer.api",
+    "run": "tracer.api",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tracer' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,6 +5,8 @@ class TracerError(Exception):
     """tracer could not do the job."""
 
     status = 125
+    diagnostics = ""
+    """What another program, such as the compiler, said of it."""
 
     def __init__(self, cause: str, fix: str = "") -> None:
         super().__init__(cause, fix)

@@ -49,10 +49,6 @@ class Directory:
         self._is_user: dict[tuple[int, int], bool] = {}
 
     @property
-    def modules(self) -> tuple[Module, ...]:
-        return tuple(loaded.module for loaded in self._loaded)
-
-    @property
     def notes(self) -> list[str]:
         return [
             f"{loaded.module.name} is static and stripped, so where its own code ends and its "
@@ -61,11 +57,12 @@ class Directory:
             if loaded.module.user and loaded.user_code.uncertain
         ]
 
-    def add(self, image: Image, bias: int, user: bool) -> None:
+    def add(self, image: Image, bias: int, user: bool) -> Module:
         start = bias + min(segment.address for segment in image.segments)
         end = bias + max(segment.address + segment.size for segment in image.segments)
         module = Module(image.name, bias, start, end, user, image.data if user else b"")
         self._loaded.append(_Loaded(len(self._loaded), module, image))
+        return module
 
     def has_file(self, address: int) -> bool:
         """Whether the trace will hold the file that `address` was loaded from."""

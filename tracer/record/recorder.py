@@ -18,12 +18,12 @@ from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
 from tracer.record.events import Detail, Kind, Sink, Store, Via
 from tracer.record.functions import Directory
-from tracer.record.recording import Function, Recording
+from tracer.record.recording import Catalog, Function, Recording
 from tracer.record.stacks import Stacks
 
 DEFAULT_MAX_STEPS = 2_000_000_000
 
-_SLICE = 1 << 22
+_SLICE = 1 << 20
 """Steps between two looks at the progress line and at Ctrl-C."""
 _LONGEST_INSTRUCTION = 15
 _SYSCALL = Stop(Cause.SYSCALL)
@@ -43,7 +43,14 @@ class Settings:
 class Recorder:
     """A `Monitor` that sends events to `sink`. `poll` is called often, and may end the run."""
 
-    def __init__(self, cpu: Cpu, settings: Settings, sink: Sink, poll: Callable[[int], None]):
+    def __init__(
+        self,
+        cpu: Cpu,
+        settings: Settings,
+        catalog: Catalog,
+        sink: Sink,
+        poll: Callable[[int], None],
+    ) -> None:
         self.failure: BaseException | None = None
         self._cpu, self._memory = cpu, cpu.memory
         self._sink, self._poll = sink, poll
@@ -63,7 +70,7 @@ class Recorder:
         self._directory = Directory(cpu.memory, settings.user, settings.not_user)
         self._stacks = Stacks(cpu.memory, self._hooks)
         self._functions: dict[Function, int] = {}
-        self._code: dict[int, bytes] = {}
+        self._catalog = catalog
         self._thread = 0
         self._waiting: dict[int, tuple[int, int]] = {}
         self._writer = Store.KERNEL
@@ -95,7 +102,7 @@ class Recorder:
                 return stop
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
-        self._directory.add(image, bias, user)
+        self._catalog.modules.append(self._directory.add(image, bias, user))
 
     def stack_created(self, start: int, end: int) -> None:
         if start < end and self._memory.allows(start, end - start, 0):
@@ -136,7 +143,8 @@ class Recorder:
         for thread, top, sp in chains:
             hooks.select(thread, top, sp)
             hooks.leave_all(Via.EXIT)
-        self.failure = None
+        reached = self._functions.items()
+        self._catalog.functions[:] = [replace(f, reach=hooks.reach(at)) for f, at in reached]
         hooks.flush()
         if self.failure is not None:
             raise self.failure
@@ -146,9 +154,6 @@ class Recorder:
             thread=self._thread,
             pc=cpu.pc,
             registers={name: cpu[name] for name in cpu.arch.registers},
-            functions=tuple(replace(f, reach=hooks.reach(at)) for f, at in self._functions.items()),
-            modules=self._directory.modules,
-            code=self._code,
             notes=(*notes, *self._directory.notes),
         )
 
@@ -163,13 +168,14 @@ class Recorder:
     def describe_block(self, address: int, size: int) -> tuple[int, int, bool]:
         writable = bool(self._memory.flags_at(address) & PROT_WRITE)
         if writable or not self._directory.has_file(address):
-            self._code[address] = self._memory.peek(address, size)
+            self._catalog.code[address] = self._memory.peek(address, size)
         return *self._directory.describe(address), writable
 
     def function_at(self, address: int, _: int) -> int:
         function = self._directory.callee(address)
         if function not in self._functions:
             index = len(self._functions)
+            self._catalog.functions.append(function)
             self._functions[function] = self._hooks.new_function(index, function.user)
         return self._functions[function]
 

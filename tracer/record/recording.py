@@ -1,9 +1,11 @@
 """What is known of a run besides its events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tracer.linux.world import Outcome
+
+INTERRUPTED = "tracer was interrupted"
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,28 @@ class Function:
     start: int
     end: int
     module: int | None
-    """An index into `Recording.modules`."""
+    """An index into `Catalog.modules`."""
     user: bool
     reach: int = 0
     """The farthest below its CFA that an instruction addressed the red zone; 0 if none did."""
 
 
 @dataclass(frozen=True)
+class Catalog:
+    """The code that has run. It grows as a run goes on, always ahead of the events."""
+
+    functions: list[Function] = field(default_factory=list)
+    """Their `reach` is filled in when the run ends."""
+    modules: list[Module] = field(default_factory=list)
+    """The program comes first."""
+    code: dict[int, bytes] = field(default_factory=dict)
+    """The blocks that ran outside the user's files, by address."""
+
+
+@dataclass(frozen=True)
 class Recording:
+    """How a run ended."""
+
     outcome: Outcome
     steps: int
     thread: int
@@ -44,10 +60,10 @@ class Recording:
     """Where that thread stopped: at the instruction itself after a fault."""
     registers: Mapping[str, int]
     """Its general registers at that moment."""
-    functions: tuple[Function, ...]
-    modules: tuple[Module, ...]
-    """The program comes first."""
-    code: Mapping[int, bytes]
-    """The blocks that ran outside the user's modules, by address."""
     notes: tuple[str, ...]
     """What the user should know: files refused, system calls that were not served."""
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether tracer itself got the signal that ended the run."""
+        return self.outcome.message == INTERRUPTED

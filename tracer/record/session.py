@@ -14,9 +14,7 @@ from tracer.linux.process import Process
 from tracer.linux.world import Console, Outcome, World
 from tracer.record.events import Sink
 from tracer.record.recorder import Recorder, Settings
-from tracer.record.recording import Recording
-
-INTERRUPTED = "tracer was interrupted"
+from tracer.record.recording import INTERRUPTED, Catalog, Recording
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,11 @@ class Job:
     settings: Settings
 
 
-def record(job: Job, sink: Sink, poll: Callable[[int], None]) -> Recording:
+def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) -> Recording:
     """Run a job. `poll` gets the step count from time to time, and may raise LimitError."""
     interruption = _Interruption(poll)
     cpu = Cpu(Memory(job.image.arch))
-    recorder = Recorder(cpu, job.settings, sink, interruption.poll)
+    recorder = Recorder(cpu, job.settings, catalog, sink, interruption.poll)
     console = replace(job.console, read=interruption.allowed_in(job.console.read))
     with interruption.deferred():
         process = Process(job.image, job.world, console, cpu, recorder)

@@ -1,0 +1,109 @@
+"""The Python interface: `tracer.run` and `tracer.load`."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+from tracer import launch
+from tracer.errors import UsageError
+from tracer.host import Host, Input
+from tracer.linux.world import World
+from tracer.record.events import Detail
+from tracer.record.recorder import Settings
+from tracer.trace.files import open_trace
+from tracer.trace.trace import Trace
+
+StrPath = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The command line's options, under the same names."""
+
+    flags: str | Sequence[str]
+    """For the compiler, as it takes them: `"-m32 -O1"`."""
+    cc: str
+    args: Sequence[str]
+    stdin: bytes | str
+    env: Mapping[str, str]
+    entry: str
+    detail: Literal["frames", "writes", "steps"]
+    max_steps: int
+    max_size: int
+    stack_size: int
+    seed: int
+    tty: bool
+    allow_read: Sequence[StrPath]
+    allow_write: Sequence[StrPath]
+    user: Sequence[str]
+    not_user: Sequence[str]
+
+
+def run(*targets: StrPath, output: StrPath | None = None, **options: Unpack[Options]) -> Trace:
+    """Build and trace source files, or trace an ELF file. `output` also stores the trace.
+
+    A crash or a limit is no exception: see `Trace.outcome`. Ctrl-C raises KeyboardInterrupt.
+    """
+    request, host = request_for(targets, options), host_for(options)
+    if output is None or request.is_stored:
+        trace = launch.trace_of(request, host)
+        if output is not None:
+            trace.save(output)
+    else:
+        launch.store(request, host, Path(output))
+        trace = load(output)
+    if trace.recording.interrupted and not request.is_stored:
+        raise KeyboardInterrupt
+    return trace
+
+
+def load(path: StrPath) -> Trace:
+    """Open a stored trace."""
+    return open_trace(Path(path))
+
+
+def host_for(options: Options) -> Host:
+    stdin = options.get("stdin", b"")
+    return Host(Input(stdin.encode() if isinstance(stdin, str) else stdin))
+
+
+def request_for(targets: Sequence[StrPath], options: Options) -> launch.Request:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise UsageError(f"there is no option {min(unknown)!r}", f"The options are {known}.")
+    flags, entry = options.get("flags", ()), options.get("entry")
+    detail = Detail.__members__.get(options.get("detail", "writes").upper())
+    if detail is None:
+        raise UsageError(
+            f"there is no detail {options['detail']!r}", "Use frames, writes or steps."
+        )
+    world = World(
+        arguments=_several(options.get("args", ())),
+        environment=dict(options.get("env", {})),
+        entry=None if entry is None else launch.parse_entry(entry),
+        stack_size=options.get("stack_size", World.stack_size),
+        seed=options.get("seed", World.seed),
+        tty=options.get("tty", World.tty),
+        allow_read=tuple(map(Path, _several(options.get("allow_read", ())))),
+        allow_write=tuple(map(Path, _several(options.get("allow_write", ())))),
+    )
+    settings = Settings(
+        detail=detail,
+        max_steps=min(max(options.get("max_steps", Settings.max_steps), 0), 1 << 62),
+        user=_several(options.get("user", ())),
+        not_user=_several(options.get("not_user", ())),
+    )
+    return launch.Request(
+        targets=tuple(map(Path, targets)),
+        flags=tuple(shlex.split(flags) if isinstance(flags, str) else flags),
+        compiler=options.get("cc", launch.Request.compiler),
+        world=world,
+        settings=settings,
+        max_size=options.get("max_size", launch.Request.max_size),
+    )
+
+
+def _several(values: StrPath | Sequence[StrPath]) -> tuple[str, ...]:
+    """A lone string is one value, not a sequence of letters."""
+    return tuple(map(str, [values] if isinstance(values, str | os.PathLike) else values))

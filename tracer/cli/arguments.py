@@ -1,0 +1,74 @@
+"""The arguments that commands share: a target, the compiler's flags and the guest's world."""
+
+import argparse
+import re
+from pathlib import Path
+
+from tracer.build.flags import split_flags
+
+_UNITS = {"": 0, "K": 10, "M": 20, "G": 30}
+
+
+def byte_count(text: str) -> int:
+    """`4096`, `8K`, `2M` or `1G`."""
+    match = re.fullmatch(r"([0-9]{1,18})\s*([KMG]?)(?:I?B)?", text.strip().upper())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 4096, 8K or 2M")
+    return int(match[1]) << _UNITS[match[2]]
+
+
+def count(text: str) -> int:
+    """`1000`, `1_000` or `1,000`."""
+    if not re.fullmatch(r"[0-9][0-9_,]{0,24}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(re.sub("[_,]", "", text))
+
+
+def add_target(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    """Everything that `session.Session` reads."""
+    parser.usage = "%(prog)s TARGET... [GCC FLAGS] [OPTIONS] [-- PROGRAM ARGUMENTS]"
+    parser.epilog = "gcc's flags are typed as gcc takes them; the default is -m64 -O0 -g."
+    parser.add_argument(
+        "targets",
+        metavar="TARGET",
+        type=Path,
+        nargs="+" if required else "*",
+        help="source files with any objects to link, an ELF program, or a stored trace",
+    )
+    group = parser.add_argument_group("building and running", argument_default=argparse.SUPPRESS)
+    add = group.add_argument
+    add("--cc", metavar="COMPILER", help="the compiler (default: gcc)")
+    add("--entry", metavar="CALL", help="start at a function, as in 'add(3, 5)'")
+    add("--env", metavar="K=V", type=_variable, action="append", help="set a guest variable")
+    add("--tty", action=argparse.BooleanOptionalAction, help="make descriptors 0-2 terminals")
+    add("--stack-size", metavar="BYTES", type=byte_count, help="the main stack (default: 8M)")
+    add("--seed", metavar="N", type=count, help="pick another thread schedule")
+    add("--allow-read", metavar="PATH", action="append", help="let the guest read this too")
+    add("--allow-write", metavar="DIR", action="append", help="let the guest change real files")
+    add("--user", metavar="GLOB", action="append", help="count a function or library as user code")
+    add("--not-user", metavar="GLOB", action="append", help="count one as library code")
+    add("--max-steps", metavar="N", type=count, help="stop after N instructions (2 billion)")
+    add("--max-size", metavar="BYTES", type=byte_count, help="stop once the trace is this big (8G)")
+
+
+def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    """Parse a command's words. gcc's flags go to `flags`, and what follows `--` to `args`."""
+    cut = argv.index("--") if "--" in argv else len(argv)
+    words, joined = iter(argv[:cut]), []
+    for word in words:
+        # The value of one of tracer's options, as in `--left -O2`, is not a flag for gcc.
+        action = parser._option_string_actions.get(word)
+        value = next(words, None) if action and action.nargs is None else None
+        joined.append(word if value is None else f"{word}={value}")
+    own = [word for word in joined if word.partition("=")[0] in parser._option_string_actions]
+    flags, rest = split_flags([word for word in joined if word not in own])
+    arguments = parser.parse_args([*own, *rest])
+    arguments.flags, arguments.args = flags, argv[cut + 1 :]
+    return arguments
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name, value

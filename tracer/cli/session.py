@@ -1,0 +1,99 @@
+"""Gets a command its traces, and keeps the person at the terminal informed meanwhile."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from tracer import api, launch
+from tracer.cli.messages import show_diagnostics, tell
+from tracer.host import Host, Input
+from tracer.record.events import Detail
+from tracer.record.recording import Recording
+from tracer.render.terminal import Terminal
+from tracer.trace.program import Program
+from tracer.trace.trace import Trace
+
+_QUIET_SECONDS = 1.0
+_REDRAW_SECONDS = 0.2
+
+
+class Session:
+    """One command's runs, which all read the same standard input."""
+
+    def __init__(self, arguments: argparse.Namespace, tty: bool = False) -> None:
+        """`tty` is the default for --tty."""
+        given = {k: v for k, v in vars(arguments).items() if k in api.Options.__annotations__}
+        self.options = cast(
+            api.Options, {"tty": tty} | {k: v for k, v in given.items() if v is not None}
+        )
+        self.request = api.request_for(arguments.targets, self.options)
+        self.terminal = Terminal.of(sys.stdout)
+        self._purpose = f"`{arguments.parser.prog}`"
+        self._progress = _Progress()
+        self.host = Host(Input(descriptor=0), diagnose=show_diagnostics, progress=self._progress)
+
+    def trace(self, detail: Detail, request: launch.Request | None = None) -> Trace:
+        """Record the target with this detail, or open it if it is a trace that has as much."""
+        request = (request or self.request).with_detail(detail)
+        trace = launch.trace_of(request, self.host, self._purpose)
+        _finished(request, trace.recording)
+        return trace
+
+    def fold(
+        self, detail: Detail, start: Callable[[Program], launch.AnyFold]
+    ) -> tuple[launch.AnyFold, Program, Recording]:
+        """As `trace`, for an analysis that needs only one pass: nothing is kept."""
+        result = launch.fold(self.request.with_detail(detail), self.host, start, self._purpose)
+        _finished(self.request, result[2])
+        return result
+
+    def store(self, path: Path) -> Recording:
+        """Record into a file, and pass the program's output through."""
+        recording = launch.store(self.request, replace(self.host, echo=self._echo), path)
+        for note in recording.notes:
+            tell(note)
+        return recording
+
+    def _echo(self, descriptor: int, data: bytes) -> None:
+        self._progress.make_way(data)
+        view = memoryview(data)
+        while view:
+            view = view[os.write(descriptor, view) :]
+
+
+def _finished(request: launch.Request, recording: Recording) -> None:
+    if recording.interrupted and not request.is_stored:
+        raise KeyboardInterrupt
+    for note in recording.notes:
+        tell(note)
+
+
+class _Progress:
+    """A line on a terminal that counts the steps of a long run."""
+
+    def __init__(self) -> None:
+        self._enabled = sys.stderr.isatty()
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._shown = self._mid_line = False
+
+    def __call__(self, steps: int | None) -> None:
+        if steps is None:
+            self._erase()
+        elif self._enabled and not self._mid_line and time.monotonic() >= self._due:
+            self._due, self._shown = time.monotonic() + _REDRAW_SECONDS, True
+            os.write(2, f"\r\x1b[Ktracer: {steps:,} steps so far; Ctrl-C stops\r".encode())
+
+    def make_way(self, output: bytes) -> None:
+        """The program is about to write; a prompt that it leaves must not be drawn over."""
+        self._erase()
+        self._mid_line = not output.endswith(b"\n")
+
+    def _erase(self) -> None:
+        if self._shown:
+            self._shown = False
+            os.write(2, b"\x1b[K")

@@ -1,0 +1,221 @@
+"""From a target to a trace: builds what needs building, records it, or opens what is stored."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from tracer.binary.elf import load_image
+from tracer.build.flags import is_link_input, is_source
+from tracer.errors import LimitError, UsageError
+from tracer.host import Host
+from tracer.linux.world import Console, Entry, World
+from tracer.record.events import Batch, Detail, Sink
+from tracer.record.recorder import Settings
+from tracer.record.recording import Catalog, Recording
+from tracer.record.session import Job, record
+from tracer.trace import files
+from tracer.trace.metadata import Header
+from tracer.trace.program import Program
+from tracer.trace.trace import Trace
+
+DEFAULT_MAX_SIZE = 8 << 30
+
+
+@dataclass(frozen=True)
+class Request:
+    """Sources, an ELF file or a stored trace, and how to build and run it."""
+
+    targets: tuple[Path, ...]
+    flags: tuple[str, ...] = ()
+    compiler: str = "gcc"
+    world: World = field(default_factory=World)
+    settings: Settings = field(default_factory=Settings)
+    max_size: int = DEFAULT_MAX_SIZE
+    """The run ends once its trace takes this many bytes."""
+
+    @property
+    def is_stored(self) -> bool:
+        return len(self.targets) == 1 and files.is_trace(self.targets[0])
+
+    def with_detail(self, detail: Detail) -> "Request":
+        return replace(self, settings=replace(self.settings, detail=detail))
+
+
+class Fold(Protocol):
+    """An analysis that sees each batch once, in order."""
+
+    def feed(self, batch: Batch) -> None: ...
+
+
+AnyFold = TypeVar("AnyFold", bound=Fold)
+
+
+def parse_entry(text: str) -> Entry:
+    """`add(3, 5)`, or a bare name."""
+    match = re.fullmatch(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", text)
+    words = match[2].split(",") if match and (match[2] or "").strip() else []
+    try:
+        if match:
+            return Entry(match[1], tuple(int(word, 0) for word in words))
+    except ValueError:
+        pass
+    raise UsageError(
+        f"cannot read the entry {text!r}", "Give a function and integers, as in 'add(3, 5)'."
+    )
+
+
+def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
+    """The trace of a target, with at least the detail that the request asks for."""
+    if request.is_stored:
+        return _stored(request, purpose)
+    from tracer.trace.spool import Spool
+
+    with _prepared(request, host) as (job, program):
+        spool = Spool()
+        recording = _record(job, program, host, spool.write, lambda: spool.size, request.max_size)
+    return Trace(program, recording, spool.batches)
+
+
+def store(request: Request, host: Host, path: Path) -> Recording:
+    """Record a target straight into a file."""
+    format = files.format_of(path)
+    with _prepared(request, host) as (job, program), files.storing(path, program, format) as file:
+        recording = _record(job, program, host, file.write, lambda: file.size, request.max_size)
+        file.finish(recording)
+    return recording
+
+
+def fold(
+    request: Request, host: Host, start: Callable[[Program], AnyFold], purpose: str = "this"
+) -> tuple[AnyFold, Program, Recording]:
+    """Feed a target's events to an analysis as they happen, and keep none of them."""
+    if request.is_stored:
+        trace = _stored(request, purpose)
+        analysis = start(trace.program)
+        for batch in trace.batches():
+            analysis.feed(batch)
+        return analysis, trace.program, trace.recording
+    with _prepared(request, host) as (job, program):
+        analysis = start(program)
+        return analysis, program, _record(job, program, host, analysis.feed, int, request.max_size)
+
+
+def _stored(request: Request, purpose: str) -> Trace:
+    world, settings = replace(request.world, tty=False), request.settings
+    if request.flags or world != World() or settings != Settings(settings.detail):
+        raise UsageError(
+            f"{request.targets[0]} is a stored trace, so it cannot be built or run another way",
+            "Drop the compiler flags and run options, or give the program itself.",
+        )
+    trace = files.open_trace(request.targets[0])
+    trace.require(settings.detail, purpose)
+    return trace
+
+
+@contextmanager
+def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
+    def prepare(
+        path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
+    ) -> tuple[Job, Program]:
+        image = load_image(path)
+        if paths is None:
+            from tracer.binary.sources import find_sources
+
+            paths = find_sources(image, path)
+        header = Header(
+            arch=image.arch,
+            detail=request.settings.detail,
+            program=image.name,
+            arguments=world.arguments,
+            entry=world.entry.function if world.entry else "",
+            stack_size=world.stack_size,
+            sources={name: source.read_bytes() for name, source in paths.items()},
+            **built,  # type: ignore[arg-type]
+        )
+        job = Job(image, world, Console(host.stdin.reader(), host.echo), request.settings)
+        return job, Program(header, Catalog(), paths)
+
+    targets, world = request.targets, request.world
+    if not targets:
+        raise UsageError("there is nothing to trace", "Name a C file, a program or a trace.")
+    if len(targets) == 1 and not is_source(targets[0]) and "-x" not in request.flags:
+        prepared = prepare(targets[0], world, None)
+        if request.flags:
+            raise UsageError(
+                f"{targets[0]} is already built, so {' '.join(request.flags)} cannot apply",
+                "Give its sources, or put the program's own arguments after `--`.",
+            )
+        yield prepared
+        return
+    _require_buildable(request)
+    from tracer.build.compile import Recipe, built
+
+    entry = world.entry.function if world.entry else None
+    with built(Recipe(targets, request.flags, request.compiler, entry)) as result:
+        host.diagnose(result.diagnostics)
+        world = replace(world, libraries=world.libraries + result.libraries)
+        yield prepare(
+            result.path, world, result.sources, compiler=result.compiler, flags=result.flags
+        )
+
+
+def _require_buildable(request: Request) -> None:
+    for target in request.targets if "-x" not in request.flags else ():
+        if not is_source(target) and not is_link_input(target):
+            raise UsageError(
+                f"{target} is not a source file, an object or a library",
+                "The program's own arguments go after `--`.",
+            )
+
+
+def _record(
+    job: Job, program: Program, host: Host, sink: Sink, size: Callable[[], int], max_size: int
+) -> Recording:
+    background = _Background(sink, size)
+
+    def poll(steps: int) -> None:
+        if background.size > max_size:
+            raise LimitError(
+                f"the trace grew past {max_size:,} bytes",
+                "Record less with --detail frames, or raise --max-size.",
+            )
+        host.progress(steps)
+
+    try:
+        return record(job, program.catalog, background.submit, poll)
+    finally:
+        host.progress(None)
+        background.wait()
+
+
+class _Background:
+    """Runs a sink on another core, one batch behind the recorder."""
+
+    def __init__(self, sink: Sink, measure: Callable[[], int]) -> None:
+        self.size = 0
+        self._sink, self._measure = sink, measure
+        self._thread: threading.Thread | None = None
+        self._failure: BaseException | None = None
+
+    def submit(self, batch: Batch) -> None:
+        self.wait()
+        # Measured between batches, so that a limit ends every run at the same step.
+        self.size = self._measure()
+        self._thread = threading.Thread(target=self._run, args=(batch,))
+        self._thread.start()
+
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    def _run(self, batch: Batch) -> None:
+        try:
+            self._sink(batch)
+        except BaseException as error:
+            self._failure = error

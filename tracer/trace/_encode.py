@@ -1,0 +1,175 @@
+# cython: boundscheck=False, wraparound=False
+"""The loops that turn a batch's columns into Arrow buffers and JSON lines."""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+
+from tracer.trace.schema import Style
+
+Text = cython.typedef(cython.pointer[cython.char])
+
+_HEX = cython.declare(cython.int, Style.HEX.value)
+_OPTIONAL = cython.declare(cython.int, Style.OPTIONAL.value)
+_CHOICE = cython.declare(cython.int, Style.CHOICE.value)
+_BYTES = cython.declare(cython.int, Style.BYTES.value)
+_REGISTERS = cython.declare(cython.int, Style.REGISTERS.value)
+
+_DIGITS = cython.declare(cython.p_const_char, b"0123456789abcdef")
+
+
+def select(kinds: cython.const[uint8_t][::1], wanted: uint32_t):
+    """A bitmap of the rows whose kind's bit is set in `wanted`, and how many they are."""
+    rows: cython.Py_ssize_t = kinds.shape[0]
+    bitmap = bytearray(rows // 8 + 1)
+    bits: cython.pointer[uint8_t] = bitmap
+    count: cython.Py_ssize_t = 0
+    start: cython.Py_ssize_t
+    bit: cython.int
+    with cython.nogil:
+        for start in range(0, rows, 8):
+            byte: uint32_t = 0
+            for bit in range(min(8, rows - start)):
+                chosen: uint32_t = wanted >> kinds[start + bit] & 1
+                byte |= chosen << bit
+                count += chosen
+            bits[start >> 3] = byte
+    return bitmap, count
+
+
+def select_where(
+    kinds: cython.const[uint8_t][::1], kind: uint8_t, cells: cython.const[uint64_t][::1], table
+):
+    """A bitmap of the rows of one kind whose cell is not 0, or is marked in a `table` of bytes."""
+    bitmap = bytearray(kinds.shape[0] // 8 + 1)
+    bits: cython.pointer[uint8_t] = bitmap
+    marks: cython.pointer[uint8_t] = cython.NULL
+    if table is not None:
+        marks = table
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(kinds.shape[0]):
+            if kinds[row] == kind and (marks[cells[row]] if marks else cells[row]):
+                bits[row >> 3] |= 1 << (row & 7)
+    return bitmap
+
+
+def look_up(cells: cython.const[uint64_t][::1], table: cython.const[int32_t][::1]):
+    """Each cell's entry in `table` as a 32-bit number; the first entry for a cell past its end."""
+    found = bytearray(4 * cells.shape[0])
+    out = cython.cast(cython.pointer[int32_t], cython.cast(Text, found))
+    size: uint64_t = table.shape[0]
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(cells.shape[0] if size else 0):
+            out[row] = table[cells[row] if cells[row] < size else 0]
+    return found
+
+
+@cython.final
+@cython.cclass
+class Piece:
+    """One field of a JSON line: the text before its value, and where the value comes from."""
+
+    prefix: bytes
+    style: cython.int
+    choices: list
+    cells: cython.const[uint8_t][::1]
+    width: cython.int
+
+    def __init__(self, prefix, style, column, choices):
+        self.prefix, self.style, self.choices = prefix, style.value, choices
+        self.cells, self.width = column.cast("B"), column.itemsize
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def cell(self, row: cython.Py_ssize_t) -> uint64_t:
+        at = cython.address(self.cells[row * self.width])
+        if self.width == 8:
+            return cython.cast(cython.pointer[uint64_t], at)[0]
+        return cython.cast(cython.pointer[uint32_t], at)[0] if self.width == 4 else at[0]
+
+
+def json_lines(batch, pieces: list, longest: cython.Py_ssize_t, quote_bytes, write):
+    """Format a batch. `pieces` has a list for each kind; no line is `longest`, bytes aside."""
+    kinds: cython.const[uint8_t][::1] = batch.kind
+    offsets: cython.const[uint32_t][::1] = batch.offsets
+    chunk = bytearray((1 << 20) + longest)
+    start: Text = chunk
+    out: Text = start
+    row: cython.Py_ssize_t
+    piece: Piece
+    for row in range(kinds.shape[0]):
+        for piece in cython.cast(list, pieces[kinds[row]]):
+            if piece.style == _REGISTERS:
+                if offsets[row] != offsets[row + 1]:
+                    out = _registers(_copy(out, piece.prefix), piece, offsets[row])
+                continue
+            out = _copy(out, piece.prefix)
+            if piece.style == _BYTES:
+                write(chunk[: out - start] + quote_bytes(kinds[row], batch.payload(row)))
+                out = start
+            else:
+                out = _value(out, piece, piece.cell(row))
+        out = _copy(out, b"}\n")
+        if out - start > 1 << 20:
+            write(memoryview(chunk)[: out - start])
+            out = start
+    write(memoryview(chunk)[: out - start])
+
+
+@cython.cfunc
+@cython.inline
+def _value(out: Text, piece: Piece, cell: uint64_t) -> Text:
+    if piece.style == _HEX:
+        return _hex(out, cell)
+    if piece.style == _CHOICE:
+        return _copy(out, piece.choices[cell])
+    if piece.style == _OPTIONAL and not cell:
+        return _copy(out, b"null")
+    digits = cython.declare(cython.char[40])
+    first: cython.int = 20
+    while cell or first == 20:
+        first -= 1
+        digits[first] = 48 + cell % 10
+        cell //= 10
+    memcpy(out, digits + first, 20)
+    return out + 20 - first
+
+
+@cython.cfunc
+def _registers(out: Text, piece: Piece, offset: uint32_t) -> Text:
+    words = cython.cast(cython.pointer[uint64_t], cython.address(piece.cells[offset]))
+    mask: uint64_t = words[0]
+    slot: cython.int = 0
+    opening: Text = out
+    while mask:
+        if mask & 1:
+            words += 1
+            out = _hex(_copy(out, piece.choices[slot]), words[0])
+        mask, slot = mask >> 1, slot + 1
+    opening[0] = ord("{")
+    return _copy(out, b"}")
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hex(out: Text, value: uint64_t) -> Text:
+    count: cython.int = 1
+    while count < 16 and value >> 4 * count:
+        count += 1
+    memcpy(out, cython.cast(cython.p_const_char, b'"0x'), 3)
+    index: cython.int
+    for index in range(count):
+        out[2 + count - index] = _DIGITS[value >> 4 * index & 15]
+    out[3 + count] = ord('"')
+    return out + 4 + count
+
+
+@cython.cfunc
+@cython.inline
+def _copy(out: Text, text: bytes) -> Text:
+    memcpy(out, cython.cast(Text, text), len(text))
+    return out + len(text)

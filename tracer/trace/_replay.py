@@ -1,0 +1,292 @@
+# cython: boundscheck=False, wraparound=False
+"""Applies events in order, to know the frames, registers and stack bytes at any point."""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.tracer.record import _model as m
+
+from tracer.trace.metadata import DamagedTrace
+
+Open = cython.struct(
+    id=uint64_t,
+    cfa=uint64_t,
+    step=uint64_t,
+    pc=uint64_t,
+    parent=int32_t,  # also links the free slots
+    user=int32_t,
+    function=int32_t,
+    depth=int32_t,
+    via=int32_t,
+)
+
+# With writers, a page's 4096 bytes are followed by each byte's frame, and then by its function.
+_PAGE = cython.declare(cython.Py_ssize_t, 4096)
+
+
+@cython.cclass
+class Replayer:
+    """Slot 0 stands for no frame. See _replay.pyi for the methods."""
+
+    functions: object
+    is_user: bytes
+    word: uint64_t
+    storage: bytearray
+    slots: cython.pointer[Open]
+    used: int32_t
+    free: int32_t
+    top: int32_t
+    parked: dict
+    threads: dict
+    pages: dict
+    page_size: cython.Py_ssize_t
+    cached_number: uint64_t
+    cached_page: cython.pointer[uint8_t]
+    values: uint64_t[36]
+    thread = cython.declare(uint32_t, visibility="readonly")
+    sp = cython.declare(uint64_t, visibility="readonly")
+    pc = cython.declare(uint64_t, visibility="readonly")
+    step = cython.declare(uint64_t, visibility="readonly")
+    stacks = cython.declare(list, visibility="readonly")
+
+    def __init__(self, word, functions, memory, writers):
+        self.word, self.functions, self.is_user = word, functions, b""
+        self.storage = bytearray(256 * cython.sizeof(Open))
+        self.slots = cython.cast(cython.pointer[Open], cython.cast(cython.p_char, self.storage))
+        self.slots[0].function = self.slots[0].depth = -1
+        self.used = 1
+        self.parked, self.threads, self.pages, self.stacks = {}, {}, {}, []
+        self.page_size = 13 * _PAGE if writers else _PAGE if memory else 0
+
+    def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, context=None):
+        kinds: cython.const[uint8_t][::1] = batch.kind
+        flags: cython.const[uint8_t][::1] = batch.flag
+        sizes: cython.const[uint8_t][::1] = batch.size
+        threads: cython.const[uint32_t][::1] = batch.thread
+        steps: cython.const[uint64_t][::1] = batch.step
+        frames: cython.const[uint64_t][::1] = batch.frame
+        pcs: cython.const[uint64_t][::1] = batch.pc
+        addrs: cython.const[uint64_t][::1] = batch.addr
+        values: cython.const[uint64_t][::1] = batch.value
+        olds: cython.const[uint64_t][::1] = batch.old
+        offsets: cython.const[uint32_t][::1] = batch.offsets
+        payloads: cython.const[uint8_t][::1] = batch.payloads
+        notes: Context = context
+        self.is_user += bytes([f.user for f in self.functions[len(self.is_user) :]])
+        row: cython.Py_ssize_t
+        for row in range(max(start, 0), min(stop, kinds.shape[0])):
+            kind: uint8_t = kinds[row]
+            running: uint64_t = values[row] if kind == m.ENTER else frames[row]
+            if running != self.slots[self.top].id or threads[row] != self.thread:
+                self._switch(running, threads[row])
+            self.step, self.pc = steps[row], pcs[row]
+            if kind == m.WRITE:
+                if flags[row] == m.BY_PUSH:
+                    self.sp = addrs[row]
+                if self.page_size:
+                    self._write(addrs[row], sizes[row], values[row])
+            elif kind in (m.SP, m.SWITCH):
+                self.sp = addrs[row]
+            elif kind == m.ENTER:
+                self._enter(frames[row], addrs[row], olds[row], flags[row])
+            elif kind == m.STACK:
+                self._load(addrs[row], values[row], bytes(batch.payload(row)))
+            elif kind == m.LEAVE and flags[row] == m.VIA_RET:
+                self.sp = addrs[row]
+            if kind in (m.ENTER, m.LEAVE, m.STEP) and offsets[row] != offsets[row + 1]:
+                self._set_registers(cython.address(payloads[offsets[row]]))
+            if notes is not None:
+                notes.set(row, self.slots, self.top, self.sp)
+            if kind == m.LEAVE:
+                self._leave()
+
+    def chain(self, thread):
+        slot: int32_t = self.top
+        if thread != self.thread:
+            slot = self.parked.get(self.threads.get(thread, (0, 0))[0], 0)
+        return self._from(slot)
+
+    def waiting_chains(self):
+        return [self._from(slot) for slot in self.parked.values()]
+
+    def thread_sps(self):
+        return {thread: sp for thread, (_, sp) in self.threads.items()} | {self.thread: self.sp}
+
+    def slot(self, number: cython.uint):
+        return self.values[number] if number < 36 else 0
+
+    def read(self, address, size):
+        parts = []
+        while size > 0:
+            offset = address % _PAGE
+            count = min(size, _PAGE - offset)
+            page = self.pages.get(address // _PAGE)
+            parts.append(page[offset : offset + count] if page else bytes(count))
+            address, size = address + count, size - count
+        return b"".join(parts)
+
+    def writer(self, address: uint64_t):
+        if self.page_size <= _PAGE or address >> 12 not in self.pages:
+            return None
+        page: cython.pointer[uint8_t] = self._page(address >> 12)
+        frame: uint64_t = _frames_of(page)[address & 4095]
+        return (frame, _functions_of(page)[address & 4095]) if frame else None
+
+    @cython.cfunc
+    def _from(self, slot: int32_t) -> list:
+        found = []
+        while slot:
+            frame: Open = self.slots[slot]
+            found.append((frame.id, frame.function, frame.cfa, frame.via, frame.step, frame.pc))
+            slot = frame.parent
+        return found[::-1]
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _switch(self, frame: uint64_t, thread: uint32_t) -> cython.int:
+        if self.top:
+            self.parked[self.slots[self.top].id] = self.top
+        if thread != self.thread:
+            self.threads[self.thread] = self.slots[self.top].id, self.sp
+            self.thread = thread
+        if frame and frame not in self.parked:
+            raise DamagedTrace(f"an event after step {self.step} is in a frame that is not running")
+        self.top = self.parked.pop(frame, 0)
+        return 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(-1)
+    def _enter(self, id: uint64_t, cfa: uint64_t, function: uint64_t, via: uint8_t) -> cython.int:
+        slot: int32_t = self.free
+        if slot:
+            self.free = self.slots[slot].parent
+        else:
+            slot, self.used = self.used, self.used + 1
+            if slot * cython.sizeof(Open) == cython.cast(cython.size_t, len(self.storage)):
+                self.storage.extend(bytes(len(self.storage)))
+                start: cython.p_char = self.storage
+                self.slots = cython.cast(cython.pointer[Open], start)
+        parent: Open = self.slots[self.top]
+        user: int32_t = slot if self.is_user[function] else parent.user
+        self.slots[slot] = Open(
+            id, cfa, self.step, self.pc, self.top, user, function, parent.depth + 1, via
+        )
+        self.top, self.sp = slot, cfa - self.word
+        return 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(-1)
+    def _leave(self) -> cython.int:
+        slot: int32_t = self.top
+        if not slot:
+            raise DamagedTrace(f"step {self.step} leaves no frame")
+        self.top = self.slots[slot].parent
+        self.slots[slot].parent, self.free = self.free, slot
+        return 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(check=False)
+    def _set_registers(self, packed: cython.pointer[cython.const[uint8_t]]) -> cython.void:
+        mask: uint64_t
+        memcpy(cython.address(mask), packed, 8)
+        slot: cython.int = 0
+        while mask:
+            if mask & 1:
+                packed += 8
+                memcpy(cython.address(self.values[slot]), packed, 8)
+            mask, slot = mask >> 1, slot + 1
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(-1)
+    def _write(self, address: uint64_t, size: cython.int, value: uint64_t) -> cython.int:
+        at: uint64_t
+        for at in range(address, address + size):
+            page: cython.pointer[uint8_t] = self._page(at >> 12)
+            page[at & 4095] = value & 255
+            value >>= 8
+            if self.page_size > _PAGE:
+                _frames_of(page)[at & 4095] = self.slots[self.top].id
+                _functions_of(page)[at & 4095] = self.slots[self.top].function
+        return 0
+
+    @cython.cfunc
+    def _load(self, start: uint64_t, length: uint64_t, held: bytes):
+        self.stacks.append((start, start + length))
+        if not self.page_size:
+            return
+        end: uint64_t = start + length
+        numbers = range(start >> 12, (end + 4095) >> 12)
+        page: cython.pointer[uint8_t]
+        for number in list(self.pages) if len(self.pages) < len(numbers) else numbers:
+            if number in self.pages and number in numbers:
+                low: uint64_t = max(start, number << 12)
+                count: uint64_t = min(end, (number + 1) << 12) - low
+                page = self._page(number)
+                memset(page + (low & 4095), 0, count)
+                if self.page_size > _PAGE:
+                    memset(_frames_of(page) + (low & 4095), 0, 8 * count)
+        byte: uint8_t
+        at: uint64_t = end - len(held)
+        for byte in held:
+            self._page(at >> 12)[at & 4095] = byte
+            at += 1
+
+    @cython.cfunc
+    @cython.final
+    @cython.inline
+    def _page(self, number: uint64_t) -> cython.pointer[uint8_t]:
+        if number != self.cached_number or not self.cached_page:
+            page: bytearray = self.pages.get(number)
+            if page is None:
+                page = self.pages[number] = bytearray(self.page_size)
+            self.cached_number, self.cached_page = number, page
+        return self.cached_page
+
+
+@cython.final
+@cython.cclass
+class Context:
+    slots: int32_t[::1]
+    functions: int32_t[::1]
+    depths: int32_t[::1]
+    cfas: uint64_t[::1]
+    sps: uint64_t[::1]
+    user_frames: uint64_t[::1]
+    user_functions: int32_t[::1]
+    user_cfas: uint64_t[::1]
+
+    def __init__(self, columns):
+        self.slots, self.functions, self.depths = columns.slot, columns.function, columns.depth
+        self.cfas, self.sps, self.user_frames = columns.cfa, columns.sp, columns.user_frame
+        self.user_functions, self.user_cfas = columns.user_function, columns.user_cfa
+
+    @cython.cfunc
+    @cython.inline
+    @cython.initializedcheck(False)
+    @cython.exceptval(check=False)
+    def set(
+        self, row: cython.Py_ssize_t, slots: cython.pointer[Open], top: int32_t, sp: uint64_t
+    ) -> cython.void:
+        frame: cython.pointer[Open] = slots + top
+        user: cython.pointer[Open] = slots + frame.user
+        self.slots[row], self.functions[row], self.depths[row] = top, frame.function, frame.depth
+        self.cfas[row], self.sps[row], self.user_frames[row] = frame.cfa, sp, user.id
+        self.user_functions[row], self.user_cfas[row] = user.function, user.cfa
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _frames_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint64_t]:
+    return cython.cast(cython.pointer[uint64_t], page + _PAGE)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _functions_of(page: cython.pointer[uint8_t]) -> cython.pointer[int32_t]:
+    return cython.cast(cython.pointer[int32_t], page + 9 * _PAGE)

@@ -1,0 +1,35 @@
+from collections.abc import Sequence
+
+from tracer.record.events import Batch
+from tracer.record.recording import Function
+
+Chain = list[tuple[int, int, int, int, int, int]]
+"""Open frames, outermost first: id, function, CFA, via, and the step and PC that entered it."""
+
+class Context:
+    """Writes into the arrays of a `context.Context`, which are as long as the batch."""
+
+    def __init__(self, columns: object) -> None: ...
+
+class Replayer:
+    thread: int
+    sp: int
+    pc: int
+    step: int
+    stacks: list[tuple[int, int]]
+    """The start and end of each range that a STACK event gave."""
+    def __init__(
+        self, word: int, functions: Sequence[Function], memory: bool, writers: bool
+    ) -> None: ...
+    def advance(self, batch: Batch, start: int, stop: int, context: Context | None = None) -> None:
+        """Apply the rows from `start` up to `stop`."""
+    def chain(self, thread: int) -> Chain: ...
+    def waiting_chains(self) -> list[Chain]:
+        """Those of the threads and coroutines that are not running."""
+    def thread_sps(self) -> dict[int, int]: ...
+    def slot(self, number: int) -> int:
+        """A register slot's last reported value."""
+    def read(self, address: int, size: int) -> bytes:
+        """Stack bytes; zeros where there is no stack."""
+    def writer(self, address: int) -> tuple[int, int] | None:
+        """The frame id and the function that last wrote a byte, if writers are kept."""

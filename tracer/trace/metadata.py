@@ -1,0 +1,165 @@
+"""Everything in a trace but its events, and the three JSON records that store it."""
+
+import binascii
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from tracer import __version__
+from tracer.arch import ARCHES, Arch
+from tracer.errors import TracerError
+from tracer.linux.world import Outcome
+from tracer.record.events import Detail
+from tracer.record.recording import Catalog, Function, Module, Recording
+from tracer.trace.schema import FORMAT
+
+Record = dict[str, Any]
+
+_LARGEST_FILE = 1 << 30
+_EXIT_REASONS = ("exited", "signal", "limit", "error")
+
+
+class DamagedTrace(TracerError):
+    """A stored trace is not as tracer wrote it."""
+
+    def __init__(self, problem: object, name: object = "the trace") -> None:
+        super().__init__(f"{name} is damaged or incomplete: {problem}", "Record it again.")
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known before the run."""
+
+    arch: Arch
+    detail: Detail
+    program: str
+    arguments: tuple[str, ...] = ()
+    compiler: str = ""
+    """The compiler's version line, if tracer built the program."""
+    flags: tuple[str, ...] = ()
+    entry: str = ""
+    """The function that `--entry` started at."""
+    stack_size: int = 0
+    sources: Mapping[str, bytes] = field(default_factory=dict)
+    """The user's source files, by the names in their debug information."""
+
+
+def header_record(header: Header) -> Record:
+    known = {item.name: getattr(header, item.name) for item in fields(header)}
+    del known["sources"]
+    known |= {"arch": header.arch.name, "detail": str(header.detail)}
+    return {"kind": "header", "format": FORMAT, "tracer": __version__, **known}
+
+
+def closing_records(
+    header: Header, catalog: Catalog, recording: Recording
+) -> tuple[Record, Record]:
+    """The `program` record, which makes the trace self-contained, and the `exit` record."""
+    where = {"step": recording.steps, "thread": recording.thread}
+    program = {
+        "kind": "program",
+        **where,
+        "functions": [vars(function) for function in catalog.functions],
+        "modules": [vars(module) | {"data": _pack(module.data)} for module in catalog.modules],
+        "sources": {name: _pack(text) for name, text in header.sources.items()},
+        "blocks": [[address, len(code)] for address, code in catalog.code.items()],
+        "code": _pack(b"".join(catalog.code.values())),
+    }
+    end = {"kind": "exit", **where, **asdict(recording.outcome), "pc": recording.pc}
+    registers = {name: hex(value) for name, value in recording.registers.items()}
+    return program, end | {"registers": registers, "notes": recording.notes}
+
+
+def check_format(header: object, name: object) -> None:
+    """Refuse what is no trace, or one of a format that this release does not know."""
+    version = header.get("format") if isinstance(header, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise TracerError(f"{name} is not a trace", "Make one with `tracer run TARGET -o FILE`.")
+    if version > FORMAT:
+        raise TracerError(
+            f"{name} is in trace format {version}, and tracer {__version__} reads up to {FORMAT}",
+            "Upgrade tracer, or record the trace again with this release.",
+        )
+
+
+def from_records(head: Record, program: Record, end: Record) -> tuple[Header, Catalog, Recording]:
+    try:
+        header, catalog, recording = _header(head, program), _catalog(program), _recording(end)
+    except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
+        raise DamagedTrace(f"its description of the run is unreadable ({error!r})") from error
+    held = range(len(catalog.modules))
+    if not held or any(f.module not in (None, *held) for f in catalog.functions):
+        raise DamagedTrace("a module is missing")
+    if recording.outcome.reason not in _EXIT_REASONS or not 0 <= recording.outcome.status < 256:
+        raise DamagedTrace("it does not say how the run ended")
+    return header, catalog, recording
+
+
+def _header(head: Record, program: Record) -> Header:
+    return replace(
+        _plain(Header, head),
+        arch=ARCHES[head["arch"]],
+        detail=Detail[head["detail"].upper()],
+        arguments=_texts(head["arguments"]),
+        flags=_texts(head["flags"]),
+        sources={name: _unpack(text) for name, text in program["sources"].items()},
+    )
+
+
+def _catalog(program: Record) -> Catalog:
+    code, blocks, offset = _unpack(program["code"]), {}, 0
+    for address, size in program["blocks"]:
+        blocks[_number(address)] = code[offset : offset + size]
+        offset += size
+    return Catalog(
+        functions=[_plain(Function, entry) for entry in program["functions"]],
+        modules=[_plain(Module, m | {"data": _unpack(m["data"])}) for m in program["modules"]],
+        code=blocks,
+    )
+
+
+def _recording(end: Record) -> Recording:
+    return Recording(
+        outcome=_plain(Outcome, end),
+        steps=_number(end["step"]),
+        thread=_number(end["thread"]),
+        pc=_number(end["pc"]),
+        registers={name: _number(int(value, 16)) for name, value in end["registers"].items()},
+        notes=_texts(end["notes"]),
+    )
+
+
+def _plain(kind: type[Any], record: Record) -> Any:
+    """A dataclass from a record, with the types of its simple fields checked."""
+    values = {item.name: record[item.name] for item in fields(kind) if item.name in record}
+    for item in fields(kind):
+        simple = item.type in (int, str, bool, int | None)
+        if simple and not isinstance(record[item.name], item.type):  # type: ignore[arg-type]
+            raise TypeError(item.name)
+        if simple and isinstance(record[item.name], int):
+            _number(abs(record[item.name]))
+    return kind(**values)
+
+
+def _number(value: object) -> int:
+    if not isinstance(value, int) or not 0 <= value < 1 << 64:
+        raise ValueError(value)
+    return value
+
+
+def _texts(values: list[str]) -> tuple[str, ...]:
+    return tuple(map(str.__str__, values))
+
+
+def _pack(data: bytes) -> str:
+    return binascii.b2a_base64(zlib.compress(data, 1), newline=False).decode()
+
+
+def _unpack(text: str) -> bytes:
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(binascii.a2b_base64(text), _LARGEST_FILE)
+    if not inflater.eof:
+        raise ValueError("an embedded file is cut short")
+    return data

@@ -1,0 +1,83 @@
+"""A trace as a Parquet file: the events are its table, and the rest is in its metadata."""
+
+import json
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tracer.record.events import Batch
+from tracer.record.recording import Catalog, Recording
+from tracer.trace import metadata
+from tracer.trace.metadata import DamagedTrace, Header
+from tracer.trace.schema import FIELDS
+from tracer.trace.to_arrow import Tables, schema
+
+_KEYS = ("tracer.header", "tracer.program", "tracer.exit")
+_COUNTERS = ("step", "frame", "parent")
+_STRINGS = [field.name for field in FIELDS if field.type == "string"]
+_FEW_VALUES = ["pc"]
+_ROWS_AT_ONCE = 1 << 17
+
+
+class Writer:
+    def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
+        self._header, self._catalog = header, catalog
+        self._tables = Tables(catalog.functions)
+        self._writer = pq.ParquetWriter(
+            file,
+            schema(True),
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=_STRINGS + _FEW_VALUES,
+            column_encoding=dict.fromkeys(_COUNTERS, "DELTA_BINARY_PACKED"),
+            write_statistics=False,
+            write_page_checksum=True,
+            write_batch_size=_ROWS_AT_ONCE,
+            max_rows_per_page=_ROWS_AT_ONCE,
+            store_schema=False,
+        )
+
+    def write(self, batch: Batch) -> None:
+        self._writer.write_table(self._tables.of(batch))
+
+    def close(self, recording: Recording | None) -> None:
+        if recording is not None:
+            head = metadata.header_record(self._header)
+            closing = metadata.closing_records(self._header, self._catalog, recording)
+            records = map(json.dumps, (head, *closing))
+            self._writer.add_key_value_metadata(dict(zip(_KEYS, records, strict=True)))
+        self._writer.close()
+
+
+class Reader:
+    def __init__(self, file: BinaryIO, name: object) -> None:
+        try:
+            self._file = pq.ParquetFile(file)
+            stored = self._file.metadata.metadata or {}
+            head, program, end = (json.loads(stored.get(key.encode(), "null")) for key in _KEYS)
+            metadata.check_format(head, name)
+            if not self._file.schema_arrow.equals(schema(False)):
+                raise DamagedTrace("its columns are not those of a trace")
+            self._file = pq.ParquetFile(
+                file,
+                metadata=self._file.metadata,
+                read_dictionary=_STRINGS,
+                page_checksum_verification=True,
+                pre_buffer=False,
+            )
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise DamagedTrace(error) from error
+        self.header, self.catalog, self.recording = metadata.from_records(head, program, end)
+
+    def batches(self) -> Iterator[Batch]:
+        from tracer.trace.from_arrow import to_batch
+
+        names = [field.name for field in FIELDS if field.name not in ("function", "user")]
+        try:
+            for group in range(self._file.num_row_groups):
+                for rows in self._file.iter_batches(_ROWS_AT_ONCE, [group], names):
+                    yield to_batch(pa.table(rows), len(self.catalog.functions))
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise DamagedTrace(error) from error

@@ -1,0 +1,74 @@
+"""The public fields of events. Every format is driven by this one table."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from tracer.arch import Arch
+from tracer.record.events import FIRST_X87_SLOT, FIRST_XMM_SLOT, Kind, Via
+
+FORMAT = 1
+
+
+class Style(Enum):
+    """How a field shows the cell that it comes from."""
+
+    NUMBER = auto()
+    HEX = auto()
+    """A number that JSON spells as a string, since it may not fit a double."""
+    OPTIONAL = auto()
+    """A number, or null for 0."""
+    CHOICE = auto()
+    """One of the field's `choices`."""
+    BYTES = auto()
+    REGISTERS = auto()
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str
+    """Its Arrow type."""
+    column: str
+    """The `Batch` column that it shows."""
+    kinds: tuple[Kind, ...]
+    style: Style = Style.NUMBER
+    choices: tuple[str, ...] | tuple[bool, ...] = ()
+    """For a CHOICE, by the cell's value. Without any, that value is a function's index."""
+
+
+_ALL = tuple(Kind)
+_FRAME = (Kind.ENTER, Kind.LEAVE)
+_ENTER, _WRITE = (Kind.ENTER,), (Kind.WRITE,)
+_ACCESS = (Kind.WRITE, Kind.READ)
+
+FIELDS = (
+    Field("kind", "string", "kind", _ALL, Style.CHOICE, tuple(k.name.lower() for k in Kind)),
+    Field("step", "int64", "step", _ALL),
+    Field("thread", "int32", "thread", _ALL),
+    Field("frame", "int64", "frame", _ALL),
+    Field("parent", "int64", "value", _ENTER, Style.OPTIONAL),
+    Field("function", "string", "old", _ENTER, Style.CHOICE),
+    Field("function_id", "int64", "old", _ENTER),
+    Field("user", "bool", "old", _ENTER, Style.CHOICE),
+    Field("cfa", "uint64", "addr", _FRAME),
+    Field("via", "string", "flag", _FRAME, Style.CHOICE, tuple(v.name.lower() for v in Via)),
+    Field("pc", "uint64", "pc", _ALL),
+    Field("addr", "uint64", "addr", (*_ACCESS, Kind.STACK)),
+    Field("size", "uint8", "size", _ACCESS),
+    Field("length", "uint64", "value", (Kind.LEAVE, Kind.STACK)),
+    Field("value", "uint64", "value", _ACCESS, Style.HEX),
+    Field("old", "uint64", "old", _WRITE, Style.HEX),
+    Field("by", "string", "flag", _WRITE, Style.CHOICE, ("cpu", "kernel", "cpu")),
+    Field("push", "bool", "flag", _WRITE, Style.CHOICE, (False, False, True)),
+    Field("sp", "uint64", "addr", (Kind.SP, Kind.SWITCH)),
+    Field("fd", "uint8", "flag", (Kind.OUTPUT,)),
+    Field("data", "binary", "payloads", (Kind.STACK, Kind.OUTPUT), Style.BYTES),
+    Field("registers", "binary", "payloads", (*_FRAME, Kind.STEP), Style.REGISTERS),
+)
+
+
+def slot_names(arch: Arch) -> tuple[str, ...]:
+    """The name of each register slot; empty for those that the architecture lacks."""
+    wide = [f"xmm{n}" for n in range((FIRST_X87_SLOT - FIRST_XMM_SLOT) // 2)] + ["st0", "st1"]
+    unused = ("",) * (FIRST_XMM_SLOT - len(arch.registers))
+    return (*arch.registers, *unused, *(name + half for name in wide for half in ("", "_high")))

@@ -1,0 +1,96 @@
+"""Shows a batch as an Arrow table of the public fields, mostly without copying it."""
+
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+
+import pyarrow as pa
+
+from tracer.record.events import Batch, Kind
+from tracer.record.recording import Function
+from tracer.trace._encode import look_up, select, select_where
+from tracer.trace.schema import FIELDS, Field, Style
+
+
+@cache
+def schema(dictionaries: bool) -> pa.Schema:
+    """With `dictionaries`, strings are indices into a list, as `Tables` makes them."""
+
+    def type_of(field: Field) -> pa.DataType:
+        if field.type == "string" and dictionaries:
+            return pa.dictionary(pa.int8() if field.choices else pa.int32(), pa.string())
+        return pa.type_for_alias(field.type)
+
+    return pa.schema([pa.field(f.name, type_of(f), len(f.kinds) < len(Kind)) for f in FIELDS])
+
+
+class Tables:
+    """Converts the batches of one run. `functions` may grow while the run goes on."""
+
+    def __init__(self, functions: Sequence[Function]) -> None:
+        self._functions = functions
+        self._names: dict[str, int] = {}
+        self._name_numbers = array("i")
+        self._is_user = b""
+        self._dictionary = _strings(())
+
+    def of(self, batch: Batch) -> pa.Table:
+        """The table shares the batch's memory."""
+        self._learn_functions()
+        masks = {_mask(field.kinds) for field in FIELDS if len(field.kinds) < len(Kind)}
+        chosen = {mask: select(batch.kind, mask) for mask in masks}
+        columns = []
+        for field, described in zip(FIELDS, schema(True), strict=True):
+            present, count = chosen.get(_mask(field.kinds), (None, len(batch)))
+            columns.append(self._column(batch, field, described.type, present, count))
+        return pa.Table.from_arrays(columns, schema=schema(True))
+
+    def _learn_functions(self) -> None:
+        if new := self._functions[len(self._name_numbers) :]:
+            names = self._names
+            self._name_numbers.extend(names.setdefault(f.name, len(names)) for f in new)
+            self._is_user += bytes(function.user for function in new)
+            self._dictionary = _strings(tuple(names))
+
+    def _column(
+        self, batch: Batch, field: Field, type: pa.DataType, present: bytearray | None, count: int
+    ) -> pa.Array:
+        cells: memoryview = getattr(batch, field.column)
+        contents: list[memoryview | bytes | bytearray] = [cells]
+        absent = len(batch) - count
+        if field.style is Style.OPTIONAL:
+            present, absent = select_where(batch.kind, field.kinds[0], cells, None), -1
+        elif field.type == "binary":
+            contents = [batch.offsets, cells]
+        elif field.type == "bool" and field.choices:
+            contents = [select(cells, 1 << field.choices.index(True))[0]]
+        elif field.type == "bool":
+            contents = [select_where(batch.kind, Kind.ENTER, cells, self._is_user)]
+        elif field.choices:
+            numbers = bytes(map(field.choices.index, field.choices)).ljust(256, b"\0")
+            contents = [bytes(cells).translate(numbers)]
+        elif field.style is Style.CHOICE:
+            contents = [look_up(cells, memoryview(self._name_numbers))]
+        buffers = [pa.py_buffer(present) if absent else None, *map(pa.py_buffer, contents)]
+        if field.type != "string":
+            return pa.Array.from_buffers(type, len(batch), buffers, absent)
+        words = _choices(field.choices) if field.choices else self._dictionary
+        return pa.DictionaryArray.from_buffers(type, len(batch), buffers, words, absent)
+
+
+def _mask(kinds: tuple[Kind, ...]) -> int:
+    return sum(1 << kind for kind in kinds)
+
+
+@cache
+def _choices(choices: tuple[str, ...]) -> pa.Array:
+    return _strings(tuple(dict.fromkeys(choices)))
+
+
+def _strings(texts: tuple[str, ...]) -> pa.Array:
+    """Built from buffers, since `pyarrow.array` would import pandas where that is installed."""
+    encoded = [text.encode("utf-8", "backslashreplace") for text in texts]
+    offsets = array("i", accumulate(map(len, encoded), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
