@@ -1,0 +1,1 @@
+"""DWARF 2 to 5 as plain data at link-time addresses. Start at `info.DebugInfo`."""

@@ -1,0 +1,190 @@
+"""A function as the compiler describes it: its signature, variables and inlined calls."""
+
+from dataclasses import dataclass, replace
+
+from tracer.arch import Arch
+from tracer.binary.dwarf.entries import (
+    Die,
+    Ranges,
+    code_ranges,
+    covers,
+    inherited,
+    name_of,
+    origins,
+    own,
+    tolerating_damage,
+)
+from tracer.binary.dwarf.locations import Location, LocationReader, Piece, pieces_at
+from tracer.binary.dwarf.typereader import TypeReader
+from tracer.binary.dwarf.types import Type
+
+_PARAMETER, _VARIABLE = "DW_TAG_formal_parameter", "DW_TAG_variable"
+_PACK = "DW_TAG_GNU_formal_parameter_pack"
+
+
+@dataclass(frozen=True)
+class Inlined:
+    """A call whose callee was compiled into the caller."""
+
+    name: str
+    ranges: Ranges
+    call_line: int
+    parent: "Inlined | None"
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A parameter or automatic variable. Statics and externs are not listed."""
+
+    name: str
+    type: Type
+    parameter: bool
+    line: int
+    scope: Ranges
+    """The code of its block; empty if the optimiser left none."""
+    locations: tuple[Location, ...]
+    inlined: Inlined | None = None
+    """The inlined call that it belongs to."""
+    artificial: bool = False
+    """Made by the compiler, as `this` is."""
+
+    @property
+    def declaration(self) -> str:
+        return self.type.declare(self.name)
+
+    def in_scope(self, pc: int) -> bool:
+        return covers(self.scope, pc)
+
+    def pieces_at(self, pc: int) -> tuple[Piece, ...]:
+        return pieces_at(self.locations, pc)
+
+
+@dataclass(frozen=True, eq=False)
+class Subprogram:
+    """One compiled copy of a function."""
+
+    name: str
+    ranges: Ranges
+    line: int
+    returns: Type
+    parameters: tuple[Variable, ...]
+    """In the order of the source. A clone such as `f.isra.0` may not receive them all."""
+    variadic: bool
+    prototyped: bool
+    """If not, callers promote `float` to `double` and small integers to `int`."""
+    external: bool
+    variables: tuple[Variable, ...]
+    """The parameters, then the variables of every block and inlined call."""
+    inlined: tuple[Inlined, ...]
+    producer: str
+    """The compiler, its version and, for gcc, its flags."""
+
+    @property
+    def entry(self) -> int:
+        return self.ranges[0][0]
+
+    def inlined_at(self, pc: int) -> list[Inlined]:
+        """The inlined calls that `pc` is in, outermost first."""
+        return [call for call in self.inlined if covers(call.ranges, pc)]
+
+
+class SubprogramReader:
+    """Reads one DW_TAG_subprogram that has code."""
+
+    def __init__(self, die: Die, arch: Arch, types: TypeReader) -> None:
+        self._die = die
+        self._types = types
+        self._locations = LocationReader(arch, die)
+        self._variables: list[Variable] = []
+        self._inlined: list[Inlined] = []
+
+    def read(self) -> Subprogram:
+        die, unit = self._die, self._die.cu.get_top_DIE()
+        ranges = code_ranges(die)
+        self._block(die, ranges, None)
+        parameters = [v for v in self._variables if v.parameter and v.inlined is None]
+        others = [v for v in self._variables if v not in parameters]
+        tags = {child.tag for origin in origins(die) for child in origin.iter_children()}
+        producer = own(unit, "producer", b"").decode(errors="replace")
+        return Subprogram(
+            name=name_of(die),
+            ranges=ranges,
+            line=int(inherited(die, "decl_line", 0)),
+            returns=self._types.type_of(die, self._locations),
+            parameters=tuple(parameters),
+            variadic="DW_TAG_unspecified_parameters" in tags,
+            prototyped=bool(inherited(die, "prototyped") or inherited(die, "linkage_name")),
+            external=bool(inherited(die, "external")),
+            variables=(*parameters, *others),
+            inlined=tuple(self._inlined),
+            producer=producer,
+        )
+
+    def _block(self, die: Die, scope: Ranges, inlined: Inlined | None) -> None:
+        for child, concrete in _completed_children(die):
+            if child.tag in (_PARAMETER, _VARIABLE):
+                self._variable(child, scope, inlined)
+            elif child.tag == _PACK:
+                self._block(child, scope, inlined)
+            elif child.tag == "DW_TAG_lexical_block":
+                self._block(child, code_ranges(child), inlined)
+            elif child.tag == "DW_TAG_inlined_subroutine" and concrete:
+                line = int(own(child, "call_line", 0))
+                call = Inlined(name_of(child), code_ranges(child), line, inlined)
+                self._inlined.append(call)
+                self._block(child, call.ranges, call)
+
+    def _variable(self, die: Die, scope: Ranges, inlined: Inlined | None) -> None:
+        name, parameter = name_of(die), die.tag == _PARAMETER
+        if not parameter and (not name or inherited(die, "declaration")):
+            return
+        variable = Variable(
+            name=name,
+            type=self._types.type_of(die, self._locations),
+            parameter=parameter,
+            line=int(inherited(die, "decl_line", 0)),
+            scope=scope,
+            locations=(),
+            inlined=inlined,
+            artificial=bool(inherited(die, "artificial")),
+        )
+        with tolerating_damage():
+            variable = replace(variable, locations=self._locations.read(die))
+            if not parameter and self._is_static(die):
+                return
+        self._variables.append(variable)
+
+    def _is_static(self, die: Die) -> bool:
+        code = inherited(die, "location")
+        pieces = self._locations.pieces(code) if isinstance(code, list) else ()
+        return bool(pieces) and all(piece.kind == "static" for piece in pieces)
+
+
+def _completed_children(die: Die) -> list[tuple[Die, bool]]:
+    """The children of a scope, each with whether it is its own.
+
+    A concrete copy of an inlined or cloned function may reorder its abstract instance's variables,
+    and leave out those that were optimised away (DWARF 5, 3.3.8.2).
+    """
+    children = list(die.iter_children())
+    if "DW_AT_abstract_origin" not in die.attributes:
+        return [(child, True) for child in children]
+    copies = {origin.offset: child for child in children for origin in origins(child)}
+    nested = {origin.offset for inner in _descendants(die) for origin in origins(inner)}
+    ordered = []
+    for abstract in die.get_DIE_from_attribute("DW_AT_abstract_origin").iter_children():
+        if abstract.offset in copies:
+            ordered.append((copies[abstract.offset], True))
+        elif abstract.tag in (_PARAMETER, _VARIABLE) and abstract.offset not in nested:
+            ordered.append((abstract, False))
+    placed = {child.offset for child, _ in ordered}
+    return ordered + [(child, True) for child in children if child.offset not in placed]
+
+
+def _descendants(die: Die) -> list[Die]:
+    found = []
+    for child in die.iter_children():
+        found.append(child)
+        if child.tag == "DW_TAG_lexical_block":
+            found += _descendants(child)
+    return found

@@ -1,0 +1,150 @@
+"""An image's debug information, read a unit and a function at a time."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any, Generic, TypeVar
+
+from tracer.binary.dwarf.entries import Die, code_ranges, open_dwarf, tolerating_damage
+from tracer.binary.dwarf.functions import Subprogram, SubprogramReader
+from tracer.binary.dwarf.lines import Line, LineRow, LineTable
+from tracer.binary.dwarf.typereader import TypeReader
+from tracer.binary.dwarf.unwind import UnwindTable
+from tracer.binary.elf import Image
+
+T = TypeVar("T")
+
+
+class DebugInfo:
+    """Addresses are link-time. What is missing or damaged reads as None or empty."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self._dwarf = open_dwarf(image)
+        self._types = TypeReader(image.arch)
+        self._units: dict[int, _Unit] = {}
+        self._functions: dict[int, Subprogram | None] = {}
+        self.unwind = UnwindTable(image, self._dwarf)
+
+    @property
+    def present(self) -> bool:
+        return bool(self._dwarf.has_debug_info)
+
+    def line_at(self, address: int) -> Line | None:
+        unit = self._unit_at(address)
+        return unit.lines.at(address) if unit else None
+
+    def line_rows(self, start: int, end: int) -> list[LineRow]:
+        """The rows of the line table within one function."""
+        unit = self._unit_at(start)
+        return unit.lines.between(start, end) if unit else []
+
+    def addresses_of(self, file: str, line: int) -> list[int]:
+        """Where each statement of a line begins. `file` may leave out leading directories."""
+        wanted = PurePosixPath(file).parts
+        return sorted(
+            {
+                row.address
+                for row in self.all_line_rows()
+                if row.statement and row.line and row.line.line == line
+                if PurePosixPath(row.line.file).parts[-len(wanted) :] == wanted
+            }
+        )
+
+    def all_line_rows(self) -> Iterator[LineRow]:
+        for offset in sorted(set(self._unit_offsets.values)):
+            yield from self._unit(offset).lines.rows
+
+    def function_at(self, address: int) -> Subprogram | None:
+        """The function whose code, cold parts included, holds `address`."""
+        unit = self._unit_at(address)
+        die = unit.subprogram_at(address) if unit else None
+        if die is None:
+            return None
+        if die.offset not in self._functions:
+            self._functions[die.offset] = None
+            with tolerating_damage():
+                reader = SubprogramReader(die, self.image.arch, self._types)
+                self._functions[die.offset] = reader.read()
+        return self._functions[die.offset]
+
+    def _unit_at(self, address: int) -> "_Unit | None":
+        offset = self._unit_offsets.at(address)
+        return None if offset is None else self._unit(offset)
+
+    def _unit(self, offset: int) -> "_Unit":
+        if offset not in self._units:
+            self._units[offset] = _Unit(self._dwarf, offset)
+        return self._units[offset]
+
+    @cached_property
+    def _unit_offsets(self) -> "_Spans[int]":
+        spans: list[tuple[int, int, int]] = []
+        with tolerating_damage():
+            for entry in self._dwarf.get_aranges().entries:
+                spans.append((entry.begin_addr, entry.begin_addr + entry.length, entry.info_offset))
+        indexed = {offset for _, _, offset in spans}
+        with tolerating_damage():
+            # clang writes no .debug_aranges.
+            for unit in self._dwarf.iter_CUs():
+                if unit.cu_offset not in indexed:
+                    spans += [(*span, unit.cu_offset) for span in code_ranges(unit.get_top_DIE())]
+        return _Spans(spans)
+
+
+class _Spans(Generic[T]):
+    """Values by address range. Ranges at 0 are code that the linker discarded."""
+
+    def __init__(self, spans: Iterable[tuple[int, int, T]]) -> None:
+        self._spans = sorted((s for s in spans if 0 < s[0] < s[1]), key=lambda span: span[:2])
+        self._starts = [start for start, _, _ in self._spans]
+        self.values = [value for _, _, value in self._spans]
+
+    def at(self, address: int) -> T | None:
+        position = bisect_right(self._starts, address) - 1
+        held = position >= 0 and address < self._spans[position][1]
+        return self.values[position] if held else None
+
+
+class _Unit:
+    def __init__(self, dwarf: Any, offset: int) -> None:
+        self._dwarf = dwarf
+        self._offset = offset
+
+    @cached_property
+    def lines(self) -> LineTable:
+        with tolerating_damage():
+            return LineTable(self._dwarf.line_program_for_CU(self._dwarf.get_CU_at(self._offset)))
+        return LineTable(None)
+
+    def subprogram_at(self, address: int) -> Die | None:
+        return self._outer.at(address) or self._nested.at(address)
+
+    @cached_property
+    def _outer(self) -> _Spans[Die]:
+        return _subprograms(self._entries(nested=False))
+
+    @cached_property
+    def _nested(self) -> _Spans[Die]:
+        """Nested functions and lambdas, which only a walk of the whole unit finds."""
+        return _subprograms(self._entries(nested=True))
+
+    def _entries(self, nested: bool) -> Iterator[Die]:
+        unit = self._dwarf.get_CU_at(self._offset)
+        previous = -1
+        for die in unit.iter_DIEs() if nested else unit.get_top_DIE().iter_children():
+            # A damaged DW_AT_sibling may lead backwards, for ever.
+            if die.offset <= previous:
+                return
+            previous = die.offset
+            yield die
+
+
+def _subprograms(entries: Iterator[Die]) -> _Spans[Die]:
+    spans: list[tuple[int, int, Die]] = []
+    with tolerating_damage():
+        for die in entries:
+            if die.tag == "DW_TAG_subprogram":
+                spans += [(start, end, die) for start, end in code_ranges(die)]
+    return _Spans(spans)

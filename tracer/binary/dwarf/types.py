@@ -1,0 +1,147 @@
+"""C and C++ types: their spelling, and the member or element at an offset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from tracer.binary.dwarf.locations import Location
+
+TypeKind = Literal[
+    "void", "base", "pointer", "array", "struct", "union", "enum", "typedef", "qualified",
+    "function",
+]  # fmt: skip
+Encoding = Literal["", "signed", "unsigned", "bool", "float", "complex", "decimal"]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    """Empty for an anonymous struct or union, and for a base class."""
+    type: "Type"
+    offset: int
+    bit_offset: int = 0
+    """From the lowest bit of the byte at `offset`: 0 to 7."""
+    bit_size: int = 0
+    """0 unless it is a bit-field."""
+
+    @property
+    def size(self) -> int:
+        return (self.bit_offset + self.bit_size + 7) // 8 if self.bit_size else self.type.size
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A variable-length array has `bias` more elements than the integer at `locations`."""
+
+    locations: tuple[Location, ...]
+    size: int
+    bias: int
+
+
+@dataclass(frozen=True, eq=False)
+class Type:
+    """`str()` spells it as C does. Look at `plain` to see through typedefs and qualifiers."""
+
+    kind: TypeKind
+    name: str = ""
+    """`int`, `struct point`, a typedef's name, a qualifier, or a pointer's `*`, `&` or `&&`."""
+    size: int = 0
+    """0 where it is not fixed."""
+    target: "Type | None" = None
+    """What is pointed to, held, renamed, qualified or returned."""
+    encoding: Encoding = ""
+    character: bool = False
+    count: int | None = None
+    """An array's length; None if that is variable or unknown."""
+    bound: Bound | None = None
+    vector: bool = False
+    enumerators: tuple[tuple[str, int], ...] = ()
+    parameters: tuple["Type", ...] = ()
+    variadic: bool = False
+    declared_alignment: int = 0
+    by_reference: bool = False
+    """A C++ class with a copy constructor or destructor, which is never passed in registers."""
+    read_members: Callable[[], tuple[Member, ...]] = field(default=tuple, repr=False)
+
+    @cached_property
+    def members(self) -> tuple[Member, ...]:
+        """Read on first use, since a struct may point to itself."""
+        return self.read_members()
+
+    @cached_property
+    def plain(self) -> "Type":
+        return self.inner.plain if self.kind in ("typedef", "qualified") else self
+
+    @property
+    def inner(self) -> "Type":
+        return self.target or VOID
+
+    @property
+    def aggregate(self) -> bool:
+        return self.plain.kind in ("array", "struct", "union")
+
+    def __str__(self) -> str:
+        return self.declare("")
+
+    def declare(self, name: str) -> str:
+        """The declaration of `name`: `int (*name)[3]`."""
+        if self.kind == "pointer":
+            wrap = self.inner.kind in ("array", "function") and not self.inner.vector
+            return self.inner.declare(f"({self.name}{name})" if wrap else self.name + name)
+        if self.kind == "array":
+            length = "*" if self.bound else "" if self.count is None else self.count
+            return self.inner.declare(f"{name}[{length}]")
+        if self.kind == "function":
+            listed = [*map(str, self.parameters), *["..."] * self.variadic]
+            return self.inner.declare(f"{name}({', '.join(listed) or 'void'})")
+        if self.kind == "qualified":
+            if self.inner.kind == "pointer":
+                return self.inner.declare(f"{self.name} {name}".rstrip())
+            text = self.inner.declare(name)
+            # gcc qualifies both an array and its elements.
+            return text if self.name in text.split("*")[0].split() else f"{self.name} {text}"
+        return f"{self.name} {name}" if name and name[0] != "[" else self.name + name
+
+
+VOID = Type("void", "void")
+
+
+class Part(NamedTuple):
+    """A piece of an object."""
+
+    path: str
+    """What follows the object's name: `.y`, `[3]`, `.cells[1].x`; empty for the whole."""
+    type: Type
+    offset: int
+    """Where the piece starts in the object."""
+    fields: tuple[Member, ...] = ()
+    """The bit-fields of `type`, a struct, that share the bytes asked about."""
+
+
+def part_at(type: Type, offset: int, size: int = 1) -> Part:
+    """The smallest member or element that holds all of `size` bytes at `offset`."""
+    plain, whole = type.plain, Part("", type, 0)
+    if plain.kind == "array" and (stride := plain.inner.size):
+        index, rest = divmod(offset, stride)
+        if rest + size > stride:
+            return whole
+        return _within(f"[{index}]", index * stride, part_at(plain.inner, rest, size))
+    touched = [m for m in plain.members if m.offset < offset + size and offset < _end(m)]
+    holders = [
+        _within(f".{m.name}" if m.name else "", m.offset, part_at(m.type, offset - m.offset, size))
+        for m in touched
+        if not m.bit_size and m.offset <= offset and offset + size <= _end(m)
+    ]
+    if holders:
+        # Of a union's members, the one that fits the access is the likeliest.
+        return min(holders, key=lambda p: (p.type.size != size, p.offset != offset))
+    return whole._replace(fields=tuple(m for m in touched if m.bit_size))
+
+
+def _end(member: Member) -> int:
+    return member.offset + member.size
+
+
+def _within(path: str, offset: int, part: Part) -> Part:
+    return part._replace(path=path + part.path, offset=offset + part.offset)
