@@ -1,4 +1,4 @@
-"""Instructions as text and as operands. This is the only module that calls capstone's Python API."""
+"""Instructions as text and as operands. No other module calls capstone's Python API."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -82,7 +82,8 @@ class DebugInfo:
     def _unit_offsets(self) -> "_Spans[int]":
         spans: list[tuple[int, int, int]] = []
         with tolerating_damage():
-            for entry in self._dwarf.get_aranges().entries:
+            index = self._dwarf.get_aranges()
+            for entry in index.entries if index else ():
                 spans.append((entry.begin_addr, entry.begin_addr + entry.length, entry.info_offset))
         indexed = {offset for _, _, offset in spans}
         with tolerating_damage():
