@@ -44,7 +44,7 @@ lock: ## Pin the dependencies anew (needs uv)
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
-sweeps: sweep-samples sweep-torture sweep-csmith sweep-unwinder ## The long comparisons: docs/testing.md
+sweeps: sweep-samples sweep-torture sweep-csmith sweep-oracles ## The long comparisons: docs/testing.md
 
 sweep-%: test-setup
 	$(BIN)/python -m tests.sweeps.$* --jobs $(JOBS)

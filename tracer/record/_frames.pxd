@@ -2,13 +2,6 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from tracer.record._model cimport Calls, Frame, Segment, Stack
 
-# What a frame is doing. In a stub or a restorer, the stack pointer does not add to its size.
-cdef enum:
-    RUNNING = 0
-    IN_PLT_STUB = 1
-    RESOLVING = 2
-    AWAITING_SIGRETURN = 4
-
 cdef void enter(Calls *calls, Segment *target, uint8_t via, uint64_t sp) noexcept nogil
 cdef void leave(Calls *calls, uint8_t via) noexcept nogil
 cdef void resume(Calls *calls, Frame *frame, uint64_t sp) noexcept nogil

@@ -43,7 +43,7 @@ def enter(calls, target, via, sp):
     else:
         frame.user_floor = frame.cfa if parent.function.user else parent.user_floor
     frame.via = via
-    frame.state = IN_PLT_STUB if target.place & m.IN_PLT else RUNNING
+    frame.state = m.IN_PLT_STUB if target.place & m.IN_PLT else m.RUNNING
     frame.hosts_stack = False
     calls.top = frame
     calls.sp = sp
@@ -100,13 +100,13 @@ def transfer(calls, source, target, sp):
     word: uint64_t = calls.log.machine.word
     if source.ending == m.CALLS:
         _call(calls, source, target, sp)
-    elif top and top.state == RESOLVING and sp == top.parent.cfa - word:
+    elif top and top.state == m.RESOLVING and sp == top.parent.cfa - word:
         leave(calls, m.VIA_RET)
-        calls.top.state = RUNNING
+        calls.top.state = m.RUNNING
         calls.top.owner = target.owner
     elif top and source.ending == m.RETURNS and calls.sp == top.cfa - word:
         _return(calls, target, sp)
-    elif top and top.state == IN_PLT_STUB:
+    elif top and top.state == m.IN_PLT_STUB:
         _leave_stub(calls, target, sp)
     else:
         _jump(calls, source, target, sp)
@@ -163,7 +163,7 @@ def _return(
         target.resumed = top.cfa - sp
     elif was_handler:
         # The restorer runs next, far below the interrupted frame.
-        top.state |= AWAITING_SIGRETURN
+        top.state |= m.AWAITING_SIGRETURN
     elif target.place & (m.AT_FUNCTION | m.IN_PLT) and sp == top.cfa - calls.log.machine.word:
         # A retpoline jumps by returning.
         _tail_call(calls, target, sp)
@@ -178,12 +178,12 @@ def _leave_stub(
     if target.place & m.IN_PLT:
         return
     if sp == calls.top.cfa - calls.log.machine.word:
-        calls.top.state = RUNNING
+        calls.top.state = m.RUNNING
         calls.top.owner = target.owner
     else:
         # The stub pushed two words for the lazy resolver.
         enter(calls, target, m.VIA_CALL, sp)
-        calls.top.state = RESOLVING
+        calls.top.state = m.RESOLVING
 
 
 @cython.cfunc

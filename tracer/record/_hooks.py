@@ -153,7 +153,7 @@ class Hooks:
 
     def return_from_handler(self):
         if self.calls.top:
-            self.calls.top.state &= ~frames.AWAITING_SIGRETURN
+            self.calls.top.state &= ~m.AWAITING_SIGRETURN
         frames.find_stack(cython.address(self.calls), self._register(m.RSP))
         frames.report_sp(cython.address(self.calls), self._register(m.RSP))
 
@@ -393,9 +393,10 @@ class Hooks:
     def _note_depth(self, sp: uint64_t, is_relative: cython.bint) -> cython.void:
         """A frame may overflow its stack, but a move to another stack is not growth."""
         top: cython.pointer[Frame] = self.calls.top
-        if sp < top.low and top.state in (frames.RUNNING, frames.RESOLVING):
-            if sp >= top.stack.start or (is_relative and self.first_sp >= top.stack.start):
-                top.low = sp
+        if sp >= top.low or top.state not in (m.RUNNING, m.RESOLVING):
+            return
+        if sp >= top.stack.start or (is_relative and self.first_sp >= top.stack.start):
+            top.low = sp
 
     @cython.cfunc
     @cython.inline
@@ -511,7 +512,7 @@ class Hooks:
     @cython.nogil
     @cython.exceptval(check=False)
     def _is_stack(self, address: uint64_t) -> cython.bint:
-        """`ranges` holds starts and ends in order, so an odd number lie at or below a stack byte."""
+        """Of the starts and ends in `ranges`, an odd number lie at or below a stack byte."""
         low: cython.size_t = 0
         high: cython.size_t = self.range_count
         while low < high:
@@ -610,7 +611,7 @@ class Hooks:
     @cython.nogil
     @cython.exceptval(check=False)
     def _peek(self, address: uint64_t, size: cython.int) -> uint64_t:
-        value: uint64_t
+        value: uint64_t = 0
         memcpy(cython.address(value), self.arena + (address & self.arena_mask), 8)
         return value & _low_bytes(size)
 

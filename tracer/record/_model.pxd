@@ -56,6 +56,18 @@ cdef enum:
     FLAGS_ARE_COMPUTED = 1   # QEMU's CC_OP_EFLAGS
     GENERAL_PROTECTION = 13
 
+# What a frame is doing. In a stub or a restorer, the stack pointer does not add to its size.
+cdef enum:
+    RUNNING = 0
+    IN_PLT_STUB = 1
+    RESOLVING = 2
+    AWAITING_SIGRETURN = 4
+
+# A register's value: what `source` held at the segment's start, plus `delta`.
+cdef struct Known:
+    uint8_t source
+    int64_t delta
+
 cdef struct Function:
     uint64_t index
     bint user

@@ -1,15 +1,10 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from tracer.record._capstone cimport Close, Decode, Name, cs_detail, cs_insn, cs_x86_op
-from tracer.record._model cimport Alignment, Instruction, Move, Segment
+from tracer.record._model cimport Alignment, Instruction, Known, Move, Segment
 
 cdef enum:
     MOST_INSTRUCTIONS = 520  # Unicorn's blocks end at 512
-
-# A register's value: what `source` held at the segment's start, plus `delta`.
-cdef struct Known:
-    uint8_t source
-    int64_t delta
 
 cdef class Planner:
     cdef size_t handle

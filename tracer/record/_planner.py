@@ -11,7 +11,7 @@ from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.tracer.record import _capstone as cs
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._capstone import cs_x86, cs_x86_op
-from cython.cimports.tracer.record._model import Alignment, Instruction, Move, Segment
+from cython.cimports.tracer.record._model import Alignment, Instruction, Known, Move, Segment
 
 # What `classify` says of a mnemonic.
 SPECIAL = 1

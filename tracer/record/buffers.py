@@ -25,7 +25,7 @@ class Buffer:
             # Columns that start at the same offset in their pages would share a cache set.
             skew = 320 * number
             memory = mmap.mmap(-1, skew + cells * struct.calcsize(form), flags=mmap.MAP_PRIVATE)
-            self._columns[name] = memoryview(memory)[skew:].cast(form)  # type: ignore[call-overload]
+            self._columns[name] = memoryview(memory)[skew:].cast(form)
         addresses = [address_of(column) for column in self._columns.values()]
         self._table = (ctypes.c_void_p * len(addresses))(*addresses)
         self.table = ctypes.addressof(self._table)

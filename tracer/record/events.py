@@ -15,9 +15,10 @@ Every row has `step`, `thread`, `frame` and `pc`. Frame ids start at 1, and 0 is
 left blank above are 0.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any, Literal
 
 
 class Kind(IntEnum):
@@ -68,7 +69,7 @@ REGISTER_SLOTS = 36
 FIRST_XMM_SLOT = 16
 FIRST_X87_SLOT = 32
 
-COLUMN_FORMATS = {
+COLUMN_FORMATS: dict[str, Literal["B", "I", "Q"]] = {
     "kind": "B",
     "flag": "B",
     "size": "B",
@@ -102,6 +103,11 @@ class Batch:
     """Where each row's payload starts, and then where the last one ends."""
     payloads: memoryview
 
+    @classmethod
+    def of(cls, buffers: Iterable[Any]) -> "Batch":
+        """A batch over any contiguous buffers, one for each column in order."""
+        return cls(*map(typed, buffers, COLUMN_FORMATS.values()))
+
     def __len__(self) -> int:
         return len(self.kind)
 
@@ -111,6 +117,12 @@ class Batch:
 
 Sink = Callable[[Batch], None]
 """Takes each batch of a run. A batch's memory is reused once the next call has returned."""
+
+
+def typed(buffer: Any, format: Literal["B", "I", "Q"]) -> memoryview:
+    view = memoryview(buffer)
+    # Python refuses to cast a view of nothing.
+    return view.cast("B").cast(format) if view.nbytes else memoryview(b"")
 
 
 def changed_slots(payload: memoryview) -> Iterator[tuple[int, int]]:

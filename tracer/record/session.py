@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
@@ -76,7 +77,10 @@ class _Interruption:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+        usual: dict[int, Any] = {
+            signal.SIGINT: signal.default_int_handler,
+            signal.SIGTERM: signal.SIG_DFL,
+        }
         in_main = threading.current_thread() is threading.main_thread()
         taken = [
             number for number in usual if in_main and signal.getsignal(number) == usual[number]

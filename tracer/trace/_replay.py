@@ -190,7 +190,7 @@ class Replayer:
     @cython.final
     @cython.exceptval(check=False)
     def _set_registers(self, packed: cython.pointer[cython.const[uint8_t]]) -> cython.void:
-        mask: uint64_t
+        mask: uint64_t = 0
         memcpy(cython.address(mask), packed, 8)
         slot: cython.int = 0
         while mask:

@@ -40,12 +40,7 @@ def to_batch(table: pa.Table, function_count: int) -> Batch:
             columns[field.column] |= cells * wanted
     columns["offsets"], columns["payloads"] = _payloads(table)
     _check(columns, function_count)
-    return Batch(
-        **{
-            name: memoryview(cells).cast("B").cast(COLUMN_FORMATS[name])
-            for name, cells in columns.items()
-        }
-    )
+    return Batch.of(columns.values())
 
 
 def _is_any(kinds: Cells, wanted: tuple[Kind, ...]) -> NDArray[np.bool_]:
@@ -76,8 +71,7 @@ def _payloads(table: pa.Table) -> tuple[Cells, Cells]:
     merged = pc.coalesce(table["data"], table["registers"]).combine_chunks()
     _, offsets, data = merged.buffers()
     ends = np.frombuffer(offsets, np.uint32, len(merged) + 1, merged.offset * 4)
-    # A view of no bytes cannot be cast, so keep one spare.
-    return ends, np.frombuffer(data or b"\0", np.uint8)
+    return ends, np.frombuffer(data or b"", np.uint8)
 
 
 def _check(columns: dict[str, Cells], function_count: int) -> None:

@@ -4,7 +4,7 @@ import binascii
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from tracer import __version__
 from tracer.arch import ARCHES, Arch
@@ -15,6 +15,7 @@ from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
 
 Record = dict[str, Any]
+Plain = TypeVar("Plain", Header, Outcome, Function, Module)
 
 _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
@@ -131,7 +132,7 @@ def _recording(end: Record) -> Recording:
     )
 
 
-def _plain(kind: type[Any], record: Record) -> Any:
+def _plain(kind: type[Plain], record: Record) -> Plain:
     """A dataclass from a record, with the types of its simple fields checked."""
     values = {item.name: record[item.name] for item in fields(kind) if item.name in record}
     for item in fields(kind):

@@ -1,7 +1,6 @@
 """Holds the events of a run that is not stored: in memory at first, then in a nameless file."""
 
 import os
-import struct
 import tempfile
 from collections.abc import Iterator
 from typing import IO
@@ -27,7 +26,7 @@ class Spool:
     def write(self, batch: Batch) -> None:
         columns = [getattr(batch, name) for name in COLUMN_FORMATS]
         if self.size < _IN_MEMORY:
-            self._kept.append(_batch([bytearray(column) for column in columns]))
+            self._kept.append(Batch.of(map(bytearray, columns)))
             self.size += sum(column.nbytes for column in columns)
             return
         try:
@@ -41,7 +40,7 @@ class Spool:
     def batches(self) -> Iterator[Batch]:
         yield from self._kept
         for extents in self._extents:
-            yield _batch([self._fetch(*extent) for extent in extents])
+            yield Batch.of(self._fetch(*extent) for extent in extents)
 
     def _spill(self, column: memoryview) -> tuple[int, int, int]:
         import pyarrow as pa
@@ -59,10 +58,3 @@ class Spool:
         assert self._file is not None
         packed = os.pread(self._file.fileno(), size, offset)
         return memoryview(pa.decompress(packed, unpacked, "lz4_raw"))
-
-
-def _batch(columns: list[bytearray] | list[memoryview]) -> Batch:
-    views = (memoryview(column).cast("B") if column else memoryview(b"") for column in columns)
-    forms = COLUMN_FORMATS.values()
-    typed = zip(views, forms, strict=True)
-    return Batch(*(v.cast(form) if struct.calcsize(form) > 1 else v for v, form in typed))  # type: ignore[call-overload]

@@ -1,0 +1,63 @@
+"""Runs each `$ command` in the docs' console blocks, and compares the output that is shown.
+
+A line of `...` stands for any lines, and `...` within a line for any text. A page's commands run in
+order in one scratch copy of the repository's root.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import ROOT, SAMPLES
+
+_BLOCK = re.compile(r"^```console\n(.*?)^```", re.M | re.S)
+_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
+_ELLIPSIS = re.compile(r"\.\.\.|…")
+
+
+def examples(page):
+    return [pair for block in _BLOCK.findall(page.read_text()) for pair in _COMMAND.findall(block)]
+
+
+def matches(shown, output):
+    pattern = "".join(
+        r"(?:.*\n)*?"
+        if _ELLIPSIS.fullmatch(line.strip())
+        else ".*".join(map(re.escape, _ELLIPSIS.split(line.rstrip()))) + "\n"
+        for line in shown.rstrip().splitlines()
+    )
+    lines = "".join(line.rstrip() + "\n" for line in output.rstrip().splitlines())
+    return re.fullmatch(pattern, lines) is not None
+
+
+def test_matching_is_strict_outside_ellipses():
+    assert matches("a\n...\nd ... f\n", "a\nb\nc\nd e f\n")
+    assert not matches("a\n...\nd\n", "a\nb\n")
+    assert not matches("", "a\n")
+
+
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if examples(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path):
+    for directory in (SAMPLES, ROOT / "docs"):
+        shutil.copytree(directory, tmp_path / directory.name)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for command, shown in examples(page):
+        result = subprocess.run(
+            ["bash", "-c", command],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=300,
+        )
+        assert matches(shown, result.stdout), f"$ {command}\n{result.stdout}"

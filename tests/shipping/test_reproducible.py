@@ -1,0 +1,21 @@
+import shutil
+
+import pytest
+
+from tests.support.programs import SAMPLES, run_cli
+
+
+@pytest.mark.parametrize(
+    ("sample", "flags", "output"),
+    [("sum_printf.c", ["-m32"], "t.jsonl"), ("threads.c", ["-O1", "-pthread"], "t.parquet")],
+)
+def test_directory_and_environment_leave_no_mark(tmp_path, sample, flags, output):
+    near, far = tmp_path / "near", tmp_path / "far away" / "deeper"
+    far.mkdir(parents=True)
+    near.mkdir()
+    shutil.copy(SAMPLES / sample, near)
+    strange = {"TZ": "Asia/Tokyo", "LC_ALL": "C", "TMPDIR": str(far), "PYTHONHASHSEED": "7"}
+    first = run_cli("run", sample, *flags, "-o", output, cwd=near)
+    second = run_cli("run", SAMPLES / sample, *flags, "-o", output, cwd=far, env=strange)
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert (near / output).read_bytes() == (far / output).read_bytes()

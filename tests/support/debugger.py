@@ -1,0 +1,204 @@
+"""Compares a trace with a native run under gdb: its frames, and its stack byte by byte."""
+
+import json
+import random
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.support.programs import ROOT
+
+_SETTINGS = (
+    "set debuginfod enabled off",
+    "set startup-with-shell off",
+    "set backtrace past-main on",
+    "set breakpoint always-inserted on",
+    "unset environment",
+    "handle SIGUSR1 nostop noprint pass",
+)
+_INSTRUCTION = re.compile(r"^ *(\w+):\t(?:(?:repz|bnd|notrack|addr32|addr16) )?(\w+)", re.M)
+_POISON = 0xA5
+_BELOW = 512
+"""How far under the stack pointer is compared: past the red zone, into frames just torn down."""
+_LATEST_HIT = 40
+# These save mangled pointers and process state, which no two runs share.
+_PRIVATE = re.compile(r"setjmp|context|^(__)?sig|pthread")
+
+
+def compare_frames(run, count, seed=0):
+    """Check the open frames at up to `count` calls and pushes. Returns how many were checked."""
+    candidates = dict(_open_frames(run))
+    chosen = random.Random(seed).sample(sorted(candidates), min(count, len(candidates)))
+    addresses = sorted({address for address, _ in chosen})
+    stops = _probe(run, addresses=addresses, hits=chosen, limit=len(chosen)) if chosen else []
+    assert len(stops) == len(chosen), "the native run did not reach every stop"
+    names = {function.name for function in run.user_functions}
+    for stop in stops:
+        ours = _user_chain(candidates[stop["at"], stop["hit"]], names)
+        native = _user_chain(stop["frames"], names)
+        assert ours == native, f"hit {stop['hit']} of {stop['at']:#x}: {ours} but gdb has {native}"
+    return len(stops)
+
+
+def compare_stack(run, limit=300):
+    """Check the stack at the first `limit` calls and returns of user code, from main's entry on.
+
+    Returns the number of stops, and of bytes compared that the program wrote.
+    """
+    main = next(function.start for function in run.user_functions if function.name == "main")
+    sites = _instructions(run, ("call", "ret"))
+    request = {"registers": run.arch.registers, "below": _BELOW, "limit": limit}
+    stops = _probe(run, "set auto-solib-add off", addresses=[main, *sites - {main}], **request)
+    start = next(n for n, e in enumerate(run.events) if e.kind == "enter" and e.function == "main")
+    replay = _Replay(run, run.events[start], stops[0])
+    pending = iter(stops[1:])
+    for event in run.events[start + 1 :]:
+        at_site = event.pc - run.bias in sites
+        if at_site and (event.push or event.via == "ret"):
+            stop = next(pending, None)
+            if stop is None:
+                assert len(stops) == limit, "the trace has a call or return that gdb did not see"
+                break
+            assert stop["at"] == event.pc - run.bias, f"gdb stopped next at {stop['at']:#x}"
+            replay.compare(stop)
+        if event.kind == "leave" and event.frame == run.events[start].frame and event.via != "tail":
+            break
+        replay.apply(event)
+    return len(stops), replay.compared
+
+
+class _Replay:
+    """The stack that the trace's writes build, as it should look in the native process.
+
+    Each byte has two readings, since a word may be a number or a pointer that needs relocating.
+    Bytes that libraries used as scratch are unknown: glibc picks its routines by the CPU.
+    """
+
+    def __init__(self, run, main, first_stop):
+        self.run, self.word = run, run.arch.word
+        self.sp = self.top = main.cfa - self.word
+        self.shift = first_stop["sp"] - self.sp
+        ours = run.registers_at(main)
+        self.inherited = {ours[name]: value for name, value in first_stop["registers"].items()}
+        self.shifts = [(range(self.top - (8 << 20), self.top + 4096), self.shift)]
+        for module in run.modules:
+            if start := first_stop["modules"].get(module.name):
+                self.shifts.append((range(module.start, module.end + 1), start - module.start))
+        self.known = {}
+        self.frames = {main.frame: main}
+        self.library = None
+        """The open library frame that user code called."""
+        self.compared = 0
+        self._poison()
+
+    def apply(self, event):
+        if event.kind == "enter":
+            self.frames[event.frame] = event
+            self.sp = event.cfa - self.word
+            if not event.user and self.library is None and "pc_thunk" not in event.function:
+                self.library = event
+        elif event.kind == "leave":
+            if self.library and event.frame == self.library.frame:
+                self.known = {a: pair for a, pair in self.known.items() if a >= event.cfa}
+                self.library = None
+            self.sp = event.cfa if event.via == "ret" else self.sp
+        elif event.kind == "sp":
+            self.sp = event.sp
+        elif event.kind == "write":
+            self.sp = event.addr if event.push else self.sp
+            self._write(event)
+
+    def compare(self, stop):
+        where = f"at {stop['at']:#x}"
+        assert stop["sp"] == self.sp + self.shift, f"the stack pointer differs {where}"
+        for address, byte in enumerate(bytes.fromhex(stop["bytes"]), self.sp - _BELOW):
+            if readings := self.known.get(address):
+                assert byte in readings, f"[sp{address - self.sp:+}] is natively {byte:#x} {where}"
+                self.compared += len(readings) == 2
+        self._poison()
+
+    def _poison(self):
+        if self.library is None:
+            self.known |= dict.fromkeys(range(self.sp - _BELOW, self.sp), (_POISON,))
+
+    def _write(self, event):
+        addresses = range(event.addr, event.addr + event.size)
+        library = self.library
+        if library and (event.addr < library.cfa or _PRIVATE.search(library.function)):
+            for address in addresses:
+                self.known.pop(address, None)
+            return
+        plain = event.value.to_bytes(event.size, "little")
+        words = (plain[start : start + self.word] for start in range(0, event.size, self.word))
+        relocated = b"".join(map(self._relocate, words))
+        self.known |= zip(addresses, zip(plain, relocated, strict=True), strict=True)
+
+    def _relocate(self, data):
+        value = int.from_bytes(data, "little")
+        shift = next((shift for region, shift in self.shifts if value in region), 0)
+        moved = self.inherited.get(value, value + shift) % (1 << 8 * self.word)
+        return moved.to_bytes(self.word, "little") if len(data) == self.word else data
+
+
+def _open_frames(run):
+    """((address, how many times it has run), frames from the innermost) for calls and pushes."""
+    sites, frames, hits = _instructions(run, ("call", "push")), {}, Counter()
+    for event in run.events:
+        if event.kind == "enter":
+            frames[event.frame] = event
+        elif event.kind == "write" and event.by == "cpu" and event.pc - run.bias in sites:
+            hits[event.pc] += 1
+            if hits[event.pc] <= _LATEST_HIT:
+                yield (event.pc - run.bias, hits[event.pc]), list(_chain(frames, event.frame))
+
+
+def _chain(frames, innermost):
+    while innermost:
+        frame = frames[innermost]
+        yield frame.function, frame.cfa
+        # A handler that made a tail call has passed its place on to a sibling.
+        if any(f.via == "signal" and f.cfa == frame.cfa for f in frames.values() if f.user):
+            yield "<signal>", None
+        innermost = frame.parent
+
+
+def _user_chain(frames, names):
+    """The user's frames, each with its CFA counted from the outermost one.
+
+    The count starts afresh at a signal frame, whose size depends on the CPU.
+    """
+    chain, base = [], None
+    for name, cfa in reversed(frames):
+        name = re.sub(r"\.cold$| \[clone \.cold\]$", "", name)
+        if name == "<signal>":
+            base = None
+        elif name in names:
+            base = base or cfa
+            # gdb gives _start no caller, and so no CFA.
+            chain.append((name, cfa and base - cfa))
+    return chain
+
+
+def _instructions(run, mnemonics):
+    """The link-time addresses of such instructions in user code, according to objdump."""
+    command = ["objdump", "--disassemble", "--no-show-raw-insn", run.path]
+    found = _INSTRUCTION.findall(subprocess.check_output(command, text=True))
+    addresses = (int(address, 16) for address, name in found if name.startswith(mnemonics))
+    return set(filter(run.is_user_code, addresses))
+
+
+def _probe(run, *settings, **request):
+    with tempfile.TemporaryDirectory() as directory:
+        exchange = Path(directory, "probe.json")
+        exchange.write_text(json.dumps({"entry": run.image.entry, **request}))
+        commands = (*_SETTINGS, *settings, f'set $probe = "{exchange}"')
+        command = ["gdb", "-nx", "-batch", *(word for c in commands for word in ("-iex", c))]
+        command += ["-x", ROOT / "tests/support/gdb_probe.py", run.path]
+        result = subprocess.run(
+            command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=300
+        )
+        stops = json.loads(exchange.read_text())
+    assert isinstance(stops, list), result.stderr.decode(errors="replace")
+    return stops
