@@ -15,7 +15,6 @@ from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
 
 Record = dict[str, Any]
-Plain = TypeVar("Plain", Header, Outcome, Function, Module)
 
 _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
@@ -45,6 +44,9 @@ class Header:
     stack_size: int = 0
     sources: Mapping[str, bytes] = field(default_factory=dict)
     """The user's source files, by the names in their debug information."""
+
+
+Plain = TypeVar("Plain", Header, Outcome, Function, Module)
 
 
 def header_record(header: Header) -> Record:
