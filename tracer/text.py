@@ -19,3 +19,9 @@ def decode(data: bytes) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 frame`, `1,200 frames`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def parse_size(text: str) -> int | None:
+    """The bytes in `4096`, `8K`, `2M` or `1G`; None for anything else."""
+    match = re.fullmatch(r"([0-9]{1,18})\s*([KMG]?)(?:I?B)?", text.strip().upper())
+    return int(match[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[match[2]] if match else None

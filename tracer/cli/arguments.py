@@ -5,16 +5,15 @@ import re
 from pathlib import Path
 
 from tracer.build.flags import split_flags
-
-_UNITS = {"": 0, "K": 10, "M": 20, "G": 30}
+from tracer.text import parse_size
 
 
 def byte_count(text: str) -> int:
     """`4096`, `8K`, `2M` or `1G`."""
-    match = re.fullmatch(r"([0-9]{1,18})\s*([KMG]?)(?:I?B)?", text.strip().upper())
-    if not match:
+    size = parse_size(text)
+    if size is None:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 4096, 8K or 2M")
-    return int(match[1]) << _UNITS[match[2]]
+    return size
 
 
 def count(text: str) -> int:
