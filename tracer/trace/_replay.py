@@ -20,7 +20,7 @@ Open = cython.struct(
     via=int32_t,
 )
 
-# With writers, a page's 4096 bytes are followed by each byte's frame, and then by its function.
+# With writers, a page's 4096 bytes are followed by the step that wrote each, then the function.
 _PAGE = cython.declare(cython.Py_ssize_t, 4096)
 
 
@@ -129,8 +129,8 @@ class Replayer:
         if self.page_size <= _PAGE or address >> 12 not in self.pages:
             return None
         page: cython.pointer[uint8_t] = self._page(address >> 12)
-        frame: uint64_t = _frames_of(page)[address & 4095]
-        return (frame, _functions_of(page)[address & 4095]) if frame else None
+        step: uint64_t = _steps_of(page)[address & 4095]
+        return (step, _functions_of(page)[address & 4095]) if step else None
 
     @cython.cfunc
     def _from(self, slot: int32_t) -> list:
@@ -209,7 +209,7 @@ class Replayer:
             page[at & 4095] = value & 255
             value >>= 8
             if self.page_size > _PAGE:
-                _frames_of(page)[at & 4095] = self.slots[self.top].id
+                _steps_of(page)[at & 4095] = self.step
                 _functions_of(page)[at & 4095] = self.slots[self.top].function
         return 0
 
@@ -228,7 +228,7 @@ class Replayer:
                 page = self._page(number)
                 memset(page + (low & 4095), 0, count)
                 if self.page_size > _PAGE:
-                    memset(_frames_of(page) + (low & 4095), 0, 8 * count)
+                    memset(_steps_of(page) + (low & 4095), 0, 8 * count)
         byte: uint8_t
         at: uint64_t = end - len(held)
         for byte in held:
@@ -281,7 +281,7 @@ class Context:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _frames_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint64_t]:
+def _steps_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint64_t]:
     return cython.cast(cython.pointer[uint64_t], page + _PAGE)
 
 

@@ -32,4 +32,4 @@ class Replayer:
     def read(self, address: int, size: int) -> bytes:
         """Stack bytes; zeros where there is no stack."""
     def writer(self, address: int) -> tuple[int, int] | None:
-        """The frame id and the function that last wrote a byte, if writers are kept."""
+        """The step and the function that last wrote a byte, if writers are kept."""

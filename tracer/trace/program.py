@@ -1,13 +1,23 @@
 """The program behind a trace: its functions, code and sources, by the run's addresses."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from tracer.binary import disassembly
+from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Syntax
 from tracer.binary.elf import Image
+from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbols
-from tracer.record.recording import Catalog, Module
+from tracer.record.recording import Catalog, Function, Module
 from tracer.trace.metadata import Header
+
+if TYPE_CHECKING:
+    from tracer.binary.dwarf.functions import Subprogram
+    from tracer.binary.dwarf.info import DebugInfo
+    from tracer.binary.dwarf.lines import Line
+    from tracer.binary.dwarf.unwind import UnwindRow
 
 
 class Program:
@@ -23,6 +33,9 @@ class Program:
         self._symbols: dict[Module, Symbols] = {}
         self._lines: dict[str, list[str]] = {}
         self._blocks: list[int] = []
+        self._debug_info: dict[Module, DebugInfo] = {}
+        self._instructions: dict[int, Instruction | None] = {}
+        self._by_start: list[Function] = []
 
     def module_at(self, address: int) -> Module | None:
         return next((m for m in reversed(self.modules) if m.start <= address < m.end), None)
@@ -48,6 +61,88 @@ class Program:
             return symbols.image.read(address - module.bias, size)
         return b""
 
+    def instruction_at(self, pc: int) -> Instruction | None:
+        if pc not in self._instructions:
+            code = self.read(pc, LONGEST_INSTRUCTION)
+            self._instructions[pc] = disassembly.decode_instruction(self.arch, code, pc)
+        return self._instructions[pc]
+
+    def instructions(self, function: Function) -> Iterator[Instruction]:
+        """A function's code in address order, without its cold parts."""
+        pc = function.start
+        while pc < function.end and (instruction := self.instruction_at(pc)):
+            yield instruction
+            pc = instruction.end
+
+    def instruction_text(self, pc: int, syntax: Syntax = "att") -> str:
+        """An instruction as a disassembler shows it, with the target of a branch by name."""
+        text = disassembly.instruction_text(
+            self.arch, self.read(pc, LONGEST_INSTRUCTION), pc, syntax
+        )
+        mnemonic, _, operand = text.rpartition(" ")
+        branches = mnemonic.removeprefix("bnd ").startswith(("call", "j", "loop"))
+        if branches and operand.startswith("0x") and (name := self.name_at(int(operand, 16))):
+            return f"{mnemonic} {name}"
+        return text
+
+    def name_at(self, address: int) -> str | None:
+        """`add`, `main+0x1f`, `printf@plt` or a global's name. Of libraries, only what ran."""
+        module = self.module_at(address)
+        if module and (symbols := self.symbols(module)):
+            linked = address - module.bias
+            if imported := symbols.plt_target(linked):
+                return f"{demangle(imported)}@plt"
+            symbol = symbols.locate(linked) or symbols.object_at(linked)
+            # A cold part lies outside the function that it belongs to.
+            return symbol and _offset_name(demangle(symbol.name), linked - symbol.start)
+        function = self.function_at(address)
+        return function and _offset_name(function.name, address - function.start)
+
+    def function_at(self, address: int) -> Function | None:
+        """The function that holds an address, if the run entered it."""
+        if len(self._by_start) != len(self.functions):
+            self._by_start = sorted(self.functions, key=_start)
+        position = bisect_right(self._by_start, address, key=_start)
+        function = self._by_start[position - 1] if position else None
+        return function if function and address < max(function.end, function.start + 1) else None
+
+    def bias(self, function: Function) -> int:
+        """What to subtract from the function's addresses to get those of its DWARF."""
+        return 0 if function.module is None else self.modules[function.module].bias
+
+    def debug_info(self, module: Module | None) -> "DebugInfo | None":
+        """That of a user's module. Its addresses are link-time."""
+        if module is None:
+            return None
+        if module not in self._debug_info and (symbols := self.symbols(module)):
+            from tracer.binary.dwarf.info import DebugInfo
+
+            self._debug_info[module] = DebugInfo(symbols.image)
+        return self._debug_info.get(module)
+
+    def subprogram(self, function: Function) -> "Subprogram | None":
+        """A function's signature and variables, if the compiler described them."""
+        info = self._debug_info_of(function)
+        return info and info.function_at(function.start - self.bias(function))
+
+    def unwind_rows(self, function: Function) -> "tuple[UnwindRow, ...]":
+        info = self._debug_info_of(function)
+        return info.unwind.rows(function.start - self.bias(function)) if info else ()
+
+    def line_at(self, pc: int) -> "Line | None":
+        module = self.module_at(pc)
+        info = self.debug_info(module)
+        return info.line_at(pc - module.bias) if module and info else None
+
+    def addresses_of(self, file: str, line: int) -> list[int]:
+        """Where the statements of a source line begin, in the modules loaded so far."""
+        return [
+            address + module.bias
+            for module in self.modules
+            if (info := self.debug_info(module))
+            for address in info.addresses_of(file, line)
+        ]
+
     def source_lines(self, name: str) -> list[str]:
         """A source file, by its name in the debug information; empty if it is not in the trace."""
         if name not in self._lines:
@@ -58,3 +153,14 @@ class Program:
     def path(self, name: str) -> str:
         """A source file as the user typed it. A stored trace holds no paths, only the name."""
         return str(self._paths.get(name, name))
+
+    def _debug_info_of(self, function: Function) -> "DebugInfo | None":
+        return None if function.module is None else self.debug_info(self.modules[function.module])
+
+
+def _start(function: Function) -> int:
+    return function.start
+
+
+def _offset_name(name: str, offset: int) -> str:
+    return f"{name}{offset:+#x}" if offset else name
