@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tracer.api import load as load
     from tracer.api import run as run
     from tracer.errors import TracerError as TracerError
+    from tracer.exporting import export as export
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
@@ -19,6 +20,7 @@ _HOMES = {
     "Event": "tracer.trace.event",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
+    "export": "tracer.exporting",
     "load": "tracer.api",
     "run": "tracer.api",
 }

@@ -14,6 +14,7 @@ from tracer.errors import TracerError
 
 COMMANDS = {
     "run": "list a run's calls and stack writes, or store them with -o",
+    "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
 }
 """Each is a module of this package, with `add_arguments(parser)` and `main(arguments)`."""
 

@@ -1,0 +1,30 @@
+"""`tracer export`: write a run in the format of another tool."""
+
+import argparse
+from pathlib import Path
+
+from tracer.cli.arguments import add_target
+from tracer.cli.messages import tell
+from tracer.cli.session import Session
+from tracer.render.export.exporter import Exporter
+from tracer.render.export.formats import FORMATS, choose
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target(parser)
+    add = parser.add_argument
+    add("--to", choices=FORMATS, help="the format (default: by the ending of FILE)")
+    add("-o", "--output", type=Path, metavar="FILE", required=True, help="the file to write")
+    add("--detail", choices=("frames", "writes", "steps"), help="for jsonl and parquet, as in run")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    format, session = choose(arguments.to, arguments.output), Session(arguments)
+    detail = format.detail_for(session.request.is_stored, arguments.detail)
+    with Exporter(format, arguments.output, session.request.max_size) as exporter:
+        _, _, recording = session.fold(detail, exporter.start)
+        exporter.finish(recording)
+    outcome = recording.outcome
+    if outcome.reason != "exited":
+        tell(f"the run was cut short: {outcome.message}\n{outcome.fix}")
+    return outcome.status if outcome.reason in ("limit", "error") else 0

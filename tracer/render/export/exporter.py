@@ -1,0 +1,56 @@
+"""Writes a run to a file as its events arrive."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, Self
+
+from tracer.errors import LimitError
+from tracer.files import replacing
+from tracer.record.events import Batch
+from tracer.record.recording import Recording
+from tracer.render.export.formats import Format
+from tracer.trace.files import storing
+from tracer.trace.program import Program
+
+
+class Writer(Protocol):
+    def write(self, batch: Batch) -> None: ...
+
+    def finish(self, recording: Recording) -> None: ...
+
+
+class Exporter(ExitStack):
+    """A `launch.Fold`. The file is replaced when the `with` block ends, after `finish`."""
+
+    _writer: Writer
+    _size: Callable[[], int]
+
+    def __init__(self, format: Format, path: Path, max_size: int) -> None:
+        super().__init__()
+        self._format, self._path, self._max_size = format, path, max_size
+
+    def start(self, program: Program) -> Self:
+        name = self._format.name
+        if self._format.is_native:
+            store = self.enter_context(storing(self._path, program, name))
+            self._writer, self._size = store, lambda: store.size
+            return self
+        if name == "perfetto" and self._path.suffix == ".json":
+            name = "trace_events"
+        file = self.enter_context(replacing(self._path))
+        self._writer = import_module(f"{__package__}.{name}").Writer(file, program)
+        self._size = file.tell if file.seekable() else int
+        return self
+
+    def feed(self, batch: Batch) -> None:
+        self._writer.write(batch)
+        if self._size() > self._max_size:
+            raise LimitError(
+                f"{self._path} grew past {self._max_size:,} bytes",
+                "Export a shorter run, with --max-steps, or raise --max-size.",
+            )
+
+    def finish(self, recording: Recording) -> None:
+        self._writer.finish(recording)
