@@ -1,0 +1,1 @@
+"""How arguments and results travel: the rules of each convention, and who obeys which."""

@@ -1,0 +1,101 @@
+"""Sorts types into the classes that decide how they travel."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from tracer.binary.dwarf.types import Type
+
+Class = Literal["none", "integer", "sse", "sseup", "x87", "x87up", "memory"]
+
+_X87_NAMES = ("long double", "_Float64x", "__float80")
+
+
+def is_x87(type: Type) -> bool:
+    """Whether a type is the 80-bit float, or a complex of it. `__float128` is as large."""
+    plain = type.plain
+    part = plain.size // 2 if plain.encoding == "complex" else plain.size
+    # clang calls every complex type `complex`.
+    return part > 8 and (plain.name == "complex" or plain.name.endswith(_X87_NAMES))
+
+
+def is_complex_integer(type: Type) -> bool:
+    plain = type.plain
+    floating = any(word in plain.name.lower() for word in ("float", "double"))
+    return plain.encoding == "complex" and plain.name != "complex" and not floating
+
+
+def is_floating(type: Type) -> bool:
+    return type.plain.encoding in ("float", "decimal", "complex") and not is_complex_integer(type)
+
+
+def is_record(type: Type) -> bool:
+    return type.aggregate and not type.plain.vector
+
+
+def alignment(type: Type) -> int:
+    """A type's alignment on x86-64. A typedef's own does not count in a call."""
+    plain = type.plain
+    if not is_record(plain):
+        return max(plain.size // 2 if plain.encoding == "complex" else plain.size, 1)
+    if plain.kind == "array":
+        return alignment(plain.inner)
+    members = [(member.offset, alignment(member.type)) for member in plain.members]
+    natural = max((needed for _, needed in members), default=1)
+    packed = plain.size % natural or any(
+        member.offset % needed
+        for member, (_, needed) in zip(plain.members, members, strict=True)
+        if not member.bit_size
+    )
+    return max(plain.declared_alignment, 1 if packed else natural)
+
+
+def scalars(type: Type, offset: int = 0) -> Iterator[tuple[int, Type, int]]:
+    """The offset, type and bit-field bytes (0 for no bit-field) of each scalar within a type."""
+    plain = type.plain
+    if not is_record(plain):
+        yield offset, plain, 0
+    elif plain.kind == "array":
+        for index in range(plain.count or 0) if plain.size else ():
+            yield from scalars(plain.inner, offset + index * plain.inner.size)
+    for member in plain.members:
+        if member.bit_size:
+            yield offset + member.offset, member.type, member.size
+        else:
+            yield from scalars(member.type, offset + member.offset)
+
+
+def classify(type: Type) -> list[Class]:
+    """The class of each eightbyte (AMD64 ABI 3.2.3)."""
+    if type.size > 16:
+        return ["memory"]
+    classes: list[Class] = ["none"] * ((type.size + 7) // 8)
+    for offset, scalar, field_bytes in scalars(type):
+        if not field_bytes and offset % alignment(scalar):
+            return ["memory"]
+        last = min((offset + (field_bytes or scalar.size) - 1) // 8, len(classes) - 1)
+        for part, index in enumerate(range(offset // 8, last + 1)):
+            classes[index] = _merge(classes[index], _class_of(scalar, part))
+    if "memory" in classes or (classes[1:] == ["x87up"] and classes[0] != "x87"):
+        return ["memory"]
+    if classes[1:] == ["sseup"] and classes[0] != "sse":
+        classes[1] = "sse"
+    return classes
+
+
+def _class_of(scalar: Type, part: int) -> Class:
+    if is_x87(scalar):
+        return "x87up" if part else "x87"
+    if scalar.vector and scalar.size < 8 and not is_floating(scalar.inner):
+        return "integer"
+    if scalar.vector or is_floating(scalar):
+        return "sseup" if part and scalar.encoding != "complex" else "sse"
+    return "integer"
+
+
+def _merge(first: Class, second: Class) -> Class:
+    both = {first, second} - {"none"}
+    if len(both) == 1:
+        return both.pop()
+    if "memory" not in both and "integer" in both:
+        return "integer"
+    return "sse" if both <= {"sse", "sseup"} else "memory"

@@ -1,0 +1,254 @@
+"""The rules of each convention: from the types of a prototype to places."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from tracer.analysis.abi import classes
+from tracer.analysis.abi.model import Argument, Place, Signature
+from tracer.arch import Arch
+from tracer.binary.dwarf.types import VOID, Type
+
+SYSV_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
+MS_REGISTERS = ("rcx", "rdx", "r8", "r9")
+VECTOR_REGISTERS = tuple(f"xmm{number}" for number in range(8))
+MS_HOME_BYTES = 32
+
+DOUBLE = Type("base", "double", 8, encoding="float")
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """A function's types. The parameters have no places yet."""
+
+    returns: Type
+    parameters: tuple[Argument, ...]
+    variadic: bool = False
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A convention, in one of the forms that compiler flags give it."""
+
+    name: str
+    integers: tuple[str, ...] = ()
+    vectors: tuple[str, ...] = ()
+    callee_pops: bool = False
+    small_structs_in_registers: bool = False
+    """-freg-struct-return."""
+
+    def apply(self, prototype: Prototype) -> Signature:
+        placer = {"sysv64": _SystemV, "ms64": _Microsoft}.get(self.name, _I386)
+        return placer(self, prototype).signature()
+
+
+_X86_64_RULES = (
+    Rules("sysv64", SYSV_REGISTERS, VECTOR_REGISTERS),
+    Rules("ms64", MS_REGISTERS, VECTOR_REGISTERS[:4]),
+)
+_I386_RULES = (
+    Rules("cdecl"),
+    Rules("cdecl", vectors=VECTOR_REGISTERS[:3]),
+    Rules("cdecl", small_structs_in_registers=True),
+    Rules("stdcall", callee_pops=True),
+    Rules("fastcall", ("ecx", "edx"), callee_pops=True),
+    Rules("thiscall", ("ecx",), callee_pops=True),
+    *(
+        Rules("regparm", ("eax", "edx", "ecx")[:count], callee_pops=pops)
+        for pops in (False, True)
+        for count in (3, 2, 1)
+    ),
+)
+
+
+def rules_of(arch: Arch) -> Sequence[Rules]:
+    """Every convention of an instruction set; the first is Linux's own."""
+    return _X86_64_RULES if arch.word == 8 else _I386_RULES
+
+
+class _Placer:
+    """Hands out registers and stack bytes from left to right."""
+
+    word = 8
+    accumulator = "rax"
+
+    def __init__(self, rules: Rules, prototype: Prototype) -> None:
+        self.rules, self.prototype = rules, prototype
+        self.integers, self.vectors = list(rules.integers), list(rules.vectors)
+        self.stack = 0
+        self.pointer = Type("pointer", "*", self.word, VOID)
+
+    def signature(self) -> Signature:
+        returns, result, hidden = self.prototype.returns, None, None
+        if returns.plain.kind != "void":
+            places = None if returns.plain.by_reference else self.result(returns)
+            if places is None:
+                (hidden,) = self.argument(self.pointer)
+                address = (Place(self.accumulator, size=self.word),)
+                result = Argument("", returns, address, indirect=True)
+            else:
+                result = Argument("", returns, places)
+        arguments = tuple(map(self._placed, self.prototype.parameters))
+        return Signature(
+            convention=self.rules.name,
+            pops=self.pops(hidden),
+            arguments=arguments,
+            result=result,
+            hidden=hidden,
+            stack_bytes=self.stack,
+            variadic=self.prototype.variadic,
+        )
+
+    def argument(self, type: Type) -> tuple[Place, ...]:
+        raise NotImplementedError
+
+    def result(self, type: Type) -> tuple[Place, ...] | None:
+        """None for a result that goes through memory."""
+        raise NotImplementedError
+
+    def by_address(self, type: Type) -> bool:
+        return type.plain.by_reference
+
+    def pops(self, hidden: Place | None) -> int:
+        return 0
+
+    def push(self, size: int, alignment: int = 1) -> tuple[Place, ...]:
+        offset = _round_up(self.stack, alignment)
+        self.stack = offset + _round_up(size, self.word)
+        return (Place(offset=offset, size=size),) if size else ()
+
+    def _placed(self, parameter: Argument) -> Argument:
+        type = DOUBLE if parameter.promoted else parameter.type or self.pointer
+        indirect = self.by_address(type)
+        places = self.argument(self.pointer if indirect else type)
+        return replace(parameter, places=places, indirect=indirect)
+
+
+class _SystemV(_Placer):
+    """AMD64 ABI 3.2.3."""
+
+    def argument(self, type: Type) -> tuple[Place, ...]:
+        kinds = classes.classify(type)
+        integers, vectors = kinds.count("integer"), kinds.count("sse")
+        too_many = integers > len(self.integers) or vectors > len(self.vectors)
+        if too_many or "memory" in kinds or "x87" in kinds:
+            return self.push(type.size, classes.alignment(type))
+        return tuple(_eightbytes(type, kinds, self.integers, self.vectors))
+
+    def result(self, type: Type) -> tuple[Place, ...] | None:
+        if classes.is_x87(type) and type.size == 32:
+            return Place("st0", size=16), Place("st1", start=16, size=16)
+        kinds = classes.classify(type)
+        if "x87" in kinds:
+            return (Place("st0", size=16),)
+        if "memory" in kinds:
+            return None
+        return tuple(_eightbytes(type, kinds, ["rax", "rdx"], ["xmm0", "xmm1"]))
+
+
+def _eightbytes(
+    type: Type, kinds: list[classes.Class], integers: list[str], vectors: list[str]
+) -> Iterator[Place]:
+    width = 16 if "sseup" in kinds else 8
+    for index, kind in enumerate(kinds):
+        if kind in ("integer", "sse"):
+            register = (integers if kind == "integer" else vectors).pop(0)
+            yield Place(register, start=8 * index, size=min(type.size - 8 * index, width))
+
+
+class _Microsoft(_Placer):
+    """Each argument has an 8-byte position; the first four travel in registers."""
+
+    def signature(self) -> Signature:
+        signature = super().signature()
+        return replace(signature, stack_bytes=max(signature.stack_bytes, MS_HOME_BYTES))
+
+    def by_address(self, type: Type) -> bool:
+        return type.plain.by_reference or type.size not in (1, 2, 4, 8)
+
+    def argument(self, type: Type) -> tuple[Place, ...]:
+        position, home = self.stack // 8, self.push(type.size)
+        registers = self.vectors if type.plain.encoding == "float" else self.integers
+        return (Place(registers[position], size=type.size),) if position < 4 else home
+
+    def result(self, type: Type) -> tuple[Place, ...] | None:
+        plain = type.plain
+        if plain.size == 16 and (plain.vector or plain.encoding in ("signed", "unsigned")):
+            return (Place("xmm0", size=16),)
+        if self.by_address(type):
+            return None
+        return (Place("xmm0" if plain.encoding == "float" else "rax", size=type.size),)
+
+
+class _I386(_Placer):
+    """i386 ABI 2.2.3, and gcc's attributes that move the first arguments to registers."""
+
+    word = 4
+    accumulator = "eax"
+
+    def __init__(self, rules: Rules, prototype: Prototype) -> None:
+        super().__init__(rules, prototype)
+        if prototype.variadic:
+            self.integers, self.vectors = [], []
+
+    def argument(self, type: Type) -> tuple[Place, ...]:
+        if type.plain.vector and type.size == 16 and self.vectors:
+            return (Place(self.vectors.pop(0), size=16),)
+        if not _is_like_float(type):
+            # Registers are used up even by a value that then goes on the stack.
+            words = _round_up(type.size, 4) // 4
+            taken, self.integers = self.integers[:words], self.integers[words:]
+            suits = self.rules.name == "regparm" or (words == 1 and not type.aggregate)
+            if suits and len(taken) == words:
+                return _words(type, taken)
+        return self.push(type.size, 16 if _needs_sse_alignment(type) else 4)
+
+    def result(self, type: Type) -> tuple[Place, ...] | None:
+        plain = type.plain
+        if plain.vector and plain.size == 16 and self.rules.vectors:
+            return (Place("xmm0", size=16),)
+        if plain.encoding == "float" and plain.size == 2:
+            return (Place("xmm0", size=2),)
+        if classes.is_record(plain) and not (
+            self.rules.small_structs_in_registers and plain.size in (1, 2, 4, 8)
+        ):
+            return None
+        if _is_like_float(plain) and _sole_scalar(plain).encoding == "float" and plain.size < 16:
+            return (Place("st0", size=plain.size),)
+        return None if plain.size > (4 if plain.vector else 8) else _words(plain, ["eax", "edx"])
+
+    def pops(self, hidden: Place | None) -> int:
+        if self.rules.callee_pops and not self.prototype.variadic:
+            return self.stack
+        return 4 if hidden and not hidden.register and not self.rules.integers else 0
+
+
+def _words(type: Type, registers: list[str]) -> tuple[Place, ...]:
+    starts = range(0, type.size, 4)
+    return tuple(
+        Place(register, start=start, size=min(type.size - start, 4))
+        for register, start in zip(registers, starts, strict=False)
+    )
+
+
+def _sole_scalar(type: Type) -> Type:
+    """gcc gives a struct that holds one scalar the machine mode of that scalar."""
+    found = [scalar for _, scalar, _ in islice(classes.scalars(type), 2)]
+    wraps = len(found) == 1 and found[0].size == type.size and type.plain.kind != "union"
+    return found[0].plain if wraps else type.plain
+
+
+def _is_like_float(type: Type) -> bool:
+    scalar = _sole_scalar(type)
+    return scalar.encoding in ("float", "decimal", "complex") or scalar.vector
+
+
+def _needs_sse_alignment(type: Type) -> bool:
+    return type.size % 16 == 0 and any(
+        scalar.size >= 16 and not classes.is_x87(scalar) and classes.alignment(scalar) >= 16
+        for _, scalar, _ in classes.scalars(type)
+    )
+
+
+def _round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit

@@ -1,0 +1,128 @@
+"""Finds the convention that a function obeys, by testing each against its code."""
+
+from dataclasses import replace
+
+from tracer.analysis.abi.model import Argument, Place, Signature, tie
+from tracer.analysis.abi.observed import Habits, habits_of, observed_signature
+from tracer.analysis.abi.passing import MS_HOME_BYTES, Prototype, rules_of
+from tracer.binary.dwarf.functions import Subprogram, Variable
+from tracer.binary.dwarf.locations import CFA, Piece
+from tracer.binary.names import origin
+from tracer.record.recording import Function
+from tracer.trace.program import Program
+
+
+def signature_of(program: Program, function: Function) -> Signature:
+    """Where a user function's arguments and result are, and under which convention."""
+    described = program.subprogram(function)
+    entry = function.start - program.bias(function)
+    if described is None or described.entry != entry or _is_bare(described):
+        return observed_signature(program, function.start)
+    stated = [_stated(parameter, entry) for parameter in described.parameters]
+    if origin(function.name) == function.name and "[clone" not in function.name:
+        habits = habits_of(program, function.start, whole=False)
+        if signature := _best_fit(program, described, stated, habits):
+            return signature
+    # The optimiser passes arguments as it likes to a clone or a static function.
+    observed = observed_signature(program, function.start)
+    result = rules_of(program.arch)[0].apply(_prototype(described)).result
+    if result and (result.indirect or "isra" in function.name or "constprop" not in function.name):
+        result = Argument("", result.type)
+    return replace(observed, arguments=tuple(stated), result=result)
+
+
+def _is_bare(described: Subprogram) -> bool:
+    """The assembler, and -g1, describe a function without its types."""
+    return described.producer.startswith("GNU AS") or "-g1" in described.producer.split()
+
+
+def _prototype(described: Subprogram) -> Prototype:
+    promotes = not described.prototyped and "C++" not in described.producer
+    parameters = tuple(
+        Argument(p.name, p.type, promoted=promotes and p.type.plain.name == "float")
+        for p in described.parameters
+    )
+    return Prototype(described.returns, parameters, described.variadic)
+
+
+def _stated(parameter: Variable, entry: int) -> Argument:
+    """A parameter where the debug information puts it on entry, unless that is a later copy."""
+    argument, size = Argument(parameter.name, parameter.type), parameter.type.size
+    pieces = parameter.pieces_at(entry)
+    if len(pieces) == 1 and pieces[0].kind == "constant" and pieces[0].size is None:
+        value = pieces[0].value
+        data = value if isinstance(value, bytes) else (value % 256**size).to_bytes(size, "little")
+        return replace(argument, constant=data)
+    places = [_place(piece, size) for piece in pieces]
+    whole = sum(place.size for place in places if place) >= size
+    return replace(argument, places=tuple(filter(None, places))) if whole else argument
+
+
+def _place(piece: Piece, size: int) -> Place | None:
+    size = piece.size or size
+    if piece.kind == "register":
+        return Place(piece.register, 0, piece.start, size)
+    if piece.kind == "memory" and piece.register == CFA and piece.offset >= 0:
+        return Place("", piece.offset, piece.start, size)
+    return None
+
+
+def _best_fit(
+    program: Program, described: Subprogram, stated: list[Argument], habits: Habits
+) -> Signature | None:
+    """Of the conventions that nothing contradicts, the one that explains most of what is read."""
+    prototype, rules = _prototype(described), rules_of(program.arch)
+    carriers = {register for each in rules for register in (*each.integers, *each.vectors)}
+    fitting = [
+        signature
+        for signature in (each.apply(prototype) for each in rules)
+        if habits.pops in (None, signature.pops)
+        if all(_agrees(signature, index, said, carriers) for index, said in enumerate(stated))
+    ]
+    if not fitting:
+        return None
+    unexplained = [len(habits.reads.keys() - _expected(signature)) for signature in fitting]
+    best = [s for s, count in zip(fitting, unexplained, strict=True) if count == min(unexplained)]
+    chosen = _without_unused(best[0], described)
+    if chosen.convention == rules[0].name:
+        return chosen
+    convention, candidates = tie([signature.convention for signature in best])
+    return replace(chosen, convention=convention, candidates=candidates)
+
+
+def _expected(signature: Signature) -> set[str]:
+    """A variadic function reads more than its named arguments."""
+    spare = {"sysv64": {"rax", "rdi", "rsi"}, "ms64": set()}.get(signature.convention)
+    if not signature.variadic or spare is None:
+        return signature.registers
+    return signature.registers | spare | {"rcx", "rdx", "r8", "r9", "xmm0"}
+
+
+def _agrees(signature: Signature, index: int, said: Argument, carriers: set[str]) -> bool:
+    argument = signature.arguments[index]
+    if argument.indirect or argument.promoted or not argument.places:
+        return True
+    for place in said.places:
+        if place.register and place.register not in carriers:
+            continue
+        is_home = signature.convention == "ms64" and not place.register
+        if is_home and place.offset < MS_HOME_BYTES and argument.places[0].register:
+            continue
+        if not any(_holds(expected, place) for expected in argument.places):
+            return False
+    return True
+
+
+def _holds(expected: Place, place: Place) -> bool:
+    if expected.register or place.register:
+        return expected.register == place.register
+    return expected.offset - expected.start == place.offset - place.start
+
+
+def _without_unused(signature: Signature, described: Subprogram) -> Signature:
+    """Callers need not pass a parameter that was optimised out."""
+    arguments = tuple(
+        argument if parameter.locations else replace(argument, places=())
+        for argument, parameter in zip(signature.arguments, described.parameters, strict=True)
+    )
+    return replace(signature, arguments=arguments)
