@@ -1,0 +1,1 @@
+"""How much stack a run used, and whether that is within a budget."""

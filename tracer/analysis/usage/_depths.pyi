@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+from tracer.record.events import Batch
+from tracer.record.recording import Function
+
+Link: TypeAlias = tuple[int, int, Link] | None
+"""A frame's function and CFA, and its caller's link; None above the outermost user frame."""
+DeepCall: TypeAlias = tuple[int, int, int, int, int, Link]
+"""The depth of a frame's CFA, its size, its id, the steps that enter and leave it, its path."""
+
+class Host(Protocol):
+    """Hears of each call that may be its function's deepest in a thread."""
+
+    def add_stack(self, start: int, end: int) -> None: ...
+    def floor_of(self, cfa: int) -> int: ...
+    def note_process(self, thread: int, function: int, depth: int, size: int) -> None: ...
+    def note_call(self, thread: int, function: int, call: DeepCall) -> None: ...
+
+class Depths:
+    def __init__(self, functions: Sequence[Function], host: Host) -> None: ...
+    def feed(self, batch: Batch) -> None: ...
+    def tally(self, function: int) -> tuple[int, int]:
+        """How many calls a function had, and the size of the largest."""

@@ -1,0 +1,82 @@
+"""Limits on a run's peak and on its functions' frames."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tracer.analysis.usage.measure import FunctionUse, Usage
+from tracer.binary.names import origin
+from tracer.errors import UsageError
+from tracer.text import parse_size
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: int
+    function: str | None = None
+    """Whose own frame, with its red zone, is limited. None limits every thread's peak."""
+
+    @classmethod
+    def parse(cls, text: str | int) -> "Budget":
+        """`4096`, `8K` or `FUNCTION=BYTES`."""
+        function, equals, size = str(text).rpartition("=")
+        limit = parse_size(size)
+        if limit is None or (equals and not function.strip()):
+            raise UsageError(
+                f"{text!r} is not a budget",
+                "Give a size such as 4096 or 8K, or FUNCTION=BYTES as in parse=256.",
+            )
+        return cls(limit, function.strip() or None)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A budget beside what was measured."""
+
+    budget: Budget
+    subject: str
+    used: int | None
+    """None if the subject never ran, which does not pass: nothing was measured."""
+
+    @property
+    def passed(self) -> bool:
+        return self.used is not None and self.used <= self.budget.limit
+
+    def __str__(self) -> str:
+        limit = self.budget.limit
+        if self.used is None:
+            return f"{self.subject} never ran, so its budget of {limit:,} bytes is untested"
+        margin = "within" if self.passed else f"{self.used - limit:,} over"
+        return f"{self.subject} uses {self.used:,} bytes, {margin} its budget of {limit:,}"
+
+
+def judge(usage: Usage, budgets: Iterable[Budget]) -> list[Verdict]:
+    return [verdict for budget in budgets for verdict in _verdicts(usage, budget)]
+
+
+def _verdicts(usage: Usage, budget: Budget) -> list[Verdict]:
+    if budget.function is None:
+        if not usage.deepest:
+            return [Verdict(budget, "user code", None)]
+        over = [peak for peak in usage.threads if peak.peak > budget.limit]
+        return [Verdict(budget, f"thread {p.thread}", p.peak) for p in over or [usage.deepest]]
+    uses: list[FunctionUse] = [use for use in usage.functions if _means(budget.function, use.name)]
+    uses = [use for use in uses if use.function.user] or uses
+    if uses:
+        return [Verdict(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
+    if any(_means(budget.function, name) for name in usage.never_ran):
+        return [Verdict(budget, f"`{budget.function}`", None)]
+    if usage.outcome.reason != "exited":
+        return []
+    from difflib import get_close_matches
+
+    known = [use.name for use in usage.functions if use.function.user] + usage.never_ran
+    close = get_close_matches(budget.function, known, n=1)
+    raise UsageError(
+        f"there is a budget for {budget.function!r}, but the program has no such function",
+        f"Did you mean {close[0]!r}?" if close else "An inlined function has no frame of its own.",
+    )
+
+
+def _means(wanted: str, name: str) -> bool:
+    """`f` also means gcc's clones, such as `f.isra.0`, and C++'s overloads, such as `f(int)`."""
+    return wanted in (name, origin(name), name.partition("(")[0])

@@ -1,0 +1,166 @@
+"""Each thread's peak with the path that reached it, and each function's largest frame."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tracer.analysis.usage._depths import Depths
+from tracer.binary.names import demangle
+from tracer.binary.usercode import UserCode
+from tracer.linux.world import Outcome
+from tracer.record.events import Batch
+from tracer.record.recording import Function, Recording
+from tracer.trace.program import Program
+from tracer.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from tracer.analysis.usage._depths import DeepCall
+
+
+@dataclass(frozen=True)
+class PathFrame:
+    name: str
+    user: bool
+    cfa: int
+    share: int
+    """Its bytes of the peak: down to the next frame's CFA, or to the peak itself."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A thread's deepest stack use while user code was open."""
+
+    thread: int
+    peak: int
+    process_peak: int
+    """The same from the thread's very first frame, at any time: the loader counts too."""
+    path: tuple[PathFrame, ...] = field(repr=False)
+    """From the outermost user frame to the deepest frame, which the other fields describe."""
+    frame: int
+    low: int
+    entered: int
+    left: int
+
+
+@dataclass(frozen=True)
+class FunctionUse:
+    function: Function = field(repr=False)
+    name: str
+    calls: int
+    size: int
+    """That of its largest call."""
+    red_zone: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The stack use of one run. It is no bound on other runs."""
+
+    threads: tuple[Peak, ...]
+    """Those that ran user code."""
+    functions: tuple[FunctionUse, ...]
+    """All that ran, the largest frame first."""
+    outcome: Outcome
+    program: Program = field(repr=False)
+
+    @property
+    def deepest(self) -> Peak | None:
+        return max(self.threads, key=lambda thread: thread.peak, default=None)
+
+    @property
+    def peak(self) -> int:
+        return self.deepest.peak if self.deepest else 0
+
+    @cached_property
+    def never_ran(self) -> list[str]:
+        """The user's functions that were compiled, but that no call entered."""
+        entered = {function.start for function in self.program.functions}
+        names: list[str] = []
+        for module in self.program.modules:
+            if symbols := self.program.symbols(module):
+                owned = filter(UserCode(symbols).owns, symbols.functions())
+                names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
+        return sorted(names)
+
+
+def usage_of(trace: Trace) -> Usage:
+    fold = UsageFold(trace.program)
+    for batch in trace.batches():
+        fold.feed(batch)
+    return fold.finish(trace.recording)
+
+
+class UsageFold:
+    """One pass over a run, at any detail.
+
+    How far a function reaches into the red zone is known only at the end. So two calls of each
+    stay candidates for the peak: the one with the lowest CFA, and the one with the lowest sp.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._bounds: list[int] = []
+        self._calls: dict[int, dict[int, tuple[DeepCall, DeepCall]]] = defaultdict(dict)
+        self._process: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
+        self._depths = Depths(program.functions, self)
+
+    def feed(self, batch: Batch) -> None:
+        self._depths.feed(batch)
+
+    def finish(self, recording: Recording) -> Usage:
+        functions = self._program.functions
+        reaches = [function.reach for function in functions]
+        uses = []
+        for index, function in enumerate(functions):
+            calls, size = self._depths.tally(index)
+            if calls:
+                red_zone = max(reaches[index] - size, 0)
+                uses.append(FunctionUse(function, function.name, calls, size, red_zone))
+        uses.sort(key=lambda use: (-use.size - use.red_zone, use.name))
+        peaks = tuple(self._peak(thread, reaches) for thread in sorted(self._calls))
+        return Usage(peaks, tuple(uses), recording.outcome, self._program)
+
+    def add_stack(self, start: int, end: int) -> None:
+        """Ranges that touch become one, since a stack may be announced in pieces."""
+        low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
+        self._bounds[low:high] = [start][low & 1 :] + [end][high & 1 :]
+
+    def floor_of(self, cfa: int) -> int:
+        position = bisect_left(self._bounds, cfa)
+        return self._bounds[(position - 1) & ~1] if position else 0
+
+    def note_process(self, thread: int, function: int, depth: int, size: int) -> None:
+        by_cfa, by_sp = self._process[thread].get(function, (0, 0))
+        self._process[thread][function] = max(by_cfa, depth), max(by_sp, depth + size)
+
+    def note_call(self, thread: int, function: int, call: "DeepCall") -> None:
+        by_cfa, by_sp = self._calls[thread].get(function, (call, call))
+        depth, size = call[:2]
+        self._calls[thread][function] = (
+            call if depth > by_cfa[0] else by_cfa,
+            call if depth + size > sum(by_sp[:2]) else by_sp,
+        )
+
+    def _peak(self, thread: int, reaches: list[int]) -> Peak:
+        candidates = [
+            (call[0] + max(call[1], reaches[function]), call)
+            for function, calls in self._calls[thread].items()
+            for call in calls
+        ]
+        # Of equal depths, the first to be reached.
+        peak, call = max(candidates, key=lambda pair: (pair[0], -pair[1][3]))
+        depth, size, frame, entered, left, link = call
+        assert link is not None
+        path, low, below = [], link[1] - size, link[1] + depth - peak
+        while link:
+            index, cfa, link = link
+            function = self._program.functions[index]
+            path.append(PathFrame(function.name, function.user, cfa, cfa - below))
+            below = cfa
+        process_peak = max(
+            max(by_cfa + reaches[function], by_sp)
+            for function, (by_cfa, by_sp) in self._process[thread].items()
+        )
+        return Peak(thread, peak, process_peak, tuple(path[::-1]), frame, low, entered, left)

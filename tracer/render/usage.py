@@ -1,0 +1,136 @@
+"""Stack use as text and as JSON."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tracer.analysis.repeats import fold_repeats
+from tracer.analysis.usage.budget import Verdict
+from tracer.analysis.usage.measure import FunctionUse, Peak, Usage
+from tracer.render.terminal import Terminal
+from tracer.text import counted, printable
+
+_BAR = 20
+_MOST_ROWS = 40
+_MOST_THREADS = 8
+_WIDEST_NAME = 48
+
+
+class _Row(NamedTuple):
+    name: str
+    share: int
+    note: str
+
+
+def usage_json(usage: Usage, verdicts: Sequence[Verdict], everything: bool) -> dict[str, Any]:
+    return {
+        "threads": [
+            {
+                "thread": peak.thread,
+                "peak": peak.peak,
+                "process_peak": peak.process_peak,
+                "path": [frame.name for frame in peak.path],
+                "shares": [frame.share for frame in peak.path],
+            }
+            for peak in usage.threads
+        ],
+        "functions": [
+            {"name": use.name, "calls": use.calls, "size": use.size, "red_zone": use.red_zone}
+            | {"user": use.function.user}
+            for use in _shown(usage, everything)
+        ],
+        "never_ran": usage.never_ran,
+        "budgets": [
+            {"function": v.budget.function, "limit": v.budget.limit}
+            | {"used": v.used, "passed": v.passed}
+            for v in verdicts
+        ],
+        "exit": {"reason": usage.outcome.reason, "status": usage.outcome.status},
+    }
+
+
+def usage_lines(
+    usage: Usage, verdicts: Sequence[Verdict], terminal: Terminal, everything: bool = False
+) -> Iterator[str]:
+    """`everything` unfolds library calls, and leaves out no thread and no function."""
+    yield from _threads(usage, terminal, everything)
+    yield from _functions(_shown(usage, everything), terminal, everything)
+    if names := usage.never_ran:
+        listed = names if everything else names[:_MOST_ROWS]
+        more = f", and {len(names) - len(listed):,} more" if len(listed) < len(names) else ""
+        yield ""
+        yield f"{counted(len(names), 'function')} never ran, or only inlined; no figure covers:"
+        text = printable(", ".join(listed)) + more
+        yield from (f"  {line}" for line in textwrap.wrap(text, max(terminal.width - 2, 20)))
+    if verdicts:
+        yield ""
+    for verdict in verdicts:
+        word = terminal.paint("ok  ", "green") if verdict.passed else terminal.paint("FAIL", "red")
+        yield f"{word} {printable(str(verdict))}"
+
+
+def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iterator[str]:
+    """A thread's peak, and each frame's share of it."""
+    yield terminal.paint(f"thread {peak.thread}: peak {peak.peak:,} bytes", "bold") + (
+        terminal.paint(f" ({peak.process_peak:,} with start-up and exit)", "dim")
+    )
+    rows = _rows(peak, everything)
+    if len(rows) > _MOST_ROWS and not everything:
+        half = _MOST_ROWS // 2
+        hidden = rows[half:-half]
+        rows[half:-half] = [_Row("…", sum(row.share for row in hidden), f"{len(hidden):,} more")]
+    width = min(max(len(row.name) for row in rows), _WIDEST_NAME)
+    digits = len(f"{peak.peak:,}")
+    for name, share, note in rows:
+        part = share / max(peak.peak, 1)
+        bar = terminal.paint(f"{'█' * round(part * _BAR):{_BAR}}", "cyan")
+        line = f"  {name:{width}}  {share:{digits},} {part:4.0%} {bar} "
+        yield (line + terminal.paint(note, "dim")).rstrip()
+
+
+def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str]:
+    if not usage.threads:
+        yield "No user code ran."
+    peaks = list(usage.threads)
+    if len(peaks) > _MOST_THREADS and not everything:
+        deepest = sorted(peaks, key=lambda peak: -peak.peak)[:_MOST_THREADS]
+        peaks = sorted(deepest, key=lambda peak: peak.thread)
+    for number, peak in enumerate(peaks):
+        yield from [""] if number else []
+        yield from peak_lines(peak, terminal, everything)
+    if hidden := len(usage.threads) - len(peaks):
+        yield f"… and {counted(hidden, 'thread')} that went no deeper; --all lists them"
+
+
+def _rows(peak: Peak, everything: bool) -> list[_Row]:
+    """The path, with each library call as one row and each recursion as one turn."""
+    frames: list[_Row] = []
+    for frame in peak.path:
+        if frame.user or everything or not frames[-1].note:
+            frames.append(_Row(frame.name, frame.share, "" if frame.user else "library"))
+        else:
+            frames[-1] = _Row(frames[-1].name, frames[-1].share + frame.share, "library, all told")
+    return [
+        _Row(printable(name), share * turns, f"{turns:,} × {share:,} {note}" if turns > 1 else note)
+        for cycle, turns in fold_repeats(frames)
+        for name, share, note in cycle
+    ]
+
+
+def _shown(usage: Usage, everything: bool) -> list[FunctionUse]:
+    return [use for use in usage.functions if everything or use.function.user]
+
+
+def _functions(uses: list[FunctionUse], terminal: Terminal, everything: bool) -> Iterator[str]:
+    if not uses:
+        return
+    listed = uses if everything else uses[:_MOST_ROWS]
+    width = min(max(len("function"), *(len(printable(use.name)) for use in listed)), _WIDEST_NAME)
+    red_zone = "  red zone" if any(use.red_zone for use in listed) else ""
+    yield ""
+    yield terminal.paint(f"{'function':{width}} {'calls':>11} {'size':>9}{red_zone}", "bold")
+    for use in listed:
+        below = f"{use.red_zone:10,}" if use.red_zone else ""
+        yield f"{printable(use.name):{width}} {use.calls:11,} {use.size:9,}{below}"
+    if hidden := len(uses) - len(listed):
+        yield f"… and {counted(hidden, 'function')} no larger; --all lists them"
