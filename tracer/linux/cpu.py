@@ -9,13 +9,17 @@ from unicorn import x86_const as x86
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from tracer.arch import I386
-from tracer.linux.cpu_state import CpuState, locate_state
+from tracer.linux.cpu_state import CS, SS, CpuState, locate_state
+from tracer.linux.instructions.host_code import replace_helpers
 from tracer.linux.memory import PAGE, Memory
 
 GDT_ADDRESS = 0xFFFFF000
 """An i386 guest's last page, which holds its segment descriptors."""
 FIRST_TLS_DESCRIPTOR = 12
 
+_RING_3 = 3
+# The selectors that Linux gives a process (arch/x86/include/asm/segment.h).
+_USER32_CS, _USER_DS, _USER_CS = 0x23, 0x2B, 0x33
 _CODE_BUFFER = 128 << 20
 _ARITHMETIC_FLAGS = 0xCD5
 _INITIAL_FLAGS = 0x202
@@ -36,10 +40,14 @@ class Cpu:
         self.engine.ctl_exits_enabled(True)
         self.handle: int = self.engine._uch.value
         self.state = locate_state(self.engine, uclib)
+        replace_helpers()
         self._numbers = {name: number for number, name in enumerate(self.arch.registers)}
         self._map_arena()
+        self.state.hflags |= _RING_3
         if self.arch is I386:
             self._load_segments()
+        else:
+            self.state.segs[CS].selector, self.state.segs[SS].selector = _USER_CS, _USER_DS
         self.engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
         self.flags = _INITIAL_FLAGS
         self.reset_fpu()
@@ -123,8 +131,7 @@ class Cpu:
 
     def set_descriptor(self, index: int, base: int, code: bool = False) -> None:
         """Put a flat 32-bit segment in an i386 guest's descriptor table."""
-        privilege = 0x60 if index >= FIRST_TLS_DESCRIPTOR else 0
-        access = (0x9B if code else 0x93) | privilege
+        access = (0x9B if code else 0x93) | _RING_3 << 5
         fields = (0xFFFF, base & 0xFFFF, base >> 16 & 0xFF, access, 0xCF, base >> 24)
         self.memory.poke(GDT_ADDRESS + 8 * index, struct.pack("<HHBBBB", *fields))
 
@@ -139,10 +146,10 @@ class Cpu:
     def _load_segments(self) -> None:
         """Loading any segment makes Unicorn derive the stack's width from SS, so load them all."""
         self.memory.map(GDT_ADDRESS, PAGE, PROT_READ | PROT_WRITE)
-        self.set_descriptor(4, 0, code=True)
-        self.set_descriptor(5, 0)
+        self.set_descriptor(_USER32_CS >> 3, 0, code=True)
+        self.set_descriptor(_USER_DS >> 3, 0)
         self.engine.reg_write(x86.UC_X86_REG_GDTR, (0, GDT_ADDRESS, 127, 0))
-        self.engine.reg_write(x86.UC_X86_REG_CS, 4 << 3)
+        self.engine.reg_write(x86.UC_X86_REG_CS, _USER32_CS)
         for register in (x86.UC_X86_REG_SS, x86.UC_X86_REG_DS, x86.UC_X86_REG_ES):
-            self.engine.reg_write(register, 5 << 3)
+            self.engine.reg_write(register, _USER_DS)
         self.memory.protect(GDT_ADDRESS, PAGE, PROT_READ)

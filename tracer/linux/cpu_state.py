@@ -11,7 +11,7 @@ from unicorn.unicorn_py3.unicorn import Uc
 
 from tracer.errors import TracerError
 
-FS, GS = 4, 5
+CS, SS, FS, GS = 1, 2, 4, 5
 """Indices into `CpuState.segs`."""
 
 _MARK = 0x5AC3_17E9

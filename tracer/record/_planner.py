@@ -148,10 +148,8 @@ class Planner:
     def _traits(self, decoded):
         if not decoded:
             return SPECIAL
-        opcode: cython.int = self.detail.x86.opcode[0]
-        if opcode in (0xC4, 0xC5, 0x62):
-            # A VEX or EVEX encoding, whatever its mnemonic.
-            return SPECIAL
+        if self.instruction.id == cs.X86_INS_INT and self.instruction.bytes[1] == 0x80:
+            return 0  # A system call, unlike the other software interrupts.
         if self.traits[self.instruction.id] == _UNCLASSIFIED:
             name: bytes = self.name_of(self.handle, self.instruction.id)
             self.traits[self.instruction.id] = self.classify(name.decode())

@@ -1,16 +1,22 @@
 """Runs, refuses or faults the instructions that the recorder stops at."""
 
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from tracer.errors import TracerError
 from tracer.linux.cpu import Cpu
+from tracer.linux.instructions import identity, mnemonics
 from tracer.linux.monitor import Cause, Stop
 
 INVALID_OPCODE = Stop(Cause.INTERRUPT, 6)
 GENERAL_PROTECTION = Stop(Cause.INTERRUPT, 13)
+
+_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
+_VEX, _EVEX = (b"\xc4", b"\xc5"), b"\x62"
+_X87_AND_SSE_STATE = 3
+_OPEN_GATES = (3, 4, 0x80)
+"""The interrupts that Linux lets a process raise."""
 
 
 @dataclass(frozen=True)
@@ -30,42 +36,56 @@ class Verdict(Enum):
 
 
 def is_special(mnemonic: str) -> bool:
-    """Whether to stop at it. The recorder also stops at VEX, EVEX and undecodable bytes."""
-    return mnemonic in _HANDLERS
+    """Whether to stop at it. The recorder also stops at undecodable bytes."""
+    return mnemonic in _HANDLERS or mnemonics.flag_to_drop(mnemonic) is not None
 
 
-def needs_alignment(mnemonic: str) -> bool:
-    """Whether a memory operand of 16 bytes or more must be aligned to 16."""
-    return mnemonic in ("movaps", "movapd", "movdqa")
+needs_alignment = mnemonics.needs_alignment
 
 
 def execute(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
     """Deal with a special instruction. A `Stop` is the fault that it raises."""
-    if not instruction.mnemonic:
-        return INVALID_OPCODE
     return _HANDLERS.get(instruction.mnemonic, reject)(cpu, instruction)
 
 
-def reject(_: Cpu, instruction: Instruction) -> Stop:
-    """Deal with an instruction that Unicorn does not know."""
-    if instruction.mnemonic in ("", "ud0", "ud1", "ud2"):
+def reject(cpu: Cpu, instruction: Instruction) -> Stop:
+    """Refuse an instruction that Unicorn does not know, unless no processor does."""
+    opcode = instruction.code.lstrip(_PREFIXES)
+    flag = mnemonics.flag_to_drop(instruction.mnemonic)
+    if opcode.startswith(_EVEX) and (flag or not instruction.mnemonic):
+        flag = "-mavx512f"
+    elif opcode.startswith(_VEX) and not instruction.mnemonic:
+        flag = "-mavx"
+    if flag is None:
         return INVALID_OPCODE
-    raise TracerError(
-        f"the emulated CPU cannot run `{instruction.mnemonic}`",
-        "Build for plain x86-64 or i686: drop -march=native, -mavx and the like.",
-    )
+    raise refusal(cpu, instruction, flag)
+
+
+def refusal(cpu: Cpu, instruction: Instruction, flag: str = "") -> TracerError:
+    from tracer.binary.disassembly import instruction_text
+
+    if instruction.mnemonic:
+        name = f"`{instruction_text(cpu.arch, instruction.code, cpu.pc)}`"
+    else:
+        name = f"the instruction that starts with {instruction.code[:6].hex(' ')}"
+    fix = "Compilers do not emit it: take it out of the program's assembly code."
+    if flag:
+        fix = (
+            f"Build without {flag}, and without a -march or target attribute that implies it, "
+            "such as -march=native. tracer runs everything up to -march=x86-64-v2."
+        )
+    return TracerError(f"tracer's CPU cannot run {name}", fix)
 
 
 def _set(cpu: Cpu, **values: int) -> Verdict:
+    """Set eax, ebx, ecx or edx, by its middle letter."""
     for name, value in values.items():
         cpu[cpu.arch.registers["acdb".index(name)]] = value & 0xFFFFFFFF
     return Verdict.DONE
 
 
 def _cpuid(cpu: Cpu, _: Instruction) -> Verdict:
-    b, d, c = struct.unpack("<3I", b"AuthenticAMD")
-    leaves = {0: (1, b, c, d), 1: (0xF00, 0x800, 0, 0x078BFBFF)}
-    a, b, c, d = leaves.get(cpu[cpu.arch.registers[0]] & 0xFFFFFFFF, (0, 0, 0, 0))
+    a, b, c, d = identity.cpuid(cpu[cpu.arch.registers[0]] & 0xFFFFFFFF)
     return _set(cpu, a=a, b=b, c=c, d=d)
 
 
@@ -73,8 +93,61 @@ def _rdtsc(cpu: Cpu, instruction: Instruction) -> Verdict:
     return _set(cpu, a=instruction.step, d=instruction.step >> 32)
 
 
+def _rdtscp(cpu: Cpu, instruction: Instruction) -> Verdict:
+    _set(cpu, c=0)
+    return _rdtsc(cpu, instruction)
+
+
+def _xgetbv(cpu: Cpu, _: Instruction) -> Verdict | Stop:
+    if cpu[cpu.arch.registers[1]] & 0xFFFFFFFF:
+        return GENERAL_PROTECTION
+    return _set(cpu, a=_X87_AND_SSE_STATE, d=0)
+
+
+def _rdpid(cpu: Cpu, instruction: Instruction) -> Verdict:
+    from tracer.linux.instructions.operands import Operands
+
+    Operands(cpu, instruction.code).set_result(0)
+    return Verdict.DONE
+
+
+def _rdrand(cpu: Cpu, instruction: Instruction) -> Verdict:
+    from tracer.linux.instructions.integer import draw_random
+
+    draw_random(cpu, instruction.code, instruction.step)
+    return Verdict.DONE
+
+
+def _manipulate_bits(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
+    from tracer.linux.instructions.integer import manipulate_bits
+
+    return manipulate_bits(cpu, instruction.mnemonic, instruction.code) or Verdict.DONE
+
+
+def _interrupt(_: Cpu, instruction: Instruction) -> Verdict | Stop:
+    return Verdict.PROCEED if instruction.code[-1] in _OPEN_GATES else GENERAL_PROTECTION
+
+
+def _proceed(*_: object) -> Verdict:
+    """The stop itself is the cure: these read flags that Unicorn has not yet stored."""
+    return Verdict.PROCEED
+
+
+def _privileged(*_: object) -> Stop:
+    """Unicorn checks the ring for all but these."""
+    return GENERAL_PROTECTION
+
+
 _HANDLERS: dict[str, Callable[[Cpu, Instruction], Verdict | Stop]] = {
     "cpuid": _cpuid,
     "rdtsc": _rdtsc,
-    **dict.fromkeys(("hlt", "cli", "sti", "in", "out"), lambda *_: GENERAL_PROTECTION),
+    "rdtscp": _rdtscp,
+    "rdpid": _rdpid,
+    "xgetbv": _xgetbv,
+    "int": _interrupt,
+    **dict.fromkeys(("rdrand", "rdseed"), _rdrand),
+    **dict.fromkeys(("bextr", "blsi", "bzhi"), _manipulate_bits),
+    **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), _proceed),
+    **dict.fromkeys(("in", "insb", "insw", "insd"), _privileged),
+    **dict.fromkeys(("out", "outsb", "outsw", "outsd"), _privileged),
 }

@@ -1,0 +1,130 @@
+"""Wraps each helper's host instruction in a function, and sends Unicorn's calls there.
+
+All of this code is fixed by helpers.py: no byte of the guest ever runs on the host.
+"""
+
+import ctypes
+import mmap
+import os
+import struct
+from functools import cache
+
+from unicorn.unicorn_py3.unicorn import uclib
+
+from tracer.errors import TracerError
+from tracer.linux.cpu_state import CpuState
+from tracer.linux.instructions import _floating
+from tracer.linux.instructions.helpers import (
+    EXAMINED,
+    FLAGS,
+    FT0,
+    PUSHED,
+    ST0,
+    ST1,
+    STN,
+    Helper,
+    sse_helpers,
+    x87_helpers,
+)
+
+_ROOM = 1 << 17
+_HELPER = struct.Struct("<Q2s2sHBB")  # _model.Helper
+_X87_REGISTERS = {ST0, ST1, STN, PUSHED, FT0, EXAMINED}
+
+# An x87 function's rdi points to its _model.Operands.
+_X87_START = "d9 7f 2c  d9 6f 28  db e2"  # fnstcw host_control; fldcw control; fnclex
+_X87_LOADS = ("db 2f", "db 6f 10")  # fld values[0]; fld values[1]
+_X87_STATUS = "dd 7f 2a"  # fnstsw status
+_X87_FLAGS = "9c 8f 47 20"  # pushf; pop flags
+_X87_STORES = ("db 3f", "db 7f 10")  # fstp values[0]; fstp values[1]
+_X87_END = "dd c0  d9 6f 2c  c3"  # ffree st0; fldcw host_control; ret
+
+# An SSE function's rsi points to its _model.Results.
+_SSE_START = "48 89 f8"  # mov rax, rdi
+_SSE_FLAGS = "9c 8f 46 08"  # pushf; pop flags
+_SSE_END = "48 89 0e  c3"  # mov [rsi], rcx; ret
+
+
+@cache
+def replace_helpers() -> mmap.mmap:
+    """Do it once for the process. The cache keeps the code mapped."""
+    if os.uname().machine != "x86_64":
+        raise TracerError(
+            f"tracer needs an x86-64 processor, and this one is {os.uname().machine}",
+            "Run it in an x86-64 container or virtual machine.",
+        )
+    area = mmap.mmap(-1, _ROOM, flags=mmap.MAP_PRIVATE)
+    base = ctypes.addressof(ctypes.c_char.from_buffer(area))
+
+    def place(data: bytes) -> int:
+        area.seek(-area.tell() % 16, os.SEEK_CUR)
+        address = base + area.tell()
+        area.write(data)
+        return address
+
+    run_x87, run_sse = _floating.connect(CpuState.start_init_save.offset, _function)
+    units = (x87_helpers(), _x87_code, run_x87), (sse_helpers(), _sse_code, run_sse)
+    entries = {}
+    for helpers, make_code, runner in units:
+        for helper in helpers:
+            code = make_code(helper)
+            inputs, outputs = bytes(helper.inputs), bytes(helper.outputs)
+            stride = len(code) // 256 if helper.immediate else 0
+            fields = inputs, outputs, helper.conditions, helper.pops, stride
+            row = place(_HELPER.pack(place(code) if code else 0, *fields))
+            entries[_function(f"helper_{helper.name}")] = place(_entry(row, runner))
+    _protect(base, base + _ROOM, mmap.PROT_EXEC)
+    _redirect(entries)
+    return area
+
+
+def _x87_code(helper: Helper) -> bytes:
+    if not helper.opcode:
+        return b""
+    loads = [_X87_LOADS[n] for n, place in enumerate(helper.inputs) if place in _X87_REGISTERS]
+    stores = [_X87_STORES[n] for n, place in enumerate(helper.outputs) if place in _X87_REGISTERS]
+    flags = _X87_FLAGS if FLAGS in helper.outputs else ""
+    parts = _X87_START, *loads[::-1], helper.opcode, _X87_STATUS, flags, *stores[::-1], _X87_END
+    return bytes.fromhex(" ".join(parts))
+
+
+def _sse_code(helper: Helper) -> bytes:
+    start = bytes.fromhex(f"{_SSE_START} {helper.opcode}")
+    end = bytes.fromhex(f"{_SSE_FLAGS if FLAGS in helper.outputs else ''} {_SSE_END}")
+    if not helper.immediate:
+        return start + end
+    copies = bytearray(start + b"\0" + end) * 256
+    copies[len(start) :: len(copies) // 256] = range(256)
+    return bytes(copies)
+
+
+def _entry(row: int, runner: int) -> bytes:
+    """mov r8, row; mov r9, [rsp]; and on to the runner."""
+    return b"\x49\xb8" + row.to_bytes(8, "little") + b"\x4c\x8b\x0c\x24" + _jump(runner)
+
+
+def _jump(target: int) -> bytes:
+    """mov rax, target; jmp rax. It fits the 16 bytes that every function of Unicorn's has."""
+    return b"\x48\xb8" + target.to_bytes(8, "little") + b"\xff\xe0"
+
+
+def _redirect(entries: dict[int, int]) -> None:
+    start, end = min(entries) & -mmap.PAGESIZE, max(entries) + 16
+    _protect(start, end, mmap.PROT_EXEC | mmap.PROT_WRITE)
+    for function, entry in entries.items():
+        jump = _jump(entry)
+        ctypes.memmove(function, jump, len(jump))
+    _protect(start, end, mmap.PROT_EXEC)
+
+
+def _protect(start: int, end: int, access: int) -> None:
+    mprotect = ctypes.CDLL(None, use_errno=True).mprotect
+    if mprotect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.PROT_READ | access):
+        raise TracerError(
+            f"cannot make memory executable: {os.strerror(ctypes.get_errno())}",
+            "The emulator generates code. Allow that in this system's security policy.",
+        )
+
+
+def _function(name: str) -> int:
+    return ctypes.c_void_p.from_buffer(uclib[f"{name}_x86_64"]).value or 0

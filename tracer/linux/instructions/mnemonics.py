@@ -1,0 +1,47 @@
+"""Classes of instructions, by capstone's mnemonics."""
+
+# The starts of the mnemonics that tracer refuses, under the gcc flag that allows them. The first
+# match counts. No flag leads to the first group: they reach for the kernel's own tables.
+_REFUSED = {
+    "": "arpl encl getsec iret lar lcall lds les lfs lgs ljmp lsl lss retf sgdt sidt sldt smsw "
+    "str sysenter verr verw vmcall vmclear vmfunc vml vmm vmp vmr vms vmw vmx",
+    "-mfma": "vfmadd vfmsub vfnmadd vfnmsub",
+    "-mavx": "v",
+    "-mavx512f": "k",
+    "-m3dnow": "femms pavgusb pf pi2f pmulhrw pswapd",
+    "-madx": "adcx adox",
+    "-mclflushopt": "clflushopt",
+    "-mclwb": "clwb",
+    "-mclzero": "clzero",
+    "-mgfni": "gf2p8",
+    "-mlwp": "llwpcb lwp slwpcb",
+    "-mmovdir64b": "movdir64b",
+    "-mmovdiri": "movdiri",
+    "-mmwaitx": "monitorx mwaitx",
+    "-mpku": "rdpkru wrpkru",
+    "-mptwrite": "ptwrite",
+    "-mrtm": "xabort xbegin xend xtest",
+    "-msha": "sha1 sha256",
+    "-mshstk": "incssp rstorssp saveprevssp wrss",
+    "-msse4a": "extrq insertq movntsd movntss",
+    "-mtbm": "blc blsfill blsic t1mskc tzmsk",
+    "-mwaitpkg": "tpause umonitor umwait",
+    "-mxsave": "xrstor xsave",
+}
+_FLAGS = {tuple(starts.split()): flag for flag, starts in _REFUSED.items()}
+
+# Of the SSE instructions with a 16-byte memory operand, only these take any address (Intel SDM
+# vol. 2, 2.5, exception types 1, 2 and 4). The other classes have shorter operands.
+_UNALIGNED = ("movups", "movupd", "movdqu", "lddqu", "pcmpestr", "pcmpistr", "maskmovdqu")
+# Saved states are longer than 16 bytes. Unicorn itself checks fxsave's and fxrstor's alignment.
+_STATES = ("fldenv", "fnstenv", "fnsave", "frstor", "fxsave", "fxrstor")
+
+
+def flag_to_drop(mnemonic: str) -> str | None:
+    """None if tracer runs the instruction; empty if it does not, and no flag is to blame."""
+    return next((flag for starts, flag in _FLAGS.items() if mnemonic.startswith(starts)), None)
+
+
+def needs_alignment(mnemonic: str) -> bool:
+    """Whether a memory operand of 16 bytes or more must be aligned to 16."""
+    return not mnemonic.startswith(_UNALIGNED + _STATES)

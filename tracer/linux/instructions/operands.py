@@ -1,0 +1,54 @@
+"""Reads and writes the operands of an instruction that is run in Python."""
+
+from functools import lru_cache
+
+from tracer.binary.disassembly import Instruction, Operand, decode_instruction
+from tracer.linux.cpu import Cpu
+from tracer.linux.cpu_state import FS, GS
+
+_SEGMENTS = {"fs": FS, "gs": GS}
+_decode = lru_cache(maxsize=1024)(decode_instruction)
+
+
+class Operands:
+    """The operands of `code`, which is at the CPU's PC, by their place in Intel's order."""
+
+    def __init__(self, cpu: Cpu, code: bytes) -> None:
+        instruction = _decode(cpu.arch, code, cpu.pc)
+        assert instruction is not None
+        self._cpu = cpu
+        self.instruction: Instruction = instruction
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.instruction.operands[0].size
+
+    def __getitem__(self, position: int) -> int:
+        """A general register or memory; BadAddress if that cannot be read."""
+        operand = self.instruction.operands[position]
+        if operand.kind == "register":
+            return self._cpu[operand.register] & _mask(operand)
+        return int.from_bytes(self._cpu.memory.read(self.address(operand), operand.size), "little")
+
+    def set_result(self, value: int) -> None:
+        """Write the first operand, a register. Only a 16-bit one keeps the bits above it."""
+        operand = self.instruction.operands[0]
+        kept = self._cpu[operand.register] & ~0xFFFF if operand.size == 2 else 0
+        self._cpu[operand.register] = kept | value & _mask(operand)
+
+    def address(self, operand: Operand) -> int:
+        cpu = self._cpu
+        address = operand.value + self._term(operand.register)
+        address += self._term(operand.index) * operand.scale
+        if operand.segment in _SEGMENTS:
+            address += int(cpu.state.segs[_SEGMENTS[operand.segment]].base)
+        return address & cpu.arch.mask
+
+    def _term(self, register: str) -> int:
+        if register == self._cpu.arch.pc:
+            return self.instruction.end
+        return self._cpu[register] if register in self._cpu.arch.registers else 0
+
+
+def _mask(operand: Operand) -> int:
+    return (1 << 8 * operand.size) - 1
