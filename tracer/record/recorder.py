@@ -217,12 +217,15 @@ class Recorder:
         """Deal with what stopped the engine; the kernel has to if a `Stop` results."""
         pc = self._cpu.pc
         match halt:
-            case Halt.INTERRUPT:
-                if number != 0x80:
-                    self._cpu.forget_exception()
+            case Halt.INTERRUPT if number == 0x80:
                 return Stop(Cause.INTERRUPT, number)
+            case Halt.INTERRUPT:
+                self._cpu.forget_exception()
+                fault = Stop(Cause.INTERRUPT, number)
+                return special.confirm(self._cpu, self._instruction(), fault)
             case Halt.PAGE_FAULT:
-                return Stop(Cause.PAGE_FAULT, number, self._engine.fault_address())
+                fault = Stop(Cause.PAGE_FAULT, number, self._engine.fault_address())
+                return special.confirm(self._cpu, self._instruction(), fault)
             case Halt.SPECIAL:
                 return self._run_special()
             case Halt.NEEDS_HOOKS:

@@ -33,8 +33,16 @@ _FLAGS = {tuple(starts.split()): flag for flag, starts in _REFUSED.items()}
 # Of the SSE instructions with a 16-byte memory operand, only these take any address (Intel SDM
 # vol. 2, 2.5, exception types 1, 2 and 4). The other classes have shorter operands.
 _UNALIGNED = ("movups", "movupd", "movdqu", "lddqu", "pcmpestr", "pcmpistr", "maskmovdqu")
+# capstone gives these shorter operands as 16 bytes.
+_MISREPORTED = ("comiss", "comisd")
 # Saved states are longer than 16 bytes. Unicorn itself checks fxsave's and fxrstor's alignment.
 _STATES = ("fldenv", "fnstenv", "fnsave", "frstor", "fxsave", "fxrstor")
+
+OVERREADING = frozenset(
+    {"cvtdq2pd", "cvtps2pd", "cvtps2pi", "cvttps2pi", "roundsd", "roundss"}
+    | {"punpcklbw", "punpcklwd", "punpckldq"}
+)
+"""Unicorn loads a whole register's worth for these, and ignores what is past the operand."""
 
 
 def flag_to_drop(mnemonic: str) -> str | None:
@@ -44,4 +52,4 @@ def flag_to_drop(mnemonic: str) -> str | None:
 
 def needs_alignment(mnemonic: str) -> bool:
     """Whether a memory operand of 16 bytes or more must be aligned to 16."""
-    return not mnemonic.startswith(_UNALIGNED + _STATES)
+    return not mnemonic.startswith(_UNALIGNED + _MISREPORTED + _STATES)

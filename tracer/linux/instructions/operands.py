@@ -1,6 +1,7 @@
 """Reads and writes the operands of an instruction that is run in Python."""
 
 from functools import lru_cache
+from mmap import PROT_READ
 
 from tracer.binary.disassembly import Instruction, Operand, decode_instruction
 from tracer.linux.cpu import Cpu
@@ -28,7 +29,11 @@ class Operands:
         operand = self.instruction.operands[position]
         if operand.kind == "register":
             return self._cpu[operand.register] & _mask(operand)
-        return int.from_bytes(self._cpu.memory.read(self.address(operand), operand.size), "little")
+        return int.from_bytes(self._cpu.memory.read(self._address(operand), operand.size), "little")
+
+    def can_read(self, position: int) -> bool:
+        operand = self.instruction.operands[position]
+        return self._cpu.memory.allows(self._address(operand), operand.size, PROT_READ)
 
     def set_result(self, value: int) -> None:
         """Write the first operand, a register. Only a 16-bit one keeps the bits above it."""
@@ -36,7 +41,7 @@ class Operands:
         kept = self._cpu[operand.register] & ~0xFFFF if operand.size == 2 else 0
         self._cpu[operand.register] = kept | value & _mask(operand)
 
-    def address(self, operand: Operand) -> int:
+    def _address(self, operand: Operand) -> int:
         cpu = self._cpu
         address = operand.value + self._term(operand.register)
         address += self._term(operand.index) * operand.scale

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from mmap import PROT_READ
 
 from tracer.errors import TracerError
 from tracer.linux.cpu import Cpu
@@ -14,9 +15,21 @@ GENERAL_PROTECTION = Stop(Cause.INTERRUPT, 13)
 
 _PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _VEX, _EVEX = (b"\xc4", b"\xc5"), b"\x62"
+_REX = bytes(range(0x40, 0x50))
+_SEGMENT_LOADS = b"\x8e", b"\x0f\xa1", b"\x0f\xa9"
 _X87_AND_SSE_STATE = 3
 _OPEN_GATES = (3, 4, 0x80)
 """The interrupts that Linux lets a process raise."""
+
+_DROP_FLAG = (
+    "Build without {}, and without a -march or target attribute that implies it, such as "
+    "-march=native. tracer runs everything up to -march=x86-64-v2."
+)
+_NOT_COMPILED = "Compilers do not emit it: take it out of the program's assembly code."
+_AT_THE_EDGE = (
+    "Its operand is at the very end of mapped memory, and the emulator reads past it. "
+    "Leave 16 bytes after the data, or build with -O0."
+)
 
 
 @dataclass(frozen=True)
@@ -58,22 +71,33 @@ def reject(cpu: Cpu, instruction: Instruction) -> Stop:
         flag = "-mavx"
     if flag is None:
         return INVALID_OPCODE
-    raise refusal(cpu, instruction, flag)
+    raise _refusal(cpu, instruction, _DROP_FLAG.format(flag) if flag else _NOT_COMPILED)
 
 
-def refusal(cpu: Cpu, instruction: Instruction, flag: str = "") -> TracerError:
+def confirm(cpu: Cpu, instruction: Instruction, fault: Stop) -> Stop:
+    """Pass on a fault of Unicorn's, unless a real processor might not have had it."""
+    if fault == GENERAL_PROTECTION and cpu.arch.word == 8 and _loads_segment(instruction):
+        # A 64-bit guest has no descriptor table.
+        raise _refusal(cpu, instruction, _NOT_COMPILED)
+    if fault.cause is Cause.PAGE_FAULT and instruction.mnemonic in mnemonics.OVERREADING:
+        from tracer.linux.instructions.operands import Operands
+
+        if fault.number == PROT_READ and Operands(cpu, instruction.code).can_read(1):
+            raise _refusal(cpu, instruction, _AT_THE_EDGE)
+    return fault
+
+
+def _loads_segment(instruction: Instruction) -> bool:
+    return instruction.code.lstrip(_PREFIXES + _REX).startswith(_SEGMENT_LOADS)
+
+
+def _refusal(cpu: Cpu, instruction: Instruction, fix: str) -> TracerError:
     from tracer.binary.disassembly import instruction_text
 
     if instruction.mnemonic:
         name = f"`{instruction_text(cpu.arch, instruction.code, cpu.pc)}`"
     else:
         name = f"the instruction that starts with {instruction.code[:6].hex(' ')}"
-    fix = "Compilers do not emit it: take it out of the program's assembly code."
-    if flag:
-        fix = (
-            f"Build without {flag}, and without a -march or target attribute that implies it, "
-            "such as -march=native. tracer runs everything up to -march=x86-64-v2."
-        )
     return TracerError(f"tracer's CPU cannot run {name}", fix)
 
 
