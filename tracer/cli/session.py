@@ -45,11 +45,15 @@ class Session:
         return trace
 
     def fold(
-        self, detail: Detail, start: Callable[[Program], launch.AnyFold]
+        self,
+        detail: Detail,
+        start: Callable[[Program], launch.AnyFold],
+        request: launch.Request | None = None,
     ) -> tuple[launch.AnyFold, Program, Recording]:
         """As `trace`, for an analysis that needs only one pass: nothing is kept."""
-        result = launch.fold(self.request.with_detail(detail), self.host, start, self._purpose)
-        _finished(self.request, result[2])
+        request = (request or self.request).with_detail(detail)
+        result = launch.fold(request, self.host, start, self._purpose)
+        _finished(request, result[2])
         return result
 
     def store(self, path: Path) -> Recording:
