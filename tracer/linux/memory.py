@@ -5,7 +5,9 @@ page's tag. Mapping memory therefore never calls Unicorn, whose own regions get 
 """
 
 import mmap
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.arch import Arch
@@ -66,6 +68,8 @@ class Memory:
         self.arena = _reserve(self.size + PAGE)
         self.flags = _reserve(self.size >> PAGE_BITS)
         self.tags = memoryview(_reserve(2 * (self.size >> PAGE_BITS))).cast("H")
+        self.writable_pages = 0
+        self._user_end = min(arch.mask + 1, 1 << 47)
         self.stale = False
         """Set when the CPU's cached view of the page table must be dropped."""
         self.before_write: Callable[[int, bytes], None] = _ignore
@@ -83,7 +87,7 @@ class Memory:
     def write(self, address: int, data: bytes) -> None:
         """Write as the kernel does on the guest's behalf: checked, and seen by the recorder."""
         self.require(address, len(data), PROT_WRITE)
-        if self._any(address, len(data), WATCHED):
+        if data and self._any(address, len(data), WATCHED):
             self.before_write(address, data)
         self.poke(address, data)
 
@@ -97,6 +101,11 @@ class Memory:
         offset = address & (self.size - 1)
         self.arena[offset : offset + len(data)] = data
 
+    def window(self, address: int, size: int) -> memoryview:
+        """Mapped memory itself, to fill as `poke` does."""
+        offset = address & (self.size - 1)
+        return memoryview(self.arena)[offset : offset + size]
+
     def read_word(self, address: int) -> int:
         return int.from_bytes(self.read(address, self.arch.word), "little")
 
@@ -106,13 +115,33 @@ class Memory:
 
     def allows(self, address: int, size: int, access: int) -> bool:
         """Whether every page of the range is mapped, with all the flags in `access`."""
-        pages = self._pages(address, size)
-        if pages is None:
-            return False
-        wanted, tag = access | MAPPED, address >> self.bits
-        return all(flags & wanted == wanted for flags in set(self.flags[pages])) and all(
-            found == tag for found in set(self.tags[pages])
-        )
+        return self.extent(address, size, access) == size
+
+    def extent(self, address: int, size: int, access: int) -> int:
+        """How many bytes at the start of a range `allows` holds for."""
+        offset, tag, wanted = address & (self.size - 1), address >> self.bits, access | MAPPED
+        page = offset >> PAGE_BITS
+        if self.flags[page] & wanted != wanted or self.tags[page] != tag:
+            return 0
+        if offset % PAGE + size <= PAGE:
+            return size
+        flags = self.flags[page : page_up(offset + size) >> PAGE_BITS]
+        count = len(flags) - len(flags.lstrip(_flags_with(wanted)))
+        if len(set(self.tags[page : page + count])) > 1:
+            count = next(n for n in range(count) if self.tags[page + n] != tag)
+        return min(size, count * PAGE - offset % PAGE)
+
+    def is_user_range(self, address: int, size: int) -> bool:
+        return 0 <= address <= self._user_end - size
+
+    def regions(self) -> Iterator[tuple[int, int, int]]:
+        """The start, end and protection of each run of like pages, by address."""
+        table = bytes(flags & (MAPPED | _ACCESS) for flags in range(256))
+        found = []
+        for run in re.finditer(rb"(?s)([^\0])\1*+", self.flags[:].translate(table)):
+            start = self.tags[run.start()] << self.bits | run.start() << PAGE_BITS
+            found.append((start, start + len(run[0]) * PAGE, run[0][0] & _ACCESS))
+        return iter(sorted(found))
 
     def require(self, address: int, size: int, access: int) -> None:
         if size and not self.allows(address, size, access):
@@ -146,6 +175,7 @@ class Memory:
         pages = self._span(address, size)
         count = pages.stop - pages.start
         self.flags[pages] = bytes([MAPPED | _effective(protection)]) * count
+        self.writable_pages += count if protection & PROT_WRITE else 0
         tag = (address >> self.bits).to_bytes(2, "little")
         self.tags[pages] = memoryview(tag * count).cast("H")
 
@@ -168,29 +198,43 @@ class Memory:
     def watch(self, address: int, size: int) -> None:
         """Send stores to the mapped pages of any byte range through the recorder."""
         pages = self._span(address, size)
-        table = bytes(flags | WATCHED if flags else 0 for flags in range(256))
-        self.flags[pages] = self.flags[pages].translate(table)
+        self.flags[pages] = self.flags[pages].translate(_change(0xFF, WATCHED))
         self.stale = True
 
     def _change_flags(self, address: int, size: int, keep: int, add: int) -> None:
         if self._any(address, size, EXECUTED):
             self.before_code_change(address, address + size)
         pages = self._span(address, size)
-        table = bytes(flags & keep | add for flags in range(64)).ljust(256, b"\0")
-        self.flags[pages] = self.flags[pages].translate(table)
+        old = self.flags[pages]
+        self.flags[pages] = new = old.translate(_change(keep, add))
+        self.writable_pages += _count(new, PROT_WRITE) - _count(old, PROT_WRITE)
         self.stale = True
 
     def _any(self, address: int, size: int, flag: int) -> bool:
-        return any(flags & flag for flags in set(self.flags[self._span(address, size)]))
+        return _count(self.flags[self._span(address, size)], flag) > 0
 
     def _span(self, address: int, size: int) -> slice:
         offset = address & (self.size - 1)
         return slice(offset >> PAGE_BITS, page_up(offset + size) >> PAGE_BITS)
 
     def _pages(self, address: int, size: int) -> slice | None:
-        user_end = min(self.arch.mask + 1, 1 << 47)
-        fits = 0 <= address <= user_end - size and (address & (self.size - 1)) + size <= self.size
+        fits = self.is_user_range(address, size) and address % self.size + size <= self.size
         return self._span(address, size) if fits else None
+
+
+@cache
+def _flags_with(wanted: int) -> bytes:
+    return bytes(flags for flags in range(256) if flags & wanted == wanted)
+
+
+def _count(pages: bytes, flag: int) -> int:
+    return len(pages) - len(pages.translate(None, _flags_with(flag)))
+
+
+@cache
+def _change(keep: int, add: int) -> bytes:
+    """A table for `translate` that alters the flags of mapped pages."""
+    return bytes(flags & keep | add if flags else 0 for flags in range(256))
 
 
 def _effective(protection: int) -> int:

@@ -1,0 +1,59 @@
+"""The signal that Linux sends for each of the processor's exceptions (arch/x86/kernel/traps.c)."""
+
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+from signal import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP
+
+from tracer.linux.cpu import Cpu
+from tracer.linux.monitor import Cause, Stop
+from tracer.linux.signals import SI_KERNEL, Pending
+
+_SEGV_MAPERR, _SEGV_ACCERR = 1, 2
+_GENERAL_PROTECTION, _PAGE_FAULT = 13, 14
+_INT_OPCODE = 0xCD
+_ACCESSES = {PROT_READ: ("read", 4), PROT_WRITE: ("write", 6), PROT_EXEC: ("execute", 20)}
+"""In words, and as the error code of a page fault."""
+
+_TRAPS = {
+    0: (SIGFPE, 1, "an integer division by zero, or one whose result does not fit"),
+    1: (SIGTRAP, 1, "a debug trap"),
+    3: (SIGTRAP, SI_KERNEL, "a breakpoint instruction"),
+    4: (SIGSEGV, SI_KERNEL, "an overflow trap"),
+    6: (SIGILL, 2, "an illegal instruction"),
+    12: (SIGBUS, SI_KERNEL, "a stack segment fault"),
+    13: (SIGSEGV, SI_KERNEL, "a misaligned operand or a privileged instruction"),
+    16: (SIGFPE, 0, "an unmasked floating-point exception"),
+    17: (SIGBUS, 1, "a misaligned operand"),
+    19: (SIGFPE, 0, "an unmasked floating-point exception"),
+}
+# The flags of the x87 status word and of MXCSR, and their FPE_* codes, by priority.
+_FLOAT_CODES = ((0x01, 7), (0x04, 3), (0x08, 4), (0x12, 5), (0x20, 6))
+
+
+def signal_for(stop: Stop, cpu: Cpu) -> Pending:
+    if stop.cause is Cause.PAGE_FAULT:
+        return _page_fault(stop, cpu)
+    vector = stop.number
+    if vector not in _TRAPS:
+        # User code may not raise this vector, so its `int` faults.
+        vector = _GENERAL_PROTECTION
+        cpu.pc -= 2 * (cpu.memory.peek(cpu.pc - 2, 2) == bytes([_INT_OPCODE, stop.number]))
+    number, code, cause = _TRAPS[vector]
+    if not code:
+        state = cpu.state
+        raised = state.fpus & ~state.fpuc if vector == 16 else state.mxcsr & ~(state.mxcsr >> 7)
+        code = next((code for flags, code in _FLOAT_CODES if raised & flags), 0)
+    where = 0 if code == SI_KERNEL else cpu.pc
+    return Pending(number, code, where.to_bytes(8, "little"), cause, trap=(vector, 0))
+
+
+def _page_fault(stop: Stop, cpu: Cpu) -> Pending:
+    address, (verb, error) = stop.address, _ACCESSES[stop.number]
+    cause = f"an attempt to {verb} address {address:#x}"
+    if 1 << 47 <= address < (1 << 64) - (1 << 47):
+        # No page fault can name an address that is not canonical.
+        trap = _GENERAL_PROTECTION, 0
+        return Pending(SIGSEGV, SI_KERNEL, b"", f"{cause}, which cannot exist", address, trap)
+    mapped = cpu.memory.allows(address, 1, 0)
+    cause += ", which does not allow that" if mapped else ", where nothing is mapped"
+    code, trap = _SEGV_ACCERR if mapped else _SEGV_MAPERR, (_PAGE_FAULT, error | mapped)
+    return Pending(SIGSEGV, code, address.to_bytes(8, "little"), cause, address, trap)

@@ -1,0 +1,159 @@
+"""The console, /dev and /proc. None of them is the host's."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+from select import POLLIN, POLLOUT
+from typing import TYPE_CHECKING
+
+from tracer.binary.elf import Image
+from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
+from tracer.linux.fs.open_files import OpenFile, OpenRegular
+from tracer.linux.threads import PID
+from tracer.linux.userspace import failure, layout
+from tracer.linux.world import Console
+
+if TYPE_CHECKING:
+    from tracer.linux.process import Process
+
+PROCESSORS = 2
+
+_PSEUDO_TERMINAL = os.makedev(136, 0)
+# The kernel's `struct termios` of a new pseudo-terminal: cooked, with echo.
+_TERMIOS = layout("4IB19s", 4).pack(
+    0x500, 0x5, 0xBF, 0x8A3B, 0, b"\x03\x1c\x7f\x15\x04\0\x01\0\x11\x13\x1a\0\x12\x0f\x17\x16"
+)
+
+
+class Randomness:
+    """The same bytes in every run."""
+
+    def __init__(self) -> None:
+        self._draws = 0
+
+    def read(self, size: int) -> bytes:
+        self._draws += 1
+        if self._draws == 1:
+            # AT_RANDOM, which every run needs, without the import.
+            return bytes.fromhex("5ac3e917b2640f8d3b71d6a4c9f8152e")[:size]
+        from random import Random
+
+        return Random(self._draws).randbytes(size)
+
+
+class Terminal(Special):
+    def __init__(self) -> None:
+        super().__init__(stat.S_IFCHR | 0o620)
+        self.device = _PSEUDO_TERMINAL
+        self.settings = _TERMIOS
+
+
+class ConsoleStream(OpenFile):
+    """Standard input, output or error, under whatever descriptor the guest has moved it to."""
+
+    def __init__(self, node: Node, flags: int, console: Console, stream: int) -> None:
+        super().__init__(node, flags)
+        self._console, self._stream = console, stream
+
+    def read(self, size: int) -> bytes:
+        return self._console.read(size) if size else b""
+
+    def write(self, data: bytes) -> int:
+        if data:
+            self._console.write(self._stream, data)
+        return len(data)
+
+    def events(self) -> int:
+        return POLLIN * self.reads | POLLOUT * self.writes
+
+
+class _Device(OpenFile):
+    def __init__(self, node: Node, flags: int, source: Callable[[int], bytes]) -> None:
+        super().__init__(node, flags)
+        self._source = source
+
+    def read(self, size: int) -> bytes:
+        return self._source(size)
+
+    def write(self, data: bytes) -> int:
+        if self.node.name == "full":
+            raise failure(errno.ENOSPC)
+        return len(data)
+
+    def seek(self, offset: int, whence: int) -> int:
+        return 0
+
+
+def install_system_files(process: "Process", image: Image, console: Console, tty: bool) -> None:
+    tree = process.tree
+
+    def show_and_record(stream: int, data: bytes) -> None:
+        console.write(stream, data)
+        process.monitor.wrote_output(stream, data)
+
+    def put(path: str, node: Node) -> None:
+        directory, (*parents, name) = tree.root, path.split("/")[1:]
+        for parent in parents:
+            if not isinstance(child := directory.entries.get(parent), Directory):
+                directory.add(parent, child := Directory())
+            directory = child
+        directory.add(name, node)
+
+    recorded = Console(console.read, show_and_record)
+    terminal = Terminal() if tty else None
+    for stream, name in enumerate(("stdin", "stdout", "stderr")):
+        node = terminal or Special(stat.S_IFIFO | 0o600)
+        flags = os.O_RDWR if tty else os.O_WRONLY if stream else os.O_RDONLY
+        process.descriptors.install(stream, ConsoleStream(node, flags, recorded, stream or 1))
+        put(f"/dev/{name}", Symlink(f"/proc/self/fd/{stream}"))
+    if terminal:
+        terminal.open = lambda flags: ConsoleStream(terminal, flags, recorded, 1)
+        put("/dev/pts/0", terminal)
+    put("/dev/tty", (terminal and Symlink("/dev/pts/0")) or Special(stat.S_IFCHR | 0o666))
+    for name, minor, source in (
+        ("null", 3, lambda _: b""),
+        ("zero", 5, bytes),
+        ("full", 7, bytes),
+        ("random", 8, process.random.read),
+        ("urandom", 9, process.random.read),
+    ):
+        put(f"/dev/{name}", _device(minor, source))
+    put("/dev/shm", Directory(0o1777))
+    put("/dev/fd", Symlink("/proc/self/fd"))
+    put(process.arguments[0], File(0o755, tree.quota, data=image.data))
+    put("/proc/self", Symlink(str(PID)))
+    put(f"/proc/{PID}/exe", Symlink(process.arguments[0]))
+    put(f"/proc/{PID}/fd", descriptors := Directory())
+    descriptors.supply = lambda name: _descriptor_entry(process, name)
+    for path, text in (
+        (f"/proc/{PID}/maps", lambda: "".join(process.mappings.describe())),
+        (f"/proc/{PID}/cmdline", lambda: "\0".join((*process.arguments, ""))),
+        ("/sys/devices/system/cpu/online", lambda: f"0-{PROCESSORS - 1}\n"),
+        ("/sys/devices/system/cpu/possible", lambda: f"0-{PROCESSORS - 1}\n"),
+    ):
+        put(path, _generated(process, text))
+
+
+def _device(minor: int, source: Callable[[int], bytes]) -> Special:
+    node: Special = Special(stat.S_IFCHR | 0o666, lambda flags: _Device(node, flags, source))
+    node.device = os.makedev(1, minor)
+    return node
+
+
+def _generated(process: "Process", text: Callable[[], str]) -> Special:
+    def open(flags: int) -> OpenFile:
+        return OpenRegular(
+            process, File(0o444, process.tree.quota, data=os.fsencode(text())), flags
+        )
+
+    return Special(stat.S_IFREG | 0o444, open)
+
+
+def _descriptor_entry(process: "Process", name: str) -> Node | None:
+    file = process.descriptors.files.get(int(name)) if name.isascii() and name.isdigit() else None
+    if isinstance(file, ConsoleStream) and not isinstance(file.node, Terminal):
+        return Special(file.node.mode, lambda _: file)
+    if file and file.node.parent and file.node.links:
+        return Symlink(process.tree.path_of(file.node))
+    return file.node if file else None

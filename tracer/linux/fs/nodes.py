@@ -1,0 +1,180 @@
+"""Files, directories and links. Each starts as what the host has, and takes changes privately."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from tracer.linux.clock import EPOCH
+from tracer.linux.userspace import failure
+
+if TYPE_CHECKING:
+    from tracer.linux.fs.open_files import OpenFile
+
+MOST_PRIVATE_BYTES = 1 << 30
+NODE_BYTES = 1024
+"""What each name in the private layer counts towards that."""
+
+
+class Quota:
+    """The room left in the private layer."""
+
+    def __init__(self) -> None:
+        self.left = MOST_PRIVATE_BYTES
+
+    def take(self, size: int) -> None:
+        if size > self.left:
+            raise failure(errno.ENOSPC)
+        self.left -= size
+
+
+class Node:
+    def __init__(self, mode: int, host: str | None = None) -> None:
+        self.mode = mode
+        self.host = host
+        """Its path on the host, with no symbolic link in it."""
+        self.name = os.path.basename(host or "")
+        self.parent: Directory | None = None
+        self.hidden = False
+        """It is outside what the guest may read, and serves only to reach other paths."""
+        self.writes_through = False
+        self.number = 0
+        """Its inode number, given when it is first asked for."""
+        self.links = 1
+        self.device = 0
+        self.accessed = self.modified = EPOCH
+
+    @property
+    def size(self) -> int:
+        return 0
+
+
+class Symlink(Node):
+    def __init__(self, target: str, host: str | None = None) -> None:
+        super().__init__(stat.S_IFLNK | 0o777, host)
+        self.target = target
+
+    @property
+    def size(self) -> int:
+        return len(os.fsencode(self.target))
+
+
+class Directory(Node):
+    def __init__(self, mode: int = 0o755, host: str | None = None) -> None:
+        super().__init__(stat.S_IFDIR | mode, host)
+        self.links = 2
+        self.entries: dict[str, Node | None] = {}
+        """The names looked up or changed so far. None is a name that was removed."""
+        self.supply: Callable[[str], Node | None] | None = None
+        """Makes up the entries of a directory such as /proc/self/fd."""
+
+    @property
+    def size(self) -> int:
+        return 4096
+
+    def add(self, name: str, node: Node) -> None:
+        self.entries[name] = node
+        node.name, node.parent = name, self
+
+
+class Special(Node):
+    """A device, a pipe or a generated file."""
+
+    def __init__(self, mode: int, open: "Callable[[int], OpenFile] | None" = None) -> None:
+        super().__init__(mode)
+        self.open = open
+
+
+class File(Node):
+    """Its bytes are the host's, until the guest changes them without leave to write through."""
+
+    def __init__(self, mode: int, quota: Quota, host: str | None = None, data: bytes = b"") -> None:
+        super().__init__(stat.S_IFREG | mode, host)
+        self.is_shown = False
+        """Whether it was ever mapped as shared."""
+        self._quota = quota
+        self._data = None if host else bytearray(data)
+        self._holders = 0
+        self._descriptor: int | None = None
+
+    def __del__(self) -> None:
+        self._quota.left += len(self._data or b"")
+        self._close()
+
+    def hold(self) -> None:
+        """Keep the host's file open, so that it can be used after its name is gone."""
+        if self._data is None and self._descriptor is None:
+            self._descriptor = self._open()
+        self._holders += 1
+
+    def release(self) -> None:
+        self._holders -= 1
+        if not self._holders and not (self.is_shown and self.writes_through):
+            self._close()
+
+    @property
+    def size(self) -> int:
+        if self._data is not None:
+            return len(self._data)
+        return os.stat(self._descriptor or self.host or "").st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        if self._data is not None:
+            return bytes(self._data[offset : offset + size])
+        with self._opened() as descriptor:
+            return os.pread(descriptor, size, offset)
+
+    def read_into(self, window: memoryview, offset: int) -> None:
+        if self._data is not None:
+            data = self._data[offset : offset + len(window)]
+            window[: len(data)] = data
+            return
+        with self._opened() as descriptor:
+            while window and (count := os.preadv(descriptor, [window], offset)):
+                window, offset = window[count:], offset + count
+
+    def write(self, offset: int, data: bytes) -> int:
+        if self.writes_through:
+            with self._opened() as descriptor:
+                return os.pwrite(descriptor, data, offset)
+        if data:
+            self._private(max(self.size, offset + len(data)))[offset : offset + len(data)] = data
+        return len(data)
+
+    def truncate(self, size: int) -> None:
+        if self.writes_through:
+            with self._opened() as descriptor:
+                os.ftruncate(descriptor, size)
+        else:
+            self._private(size)
+
+    def _private(self, size: int) -> bytearray:
+        """The guest's own copy, at a new size."""
+        self._quota.take(size - len(self._data or b""))
+        data = bytearray(self.read(0, size)) if self._data is None else self._data
+        del data[size:]
+        data += bytes(size - len(data))
+        self._data = data
+        return data
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
+        self.hold()
+        try:
+            assert self._descriptor is not None
+            yield self._descriptor
+        finally:
+            self.release()
+
+    def _open(self) -> int:
+        if self.host is None:
+            raise failure(errno.ESTALE)
+        writable = self.writes_through and os.access(self.host, os.W_OK)
+        return os.open(self.host, os.O_NOFOLLOW | (os.O_RDWR if writable else os.O_RDONLY))
+
+    def _close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None

@@ -1,0 +1,64 @@
+"""Which of the host's paths the guest may read, and which it may really change."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tracer.errors import UsageError
+from tracer.linux.world import World
+
+_LIBRARY_DIRECTORIES = tuple(
+    f"{prefix}/{name}"
+    for prefix in ("", "/usr", "/usr/local")
+    for name in ("lib", "lib32", "lib64")
+)
+_SYSTEM_FILES = (
+    *(f"/usr/share/{name}" for name in ("locale", "i18n", "zoneinfo", "terminfo")),
+    *("/etc/ld.so.cache", "/etc/locale.alias"),
+)
+_RUNTIME_LIBRARIES = frozenset(
+    f"lib{name}" for name in ("c", "m", "dl", "rt", "pthread", "gcc_s", "stdc++", "atomic", "gomp")
+)
+
+
+class Policy:
+    """Paths are absolute and hold no symbolic link, except perhaps as their last part."""
+
+    def __init__(self, world: World, working_directory: str) -> None:
+        for path in (*world.allow_read, *world.allow_write):
+            if not path.exists():
+                raise UsageError(f"cannot allow {path}: it does not exist", "Check the path.")
+        self._writable = _roots(world.allow_write)
+        own = _roots((working_directory, *world.allow_read))
+        self._readable = (*own, *self._writable, *_roots(_LIBRARY_DIRECTORIES + _SYSTEM_FILES))
+
+    def may_read(self, path: str) -> bool:
+        return _as_root(path).startswith(self._readable)
+
+    def may_write(self, path: str) -> bool:
+        return _as_root(path).startswith(self._writable)
+
+    def leads_to_readable(self, path: str) -> bool:
+        return any(root.startswith(_as_root(path)) for root in self._readable)
+
+
+def is_system_library(path: str) -> bool:
+    """Whether a shared library is the system's or the compiler's, as against the user's own."""
+    installed = _as_root(path).startswith(tuple(map(_as_root, _LIBRARY_DIRECTORIES)))
+    stem = os.path.basename(path).partition(".")[0].partition("-")[0]
+    return installed or stem == "ld" or stem in _RUNTIME_LIBRARIES
+
+
+def _roots(paths: Iterable[str | Path]) -> tuple[str, ...]:
+    """Each path as it resolves, and as it is named if that is a link."""
+    found = []
+    for path in paths:
+        directory, name = os.path.split(os.path.abspath(path))
+        found.append(os.path.realpath(path))
+        if os.path.islink(path):
+            found.append(os.path.join(os.path.realpath(directory), name))
+    return tuple(map(_as_root, found))
+
+
+def _as_root(path: str) -> str:
+    return path.rstrip("/") + "/"

@@ -1,0 +1,234 @@
+"""Resolves the guest's paths. Links and `..` are followed here, never by the host."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+from tracer.linux.clock import EPOCH, Clock
+from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
+from tracer.linux.fs.policy import Policy
+from tracer.linux.userspace import failure
+from tracer.linux.world import World
+
+WORKING_DIRECTORY = "guest"
+"""The host's working directory is also /guest, and that is the name which the guest is told."""
+
+_MOST_LINKS = 40
+_NAME_MAX = 255
+_MOST_NAMED = 8
+# The C library looks for these by itself, and does without them.
+_OPTIONAL = (
+    *("/sys/", "/proc/sys/", "/proc/stat", "/proc/filesystems", "/proc/mounts", "/etc/localtime"),
+    *("/etc/ld.so.", "/etc/nsswitch.conf", "/etc/selinux/"),
+)
+
+
+class Place(NamedTuple):
+    """Where a path leads: a name in a directory, and what is there."""
+
+    directory: Directory
+    name: str
+    node: Node | None
+
+
+class Tree:
+    """What the guest may not read does not exist for it."""
+
+    def __init__(self, world: World, clock: Clock) -> None:
+        self._clock = clock
+        self._policy = Policy(world, os.getcwd())
+        self._libraries = {path.name: os.path.realpath(path) for path in world.libraries}
+        self._numbers = count(2)
+        self._refused: dict[str, None] = {}
+        self._changed: dict[tuple[Directory, str], bool] = {}
+        self.quota = Quota()
+        self.umask = 0o022
+        self.root = self.cwd = Directory(host="/")
+        for name in ("proc", "sys", "dev"):
+            self.root.add(name, Directory())
+        self.home = self.cwd = self._host_directory(os.getcwd())
+        self.root.entries[WORKING_DIRECTORY] = self.home
+        self._host_directory("/etc").entries["localtime"] = None
+        for path in ("/tmp", "/var", "/var/tmp"):
+            self._host_directory(path).hidden = False
+
+    def locate(self, path: str, start: Directory | None = None, follow: bool = True) -> Place:
+        """Resolve a path whose last part need not exist."""
+        if not path:
+            raise failure(errno.ENOENT)
+        try:
+            place = self._walk(path, start or self.cwd, follow or path.endswith("/"))
+        except FileNotFoundError:
+            self._missed(path, start)
+            raise
+        if place.node and place.node.hidden:
+            return place._replace(node=None)
+        if place.node and path.endswith("/") and not isinstance(place.node, Directory):
+            raise failure(errno.ENOTDIR)
+        return place
+
+    def find(self, path: str, start: Directory | None = None, follow: bool = True) -> Node:
+        """Resolve a path that must exist. The user's own libraries are in every directory."""
+        own = self._libraries.get(os.path.basename(path))
+        try:
+            node = self.locate(path, start, follow).node
+        except FileNotFoundError:
+            node = None
+        if node is None and own:
+            return File(0o755, self.quota, own)
+        if node is None:
+            self._missed(path, start)
+            raise failure(errno.ENOENT)
+        return node
+
+    def library(self, path: str) -> File:
+        """A loader that the program names, wherever it is installed."""
+        name = os.path.basename(path)
+        if name.startswith("ld-"):
+            self._libraries.setdefault(name, os.path.realpath(path))
+        if not isinstance(node := self.find(path), File):
+            raise failure(errno.EACCES)
+        return node
+
+    def listing(self, directory: Directory) -> list[tuple[str, Node]]:
+        """In order of name, so that it is the same on every host."""
+        is_readable = directory.host is not None and self._policy.may_read(directory.host)
+        names = {*directory.entries, *(os.listdir(directory.host) if is_readable else ())}
+        nodes = ((name, self._child(directory, name)) for name in sorted(names))
+        return [
+            (name, node)
+            for name, node in nodes
+            if node and not node.hidden and (node.host is None or self._policy.may_read(node.host))
+            if node is not self.home or is_readable or name == WORKING_DIRECTORY
+        ]
+
+    def path_of(self, node: Node) -> str:
+        parts = []
+        while node.parent and node is not self.home:
+            parts.append(node.name)
+            node = node.parent
+        return "/" + "/".join([WORKING_DIRECTORY] * (node is self.home) + parts[::-1])
+
+    def number_of(self, node: Node) -> int:
+        node.number = node.number or next(self._numbers)
+        return node.number
+
+    def touch(self, node: Node) -> None:
+        """Note that the guest has changed a node."""
+        node.modified = EPOCH + self._clock.now()
+        if node.parent and not node.writes_through and isinstance(node, File):
+            self._changed.setdefault((node.parent, node.name), node.host is not None)
+
+    def attach(self, place: Place, node: Node) -> None:
+        """Put a node under a name. If the directory writes through, the host has it already."""
+        directory = place.directory
+        if not directory.links:
+            raise failure(errno.ENOENT)
+        self.quota.take(NODE_BYTES)
+        directory.add(place.name, node)
+        if not directory.writes_through:
+            self._changed.setdefault((directory, place.name), False)
+
+    def detach(self, place: Place) -> None:
+        directory, name, node = place
+        self.quota.left += NODE_BYTES
+        if node and node.host is not None and not directory.writes_through:
+            self._changed[directory, name] = True
+        if directory.writes_through or not self._changed.get((directory, name)):
+            self._changed.pop((directory, name), None)
+            del directory.entries[name]
+        else:
+            directory.entries[name] = None
+
+    def notes(self) -> Iterator[str]:
+        if self._refused:
+            yield f"the program was refused {_some(self._refused)}; --allow-read PATH lets it in."
+        if self._changed:
+            paths = (os.path.join(self.path_of(parent), name) for parent, name in self._changed)
+            names = _some(path.removeprefix(f"/{WORKING_DIRECTORY}/") for path in paths)
+            yield f"changes to {names} were kept private; --allow-write DIR makes them real."
+
+    def _walk(self, path: str, start: Directory, follow: bool) -> Place:
+        directory = self.root if path.startswith("/") else start
+        place = Place(directory, ".", directory)
+        names, links = _parts(path), 0
+        while names:
+            if not isinstance(place.node, Directory):
+                raise failure(errno.ENOTDIR if place.node else errno.ENOENT)
+            directory, name = place.node, names.pop()
+            place = Place(directory, name, self._child(directory, name))
+            if isinstance(place.node, Symlink) and (names or follow):
+                if (links := links + 1) > _MOST_LINKS:
+                    raise failure(errno.ELOOP)
+                names += _parts(place.node.target)
+                directory = self.root if place.node.target.startswith("/") else directory
+                place = Place(directory, ".", directory)
+        return place
+
+    def _child(self, directory: Directory, name: str) -> Node | None:
+        if name in (".", ".."):
+            return directory if name == "." else directory.parent or directory
+        if len(os.fsencode(name)) > _NAME_MAX:
+            raise failure(errno.ENAMETOOLONG)
+        if directory.supply:
+            return directory.supply(name)
+        if name not in directory.entries and directory.host is not None:
+            node = self._from_host(os.path.join(directory.host, name))
+            if node:
+                directory.add(name, node)
+        return directory.entries.get(name)
+
+    def _from_host(self, path: str) -> Node | None:
+        readable = self._policy.may_read(path)
+        try:
+            mode = os.lstat(path).st_mode
+        except OSError as error:
+            if readable and error.errno != errno.ENOENT:
+                raise
+            return None
+        node: Node
+        if stat.S_ISLNK(mode):
+            node = Symlink(os.readlink(path), path)
+        elif stat.S_ISDIR(mode):
+            node = Directory(stat.S_IMODE(mode) if readable else 0o755, path)
+        elif stat.S_ISREG(mode) and readable:
+            node = File(stat.S_IMODE(mode), self.quota, path)
+        else:
+            # The host's devices, pipes and sockets lead outside, wherever they are.
+            return None
+        node.hidden = not readable and not self._policy.leads_to_readable(path)
+        node.writes_through = self._policy.may_write(path)
+        return node
+
+    def _host_directory(self, path: str) -> Directory:
+        """The directory at one of the host's paths, or an empty one in its place."""
+        directory = self.root
+        for name in reversed(_parts(path)):
+            child = self._walk(name, directory, follow=True).node
+            if not isinstance(child, Directory):
+                directory.add(name, child := Directory())
+            directory = child
+        return directory
+
+    def _missed(self, path: str, start: Directory | None) -> None:
+        """Remember a path that the guest did not find only because it is kept from it."""
+        if len(self._refused) > _MOST_NAMED or os.path.basename(path) in self._libraries:
+            return
+        host = os.path.join((start or self.cwd).host or "/dev/null", path)
+        if not path.startswith(_OPTIONAL) and os.path.exists(host):
+            plain = os.path.isfile(host) or os.path.isdir(host)
+            if not (plain and self._policy.may_read(os.path.realpath(host))):
+                self._refused[path] = None
+
+
+def _parts(path: str) -> list[str]:
+    """The names in a path, last first."""
+    return [name for name in reversed(path.split("/")) if name]
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:_MOST_NAMED]) + (" and more" if len(listed) > _MOST_NAMED else "")

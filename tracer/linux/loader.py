@@ -1,0 +1,86 @@
+"""What `execve` does: maps a program and its interpreter, and builds the first stack."""
+
+import os
+from collections.abc import Sequence
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+
+from tracer.binary.elf import Image
+from tracer.errors import TracerError, UsageError
+from tracer.linux.mappings import Mappings
+from tracer.linux.memory import PAGE, page_down, page_up
+from tracer.linux.signals import UID
+from tracer.linux.userspace import layout
+
+_PIE_BASES = {4: 0x5655_5000, 8: 0x5555_5555_4000}
+_PLATFORMS = {4: b"i686\0", 8: b"x86_64\0"}
+_LOWEST_ADDRESS = 0x1000
+_HWCAP = 0x078B_FBFF
+_MINSIGSTKSZ = 2048
+
+
+def map_image(mappings: Mappings, image: Image, is_program: bool) -> int:
+    """Map the segments where Linux does without address randomisation. Gives the bias."""
+    memory = mappings.memory
+    low = page_down(min(segment.address for segment in image.segments))
+    size = page_up(max(segment.address + segment.size for segment in image.segments)) - low
+    start: int | None = low
+    if image.relocatable:
+        start = _PIE_BASES[image.arch.word] if is_program else mappings.find_room(size)
+    if start is None or start < _LOWEST_ADDRESS or not memory.is_free(start, size):
+        raise TracerError(
+            f"{image.name} asks for addresses that tracer cannot give it",
+            "Link it at the usual addresses, with less static data.",
+        )
+    bias = start - low
+    for segment in image.segments:
+        address = segment.address + bias
+        first, lead = page_down(address), address % PAGE
+        memory.map(first, page_up(lead + segment.size), segment.protection)
+        if segment.file_size:
+            # The file shows through to the ends of its pages, except where .bss begins.
+            end = segment.offset + segment.file_size
+            end = end if segment.size > segment.file_size else page_up(end)
+            memory.poke(first, memoryview(image.data)[segment.offset - lead : end])
+    if is_program:
+        mappings.start_heap(start + size)
+    return bias
+
+
+def auxiliary_vector(image: Image, bias: int, interpreter_bias: int, entry: int) -> dict[int, int]:
+    """The entries that point to nothing on the stack, by the AT_* numbers of <elf.h>."""
+    headers = image.program_headers
+    program = {3: headers.address + bias, 4: headers.entry_size, 5: headers.entries, 9: entry}
+    identity = dict.fromkeys((11, 12, 13, 14), UID)
+    machine = {6: PAGE, 16: _HWCAP, 17: 100, 26: 0, 51: _MINSIGSTKSZ}
+    return program | identity | machine | {7: interpreter_bias, 8: 0, 23: 0}
+
+
+def build_stack(
+    mappings: Mappings,
+    executable: bool,
+    strings: tuple[Sequence[str], Sequence[str]],
+    auxiliary: dict[int, int],
+    random: bytes,
+) -> int:
+    """Lay out arguments and environment as the ABI says (AMD64 3.4.1). Gives the stack pointer."""
+    memory, word = mappings.memory, mappings.memory.arch.word
+    start, end = mappings.stack
+    arguments, environment = ([os.fsencode(text) + b"\0" for text in part] for part in strings)
+    pieces = [random, _PLATFORMS[word], *arguments, *environment, arguments[0]]
+    addresses = [end - word - sum(map(len, pieces))]
+    for piece in pieces[:-1]:
+        addresses.append(addresses[-1] + len(piece))
+    random_at, platform_at, *pointers, name_at = addresses
+    auxiliary = auxiliary | {25: random_at, 15: platform_at, 31: name_at, 0: 0}
+    words = [len(arguments), *pointers[: len(arguments)], 0, *pointers[len(arguments) :], 0]
+    words += [value & memory.arch.mask for entry in auxiliary.items() for value in entry]
+    sp = (random_at - word * len(words)) & -16
+    if end - sp > (end - start) // 2:
+        raise UsageError(
+            "the arguments and the environment take more than half of the stack",
+            "Raise --stack-size.",
+        )
+    memory.map(start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC * executable)
+    memory.poke(random_at, b"".join(pieces))
+    memory.poke(sp, layout(f"{len(words)}W", word).pack(*words))
+    return sp

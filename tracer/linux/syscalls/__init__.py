@@ -1,0 +1,1 @@
+"""System calls: small typed functions, listed by number in `table.py`."""

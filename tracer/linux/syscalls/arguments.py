@@ -1,0 +1,36 @@
+"""The types that system calls declare for their arguments. A plain `int` is an unsigned word."""
+
+import errno
+from typing import TYPE_CHECKING, Annotated
+
+from tracer.linux.clock import SECOND
+from tracer.linux.userspace import failure
+
+if TYPE_CHECKING:
+    from tracer.linux.process import Process
+
+Int = Annotated[int, "the low 32 bits, signed"]
+Long = Annotated[int, "a signed word"]
+Offset = Annotated[int, "64 bits, signed: two registers on i386"]
+Path = Annotated[str, "a pointer to a string"]
+
+MICROSECOND = 1000
+
+
+def require(holds: object, otherwise: int = errno.EINVAL) -> None:
+    if not holds:
+        raise failure(otherwise)
+
+
+def read_time(process: "Process", address: int, wide: bool, unit: int = 1) -> int:
+    """A `timespec` in nanoseconds, or with `unit` a `timeval`. i386's `wide` ones have 64 bits."""
+    seconds, fraction = process.user.get(address, "qi" if wide else "ww")
+    require(seconds >= 0 and 0 <= fraction * unit < SECOND)
+    return seconds * SECOND + fraction * unit
+
+
+def offer_times(process: "Process", address: int, *times: int, wide: bool, unit: int = 1) -> None:
+    """The opposite of `read_time`, for consecutive structures."""
+    most = (1 << 63 if wide else 1 << process.arch.bits - 1) - 1
+    fields = [n for time in times for n in (min(time // SECOND, most), time % SECOND // unit)]
+    process.user.offer(address, ("q" if wide else "w") * len(fields), *fields)

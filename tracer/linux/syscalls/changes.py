@@ -1,0 +1,277 @@
+"""Calls that make, move, remove and alter files. The host follows only under --allow-write."""
+
+import errno
+import os
+import stat
+from functools import partial
+
+from tracer.linux.clock import EPOCH, SECOND
+from tracer.linux.fs.nodes import Directory, File, Node, Symlink
+from tracer.linux.fs.open_files import Pipe
+from tracer.linux.fs.tree import Place
+from tracer.linux.process import Process
+from tracer.linux.signals import UID
+from tracer.linux.syscalls.arguments import Int, Long, Offset, Path, require
+from tracer.linux.syscalls.paths import (
+    AT_EMPTY_PATH,
+    AT_FDCWD,
+    AT_SYMLINK_NOFOLLOW,
+    create,
+    find,
+    host_path,
+    locate,
+)
+from tracer.linux.userspace import failure
+
+_AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x200, 0x400
+_RENAME_NOREPLACE = 1
+_UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
+
+
+def mkdirat(process: Process, at: Int, path: Path, mode: Int) -> int:
+    place, mode = _vacant(process, at, path), mode & 0o1777 & ~process.tree.umask
+    if host := host_path(place):
+        os.mkdir(host, mode)
+    create(process, place, Directory(mode, host))
+    return 0
+
+
+def mkdir(process: Process, path: Path, mode: Int) -> int:
+    return mkdirat(process, AT_FDCWD, path, mode)
+
+
+def symlinkat(process: Process, target: Path, at: Int, path: Path) -> int:
+    require(target, errno.ENOENT)
+    place = _vacant(process, at, path)
+    if host := host_path(place):
+        os.symlink(target, host)
+    create(process, place, Symlink(target, host))
+    return 0
+
+
+def symlink(process: Process, target: Path, path: Path) -> int:
+    return symlinkat(process, target, AT_FDCWD, path)
+
+
+def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
+    """A named pipe is always private: the host's would lead outside."""
+    require(stat.S_ISFIFO(mode), errno.EPERM)
+    create(process, _vacant(process, at, path), Pipe(mode & 0o777 & ~process.tree.umask))
+    return 0
+
+
+def mknod(process: Process, path: Path, mode: Int) -> int:
+    return mknodat(process, AT_FDCWD, path, mode)
+
+
+def linkat(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
+    no_follow = 0 if flags & _AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
+    node = find(process, old_at, old, no_follow | flags & AT_EMPTY_PATH)
+    place = _vacant(process, at, path)
+    require(not isinstance(node, Directory), errno.EPERM)
+    require(node.writes_through == place.directory.writes_through, errno.EXDEV)
+    require(node.host or not node.writes_through, errno.ENOENT)
+    if (host := host_path(place)) and node.host:
+        # The new name gets a node of its own when it is first looked up.
+        os.link(node.host, host, follow_symlinks=False)
+        return 0
+    process.tree.attach(place, node)
+    node.links += 1
+    return 0
+
+
+def link(process: Process, old: Path, path: Path) -> int:
+    return linkat(process, AT_FDCWD, old, AT_FDCWD, path, 0)
+
+
+def unlinkat(process: Process, at: Int, path: Path, flags: Int) -> int:
+    require(not flags & ~_AT_REMOVEDIR)
+    place, node = _occupied(process, at, path)
+    _require_removable(process, node, as_directory=bool(flags))
+    if (host := host_path(place)) and node.host:
+        (os.rmdir if flags else os.unlink)(host)
+    _remove(process, place, node)
+    return 0
+
+
+def unlink(process: Process, path: Path) -> int:
+    return unlinkat(process, AT_FDCWD, path, 0)
+
+
+def rmdir(process: Process, path: Path) -> int:
+    return unlinkat(process, AT_FDCWD, path, _AT_REMOVEDIR)
+
+
+def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
+    require(not flags & ~_RENAME_NOREPLACE)
+    (source, node), target = _occupied(process, old_at, old), locate(process, at, path)
+    require(target.name not in (".", ".."), errno.EBUSY)
+    require(source.directory.writes_through == target.directory.writes_through, errno.EXDEV)
+    require(not (flags and target.node), errno.EEXIST)
+    if target.node is node:
+        return 0
+    ancestor: Directory | None = target.directory
+    while ancestor:
+        require(ancestor is not node)
+        ancestor = ancestor.parent
+    if target.node:
+        _require_removable(process, target.node, as_directory=isinstance(node, Directory))
+    old_host, host = host_path(source), host_path(target)
+    require(node.host or not host, errno.EXDEV)
+    if old_host and host:
+        os.rename(old_host, host)
+        _moved_on_host(node, host)
+    if target.node:
+        _remove(process, target, target.node)
+    process.tree.detach(source)
+    process.tree.attach(target, node)
+    return 0
+
+
+def renameat(process: Process, old_at: Int, old: Path, at: Int, path: Path) -> int:
+    return renameat2(process, old_at, old, at, path, 0)
+
+
+def rename(process: Process, old: Path, path: Path) -> int:
+    return renameat(process, AT_FDCWD, old, AT_FDCWD, path)
+
+
+def truncate64(process: Process, path: Path, size: Offset) -> int:
+    node = process.tree.find(path)
+    require(not isinstance(node, Directory), errno.EISDIR)
+    require(node.mode & stat.S_IWUSR, errno.EACCES)
+    return _resize(process, node, size)
+
+
+def truncate(process: Process, path: Path, size: Long) -> int:
+    return truncate64(process, path, size)
+
+
+def ftruncate64(process: Process, descriptor: Int, size: Offset) -> int:
+    require(process.descriptors[descriptor].writes)
+    return _resize(process, process.descriptors[descriptor].node, size)
+
+
+def ftruncate(process: Process, descriptor: Int, size: Long) -> int:
+    return ftruncate64(process, descriptor, size)
+
+
+def fallocate(process: Process, descriptor: Int, mode: Int, offset: Offset, size: Offset) -> int:
+    file = process.descriptors[descriptor]
+    require(offset >= 0 and size > 0)
+    require(file.writes, errno.EBADF)
+    require(not mode, errno.EOPNOTSUPP)
+    return _resize(process, file.node, max(file.node.size, offset + size))
+
+
+def fchmodat(process: Process, at: Int, path: Path, mode: Int) -> int:
+    return _set_mode(find(process, at, path), mode)
+
+
+def chmod(process: Process, path: Path, mode: Int) -> int:
+    return fchmodat(process, AT_FDCWD, path, mode)
+
+
+def fchmod(process: Process, descriptor: Int, mode: Int) -> int:
+    return _set_mode(process.descriptors[descriptor].node, mode)
+
+
+def fchownat(process: Process, at: Int, path: Path, owner: Int, group: Int, flags: Int) -> int:
+    find(process, at, path, flags)
+    require({owner, group} <= {-1, UID}, errno.EPERM)
+    return 0
+
+
+def chown(process: Process, path: Path, owner: Int, group: Int) -> int:
+    return fchownat(process, AT_FDCWD, path, owner, group, 0)
+
+
+def lchown(process: Process, path: Path, owner: Int, group: Int) -> int:
+    return fchownat(process, AT_FDCWD, path, owner, group, AT_SYMLINK_NOFOLLOW)
+
+
+def fchown(process: Process, descriptor: Int, owner: Int, group: Int) -> int:
+    return fchownat(process, descriptor, "", owner, group, AT_EMPTY_PATH)
+
+
+chown32, lchown32, fchown32 = chown, lchown, fchown
+
+
+def utimensat(
+    process: Process, at: Int, name: int, times: int, flags: Int, *, wide: bool = False
+) -> int:
+    path = process.user.path(name) if name else ""
+    node = find(process, at, path, flags if name else AT_EMPTY_PATH)
+    fields = process.user.get(times, "qi4xqi4x" if wide else "4w") if times else (0, _UTIME_NOW) * 2
+
+    def chosen(old: int, seconds: int, fraction: int) -> int:
+        special = {_UTIME_NOW: EPOCH + process.clock.now(), _UTIME_OMIT: old}
+        require(fraction in special or 0 <= fraction < SECOND)
+        return special.get(fraction, seconds * SECOND + fraction)
+
+    node.accessed, node.modified = (
+        chosen(node.accessed, *fields[:2]),
+        chosen(node.modified, *fields[2:]),
+    )
+    if node.writes_through and node.host:
+        os.utime(node.host, ns=(node.accessed, node.modified), follow_symlinks=False)
+    return 0
+
+
+utimensat_time64 = partial(utimensat, wide=True)
+
+
+def _vacant(process: Process, at: int, path: str) -> Place:
+    place = locate(process, at, path)
+    require(place.node is None and place.name not in (".", ".."), errno.EEXIST)
+    return place
+
+
+def _occupied(process: Process, at: int, path: str) -> tuple[Place, Node]:
+    place = locate(process, at, path.rstrip("/") or path)
+    if place.node is None:
+        raise failure(errno.ENOENT)
+    require(isinstance(place.node, Directory) or not path.endswith("/"), errno.ENOTDIR)
+    require(place.name not in (".", "..") and place.node is not process.tree.home, errno.EBUSY)
+    return place, place.node
+
+
+def _require_removable(process: Process, node: Node, as_directory: bool) -> None:
+    if isinstance(node, Directory):
+        require(as_directory, errno.EISDIR)
+        require(not process.tree.listing(node), errno.ENOTEMPTY)
+    else:
+        require(not as_directory, errno.ENOTDIR)
+
+
+def _remove(process: Process, place: Place, node: Node) -> None:
+    process.tree.detach(place)
+    node.links = 0 if isinstance(node, Directory) else node.links - 1
+    if place.directory.writes_through or isinstance(node, Directory):
+        # Whatever takes its name on the host, such as a link, must not be reached through it.
+        node.host = None
+
+
+def _moved_on_host(node: Node, host: str) -> None:
+    pending = [(node, host)]
+    while pending:
+        node, host = pending.pop()
+        node.host = host
+        entries = node.entries.items() if isinstance(node, Directory) else ()
+        pending += [(child, f"{host}/{name}") for name, child in entries if child and child.host]
+
+
+def _resize(process: Process, node: Node, size: int) -> int:
+    if not isinstance(node, File) or size < 0:
+        raise failure(errno.EINVAL)
+    node.truncate(size)
+    process.tree.touch(node)
+    return 0
+
+
+def _set_mode(node: Node, mode: int) -> int:
+    require(not isinstance(node, Symlink), errno.EBADF)
+    if node.writes_through and node.host:
+        os.chmod(node.host, mode & 0o777)
+    node.mode = stat.S_IFMT(node.mode) | mode & 0o7777
+    return 0

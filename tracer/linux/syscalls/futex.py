@@ -1,0 +1,159 @@
+"""futex(2): what locks, condition variables and joins wait with."""
+
+import errno
+import operator
+from functools import partial
+
+from tracer.linux.clock import EPOCH
+from tracer.linux.process import Process
+from tracer.linux.syscalls.arguments import Int, read_time, require
+from tracer.linux.threads import Scheduler, Thread, Wait
+from tracer.linux.userspace import failure
+
+_WAIT, _WAKE, _REQUEUE, _CMP_REQUEUE, _WAKE_OP = 0, 1, 3, 4, 5
+_LOCK_PI, _UNLOCK_PI, _TRYLOCK_PI, _WAIT_BITSET, _WAKE_BITSET = 6, 7, 8, 9, 10
+_PRIVATE, _CLOCK_REALTIME = 128, 256
+_WAITERS, _OWNER_DIED, _OWNER = 1 << 31, 1 << 30, (1 << 30) - 1
+_ANY = 0xFFFF_FFFF
+_ROBUST_LIST_LIMIT = 2048
+_UPDATES = (lambda _, new: new, operator.add, operator.or_, lambda a, b: a & ~b, operator.xor)
+_TESTS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+
+
+class Futexes:
+    """The threads that wait at each address, in order, with their bit sets."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._queues: dict[int, dict[Thread, int]] = {}
+        self._addresses: dict[Thread, int] = {}
+
+    def waiters(self, address: int) -> list[Thread]:
+        return list(self._queues.get(address, ()))
+
+    def enqueue(self, thread: Thread, address: int, bits: int) -> None:
+        self._queues.setdefault(address, {})[thread] = bits
+        self._addresses[thread] = address
+
+    def dequeue(self, thread: Thread) -> int | None:
+        """The thread's bit set, if nobody has woken it."""
+        if thread not in self._addresses:
+            return None
+        address = self._addresses.pop(thread)
+        bits = self._queues[address].pop(thread)
+        if not self._queues[address]:
+            del self._queues[address]
+        return bits
+
+    def wake(self, address: int, most: int, bits: int = _ANY) -> int:
+        queue = self._queues.get(address, {})
+        woken = [thread for thread, wanted in queue.items() if wanted & bits][: max(most, 0)]
+        for thread in woken:
+            self.dequeue(thread)
+            self._scheduler.wake(thread)
+        return len(woken)
+
+
+def futex(
+    process: Process,
+    address: int,
+    operation: Int,
+    value: Int,
+    timeout: int,
+    second: int,
+    extra: Int,
+    *,
+    wide: bool = False,
+) -> int:
+    command, futexes = operation & ~(_PRIVATE | _CLOCK_REALTIME), process.futexes
+    require(not address % 4)
+    until = None
+    if timeout and command in (_WAIT, _WAIT_BITSET, _LOCK_PI):
+        until = read_time(process, timeout, wide)
+        if command == _WAIT:
+            until += process.clock.now()
+        elif operation & _CLOCK_REALTIME or command == _LOCK_PI:
+            until -= EPOCH
+    bits = extra & _ANY if command in (_WAIT_BITSET, _WAKE_BITSET) else _ANY
+    require(bits)
+    if command in (_WAIT, _WAIT_BITSET):
+        require(process.user.get(address, "i") == (value,), errno.EAGAIN)
+        raise _waiting(process, address, bits, until)
+    if command in (_WAKE, _WAKE_BITSET):
+        return futexes.wake(address, max(value, 1), bits)
+    if command in (_REQUEUE, _CMP_REQUEUE):
+        require(command == _REQUEUE or process.user.get(address, "i") == (extra,), errno.EAGAIN)
+        woken, moved = futexes.wake(address, value), futexes.waiters(address)[:timeout]
+        for thread in moved:
+            futexes.enqueue(thread, second, futexes.dequeue(thread) or _ANY)
+        return woken + len(moved)
+    if command == _WAKE_OP:
+        also = _update_and_test(process, second, extra)
+        return futexes.wake(address, value) + futexes.wake(second, timeout if also else 0)
+    if command in (_LOCK_PI, _TRYLOCK_PI):
+        return _lock(process, address, until, waits=command == _LOCK_PI)
+    require(command == _UNLOCK_PI, errno.ENOSYS)
+    require(process.user.get(address, "I")[0] & _OWNER == process.thread.tid, errno.EPERM)
+    return _hand_over(process, address, 0)
+
+
+futex_time64 = partial(futex, wide=True)
+
+
+def release_held_locks(process: Process) -> None:
+    """Mark the robust mutexes of a thread that is exiting (Documentation/locking/robust-futexes)."""
+    head = process.thread.robust_list
+    entry, offset = process.user.get(head, "Ww")
+    for _ in range(_ROBUST_LIST_LIMIT):
+        link, inherits_priority = entry & ~1, entry & 1
+        if link == head:
+            return
+        (entry,), (word,) = process.user.get(link, "W"), process.user.get(link + offset, "I")
+        if word & _OWNER == process.thread.tid and inherits_priority:
+            _hand_over(process, link + offset, _OWNER_DIED)
+        elif word & _OWNER == process.thread.tid:
+            process.user.put(link + offset, "I", word & _WAITERS | _OWNER_DIED)
+            process.futexes.wake(link + offset, 1)
+
+
+def _waiting(process: Process, address: int, bits: int, until: int | None) -> Wait:
+    thread, futexes = process.thread, process.futexes
+    futexes.enqueue(thread, address, bits)
+
+    def finish() -> int:
+        return -errno.ETIMEDOUT if futexes.dequeue(thread) else 0
+
+    def abandon() -> None:
+        futexes.dequeue(thread)
+
+    what = f"the lock, condition or thread at {address:#x}"
+    return Wait(what, finish, until=until, restartable=until is None, abandon=abandon)
+
+
+def _lock(process: Process, address: int, until: int | None, waits: bool) -> int:
+    (word,) = process.user.get(address, "I")
+    require(word & _OWNER != process.thread.tid, errno.EDEADLK)
+    if not word & _OWNER:
+        process.user.put(address, "I", word | process.thread.tid)
+        return 0
+    require(waits, errno.EAGAIN)
+    process.user.put(address, "I", word | _WAITERS)
+    raise _waiting(process, address, _ANY, until)
+
+
+def _hand_over(process: Process, address: int, marks: int) -> int:
+    waiters = process.futexes.waiters(address)
+    process.user.put(address, "I", marks | (waiters[0].tid | _WAITERS if waiters else 0))
+    process.futexes.wake(address, 1)
+    return 0
+
+
+def _update_and_test(process: Process, address: int, encoded: int) -> bool:
+    update, test = encoded >> 28 & 7, encoded >> 24 & 15
+    operand, bound = ((encoded >> shift & 0xFFF ^ 0x800) - 0x800 for shift in (12, 0))
+    if update >= len(_UPDATES) or test >= len(_TESTS):
+        raise failure(errno.ENOSYS)
+    (old,) = process.user.get(address, "i")
+    new = _UPDATES[update](old, 1 << (operand & 31) if encoded < 0 else operand)
+    process.user.put(address, "I", new & _ANY)
+    return bool(_TESTS[test](old, bound))

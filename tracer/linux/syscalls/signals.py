@@ -1,0 +1,166 @@
+"""Calls that send, mask, handle and wait for signals."""
+
+import errno
+from functools import partial
+from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGSEGV
+from typing import NoReturn
+
+from tracer.linux import signal_frames
+from tracer.linux.memory import BadAddress
+from tracer.linux.process import Process
+from tracer.linux.signals import (
+    LAST_SIGNAL,
+    SI_KERNEL,
+    SI_TKILL,
+    SIGINFO_SIZE,
+    SS_DISABLE,
+    SS_ONSTACK,
+    UNBLOCKABLE,
+    Action,
+    Pending,
+    bit,
+)
+from tracer.linux.syscalls.arguments import Int, read_time, require
+from tracer.linux.threads import PID, Thread, Wait
+from tracer.linux.userspace import failure
+
+_SIGACTION = "3WQ"
+_SET_SIZE = 8
+_MINSIGSTKSZ = 2048
+_SS_AUTODISARM = 1 << 31
+
+
+def rt_sigaction(process: Process, number: Int, new: int, old: int, set_size: int) -> int:
+    require(set_size == _SET_SIZE and 1 <= number <= LAST_SIGNAL)
+    previous = process.signals.actions[number]
+    if new:
+        require(not bit(number) & UNBLOCKABLE)
+        process.signals.set_action(number, Action(*process.user.get(new, _SIGACTION)))
+    process.user.offer(old, _SIGACTION, *previous)
+    return 0
+
+
+def rt_sigprocmask(process: Process, how: Int, new: int, old: int, set_size: int) -> int:
+    require(set_size == _SET_SIZE)
+    mask = process.thread.mask
+    if new:
+        given = _read_set(process, new)
+        require(how in (SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK))
+        kept = 0 if how == SIG_SETMASK else mask
+        process.thread.mask = kept & ~given if how == SIG_UNBLOCK else kept | given
+    process.user.offer(old, "Q", mask)
+    return 0
+
+
+def rt_sigpending(process: Process, result: int) -> int:
+    process.user.put(result, "Q", process.signals.waiting(process.thread) & process.thread.mask)
+    return 0
+
+
+def pause(process: Process) -> NoReturn:
+    raise Wait("a signal", lambda: -errno.EINTR)
+
+
+def rt_sigsuspend(process: Process, mask: int) -> NoReturn:
+    mask_while_waiting(process, mask)
+    pause(process)
+
+
+def mask_while_waiting(process: Process, address: int) -> None:
+    """Use another mask until the `Wait` that the caller is about to raise has ended."""
+    thread = process.thread
+    thread.mask, thread.saved_mask = _read_set(process, address), thread.mask
+
+
+def rt_sigtimedwait(
+    process: Process, wanted_at: int, info: int, timeout: int, *, wide: bool = False
+) -> int:
+    thread, signals, wanted = process.thread, process.signals, _read_set(process, wanted_at)
+    until = process.clock.now() + read_time(process, timeout, wide) if timeout else None
+
+    def attempt() -> int:
+        if pending := signals.take(thread, wanted):
+            process.user.offer(info, f"{SIGINFO_SIZE}s", pending.siginfo(process.arch.word))
+            return pending.number
+        require(until is None or process.clock.now() < until, errno.EAGAIN)
+        raise Wait("a signal", attempt, ready=lambda: signals.waiting(thread) & wanted, until=until)
+
+    return attempt()
+
+
+rt_sigtimedwait_time64 = partial(rt_sigtimedwait, wide=True)
+
+
+def rt_sigreturn(process: Process, *, real_time: bool = True) -> int:
+    cpu = process.cpu
+    try:
+        process.thread.mask = signal_frames.pop(cpu, real_time) & ~UNBLOCKABLE
+    except BadAddress:
+        fault = Pending(SIGSEGV, SI_KERNEL, b"", "a return from a damaged signal frame")
+        process.signals.force(fault, process.thread)
+    process.monitor.handler_returned()
+    return cpu[cpu.arch.registers[0]]
+
+
+sigreturn = partial(rt_sigreturn, real_time=False)
+
+
+def sigaltstack(process: Process, new: int, old: int) -> int:
+    thread, sp = process.thread, process.cpu.sp
+    previous = signal_frames.signal_stack_of(thread, sp)
+    if new:
+        start, flags, size = process.user.get(new, signal_frames.STACK_T)
+        mode = flags & _SS_AUTODISARM - 1
+        require(not thread.is_on_signal_stack(sp), errno.EPERM)
+        require(mode in (0, SS_ONSTACK, SS_DISABLE))
+        require(mode == SS_DISABLE or size >= _MINSIGSTKSZ, errno.ENOMEM)
+        thread.signal_stack = (0, 0) if mode == SS_DISABLE else (start, size)
+        process.monitor.stack_created(start, start + thread.signal_stack[1])
+    process.user.offer(old, signal_frames.STACK_T, *previous)
+    return 0
+
+
+def kill(process: Process, pid: Int, number: Int) -> int:
+    require(pid in (PID, -PID, 0), errno.ESRCH)
+    return _send(process, Pending(number))
+
+
+def tkill(process: Process, tid: Int, number: Int) -> int:
+    return tgkill(process, PID, tid, number)
+
+
+def tgkill(process: Process, pid: Int, tid: Int, number: Int) -> int:
+    return _send(process, Pending(number, SI_TKILL), _thread(process, pid, tid))
+
+
+def rt_sigqueueinfo(process: Process, pid: Int, number: Int, info: int) -> int:
+    require(pid == PID, errno.ESRCH)
+    return _send(process, _read_info(process, number, info))
+
+
+def rt_tgsigqueueinfo(process: Process, pid: Int, tid: Int, number: Int, info: int) -> int:
+    return _send(process, _read_info(process, number, info), _thread(process, pid, tid))
+
+
+def _read_set(process: Process, address: int) -> int:
+    return process.user.get(address, "Q")[0] & ~UNBLOCKABLE
+
+
+def _read_info(process: Process, number: int, address: int) -> Pending:
+    (code,) = process.user.get(address, "8xi")
+    return Pending(
+        number, code, process.memory.read(address, SIGINFO_SIZE)[8 + process.arch.word :]
+    )
+
+
+def _thread(process: Process, pid: int, tid: int) -> Thread:
+    require(pid > 0 and tid > 0)
+    if pid != PID or tid not in process.scheduler.threads:
+        raise failure(errno.ESRCH)
+    return process.scheduler.threads[tid]
+
+
+def _send(process: Process, pending: Pending, thread: Thread | None = None) -> int:
+    require(0 <= pending.number <= LAST_SIGNAL)
+    require(not pending.number or process.signals.send(pending, thread), errno.EAGAIN)
+    return 0

@@ -1,0 +1,148 @@
+"""Calls that ask about the machine and the process. Every answer is fixed."""
+
+import errno
+import resource
+from mmap import PROT_WRITE
+
+from tracer.linux.clock import SECOND
+from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
+from tracer.linux.fs.devices import PROCESSORS
+from tracer.linux.mappings import MOST_WRITABLE
+from tracer.linux.memory import PAGE
+from tracer.linux.process import Process
+from tracer.linux.signals import MOST_QUEUED, UID
+from tracer.linux.syscalls.arguments import Int, require
+from tracer.linux.threads import MOST_THREADS, PID
+
+_UNLIMITED = (1 << 64) - 1
+_RESOURCES = 16
+_MOST_RANDOM_BYTES = (1 << 25) - 1
+_REAL_TIME_POLICIES = (1, 2)
+
+
+def getpid(process: Process) -> int:
+    return PID
+
+
+def getppid(process: Process) -> int:
+    return PID - 1
+
+
+def getuid(process: Process) -> int:
+    return UID
+
+
+def getresuid(process: Process, real: int, effective: int, saved: int) -> int:
+    for address in (real, effective, saved):
+        process.user.put(address, "I", UID)
+    return 0
+
+
+def sync(process: Process) -> int:
+    """For the calls whose answer is always 0."""
+    return 0
+
+
+getpgrp = getpgid = getsid = getpid
+geteuid = getgid = getegid = getuid32 = geteuid32 = getgid32 = getegid32 = getuid
+getresgid = getresuid32 = getresgid32 = getresuid
+getgroups = getgroups32 = sched_getscheduler = sched_setaffinity = sync
+
+
+def uname(process: Process, result: int) -> int:
+    machine = b"x86_64" if process.arch.word == 8 else b"i686"
+    process.user.put(result, "65s" * 6, b"Linux", b"tracer", b"6.1.0", b"#1", machine, b"(none)")
+    return 0
+
+
+def sysinfo(process: Process, result: int) -> int:
+    pages, uptime = MOST_WRITABLE // PAGE, process.clock.now() // SECOND & process.arch.mask
+    fields = "W3W6WQ2WI4x" if process.arch.word == 8 else "W3W6WI2WI8x"
+    process.user.put(result, fields, uptime, 0, 0, 0, pages, pages, 0, 0, 0, 0, 1, 0, 0, PAGE)
+    return 0
+
+
+def getrandom(process: Process, buffer: int, size: int, flags: Int) -> int:
+    require(not flags & ~7)
+    usable = process.memory.extent(buffer, min(size, _MOST_RANDOM_BYTES), PROT_WRITE)
+    require(usable or not size, errno.EFAULT)
+    process.memory.write(buffer, process.random.read(usable))
+    return usable
+
+
+def prlimit64(process: Process, pid: Int, which: Int, new: int, old: int) -> int:
+    require(pid in (0, PID), errno.ESRCH)
+    previous = _limit(process, which)
+    if new:
+        _set_limit(process, which, *process.user.get(new, "QQ"))
+    process.user.offer(old, "QQ", *previous)
+    return 0
+
+
+def getrlimit(process: Process, which: Int, result: int) -> int:
+    limits = (min(limit, process.arch.mask) for limit in _limit(process, which))
+    process.user.put(result, "WW", *limits)
+    return 0
+
+
+ugetrlimit = getrlimit
+
+
+def setrlimit(process: Process, which: Int, new: int) -> int:
+    limits = process.user.get(new, "WW")
+    _set_limit(process, which, *(_UNLIMITED if n == process.arch.mask else n for n in limits))
+    return 0
+
+
+def sched_getaffinity(process: Process, pid: Int, size: int, result: int) -> int:
+    require(size and not size % process.arch.word)
+    process.user.put(result, "W", (1 << PROCESSORS) - 1)
+    return process.arch.word
+
+
+def sched_getparam(process: Process, pid: Int, result: int) -> int:
+    process.user.put(result, "i", 0)
+    return 0
+
+
+def sched_get_priority_max(process: Process, policy: Int) -> int:
+    return 99 if policy in _REAL_TIME_POLICIES else 0
+
+
+def sched_get_priority_min(process: Process, policy: Int) -> int:
+    return 1 if policy in _REAL_TIME_POLICIES else 0
+
+
+def getpriority(process: Process) -> int:
+    """The kernel's form of a niceness of 0."""
+    return 20
+
+
+def getcpu(process: Process, processor: int, node: int) -> int:
+    process.user.offer(processor, "I", 0)
+    process.user.offer(node, "I", 0)
+    return 0
+
+
+def _limit(process: Process, which: int) -> tuple[int, int]:
+    require(0 <= which < _RESOURCES)
+    start, end = process.mappings.stack
+    fixed = {
+        resource.RLIMIT_STACK: (end - start, _UNLIMITED),
+        resource.RLIMIT_NOFILE: (MOST_DESCRIPTORS, MOST_DESCRIPTORS),
+        resource.RLIMIT_NPROC: (MOST_THREADS, MOST_THREADS),
+        resource.RLIMIT_SIGPENDING: (MOST_QUEUED, MOST_QUEUED),
+        resource.RLIMIT_CORE: (0, _UNLIMITED),
+    }
+    return (fixed | process.limits).get(which, (_UNLIMITED, _UNLIMITED))
+
+
+def _set_limit(process: Process, which: int, soft: int, hard: int) -> None:
+    require(soft <= hard)
+    require(hard <= _limit(process, which)[1], errno.EPERM)
+    if which == resource.RLIMIT_NOFILE:
+        process.descriptors.limit = soft
+    elif which != resource.RLIMIT_CORE and soft != _limit(process, which)[0]:
+        fix = "; --stack-size sets the stack's" if which == resource.RLIMIT_STACK else ""
+        process.note(f"the program set a resource limit, which tracer does not enforce{fix}.")
+    process.limits[which] = soft, hard

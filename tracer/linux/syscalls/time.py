@@ -1,0 +1,195 @@
+"""Calls that read the clock, sleep and set timers."""
+
+import errno
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from signal import SIGALRM, SIGPROF, SIGVTALRM
+from typing import NoReturn
+
+from tracer.linux.clock import EPOCH, SECOND, Timer
+from tracer.linux.process import Process
+from tracer.linux.signals import LAST_SIGNAL, SI_KERNEL, SI_TIMER, Pending
+from tracer.linux.syscalls.arguments import MICROSECOND, Int, offer_times, read_time, require
+from tracer.linux.threads import Wait
+from tracer.linux.userspace import layout
+
+_WALL_CLOCKS, _CPU_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (2, 3), (1, 4, 6, 7, 9)
+_MONOTONIC = 1
+_ABSOLUTE = 1
+_TICK = SECOND // 100
+_INTERVAL_SIGNALS = (SIGALRM, SIGVTALRM, SIGPROF)
+_SIGEV_SIGNAL, _SIGEV_NONE, _SIGEV_THREAD_ID = 0, 1, 4
+_MOST_TIMERS = 256
+
+
+def time(process: Process, result: int) -> int:
+    seconds = _reading(process, 0) // SECOND
+    process.user.offer(result, "W", seconds & process.arch.mask)
+    return seconds
+
+
+def gettimeofday(process: Process, result: int, zone: int) -> int:
+    offer_times(process, result, _reading(process, 0), wide=False, unit=MICROSECOND)
+    process.user.offer(zone, "ii", 0, 0)
+    return 0
+
+
+def clock_gettime(process: Process, clock: Int, result: int, *, wide: bool = False) -> int:
+    now = _reading(process, clock)
+    require(result, errno.EFAULT)
+    offer_times(process, result, now, wide=wide)
+    return 0
+
+
+def clock_getres(process: Process, clock: Int, result: int, *, wide: bool = False) -> int:
+    _source(process, clock)
+    offer_times(process, result, 1, wide=wide)
+    return 0
+
+
+def clock_nanosleep(
+    process: Process, clock: Int, flags: Int, request: int, remaining: int, *, wide: bool = False
+) -> NoReturn:
+    (read, origin), now = _source(process, clock), process.clock.now
+    delay = read_time(process, request, wide) - (read() + origin if flags & _ABSOLUTE else 0)
+    until = now() + delay
+
+    def tell_remaining() -> None:
+        offer_times(
+            process, 0 if flags & _ABSOLUTE else remaining, max(until - now(), 0), wide=wide
+        )
+
+    raise Wait("time to pass", int, until=until, abandon=tell_remaining)
+
+
+def nanosleep(process: Process, request: int, remaining: int) -> NoReturn:
+    clock_nanosleep(process, _MONOTONIC, 0, request, remaining)
+
+
+def times(process: Process, result: int) -> int:
+    process.user.offer(result, "4W", process.clock.busy() // _TICK & process.arch.mask, 0, 0, 0)
+    return _reading(process, _MONOTONIC) // _TICK
+
+
+def getrusage(process: Process, who: Int, result: int) -> int:
+    require(who in (-1, 0, 1))
+    used = _reading(process, _CPU_CLOCKS[0]) if who >= 0 else 0
+    process.user.put(result, "18w", used // SECOND, used % SECOND // MICROSECOND, *[0] * 16)
+    return 0
+
+
+def alarm(process: Process, seconds: Int) -> int:
+    timer = _interval_timer(process, 0)
+    left = timer.left()
+    _arm(process, timer, (seconds & 0xFFFF_FFFF) * SECOND, 0)
+    return left and max((left + SECOND // 2) // SECOND, 1)
+
+
+def getitimer(process: Process, which: Int, result: int) -> int:
+    timer = _interval_timer(process, which)
+    offer_times(process, result, timer.interval, timer.left(), wide=False, unit=MICROSECOND)
+    return 0
+
+
+def setitimer(process: Process, which: Int, new: int, old: int) -> int:
+    addresses = (new, new + 2 * process.arch.word)
+    interval, delay = (new and read_time(process, at, False, MICROSECOND) for at in addresses)
+    getitimer(process, which, old)
+    _arm(process, _interval_timer(process, which), delay, interval)
+    return 0
+
+
+def timer_create(process: Process, clock: Int, event: int, result: int) -> int:
+    identity = next(number for number in count() if number not in process.timers)
+    require(identity < _MOST_TIMERS, errno.EAGAIN)
+    default = identity, SIGALRM, _SIGEV_SIGNAL, 0
+    value, number, notice, tid = process.user.get(event, "Wiii") if event else default
+    threads = process.scheduler.threads
+    require(notice == _SIGEV_NONE or 1 <= number <= LAST_SIGNAL)
+    require(
+        notice in (_SIGEV_SIGNAL, _SIGEV_NONE) or (notice == _SIGEV_THREAD_ID and tid in threads)
+    )
+    thread = threads[tid] if notice == _SIGEV_THREAD_ID else None
+    details = layout("iiW", process.arch.word).pack(identity, 0, value)
+
+    def ring() -> None:
+        if notice != _SIGEV_NONE:
+            process.signals.send(Pending(number, SI_TIMER, details), thread)
+
+    read, origin = _source(process, clock)
+    process.user.put(result, "i", identity)
+    process.timers[identity] = Timer(read, ring, origin)
+    return 0
+
+
+def timer_gettime(process: Process, identity: Int, result: int, *, wide: bool = False) -> int:
+    timer = _posix_timer(process, identity)
+    offer_times(process, result, timer.interval, timer.left(), wide=wide)
+    return 0
+
+
+def timer_settime(
+    process: Process, identity: Int, flags: Int, new: int, old: int, *, wide: bool = False
+) -> int:
+    timer, size = _posix_timer(process, identity), 16 if wide else 2 * process.arch.word
+    interval, delay = read_time(process, new, wide), read_time(process, new + size, wide)
+    if delay and flags & _ABSOLUTE:
+        delay = max(delay - timer.origin - timer.read(), 1)
+    timer_gettime(process, identity, old, wide=wide)
+    _arm(process, timer, delay, interval)
+    return 0
+
+
+def timer_getoverrun(process: Process, identity: Int) -> int:
+    return min(_posix_timer(process, identity).overruns, 0x7FFF_FFFF)
+
+
+def timer_delete(process: Process, identity: Int) -> int:
+    _posix_timer(process, identity)
+    del process.timers[identity]
+    return 0
+
+
+clock_gettime64 = partial(clock_gettime, wide=True)
+clock_getres_time64 = partial(clock_getres, wide=True)
+clock_nanosleep_time64 = partial(clock_nanosleep, wide=True)
+timer_gettime64 = partial(timer_gettime, wide=True)
+timer_settime64 = partial(timer_settime, wide=True)
+
+
+def _source(process: Process, clock: int) -> tuple[Callable[[], int], int]:
+    """What a clock counts, and from what. A negative id is some thread's processor time."""
+    if clock < 0 or clock in _CPU_CLOCKS:
+        return process.clock.busy, 0
+    require(clock in _WALL_CLOCKS + _STEADY_CLOCKS)
+    return process.clock.now, EPOCH if clock in _WALL_CLOCKS else 0
+
+
+def _reading(process: Process, clock: int) -> int:
+    read, origin = _source(process, clock)
+    process.clock.charge_reading()
+    for timer in process.timers.values():
+        process.heed(timer)
+    return read() + origin
+
+
+def _interval_timer(process: Process, which: int) -> Timer:
+    """The three of setitimer(2) are kept under negative ids."""
+    require(0 <= which < len(_INTERVAL_SIGNALS))
+
+    def ring() -> None:
+        process.signals.send(Pending(_INTERVAL_SIGNALS[which], SI_KERNEL, b""))
+
+    read = process.clock.busy if which else process.clock.now
+    return process.timers.setdefault(~which, Timer(read, ring))
+
+
+def _posix_timer(process: Process, identity: int) -> Timer:
+    require(identity >= 0 and identity in process.timers)
+    return process.timers[identity]
+
+
+def _arm(process: Process, timer: Timer, delay: int, interval: int) -> None:
+    timer.set(delay, interval)
+    process.heed(timer)

@@ -1,0 +1,143 @@
+"""Threads, what they wait for, and the fixed order in which they run."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+from typing import TYPE_CHECKING
+
+from tracer.linux.clock import Clock
+
+if TYPE_CHECKING:
+    from tracer.linux.signals import Pending
+
+PID = 1000
+MOST_THREADS = 1024
+_QUANTUM = 20_000
+_SHORTEST_QUANTUM = 50
+
+
+class Wait(Exception):
+    """Raised by a system call that cannot finish yet.
+
+    The wait ends at `Scheduler.wake`, once `ready` holds, or at the time `until`. Then `finish`
+    gives the call's result, or raises as the call itself may.
+    """
+
+    def __init__(
+        self,
+        what: str,
+        finish: Callable[[], int],
+        *,
+        ready: Callable[[], object] | None = None,
+        until: int | None = None,
+        restartable: bool = False,
+        abandon: Callable[[], int | None] | None = None,
+    ) -> None:
+        self.what = what
+        self.finish = finish
+        self.ready = ready
+        self.until = until
+        self.restartable = restartable
+        """Whether a handler with SA_RESTART repeats the call, which otherwise gives EINTR."""
+        self.abandon = abandon
+        """Called if a signal ends the wait. It may give a result in place of EINTR."""
+        self.over = False
+
+
+class Thread:
+    def __init__(self, number: int, mask: int = 0) -> None:
+        self.number = number
+        self.tid = PID + number
+        self.name = b""
+        self.context = b""
+        """Its registers, while another thread runs."""
+        self.wait: Wait | None = None
+        self.asleep = False
+        self.mask = mask
+        self.saved_mask: int | None = None
+        """The mask to return to after a call that waits with another one."""
+        self.pending: list[Pending] = []
+        self.signal_stack = (0, 0)
+        """Its start and size."""
+        self.stack_size = 0
+        self.clear_tid = 0
+        self.robust_list = 0
+
+    def is_on_signal_stack(self, sp: int) -> bool:
+        start, size = self.signal_stack
+        return start < sp <= start + size
+
+
+class Scheduler:
+    """Round robin. A seed other than 0 varies the order and the length of each turn."""
+
+    def __init__(self, clock: Clock, seed: int) -> None:
+        self._clock = clock
+        self._numbers = count()
+        self._tickets = count()
+        self.threads: dict[int, Thread] = {}
+        """Those alive, by tid."""
+        self._runnable: deque[Thread] = deque()
+        self._watching: dict[Thread, Callable[[], object]] = {}
+        self._timeouts: list[tuple[int, int, Thread, Wait]] = []
+        self._random = None
+        if seed:
+            from random import Random
+
+            self._random = Random(seed)
+
+    def create(self, mask: int) -> Thread:
+        thread = Thread(next(self._numbers), mask)
+        self.threads[thread.tid] = thread
+        self._runnable.append(thread)
+        return thread
+
+    def quantum(self) -> int:
+        """The steps in the next turn."""
+        if self._random is None:
+            return _QUANTUM
+        return int(_SHORTEST_QUANTUM * (_QUANTUM / _SHORTEST_QUANTUM) ** self._random.random())
+
+    def set_aside(self, thread: Thread) -> None:
+        """End a thread's turn."""
+        wait = thread.wait
+        if wait is None:
+            self._runnable.append(thread)
+            return
+        thread.asleep = True
+        if wait.ready:
+            self._watching[thread] = wait.ready
+        if wait.until is not None:
+            heapq.heappush(self._timeouts, (wait.until, next(self._tickets), thread, wait))
+
+    def wake(self, thread: Thread) -> None:
+        """End a thread's wait."""
+        if thread.wait:
+            thread.wait.over = True
+        self.rouse(thread)
+
+    def rouse(self, thread: Thread) -> None:
+        """Give a waiting thread a turn, in which to look at its signals."""
+        if thread.asleep:
+            thread.asleep = False
+            self._watching.pop(thread, None)
+            self._runnable.append(thread)
+
+    def take_next(self) -> Thread | None:
+        for thread in [thread for thread, ready in self._watching.items() if ready()]:
+            self.wake(thread)
+        while (due := self.next_timeout()) is not None and due <= self._clock.now():
+            self.wake(heapq.heappop(self._timeouts)[2])
+        if not self._runnable:
+            return None
+        if self._random:
+            self._runnable.rotate(int(self._random.random() * len(self._runnable)))
+        return self._runnable.popleft()
+
+    def next_timeout(self) -> int | None:
+        if len(self._timeouts) > 2 * MOST_THREADS:
+            self._timeouts = sorted(entry for entry in self._timeouts if entry[2].wait is entry[3])
+        while self._timeouts and self._timeouts[0][2].wait is not self._timeouts[0][3]:
+            heapq.heappop(self._timeouts)
+        return self._timeouts[0][0] if self._timeouts else None
