@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracer.api import load as load
     from tracer.api import run as run
+    from tracer.comparing import diff as diff
     from tracer.errors import TracerError as TracerError
     from tracer.exporting import export as export
     from tracer.trace.calls import Call as Call
@@ -20,6 +21,7 @@ _HOMES = {
     "Event": "tracer.trace.event",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
+    "diff": "tracer.comparing",
     "export": "tracer.exporting",
     "load": "tracer.api",
     "run": "tracer.api",

@@ -14,6 +14,7 @@ from tracer.errors import TracerError
 
 COMMANDS = {
     "run": "list a run's calls and stack writes, or store them with -o",
+    "diff": "compare two builds: each frame, and where each variable went",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
 }

@@ -1,0 +1,191 @@
+"""Matches the functions and variables of two runs, and says what became of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from tracer.analysis.diff.fates import Copy, Placed
+from tracer.analysis.diff.labels import labels_of, same_sources
+from tracer.analysis.diff.model import Build, Comparison, Frame, FunctionDiff, Status, VariableDiff
+from tracer.analysis.diff.outputs import ending_difference, output_differences
+from tracer.analysis.diff.pairing import pair_up
+from tracer.analysis.diff.reasons import reasons, size_change
+from tracer.analysis.diff.side import Routine, Side, source_name
+from tracer.analysis.layout.model import Layout
+from tracer.record.events import Detail
+from tracer.trace.trace import Trace
+
+_MOST_NAMED = 3
+
+
+def compare(left: Trace, right: Trace) -> Comparison:
+    for trace in left, right:
+        trace.require(Detail.WRITES, "a comparison")
+    return compare_sides(Side.of(left), Side.of(right))
+
+
+def compare_sides(left: Side, right: Side, names: tuple[str, str] | None = None) -> Comparison:
+    """`names` are those of the targets; by default, the programs'."""
+    headers = left.program.header, right.program.header
+    labels = labels_of(*headers, names or (headers[0].program, headers[1].program))
+    differences = [
+        *output_differences(left.output, right.output, labels),
+        *ending_difference(left.outcome, right.outcome, labels),
+    ]
+    cautions = [*_cautions(left, labels[0]), *_cautions(right, labels[1])]
+    return Comparison(
+        left=_build(left, labels[0]),
+        right=_build(right, labels[1]),
+        functions=tuple(_Matcher(left, right).functions()),
+        outputs_differ=bool(differences),
+        notes=(*differences, *cautions),
+    )
+
+
+@dataclass(frozen=True)
+class _Absence:
+    """What a side made of a function that it did not call."""
+
+    status: Status | None
+    """None if it has no such function."""
+    summary: str
+    copies: list[Copy] = field(default_factory=list)
+    hosts: tuple[str, ...] = ()
+    optimised_out: bool = False
+
+
+class _Matcher:
+    def __init__(self, left: Side, right: Side) -> None:
+        self._left, self._right = left, right
+        macros = [
+            [flag for flag in side.program.header.flags if flag.startswith(("-D", "-U"))]
+            for side in (left, right)
+        ]
+        same_files = same_sources(left.program.header, right.program.header)
+        self._same_source = same_files and macros[0] == macros[1]
+
+    def functions(self) -> Iterator[FunctionDiff]:
+        pairs = pair_up(
+            self._left.routines,
+            self._right.routines,
+            lambda routine: (routine.name, routine.file, _line(routine)),
+            lambda routine: (routine.name, routine.file),
+            lambda routine: routine.name,
+            lambda routine: routine.bare_name,
+        )
+        for left, right in pairs:
+            if left and right:
+                yield self._called_by_both(left, right)
+            elif routine := left or right:
+                yield self._called_by_one(routine, on_left=routine is left)
+
+    def _called_by_both(self, left: Routine, right: Routine) -> FunctionDiff:
+        old, new = self._left.frame(left), self._right.frame(right)
+        variables = self._variables(self._left.own_copies(left), self._right.own_copies(right))
+        moved = any(len(set(variable.fates)) > 1 for variable in variables)
+        described = left.subprogram and right.subprogram
+        same = _shape(old.layout) == _shape(new.layout) and not (moved and described)
+        summary = f"the same {new.layout.size:,} bytes" if same else _change(old, new)
+        status: Status = "same" if same else "changed"
+        return FunctionDiff(right.name, right.file, status, summary, old, new, variables)
+
+    def _called_by_one(self, routine: Routine, on_left: bool) -> FunctionDiff:
+        side, other = (self._left, self._right) if on_left else (self._right, self._left)
+        frame, copies = side.frame(routine), side.own_copies(routine)
+        absence = self._absence(routine, other)
+        both = (copies, absence.copies) if on_left else (absence.copies, copies)
+        return FunctionDiff(
+            name=routine.name,
+            file=routine.file,
+            status=absence.status or ("removed" if on_left else "added"),
+            summary=absence.summary,
+            left=frame if on_left else None,
+            right=None if on_left else frame,
+            variables=self._variables(*both, exists=absence.status is not None),
+            hosts=absence.hosts,
+            optimised_out=absence.optimised_out,
+        )
+
+    def _absence(self, routine: Routine, side: Side) -> _Absence:
+        inlined = side.inlined_copies(routine)
+        if live := [copy for copy in inlined if copy.call and copy.call.ranges]:
+            hosts = tuple(dict.fromkeys(source_name(copy.function.name) for copy in live))
+            return _Absence("inlined", f"inlined into {listed(hosts)}", live, hosts, True)
+        # A run that took another path may well have had calls to make.
+        folded = side.optimised and self._same_source and side.outcome.reason == "exited"
+        if function := side.compiled(routine):
+            twin = side.program.function_at(function.start)
+            if twin and twin.start == function.start:
+                return _Absence("not_called", f"merged with {twin.name}", [], (), folded)
+            summary = "calls folded away" if folded else "compiled, but not called"
+            if folded and not side.has_debug_info:
+                summary = "inlined or folded away"
+            return _Absence("not_called", summary, side.idle_copies(function), (), folded)
+        if was_inlined := side.was_inlined(routine):
+            summary = "inlined, then folded away" if folded else "inlined; no call ran"
+            return _Absence("inlined", summary, inlined, (), folded)
+        if was_inlined is not None or (folded and routine.subprogram):
+            return _Absence("not_called", "folded away; no code left", [], (), side.optimised)
+        return _Absence(None, "no such function")
+
+    def _variables(
+        self, left: list[Copy], right: list[Copy], exists: bool = True
+    ) -> tuple[VariableDiff, ...]:
+        pairs = pair_up(
+            self._left.fates.of(left),
+            self._right.fates.of(right),
+            lambda variable: (variable.name, variable.home.line),
+            lambda variable: variable.name,
+        )
+        variables = []
+        for old, new in pairs:
+            if old and not new and exists:
+                new = self._vanished(old, self._right, right)
+            elif new and not old and exists:
+                old = self._vanished(new, self._left, left)
+            if either := old or new:
+                homes = old.home if old else None, new.home if new else None
+                variables.append(VariableDiff(either.name, *homes))
+        return tuple(variables)
+
+    def _vanished(self, variable: Placed, side: Side, copies: list[Copy]) -> Placed | None:
+        """An optimiser may leave a variable out of the DWARF altogether."""
+        if side.optimised and side.has_debug_info and (self._same_source or not copies):
+            gone = replace(variable.home, fate="gone", text="gone", offset=None, registers=())
+            return variable._replace(home=gone)
+        return None
+
+
+def listed(names: tuple[str, ...]) -> str:
+    """`a, b, c and 4 more`."""
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _line(routine: Routine) -> int:
+    return routine.subprogram.line if routine.subprogram else 0
+
+
+def _shape(layout: Layout) -> object:
+    slots = [(slot.offset, slot.size, slot.role, slot.name, slot.type) for slot in layout.slots]
+    return layout.size, layout.red_zone, layout.frame_pointer, layout.convention, slots
+
+
+def _change(old: Frame, new: Frame) -> str:
+    why = ", ".join(reasons(old.layout, new.layout)) or "its variables or arguments moved"
+    return f"{size_change(old.layout, new.layout)}: {why}"
+
+
+def _build(side: Side, label: str) -> Build:
+    calls = sum(layout.calls for layout in side.layouts)
+    writes = sum(layout.writes for layout in side.layouts)
+    return Build(label, side.peak, calls, writes, side.outcome, side.program)
+
+
+def _cautions(side: Side, label: str) -> Iterator[str]:
+    if side.outcome.reason != "exited":
+        yield f"The run of {label} was cut short: {side.outcome.message.partition(chr(10))[0]}."
+    symbols = side.program.symbols(side.program.modules[0])
+    if symbols and symbols.stripped:
+        yield f"{label} is stripped, so its functions can be matched only by their addresses."
+    elif not side.has_debug_info:
+        yield f"{label} has no debug information on variables and inlined calls."

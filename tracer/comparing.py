@@ -1,0 +1,76 @@
+"""The Python interface: `tracer.diff`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from tracer import launch
+from tracer.analysis.diff.compare import compare, compare_sides
+from tracer.analysis.diff.model import Comparison
+from tracer.analysis.diff.side import Side, SideFold
+from tracer.api import Options, StrPath, host_for, request_for
+from tracer.errors import UsageError
+from tracer.host import Host
+from tracer.record.events import Detail
+from tracer.render.diff.markdown import markdown_lines
+from tracer.render.diff.text import text_lines
+from tracer.render.terminal import Terminal
+from tracer.sides import Choices, Flags, name_of, requests_for
+from tracer.trace.trace import Trace
+
+_ADVICE = "To keep such calls, compare the sources with `keep_calls=True`."
+
+
+@dataclass(frozen=True, repr=False)
+class Diff(Comparison):
+    """A comparison that prints as `tracer diff` does, and as tables in a notebook."""
+
+    def __repr__(self) -> str:
+        return "\n".join(text_lines(self, Terminal(), _ADVICE))
+
+    def to_markdown(self) -> str:
+        return "\n".join(markdown_lines(self, _ADVICE))
+
+    _repr_markdown_ = to_markdown
+
+
+def diff(
+    *targets: Trace | StrPath,
+    against: Trace | StrPath | Sequence[StrPath] = (),
+    left: Flags | None = None,
+    right: Flags | None = None,
+    keep_calls: bool = False,
+    **options: Unpack[Options],
+) -> Diff:
+    """Compare two traces, or two builds: by default, the same sources at -O0 and -O1."""
+    others = (
+        against if isinstance(against, Sequence) and not isinstance(against, str) else [against]
+    )
+    traces = [target for target in (*targets, *others) if isinstance(target, Trace)]
+    if traces:
+        if (
+            len(traces) != 2
+            or len(targets) + len(others) != 2
+            or any((left, right, keep_calls, options))
+        ):
+            raise UsageError(
+                "a trace is compared with one other, as it is", "Give two traces alone."
+            )
+        return Diff(**vars(compare(*traces)))
+    choices = Choices(left, right, _paths(others), keep_calls)
+    first, second = requests_for(request_for(_paths(targets), options), choices)
+    host = host_for(options)
+    names = name_of(first), name_of(second)
+    return Diff(**vars(compare_sides(_side(first, host), _side(second, host), names)))
+
+
+def _paths(targets: Sequence[Trace | StrPath]) -> tuple[Path, ...]:
+    return tuple(Path(target) for target in targets if not isinstance(target, Trace))
+
+
+def _side(request: launch.Request, host: Host) -> Side:
+    fold, _, recording = launch.fold(request.with_detail(Detail.WRITES), host, SideFold, "diff")
+    if recording.interrupted and not request.is_stored:
+        raise KeyboardInterrupt
+    return Side(fold, recording)

@@ -1,0 +1,130 @@
+"""The rows that a comparison is shown in, whatever the medium."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tracer.analysis.diff.compare import listed
+from tracer.analysis.diff.model import Build, Comparison, Frame, FunctionDiff, Home, VariableDiff
+from tracer.analysis.diff.reasons import UNNAMED_ROLES, unnamed_bytes
+from tracer.text import counted
+
+NOTHING = "-"
+_NONE = "none"
+
+
+class Row(NamedTuple):
+    label: str
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Table:
+    head: Row
+    rows: list[Row]
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    """One for each function that is not the same in both runs, and then one for the totals."""
+    labels = comparison.left.label, comparison.right.label
+    namesakes = Counter(function.name for function in comparison.functions)
+    for function in comparison.functions:
+        if not is_identical(function):
+            title = function.name
+            if namesakes[title] > 1 and function.file:
+                title += f" ({function.file})"
+            sizes = (_size(function, frame) for frame in (function.left, function.right))
+            heads = (f"{label}: {size}" for label, size in zip(labels, sizes, strict=True))
+            yield Table(Row(title, *heads), list(_rows(function)))
+    totals = zip(_TOTALS, _totals(comparison.left), _totals(comparison.right), strict=True)
+    yield Table(Row("whole run", *labels), [Row(*cells) for cells in totals])
+
+
+def closing_notes(comparison: Comparison, advice: str) -> Iterator[str]:
+    """`advice` tells how to keep calls that the optimiser took out."""
+    if identical := [f.name for f in comparison.functions if is_identical(f)]:
+        yield f"The same in both: {', '.join(identical)}."
+    if lost := tuple(f.name for f in comparison.functions if f.optimised_out):
+        frames = "there is no frame" if len(lost) == 1 else "there are no frames"
+        yield f"The optimiser left no call of {listed(lost)}, so {frames} to compare. {advice}"
+    yield from comparison.notes
+
+
+def is_identical(function: FunctionDiff) -> bool:
+    """Whether it has the same frame, and used it as often."""
+    counts = {frame and (frame.calls, frame.writes) for frame in (function.left, function.right)}
+    return function.status == "same" and len(counts) == 1
+
+
+_TOTALS = "peak", "user calls", "their writes"
+
+
+def _totals(build: Build) -> tuple[str, str, str]:
+    return counted(build.peak, "byte"), f"{build.calls:,}", f"{build.writes:,}"
+
+
+def _size(function: FunctionDiff, frame: Frame | None) -> str:
+    return counted(frame.layout.size, "byte") if frame else function.summary
+
+
+def _rows(function: FunctionDiff) -> Iterator[Row]:
+    frames = function.left, function.right
+
+    def row(label: str, cell: Callable[[Frame], str], usual: str = _NONE) -> Iterator[Row]:
+        """Left out where no frame has anything but the usual."""
+        cells = [cell(frame) or _NONE if frame else NOTHING for frame in frames]
+        if set(cells) - {usual, NOTHING}:
+            yield Row(label, *cells)
+
+    yield from row("runs as", _copies, usual=function.name)
+    if len({frame.layout.convention for frame in frames if frame}) > 1:
+        yield from row("convention", lambda frame: frame.layout.convention)
+    yield from row("frame pointer", lambda f: f.layout.arch.fp * f.layout.frame_pointer, usual="")
+    yield from row("saved registers", lambda frame: ", ".join(frame.layout.saved_registers))
+    yield from row("red zone", lambda frame: _bytes(frame.layout.red_zone))
+    yield from row("inlined here", lambda frame: ", ".join(frame.inlined))
+    yield from (_variable(function, variable) for variable in function.variables)
+    guests = [_guests(frame) if frame else {} for frame in frames]
+    for guest in guests[0] | guests[1]:
+        yield Row(guest, *(places.get(guest, NOTHING) for places in guests))
+    totals = [unnamed_bytes(frame.layout) if frame else None for frame in frames]
+    for role, words in UNNAMED_ROLES.items():
+        if role != "return_address" and any(total and total[role] for total in totals):
+            cells = (_bytes(total[role]) or _NONE if total else NOTHING for total in totals)
+            yield Row(words, *cells)
+    yield from row("calls", lambda frame: f"{frame.calls:,}", usual="1")
+    yield from row("stack writes", lambda frame: f"{frame.writes:,}")
+
+
+def _copies(frame: Frame) -> str:
+    if len(frame.layouts) == 1:
+        return frame.layout.name
+    return ", ".join(f"{layout.name} ({layout.size:,} bytes)" for layout in frame.layouts)
+
+
+def _bytes(count: int) -> str:
+    return counted(count, "byte") if count else ""
+
+
+def _variable(function: FunctionDiff, variable: VariableDiff) -> Row:
+    def cell(home: Home | None, frame: Frame | None) -> str:
+        if home is None:
+            return NOTHING
+        text = home.text
+        if frame is None and function.hosts and home.fate == "stack":
+            text += f" in {home.host}"
+        return text if home.declaration == variable.declaration else f"{text} as {home.declaration}"
+
+    left, right = cell(variable.left, function.left), cell(variable.right, function.right)
+    return Row(variable.declaration, left, right)
+
+
+def _guests(frame: Frame) -> dict[str, str]:
+    """The places of the variables that inlined calls keep in this frame."""
+    return {
+        slot.description: frame.layout.place(slot.offset)
+        for slot in frame.layout.slots
+        if slot.variable and slot.variable.inlined
+    }
