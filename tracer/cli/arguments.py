@@ -59,7 +59,9 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
         action = parser._option_string_actions.get(word)
         value = next(words, None) if action and action.nargs is None else None
         joined.append(word if value is None else f"{word}={value}")
-    own = [word for word in joined if word.partition("=")[0] in parser._option_string_actions]
+    # An option that takes several values must stay before them.
+    single = {name for name, action in parser._option_string_actions.items() if action.nargs != "+"}
+    own = [word for word in joined if word.partition("=")[0] in single]
     flags, rest = split_flags([word for word in joined if word not in own])
     arguments = parser.parse_args([*own, *rest])
     arguments.flags, arguments.args = flags, argv[cut + 1 :]

@@ -9,7 +9,6 @@ from tracer.linux.signals import SI_KERNEL, Pending
 
 _SEGV_MAPERR, _SEGV_ACCERR = 1, 2
 _GENERAL_PROTECTION, _PAGE_FAULT = 13, 14
-_INT_OPCODE = 0xCD
 _ACCESSES = {PROT_READ: ("read", 4), PROT_WRITE: ("write", 6), PROT_EXEC: ("execute", 20)}
 """In words, and as the error code of a page fault."""
 
@@ -18,6 +17,7 @@ _TRAPS = {
     1: (SIGTRAP, 1, "a debug trap"),
     3: (SIGTRAP, SI_KERNEL, "a breakpoint instruction"),
     4: (SIGSEGV, SI_KERNEL, "an overflow trap"),
+    5: (SIGSEGV, SI_KERNEL, "a failed bounds check"),
     6: (SIGILL, 2, "an illegal instruction"),
     12: (SIGBUS, SI_KERNEL, "a stack segment fault"),
     13: (SIGSEGV, SI_KERNEL, "a misaligned operand or a privileged instruction"),
@@ -32,11 +32,7 @@ _FLOAT_CODES = ((0x01, 7), (0x04, 3), (0x08, 4), (0x12, 5), (0x20, 6))
 def signal_for(stop: Stop, cpu: Cpu) -> Pending:
     if stop.cause is Cause.PAGE_FAULT:
         return _page_fault(stop, cpu)
-    vector = stop.number
-    if vector not in _TRAPS:
-        # User code may not raise this vector, so its `int` faults.
-        vector = _GENERAL_PROTECTION
-        cpu.pc -= 2 * (cpu.memory.peek(cpu.pc - 2, 2) == bytes([_INT_OPCODE, stop.number]))
+    vector = stop.number if stop.number in _TRAPS else _GENERAL_PROTECTION
     number, code, cause = _TRAPS[vector]
     if not code:
         state = cpu.state

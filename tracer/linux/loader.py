@@ -6,6 +6,7 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
+from tracer.linux.instructions.identity import BASIC_FEATURES
 from tracer.linux.mappings import Mappings
 from tracer.linux.memory import PAGE, page_down, page_up
 from tracer.linux.signals import UID
@@ -14,7 +15,6 @@ from tracer.linux.userspace import layout
 _PIE_BASES = {4: 0x5655_5000, 8: 0x5555_5555_4000}
 _PLATFORMS = {4: b"i686\0", 8: b"x86_64\0"}
 _LOWEST_ADDRESS = 0x1000
-_HWCAP = 0x078B_FBFF
 _MINSIGSTKSZ = 2048
 
 
@@ -51,7 +51,7 @@ def auxiliary_vector(image: Image, bias: int, interpreter_bias: int, entry: int)
     headers = image.program_headers
     program = {3: headers.address + bias, 4: headers.entry_size, 5: headers.entries, 9: entry}
     identity = dict.fromkeys((11, 12, 13, 14), UID)
-    machine = {6: PAGE, 16: _HWCAP, 17: 100, 26: 0, 51: _MINSIGSTKSZ}
+    machine = {6: PAGE, 16: BASIC_FEATURES, 17: 100, 26: 0, 51: _MINSIGSTKSZ}
     return program | identity | machine | {7: interpreter_bias, 8: 0, 23: 0}
 
 

@@ -13,7 +13,7 @@ from tracer.linux.userspace import failure
 MOST_WRITABLE = 4 << 30
 """Bytes of writable memory, besides the threads' stacks."""
 
-_STACK_ENDS = {4: 0xFFFF_E000, 8: 0x7FFF_FFFF_F000}
+_STACK_ENDS = {4: 0xC000_0000, 8: 0x7FFF_FFFF_F000}
 _STACK_SIZES = range(16 << 10, (1 << 30) + 1)
 _STACK_GAP = 120 << 20
 

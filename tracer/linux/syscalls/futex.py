@@ -101,7 +101,7 @@ futex_time64 = partial(futex, wide=True)
 
 
 def release_held_locks(process: Process) -> None:
-    """Mark the robust mutexes of a thread that is exiting (Documentation/locking/robust-futexes)."""
+    """Mark the robust mutexes of a thread that is exiting: see get_robust_list(2)."""
     head = process.thread.robust_list
     entry, offset = process.user.get(head, "Ww")
     for _ in range(_ROBUST_LIST_LIMIT):
