@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tracer.arch import Arch
 from tracer.record.events import Batch, Via
 from tracer.record.recording import Function
-from tracer.trace._replay import Chain, Replayer
+from tracer.trace._replay import Replayer
 from tracer.trace.schema import slot_names
+
+if TYPE_CHECKING:
+    from tracer.trace._replay import Chain
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,9 @@ class OpenFrame:
     step: int
     """When it was entered."""
     caller_pc: int
-    """The instruction that entered it."""
+    """Its parent's call, also where a tail call came between."""
+    caller_sp: int = 0
+    """Its parent's stack pointer: the CFA, unless a signal came between."""
 
 
 class State(Replayer):
@@ -34,6 +40,8 @@ class State(Replayer):
     ) -> None:
         super().__init__(arch.word, functions, memory, writers)
         self.arch = arch
+        self.upcoming: tuple[int, int] | None = None
+        """The thread and PC of the next event, where `Trace.state_at` stopped before one."""
         self._functions = functions
         self._slots = {name: number for number, name in enumerate(slot_names(arch)) if name}
 
@@ -58,8 +66,8 @@ class State(Replayer):
         high = self._slots.get(f"{name}_high")
         return self.slot(self._slots[name]) | (self.slot(high) << 64 if high else 0)
 
-    def _open(self, chain: Chain) -> list[OpenFrame]:
+    def _open(self, chain: "Chain") -> list[OpenFrame]:
         return [
-            OpenFrame(id, self._functions[function], cfa, Via(via), step, pc)
-            for id, function, cfa, via, step, pc in chain
+            OpenFrame(id, self._functions[function], cfa, Via(via), step, pc, sp)
+            for id, function, cfa, via, step, pc, sp in chain
         ]
