@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from tracer.api import load as load
     from tracer.api import run as run
     from tracer.comparing import diff as diff
+    from tracer.drawing import frames as frames
+    from tracer.drawing import stack as stack
     from tracer.errors import TracerError as TracerError
     from tracer.exporting import export as export
     from tracer.trace.calls import Call as Call
@@ -23,8 +25,10 @@ _HOMES = {
     "TracerError": "tracer.errors",
     "diff": "tracer.comparing",
     "export": "tracer.exporting",
+    "frames": "tracer.drawing",
     "load": "tracer.api",
     "run": "tracer.api",
+    "stack": "tracer.drawing",
 }
 __all__ = sorted(_HOMES)
 

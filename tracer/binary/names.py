@@ -13,6 +13,11 @@ def origin(name: str) -> str:
     return _CLONE.sub("", name) or name
 
 
+def spellings(name: str) -> tuple[str, ...]:
+    """What people call a function: a clone by its origin too, and C++ without parameters."""
+    return name, origin(name), name.partition("(")[0]
+
+
 @cache
 def demangle(name: str) -> str:
     """A C++ name as it is written in source. Any other name is returned as it is."""

@@ -14,6 +14,8 @@ from tracer.errors import TracerError
 
 COMMANDS = {
     "run": "list a run's calls and stack writes, or store them with -o",
+    "frames": "draw each function's frame, with a role for every byte",
+    "stack": "draw the whole stack, with its values, at one moment",
     "diff": "compare two builds: each frame, and where each variable went",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",

@@ -13,6 +13,7 @@ Open = cython.struct(
     cfa=uint64_t,
     step=uint64_t,
     pc=uint64_t,
+    caller_sp=uint64_t,
     parent=int32_t,  # also links the free slots
     user=int32_t,
     function=int32_t,
@@ -20,8 +21,11 @@ Open = cython.struct(
     via=int32_t,
 )
 
-# With writers, a page's 4096 bytes are followed by the step that wrote each, then the function.
+# With writers, a page's 4096 bytes are followed by the step that wrote each, the function that
+# did, and whether the byte has stayed allocated since.
 _PAGE = cython.declare(cython.Py_ssize_t, 4096)
+# A stack pointer that drops by more than this has gone to another stack.
+_LARGEST_FRAME = cython.declare(uint64_t, 1 << 26)
 
 
 @cython.cclass
@@ -56,7 +60,7 @@ class Replayer:
         self.slots[0].function = self.slots[0].depth = -1
         self.used = 1
         self.parked, self.threads, self.pages, self.stacks = {}, {}, {}, []
-        self.page_size = 13 * _PAGE if writers else _PAGE if memory else 0
+        self.page_size = 14 * _PAGE if writers else _PAGE if memory else 0
 
     def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, context=None):
         kinds: cython.const[uint8_t][::1] = batch.kind
@@ -86,6 +90,8 @@ class Replayer:
                 if self.page_size:
                     self._write(addrs[row], sizes[row], values[row])
             elif kind in (m.SP, m.SWITCH):
+                if kind == m.SP and self.page_size > _PAGE:
+                    self._reserve(addrs[row])
                 self.sp = addrs[row]
             elif kind == m.ENTER:
                 self._enter(frames[row], addrs[row], olds[row], flags[row])
@@ -132,12 +138,22 @@ class Replayer:
         step: uint64_t = _steps_of(page)[address & 4095]
         return (step, _functions_of(page)[address & 4095]) if step else None
 
+    def written_since(self, step: uint64_t, address: uint64_t, size: cython.Py_ssize_t):
+        marks = bytearray(size)
+        for index in range(size if self.page_size > _PAGE else 0):
+            at: uint64_t = address + index
+            if at >> 12 == self.cached_number or at >> 12 in self.pages:
+                page: cython.pointer[uint8_t] = self._page(at >> 12)
+                marks[index] = _fresh_of(page)[at & 4095] and _steps_of(page)[at & 4095] >= step
+        return bytes(marks)
+
     @cython.cfunc
     def _from(self, slot: int32_t) -> list:
         found = []
         while slot:
             frame: Open = self.slots[slot]
-            found.append((frame.id, frame.function, frame.cfa, frame.via, frame.step, frame.pc))
+            entry = frame.via, frame.step, frame.pc, frame.caller_sp
+            found.append((frame.id, frame.function, frame.cfa, *entry))
             slot = frame.parent
         return found[::-1]
 
@@ -169,8 +185,13 @@ class Replayer:
                 self.slots = cython.cast(cython.pointer[Open], start)
         parent: Open = self.slots[self.top]
         user: int32_t = slot if self.is_user[function] else parent.user
+        # A tail call takes the slot of the frame that it replaces, and that frame's caller.
+        pc: uint64_t = self.slots[slot].pc if via == m.VIA_TAIL else self.pc
+        sp: uint64_t = self.slots[slot].caller_sp if via == m.VIA_TAIL else cfa
+        if via == m.VIA_SIGNAL:
+            sp = self.sp
         self.slots[slot] = Open(
-            id, cfa, self.step, self.pc, self.top, user, function, parent.depth + 1, via
+            id, cfa, self.step, pc, sp, self.top, user, function, parent.depth + 1, via
         )
         self.top, self.sp = slot, cfa - self.word
         return 0
@@ -211,6 +232,21 @@ class Replayer:
             if self.page_size > _PAGE:
                 _steps_of(page)[at & 4095] = self.step
                 _functions_of(page)[at & 4095] = self.slots[self.top].function
+                _fresh_of(page)[at & 4095] = True
+        return 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(-1)
+    def _reserve(self, sp: uint64_t) -> cython.int:
+        """What a frame takes by lowering the stack pointer holds leftovers."""
+        if self.sp > self.slots[self.top].cfa or self.sp - sp > _LARGEST_FRAME:
+            return 0
+        while sp < self.sp:
+            end: uint64_t = min((sp | 4095) + 1, self.sp)
+            if sp >> 12 == self.cached_number or sp >> 12 in self.pages:
+                memset(_fresh_of(self._page(sp >> 12)) + (sp & 4095), 0, end - sp)
+            sp = end
         return 0
 
     @cython.cfunc
@@ -290,3 +326,10 @@ def _steps_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint64_t]:
 @cython.exceptval(check=False)
 def _functions_of(page: cython.pointer[uint8_t]) -> cython.pointer[int32_t]:
     return cython.cast(cython.pointer[int32_t], page + 9 * _PAGE)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fresh_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint8_t]:
+    return page + 13 * _PAGE

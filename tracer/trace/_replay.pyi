@@ -3,8 +3,8 @@ from collections.abc import Sequence
 from tracer.record.events import Batch
 from tracer.record.recording import Function
 
-Chain = list[tuple[int, int, int, int, int, int]]
-"""Open frames, outermost first: id, function, CFA, via, and the step and PC that entered it."""
+Chain = list[tuple[int, int, int, int, int, int, int]]
+"""Open frames, outermost first: the fields of `state.OpenFrame`, with the function as an index."""
 
 class Context:
     """Writes into the arrays of a `context.Context`, which are as long as the batch."""
@@ -33,3 +33,5 @@ class Replayer:
         """Stack bytes; zeros where there is no stack."""
     def writer(self, address: int) -> tuple[int, int] | None:
         """The step and the function that last wrote a byte, if writers are kept."""
+    def written_since(self, step: int, address: int, size: int) -> bytes:
+        """1 for each byte written at or after `step`, and since its frame last reserved it."""

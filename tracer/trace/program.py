@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tracer.binary.dwarf.functions import Subprogram
     from tracer.binary.dwarf.info import DebugInfo
     from tracer.binary.dwarf.lines import Line
+    from tracer.binary.dwarf.types import Type
     from tracer.binary.dwarf.unwind import UnwindRow
 
 
@@ -96,7 +97,15 @@ class Program:
             # A cold part lies outside the function that it belongs to.
             return symbol and _offset_name(demangle(symbol.name), linked - symbol.start)
         function = self.function_at(address)
+        if module and function and self.short_name(function) == module.name:
+            return _offset_name(module.name, address - module.bias)
         return function and _offset_name(function.name, address - function.start)
+
+    def short_name(self, function: Function) -> str:
+        """A function's name, or that of its library where it was stripped of one."""
+        module = None if function.module is None else self.modules[function.module]
+        nameless = module and not module.user and function.name.startswith("sub_")
+        return module.name if module and nameless else function.name
 
     def function_at(self, address: int) -> Function | None:
         """The function that holds an address, if the run entered it."""
@@ -124,6 +133,12 @@ class Program:
         """A function's signature and variables, if the compiler described them."""
         info = self._debug_info_of(function)
         return info and info.function_at(function.start - self.bias(function))
+
+    def declaration(self, name: str, pc: int) -> "Type | None":
+        """A function's prototype, as the source that calls it at `pc` declares it."""
+        module = self.module_at(pc)
+        info = self.debug_info(module)
+        return info.declaration(name, pc - module.bias) if module and info else None
 
     def unwind_rows(self, function: Function) -> "tuple[UnwindRow, ...]":
         info = self._debug_info_of(function)

@@ -113,6 +113,7 @@ class Trace:
                     break
             state.advance(batch, 0, stop)
             if stop < len(batch):
+                state.upcoming = batch.thread[stop], batch.pc[stop]
                 break
         return state
 

@@ -83,8 +83,12 @@ def referenced(die: Die, name: str) -> Die | None:
 
 
 def name_of(die: Die) -> str:
-    name = inherited(die, "name")
-    return decode(name) if isinstance(name, bytes) else ""
+    return text_of(die, "name")
+
+
+def text_of(die: Die, attribute: str) -> str:
+    text = inherited(die, attribute)
+    return decode(text) if isinstance(text, bytes) else ""
 
 
 def code_ranges(die: Die) -> Ranges:

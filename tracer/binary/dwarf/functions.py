@@ -12,6 +12,7 @@ from tracer.binary.dwarf.entries import (
     name_of,
     origins,
     own,
+    text_of,
     tolerating_damage,
 )
 from tracer.binary.dwarf.locations import Location, LocationReader, Piece, pieces_at
@@ -30,6 +31,10 @@ class Inlined:
     ranges: Ranges
     call_line: int
     parent: "Inlined | None"
+    line: int
+    """Where the callee is declared."""
+    linkage_name: str
+    """Its mangled name, in C++."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +83,18 @@ class Subprogram:
     inlined: tuple[Inlined, ...]
     producer: str
     """The compiler, its version and, for gcc, its flags."""
+    unit: str
+    """The file that was compiled."""
 
     @property
     def entry(self) -> int:
         return self.ranges[0][0]
+
+    @property
+    def lists_variables(self) -> bool:
+        """An assembler and `-g1` give only a function's name and extent."""
+        terse = self.producer.startswith("GNU AS") or " -g1" in self.producer
+        return bool(self.variables) or not terse
 
     def inlined_at(self, pc: int) -> list[Inlined]:
         """The inlined calls that `pc` is in, outermost first."""
@@ -105,7 +118,6 @@ class SubprogramReader:
         parameters = [v for v in self._variables if v.parameter and v.inlined is None]
         others = [v for v in self._variables if v not in parameters]
         tags = {child.tag for origin in origins(die) for child in origin.iter_children()}
-        producer = own(unit, "producer", b"").decode(errors="replace")
         return Subprogram(
             name=name_of(die),
             ranges=ranges,
@@ -117,7 +129,8 @@ class SubprogramReader:
             external=bool(inherited(die, "external")),
             variables=(*parameters, *others),
             inlined=tuple(self._inlined),
-            producer=producer,
+            producer=text_of(unit, "producer"),
+            unit=name_of(unit),
         )
 
     def _block(self, die: Die, scope: Ranges, inlined: Inlined | None) -> None:
@@ -130,7 +143,8 @@ class SubprogramReader:
                 self._block(child, code_ranges(child), inlined)
             elif child.tag == "DW_TAG_inlined_subroutine" and concrete:
                 line = int(own(child, "call_line", 0))
-                call = Inlined(name_of(child), code_ranges(child), line, inlined)
+                declared = int(inherited(child, "decl_line", 0)), text_of(child, "linkage_name")
+                call = Inlined(name_of(child), code_ranges(child), line, inlined, *declared)
                 self._inlined.append(call)
                 self._block(child, call.ranges, call)
 

@@ -6,10 +6,20 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, Generic, TypeVar
 
-from tracer.binary.dwarf.entries import Die, code_ranges, open_dwarf, tolerating_damage
+from tracer.binary.dwarf.entries import (
+    Die,
+    code_ranges,
+    name_of,
+    open_dwarf,
+    own,
+    text_of,
+    tolerating_damage,
+)
 from tracer.binary.dwarf.functions import Subprogram, SubprogramReader
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
+from tracer.binary.dwarf.locations import LocationReader
 from tracer.binary.dwarf.typereader import TypeReader
+from tracer.binary.dwarf.types import Type
 from tracer.binary.dwarf.unwind import UnwindTable
 from tracer.binary.elf import Image
 
@@ -41,14 +51,13 @@ class DebugInfo:
         return unit.lines.between(start, end) if unit else []
 
     def addresses_of(self, file: str, line: int) -> list[int]:
-        """Where each statement of a line begins. `file` may leave out leading directories."""
-        wanted = PurePosixPath(file).parts
+        """Where each statement of a line begins. Either name may lack leading directories."""
         return sorted(
             {
                 row.address
                 for row in self.all_line_rows()
                 if row.statement and row.line and row.line.line == line
-                if PurePosixPath(row.line.file).parts[-len(wanted) :] == wanted
+                if _same_file(row.line.file, file)
             }
         )
 
@@ -68,6 +77,25 @@ class DebugInfo:
                 reader = SubprogramReader(die, self.image.arch, self._types)
                 self._functions[die.offset] = reader.read()
         return self._functions[die.offset]
+
+    def declaration(self, name: str, address: int) -> Type | None:
+        """The prototype of a function, as the unit that holds `address` declares it."""
+        unit = self._unit_at(address)
+        die = unit.declarations.get(name) if unit else None
+        with tolerating_damage():
+            if die is not None and (own(die, "prototyped") or own(die, "linkage_name")):
+                return self._types.function_type(die, LocationReader(self.image.arch, die))
+        return None
+
+    @cached_property
+    def defined_names(self) -> frozenset[str]:
+        """The functions that the sources define, whether or not any code is left of them."""
+        names: set[str] = set()
+        with tolerating_damage():
+            for unit in self._dwarf.iter_CUs():
+                functions = self._unit(unit.cu_offset).functions
+                names.update(name_of(die) for die in functions if not own(die, "declaration"))
+        return frozenset(names)
 
     def _unit_at(self, address: int) -> "_Unit | None":
         offset = self._unit_offsets.at(address)
@@ -92,6 +120,11 @@ class DebugInfo:
                 if unit.cu_offset not in indexed:
                     spans += [(*span, unit.cu_offset) for span in code_ranges(unit.get_top_DIE())]
         return _Spans(spans)
+
+
+def _same_file(first: str, second: str) -> bool:
+    parts = (reversed(PurePosixPath(name).parts) for name in (first, second))
+    return all(one == other for one, other in zip(*parts, strict=False))
 
 
 class _Spans(Generic[T]):
@@ -123,13 +156,30 @@ class _Unit:
         return self._outer.at(address) or self._nested.at(address)
 
     @cached_property
+    def functions(self) -> list[Die]:
+        """The definitions and declarations at the top level."""
+        return self._subprograms(nested=False)
+
+    @cached_property
+    def declarations(self) -> dict[str, Die]:
+        """By the name that the linker knows."""
+        declared = (die for die in self.functions if own(die, "declaration"))
+        return {text_of(die, "linkage_name") or name_of(die): die for die in declared}
+
+    @cached_property
     def _outer(self) -> _Spans[Die]:
-        return _subprograms(self._entries(nested=False))
+        return _by_address(self.functions)
 
     @cached_property
     def _nested(self) -> _Spans[Die]:
         """Nested functions and lambdas, which only a walk of the whole unit finds."""
-        return _subprograms(self._entries(nested=True))
+        return _by_address(self._subprograms(nested=True))
+
+    def _subprograms(self, nested: bool) -> list[Die]:
+        found: list[Die] = []
+        with tolerating_damage():
+            found.extend(die for die in self._entries(nested) if die.tag == "DW_TAG_subprogram")
+        return found
 
     def _entries(self, nested: bool) -> Iterator[Die]:
         unit = self._dwarf.get_CU_at(self._offset)
@@ -142,10 +192,9 @@ class _Unit:
             yield die
 
 
-def _subprograms(entries: Iterator[Die]) -> _Spans[Die]:
+def _by_address(functions: list[Die]) -> _Spans[Die]:
     spans: list[tuple[int, int, Die]] = []
-    with tolerating_damage():
-        for die in entries:
-            if die.tag == "DW_TAG_subprogram":
-                spans += [(start, end, die) for start, end in code_ranges(die)]
+    for die in functions:
+        with tolerating_damage():
+            spans += [(start, end, die) for start, end in code_ranges(die)]
     return _Spans(spans)

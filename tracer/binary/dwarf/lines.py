@@ -2,8 +2,11 @@
 
 import posixpath
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from tracer.binary.dwarf.entries import open_dwarf, text_of, tolerating_damage
+from tracer.binary.elf import Image
 from tracer.text import decode
 
 
@@ -39,6 +42,16 @@ class LineTable:
     def between(self, start: int, end: int) -> list[LineRow]:
         first, last = (bisect_right(self._addresses, edge - 1) for edge in (start, end))
         return [row for row in self.rows[first:last] if row.line]
+
+
+def file_names(image: Image) -> Iterator[tuple[str, str]]:
+    """Each file that a line table names, after the directory in which its compiler ran."""
+    with tolerating_damage():
+        dwarf = open_dwarf(image)
+        for unit in dwarf.iter_CUs():
+            if program := dwarf.line_program_for_CU(unit):
+                directory = text_of(unit.get_top_DIE(), "comp_dir")
+                yield from ((directory, name) for name in _files(program).values())
 
 
 def _rows(program: Any) -> list[LineRow]:

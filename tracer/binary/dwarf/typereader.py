@@ -79,12 +79,19 @@ class TypeReader:
         if tag == "array":
             return self._array(die, target, locations)
         if tag == "subroutine":
-            children = list(die.iter_children())
-            formal = [c for c in children if c.tag == "DW_TAG_formal_parameter"]
-            parameters = tuple(self.type_of(child, locations) for child in formal)
-            variadic = 0 < len(formal) < len(children)
-            return Type("function", target=target, parameters=parameters, variadic=variadic)
+            return self.function_type(die, locations)
         return Type("base", name or "?", size or self._arch.word, encoding="unsigned")
+
+    def function_type(self, die: Die, locations: LocationReader) -> Type:
+        """That of a subroutine type, or of a function's declaration."""
+        children = list(die.iter_children())
+        formal = [c for c in children if c.tag == "DW_TAG_formal_parameter"]
+        return Type(
+            "function",
+            target=self.type_of(die, locations),
+            parameters=tuple(self.type_of(child, locations) for child in formal),
+            variadic=0 < len(formal) < len(children),
+        )
 
     def _record(self, die: Die, keyword: str, size: int, locations: LocationReader) -> Type:
         def read_members() -> tuple[Member, ...]:

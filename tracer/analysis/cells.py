@@ -1,0 +1,149 @@
+"""One frame at one moment: the rows that it is drawn in, and what each of them holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+
+from tracer.analysis.layout.claims import Claim, Rank
+from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.model import Label
+from tracer.analysis.values import Values
+from tracer.analysis.vla import locate_array
+from tracer.binary.dwarf.types import Type
+from tracer.trace.state import OpenFrame, State
+
+_MOST_PARTS = 8
+"""An aggregate with more members or elements than this takes a single row."""
+_MOST_BYTES = 1 << 16
+"""How much of a large object is looked at."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """Some bytes of a frame, at an offset from its CFA."""
+
+    offset: int
+    size: int
+    place: str
+    """As the disassembly spells it: `[ebp-4]`."""
+    label: Label
+    idle: bool = False
+    """The optimiser keeps the variable here at other times, but not now."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A row's contents."""
+
+    row: Row
+    address: int
+    value: str
+    stale: bool
+    """None of it has been written since the frame took these bytes."""
+    left_by: str | None
+    """The function that wrote the stale bytes, if any did."""
+    points_to: int | None
+    """Its value, if that is an address on a stack."""
+
+
+def frame_rows(layouts: Layouts, frame: OpenFrame, sp: int, pc: int) -> tuple[Row, ...]:
+    """From its stack arguments down to `sp` and any red zone. Like calls give the same object."""
+    size = frame.cfa - sp
+    return _rows(layouts.fitted_at(frame.function, frame.cfa, size, pc), size, pc)
+
+
+@lru_cache(4096)
+def _rows(fitted: FittedFrame, size: int, pc: int) -> tuple[Row, ...]:
+    layout = fitted.layout
+    low = -size - (layout.red_zone if size >= layout.size else 0)
+    rows = []
+    for start, end, claim in _uses(fitted, low, pc):
+        idle = bool(
+            claim and claim.rank == Rank.VISITOR and not claim.holds(pc - fitted.facts.bias)
+        )
+        for offset, length in _parts(claim, start, end) if not idle else [(start, end - start)]:
+            label = fitted.label_of(claim, offset, length)
+            rows.append(Row(offset, length, layout.place(offset), label, idle))
+    return tuple(reversed(rows))
+
+
+def _uses(fitted: FittedFrame, low: int, pc: int) -> list[tuple[int, int, Claim | None]]:
+    """The frame cut up by what each byte is for at `pc`, lowest first."""
+    uses: list[tuple[int, int, Claim | None]] = []
+    slots = fitted.layout.slots
+    if low < slots[-1].offset:
+        uses.append((low, slots[-1].offset, None))
+    for slot in reversed(slots):
+        at = max(slot.offset, low)
+        while at < slot.end:
+            claim = fitted.claim_at(at, pc)
+            end = min(claim.end, slot.end) if claim else slot.end
+            start = uses.pop()[0] if uses and uses[-1][2] is claim else at
+            uses.append((start, end, claim))
+            at = end
+    return uses
+
+
+def _parts(claim: Claim | None, start: int, end: int) -> list[tuple[int, int]]:
+    """A small aggregate's members, each with the padding after it; otherwise the whole."""
+    edges = [start]
+    if claim and claim.name and claim.type:
+        leaves = list(islice(_leaves(claim.type, claim.offset - claim.start), _MOST_PARTS + 1))
+        if len(leaves) <= _MOST_PARTS:
+            edges = sorted({start, *(e for leaf in leaves for e in leaf if start < e < end)})
+    return [(low, high - low) for low, high in zip(edges, [*edges[1:], end], strict=True)]
+
+
+def _leaves(type: Type, offset: int) -> Iterator[tuple[int, int]]:
+    plain = type.plain
+    if plain.kind == "array" and plain.inner.size and not plain.inner.plain.character:
+        for start in range(offset, offset + plain.size, plain.inner.size):
+            yield from _leaves(plain.inner, start)
+    elif plain.kind == "struct" and plain.members and not any(m.bit_size for m in plain.members):
+        for member in plain.members:
+            yield from _leaves(member.type, offset + member.offset)
+    else:
+        yield offset, offset + plain.size
+
+
+class Cells:
+    """Reads rows from a state that keeps writers."""
+
+    def __init__(self, layouts: Layouts, state: State, values: Values, limit: int = 60) -> None:
+        self._layouts, self._state, self._values, self._limit = layouts, state, values, limit
+
+    def cell(self, row: Row, frame: OpenFrame, pc: int) -> Cell:
+        """`pc` is where the frame is."""
+        state, label, address = self._state, row.label, frame.cfa + row.offset
+        start, size = address, row.size
+        if label.role == "dynamic" and label.variable:
+            if found := locate_array(self._layouts, state, frame, label.variable, pc):
+                (start, type), size = found, found[1].size
+                label = replace(label, type=type)
+        elif row.idle or label.start != row.offset:
+            label = replace(label, type=None, fields=())
+        size = min(size, _MOST_BYTES)
+        data = state.read(start, size)
+        # The caller writes the arguments before the frame opens.
+        written = state.written_since(0 if row.offset >= 0 else frame.step, start, size)
+        stale = 1 not in written and size > 0 and not _is_inherited(row)
+        value = self._values.labelled(label, data, self._limit, written if 1 in written else None)
+        number = int.from_bytes(data, "little") if size == state.arch.word and not stale else 0
+        on_stack = any(low <= number < high for low, high in state.stacks)
+        left_by = self._writer(start, size) if stale else None
+        return Cell(row, address, value, stale, left_by, number if on_stack else None)
+
+    def _writer(self, address: int, size: int) -> str | None:
+        writers = (self._state.writer(at) for at in range(address, address + size, 4))
+        latest = max(filter(None, writers), default=None)
+        program = self._layouts.program
+        if latest is None or latest[1] < 0:
+            return None
+        return program.short_name(program.functions[latest[1]])
+
+
+def _is_inherited(row: Row) -> bool:
+    """A tail call keeps its return address, and the kernel lays out a first frame's arguments."""
+    return row.label.role in ("return_address", "argument")

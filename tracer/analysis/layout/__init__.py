@@ -1,0 +1,1 @@
+"""Gives every byte of a user function's frame a role."""

@@ -1,0 +1,103 @@
+"""The layouts of all the user functions of a run."""
+
+from functools import cache, lru_cache
+from weakref import WeakKeyDictionary
+
+from tracer.analysis.abi.model import Signature
+from tracer.analysis.abi.signatures import signature_of
+from tracer.analysis.layout.claims import Claim
+from tracer.analysis.layout.facts import Facts
+from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.model import Label, Layout
+from tracer.analysis.layout.plan import Plan
+from tracer.analysis.layout.sites import Shape, Survey
+from tracer.record.events import Batch, Detail
+from tracer.record.recording import Function
+from tracer.trace.program import Program
+from tracer.trace.trace import Trace
+
+_OF_TRACE: "WeakKeyDictionary[Trace, Layouts]" = WeakKeyDictionary()
+
+
+class Layouts:
+    """A fold. Ask for results once the whole run has been fed; each is built on first use.
+
+    A function is given as itself or by its index. A `cfa` selects a particular call, which
+    matters to a frame that realigns the stack.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._survey = Survey(program)
+        self._indexes: dict[tuple[str, int], int] = {}
+        self.signature = cache(self._signature)
+        self._plan = cache(self._make_plan)
+        self._fitted = lru_cache(4096)(self._fit)
+        self._label = lru_cache(1 << 16)(FittedFrame.label)
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Layouts":
+        if trace not in _OF_TRACE:
+            trace.require(Detail.WRITES, "laying out frames")
+            layouts = cls(trace.program)
+            for batch in trace.batches():
+                layouts.feed(batch)
+            _OF_TRACE[trace] = layouts
+        return _OF_TRACE[trace]
+
+    def feed(self, batch: Batch) -> None:
+        self._survey.feed(batch)
+
+    def called(self) -> list[Function]:
+        """The user functions that were called, in the order of their first calls."""
+        functions = enumerate(self.program.functions)
+        return [f for index, f in functions if f.user and self._survey.tally(index).calls]
+
+    def all(self) -> list[Layout]:
+        return [self.layout(function) for function in self.called()]
+
+    def layout(self, function: Function | int, cfa: int | None = None) -> Layout:
+        return self.fitted(function, cfa).layout
+
+    def label(
+        self,
+        function: Function | int,
+        offset: int,
+        size: int = 1,
+        pc: int | None = None,
+        cfa: int | None = None,
+    ) -> Label:
+        """What bytes of a function's frame hold while it is at `pc`."""
+        return self._label(self.fitted(function, cfa), offset, size, pc)
+
+    def extents(self, function: Function | int, cfa: int | None = None) -> list[Claim]:
+        """Every place in the frame that a variable has at some time. They may overlap."""
+        claims = self.fitted(function, cfa).claims
+        return [claim for claim in claims if claim.variable and claim.role != "dynamic"]
+
+    def fitted(self, function: Function | int, cfa: int | None = None) -> FittedFrame:
+        plan = self._plan(self._index(function))
+        return self._fitted(plan, plan.shape(cfa))
+
+    def fitted_at(self, function: Function | int, cfa: int, size: int, pc: int) -> FittedFrame:
+        """A frame that is `size` bytes at `pc`, with only what it has allocated by then."""
+        plan = self._plan(self._index(function))
+        return self._fitted(plan, plan.shape_at(cfa, size, pc))
+
+    def _index(self, function: Function | int) -> int:
+        if isinstance(function, int):
+            return function
+        # A Function is replaced when the run ends, and so is no key itself.
+        key = function.name, function.start
+        if key not in self._indexes:
+            self._indexes = {(f.name, f.start): n for n, f in enumerate(self.program.functions)}
+        return self._indexes[key]
+
+    def _signature(self, index: int) -> Signature:
+        return signature_of(self.program, self.program.functions[index])
+
+    def _make_plan(self, index: int) -> Plan:
+        return Plan(Facts(self.program, self._survey, index, self.signature))
+
+    def _fit(self, plan: Plan, shape: Shape) -> FittedFrame:
+        return plan.fit(shape)

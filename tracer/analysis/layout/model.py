@@ -1,0 +1,135 @@
+"""What a frame looks like. Offsets count from the CFA, so a frame's own are negative."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from tracer.arch import Arch
+from tracer.record.recording import Function
+
+if TYPE_CHECKING:
+    from tracer.binary.dwarf.functions import Variable
+    from tracer.binary.dwarf.types import Member, Type
+
+Role = Literal[
+    "return_address", "saved_register", "argument", "parameter", "local", "temporary", "outgoing",
+    "canary", "va_save", "dynamic", "padding",
+]  # fmt: skip
+
+_UNNAMED = {
+    "return_address": "return address",
+    "outgoing": "outgoing argument",
+    "canary": "stack canary",
+    "va_save": "register save area",
+    "dynamic": "allocated at run time",
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Bytes with one role."""
+
+    offset: int
+    size: int
+    role: Role
+    name: str | None = None
+    """A variable, a piece of one such as `p.y`, or a saved register."""
+    type: str | None = None
+    aliases: tuple[str, ...] = ()
+    """Other variables that use these bytes at other times."""
+    note: str = ""
+    """What the role and name leave unsaid: "argument y of add"."""
+    variable: "Variable | None" = field(default=None, repr=False, compare=False)
+    declaration: str = field(default="", repr=False, compare=False)
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+    @property
+    def description(self) -> str:
+        """`int result`, `saved ebp`, `return address`."""
+        if self.declaration or self.note:
+            return self.declaration or self.note
+        if self.name and self.role in ("saved_register", "va_save"):
+            return f"saved {self.name}"
+        return self.name or _UNNAMED.get(self.role, self.role)
+
+    def to_json(self) -> dict[str, Any]:
+        keys = "offset", "size", "role", "name", "type"
+        more = {"aliases": list(self.aliases), "description": self.description}
+        return {key: getattr(self, key) for key in keys} | more
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The frame of a function's largest call."""
+
+    name: str
+    calls: int
+    size: int
+    red_zone: int
+    convention: str
+    candidates: tuple[str, ...]
+    """The conventions that fit, if several do."""
+    slots: tuple[Slot, ...]
+    """From the highest offset down, with no gap or overlap."""
+    fp_offset: int | None
+    """Where the frame pointer points, if there is one."""
+    sp_offset: int
+    """Where the stack pointer points after the prologue."""
+    sp_based: range
+    """Offsets that the code reaches from the stack pointer, even if it has a frame pointer."""
+    writes: int
+    """Stack writes by all its calls, their return addresses included."""
+    function: Function = field(repr=False)
+    arch: Arch = field(repr=False)
+
+    @property
+    def frame_pointer(self) -> bool:
+        return self.fp_offset is not None
+
+    @property
+    def saved_registers(self) -> tuple[str, ...]:
+        names = (slot.name for slot in self.slots if slot.role == "saved_register")
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    def slot_at(self, offset: int) -> Slot | None:
+        position = bisect_left(self.slots, -offset, key=lambda slot: -slot.offset)
+        found = position < len(self.slots) and offset < self.slots[position].end
+        return self.slots[position] if found else None
+
+    def place(self, offset: int) -> str:
+        """An offset as the disassembly spells it: `[ebp-4]`, `[rsp+16]`."""
+        if self.fp_offset is None or offset in self.sp_based:
+            return spell(self.arch.sp, offset - self.sp_offset)
+        return spell(self.arch.fp, offset - self.fp_offset)
+
+    def to_json(self) -> dict[str, Any]:
+        keys = "name", "calls", "size", "red_zone", "frame_pointer", "convention"
+        slots = [slot.to_json() | {"place": self.place(slot.offset)} for slot in self.slots]
+        more = {"candidates": list(self.candidates), "slots": slots}
+        return {key: getattr(self, key) for key in keys} | more
+
+
+@dataclass(frozen=True)
+class Label:
+    """What some bytes of a frame hold at one instruction."""
+
+    role: Role
+    name: str | None
+    """Down to the member or element: `p.y`, `cells[3]`."""
+    type: "Type | None"
+    """Of that member or element."""
+    slot: Slot | None
+    variable: "Variable | None"
+    start: int
+    """The offset at which the member or element begins."""
+    description: str
+    """`int cells[3]`, `saved ebp`, `argument y of add`."""
+    fields: "tuple[Member, ...]" = ()
+    """The bit-fields of `type`, a struct, that lie in the bytes."""
+
+
+def spell(register: str, displacement: int) -> str:
+    return f"[{register}{displacement:+}]" if displacement else f"[{register}]"

@@ -1,0 +1,114 @@
+"""What a run did to its frames, by instruction rather than by event.
+
+A *steady* offset leaves out the two things that differ from call to call: the gap that realigning
+the stack leaves, and what `alloca` and variable-length arrays take. A `Shape` puts them back.
+"""
+
+from collections import defaultdict
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from tracer.analysis.layout._survey import Surveyor
+from tracer.record.events import Batch
+from tracer.trace.context import Contexts
+from tracer.trace.program import Program
+
+
+class Act(IntEnum):
+    STORE = 1
+    PUSH = 2
+    LEND = 3
+    """A callee or the kernel wrote into the frame, during this call or system call."""
+    MOVE = 4
+    CALL = 5
+
+
+class Motion(IntEnum):
+    """How an instruction moves the stack pointer."""
+
+    FIXED = 0
+    REALIGNS = 1
+    ALLOCATES = 2
+
+
+class Site(NamedTuple):
+    """One instruction of one function, over all its calls. Offsets are steady."""
+
+    function: int
+    act: Act
+    pc: int
+    other: int
+    """The callee's index for a CALL, and the writing instruction for a LEND."""
+    order: int
+    """Sites count up as they first run."""
+    low: int
+    high: int
+    """The writes fell in `low <= offset < high`. A MOVE went from `high` to `low`."""
+    sp: int
+    """The stack pointer after it first ran; for a CALL, the callee's CFA."""
+    motion: Motion
+    under_dynamic: bool
+    """Whether it wrote below memory that was allocated at run time."""
+
+
+class Shape(NamedTuple):
+    """What sets one call's frame apart from another's."""
+
+    size: int
+    realigned_at: int = 0
+    gap: int = 0
+    dynamic_top: int = 0
+    dynamic_size: int = 0
+
+    def actual(self, offset: int, under_dynamic: bool = False) -> int:
+        """Where a steady offset lies in this call."""
+        gap = self.gap if offset < self.realigned_at else 0
+        return offset - gap - (self.dynamic_size if under_dynamic else 0)
+
+
+class Tally(NamedTuple):
+    calls: int
+    writes: int
+    largest: Shape
+
+
+class Survey:
+    """A fold. Ask for its results once the whole run has been fed."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._contexts = Contexts(program)
+        self._surveyor = Surveyor(program.arch.word, program.functions, self._motion_at)
+
+    def feed(self, batch: Batch) -> None:
+        self._surveyor.feed(batch, self._contexts.of(batch))
+
+    def tally(self, function: int) -> Tally:
+        fields = self._surveyor.tally(function)
+        return Tally(fields["calls"], fields["writes"], Shape(**fields["largest"]))
+
+    def sites(self, function: int) -> list[Site]:
+        """In address order. A `call` is a CALL alone, and not a PUSH as well."""
+        sites = self._sites[function]
+        calls = {site.pc for site in sites if site.act == Act.CALL}
+        return [site for site in sites if not (site.act == Act.PUSH and site.pc in calls)]
+
+    @cached_property
+    def _sites(self) -> dict[int, list[Site]]:
+        sites = defaultdict(list)
+        for fields in sorted(self._surveyor.sites(), key=lambda site: (site["pc"], site["order"])):
+            sites[fields["function"]].append(Site(**fields))
+        return sites
+
+    def _motion_at(self, pc: int) -> Motion:
+        instruction, sp = self._program.instruction_at(pc), self._program.arch.sp
+        if not instruction or len(instruction.operands) != 2:
+            return Motion.FIXED
+        target, source = instruction.operands
+        if (target.kind, target.register) != ("register", sp):
+            return Motion.FIXED
+        if source.kind == "immediate":
+            return Motion.REALIGNS if instruction.mnemonic == "and" else Motion.FIXED
+        is_sum = instruction.mnemonic == "lea" and source.register == sp and not source.index
+        return Motion.FIXED if is_sum else Motion.ALLOCATES

@@ -1,0 +1,207 @@
+"""Claims for the bytes that the run wrote and nothing else explains."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from tracer.analysis.layout.claims import Claim, Rank
+from tracer.analysis.layout.facts import Facts, described
+from tracer.analysis.layout.linkage import is_probe
+from tracer.analysis.layout.model import Role
+from tracer.analysis.layout.sites import Act, Site
+from tracer.analysis.layout.walk import Access
+from tracer.binary.dwarf.types import part_at
+
+_WIDEST_STORE = 16
+_MOST_NESTED_CALLS = 16
+
+
+class WriteClaims:
+    """`known` are the claims of the calling convention and of variables."""
+
+    def __init__(self, facts: Facts, known: Sequence[Claim], resting: int) -> None:
+        self._facts, self._resting = facts, resting
+        self._linkage = {claim.offset for claim in known if claim.rank == Rank.LINKAGE}
+        self._variables = [c for c in known if c.rank == Rank.VARIABLE and c.offset < 0]
+        self._extents = _merged([(claim.offset, claim.end) for claim in self._variables])
+        self._writes = facts.acts(Act.PUSH, Act.STORE)
+        self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
+        self._accesses = {a.pc: a for a in facts.walk.accesses if a.kind in ("push", "store")}
+        self._unnamed: Role = "temporary" if facts.subprogram else "local"
+        self._runs: dict[int, int] = {}
+
+    def __iter__(self) -> Iterator[Claim]:
+        for site in self._writes:
+            if site.act == Act.PUSH and site.low not in self._linkage:
+                yield self._pushed(site)
+            elif site.act == Act.STORE:
+                yield from self._stored(site)
+        yield from self._lent()
+        if not self._facts.subprogram:
+            yield from self._mentioned()
+
+    def _pushed(self, site: Site) -> Claim:
+        call = next((c for c in self._calls_after(site.pc) if self._may_take(c, site.low)), None)
+        pushed, popped = self._accesses.get(site.pc), self._pop_of(site)
+        if pushed and popped and not self._is_read_by(call, site.low):
+            between = [c for c in self._calls_after(site.pc) if c.pc < popped.pc]
+            if between and popped.register == pushed.register:
+                note = f"saved {pushed.register}, by the caller"
+                return _claim(site, Rank.OUTGOING, "saved_register", pushed.register, note)
+            if not between:
+                return _claim(site, Rank.STORED, "temporary")
+        if call:
+            return self._outgoing(site, call)
+        # Two paths may share one call, which then lies anywhere.
+        if any(self._may_take(call, site.low) for call in self._facts.calls):
+            return _claim(site, Rank.OUTGOING, "outgoing")
+        return _claim(site, Rank.STORED, "temporary")
+
+    def _pop_of(self, push: Site) -> Access | None:
+        """Compilers use `pop` to drop arguments too, so this is only for hand-written code."""
+        pops = () if self._facts.subprogram else self._facts.walk.accesses
+        later = (a for a in pops if a.kind == "pop" and a.offset == push.low and a.pc > push.pc)
+        return min(later, key=lambda access: access.pc, default=None)
+
+    def _stored(self, site: Site) -> Iterator[Claim]:
+        scalar = site.high - site.low <= _WIDEST_STORE
+        if self._in_variable(site.low) or (site.low <= site.sp and is_probe(self._facts, site.pc)):
+            return
+        call = next(iter(self._calls_after(site.pc)), None)
+        access = self._accesses.get(site.pc)
+        origin = access.origin.register if access and access.origin else ""
+        hidden = self._facts.signature.hidden
+        if call and self._may_take(call, site.low) and self._is_stored_for(call, site):
+            yield self._outgoing(site, call)
+        elif origin and hidden and origin == hidden.register:
+            yield _claim(site, Rank.STORED, "temporary", note="address for the result")
+        elif origin in self._argument_registers and not self._facts.subprogram:
+            yield _claim(site, Rank.STORED, "parameter", note=f"parameter from {origin}")
+        else:
+            yield _claim(site, Rank.STORED if scalar else Rank.SWEPT, self._unnamed)
+
+    @cached_property
+    def _argument_registers(self) -> set[str]:
+        arguments = self._facts.signature.arguments
+        return {place.register for each in arguments for place in each.places} - {""}
+
+    def _lent(self) -> Iterator[Claim]:
+        """What callees wrote. A run of bytes that starts in a variable is that variable's fault."""
+        by_call = defaultdict(list)
+        for site in self._facts.acts(Act.LEND):
+            if not site.under_dynamic:
+                by_call[site.pc].append((site.low, site.high))
+        for spans in by_call.values():
+            for low, high in _merged(spans):
+                if not self._in_variable(low):
+                    yield Claim(Rank.SWEPT, low, high - low, self._unnamed)
+
+    def _mentioned(self) -> Iterator[Claim]:
+        """Locals that this run never wrote, and arrays, which reach up to the next known byte."""
+        accesses = [a for a in self._facts.walk.accesses if a.offset < -self._facts.arch.word]
+        stored = {site.low for site in self._writes if site.high - site.low <= _WIDEST_STORE}
+        edges = sorted({0, *self._linkage, *stored, *(access.offset for access in accesses)})
+        for access in accesses:
+            if access.kind in ("read", "store") and access.offset not in stored:
+                if access.offset >= self._resting or not self._facts.calls:
+                    yield Claim(Rank.RESERVED, access.offset, access.size, "local")
+            elif access.kind == "address" and access.offset not in stored:
+                size = edges[bisect_right(edges, access.offset)] - access.offset
+                yield Claim(Rank.HOUSEKEEPING, access.offset, size, "local")
+
+    def _in_variable(self, offset: int) -> bool:
+        position = bisect_right(self._extents, offset, key=lambda extent: extent[0])
+        return position > 0 and offset < self._extents[position - 1][1]
+
+    def _calls_after(self, pc: int) -> list[Site]:
+        first = bisect_right(self._facts.calls, pc, key=lambda call: call.pc)
+        return self._facts.calls[first : first + _MOST_NESTED_CALLS]
+
+    def _stated_bytes(self, call: Site) -> int | None:
+        """How many bytes of stack arguments a call passes, if the callee's type says."""
+        program = self._facts.program
+        callee = program.functions[call.other]
+        if not callee.user or not described(program, callee):
+            return None
+        signature = self._facts.signatures(call.other)
+        return None if signature.variadic else signature.stack_bytes
+
+    def _may_take(self, call: Site, offset: int) -> bool:
+        """Whether a byte can be among a call's arguments."""
+        if (stated := self._stated_bytes(call)) is not None:
+            return 0 <= offset - call.sp < stated
+        instruction = self._facts.program.instruction_at(call.pc)
+        cleanup = self._cleanups.get(instruction.end if instruction else 0)
+        return call.sp <= offset and (cleanup is None or offset < cleanup.low)
+
+    def _is_read_by(self, call: Site | None, offset: int) -> bool:
+        if call is None or not self._facts.program.functions[call.other].user:
+            return False
+        return offset - call.sp < self._facts.signatures(call.other).stack_bytes
+
+    def _is_stored_for(self, call: Site, store: Site) -> bool:
+        if self._is_read_by(call, store.low) or store.sp <= store.low < self._resting:
+            return True
+        if call.pc not in self._runs:
+            self._runs[call.pc] = self._end_of_arguments(call)
+        return store.low < self._runs[call.pc]
+
+    def _end_of_arguments(self, call: Site) -> int:
+        """Arguments fill the words from the stack pointer up, and are never read back."""
+        word, calls = self._facts.arch.word, self._facts.calls
+        earlier = bisect_right(calls, call.pc - 1, key=lambda site: site.pc)
+        start = calls[earlier - 1].pc if earlier else 0
+        first, last = (bisect_right(self._writes, pc, key=_pc) for pc in (start, call.pc))
+        end = call.sp
+        for site in sorted(self._writes[first:last], key=lambda site: site.low):
+            if site.low > end or site.low in self._linkage or self._in_variable(site.low):
+                break
+            if site.act == Act.STORE and site.low in self._read_back:
+                break
+            end = max(end, site.high + -site.high % word)
+        return end
+
+    @cached_property
+    def _read_back(self) -> set[int]:
+        return {a.offset for a in self._facts.all_accesses if a.kind in ("read", "address")}
+
+    def _outgoing(self, site: Site, call: Site) -> Claim:
+        callee, offset = self._facts.program.functions[call.other], site.low - call.sp
+        claim = _claim(site, Rank.OUTGOING, "outgoing", note=f"argument of {callee.name}")
+        claim = replace(claim, pcs=(site.pc, call.pc))
+        if not callee.user:
+            return claim
+        signature = self._facts.signatures(call.other)
+        if signature.hidden and not signature.hidden.register and signature.hidden.offset == offset:
+            return replace(claim, note=f"address for the result of {callee.name}")
+        for argument in signature.arguments:
+            for place in argument.places:
+                inside = not place.register and 0 <= offset - place.offset < place.size
+                if inside and argument.name and argument.type and not argument.indirect:
+                    start = offset - place.offset + place.start
+                    path = part_at(argument.type, start, claim.size).path
+                    note = f"argument {argument.name}{path} of {callee.name}"
+                    return replace(claim, note=note, type=argument.type, start=start)
+        return claim
+
+
+def _claim(site: Site, rank: Rank, role: Role, name: str | None = None, note: str = "") -> Claim:
+    where = rank, site.low, site.high - site.low
+    return Claim(*where, role, name, note=note, pcs=(site.pc,), under_dynamic=site.under_dynamic)
+
+
+def _pc(site: Site) -> int:
+    return site.pc
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The spans in order, with those that touch made one."""
+    merged: list[tuple[int, int]] = []
+    for low, high in sorted(spans):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        else:
+            merged.append((low, high))
+    return merged

@@ -1,0 +1,236 @@
+"""Moments of a run, as people name them: a function, a line, a step, the peak or the crash."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Literal, cast
+
+import numpy as np
+
+from tracer.binary.names import spellings
+from tracer.errors import TracerError, UsageError
+from tracer.record.events import Batch, Detail, Kind, Via
+from tracer.text import counted
+from tracer.trace.program import Program
+from tracer.trace.trace import Trace
+
+WHERE_HELP = (
+    "a function (add), a line (add.c:12, or 12), the Nth time for either (add#3), "
+    "a step (step:1500), peak, crash or end"
+)
+_PATTERNS = {
+    "step": r"(?:step[ :=]\s*|@)(?P<number>\d[\d,_]{0,24})",
+    "line": r"(?:(?P<name>.*):)?(?P<number>\d{1,9})(?:#(?P<nth>\d{1,18}))?",
+    "function": r"(?P<name>[^#\d][^#]*?)(?:\(\))?(?:#(?P<nth>\d{1,18}))?",
+}
+_MOST_BLANK_LINES = 20
+
+WhereKind = Literal["function", "line", "step", "peak", "crash", "end"]
+
+
+@dataclass(frozen=True)
+class Where:
+    kind: WhereKind
+    name: str = ""
+    """A function, or a file; without a file, a line is in that of `main`."""
+    number: int = 0
+    """A line or a step."""
+    nth: int = 1
+
+    @property
+    def detail(self) -> Detail:
+        """What must have been recorded to find it."""
+        return Detail.STEPS if self.kind == "line" else Detail.WRITES
+
+
+@dataclass(frozen=True)
+class Moment:
+    step: int
+    """The last instruction that has run."""
+    thread: int | None
+    """None for the one that is running."""
+    description: str
+
+
+def parse_where(text: str) -> Where:
+    """A function that is called `peak`, `crash` or `end` is written `peak()`."""
+    text = text.strip()
+    if text in ("peak", "crash", "end"):
+        return Where(cast(WhereKind, text))
+    for kind, pattern in _PATTERNS.items():
+        if (match := re.fullmatch(pattern, text)) and int(match.groupdict().get("nth") or 1):
+            parts = match.groupdict()
+            number = int(re.sub("[,_]", "", parts.get("number") or "0"))
+            name, nth = parts.get("name") or "", int(parts.get("nth") or 1)
+            return Where(cast(WhereKind, kind), name, number, nth)
+    raise UsageError(f"cannot read {text!r} as a moment", f"Give {WHERE_HELP}.")
+
+
+def find_step(trace: Trace, where: Where) -> int:
+    return find_moment(trace, where).step
+
+
+def find_moment(trace: Trace, where: Where) -> Moment:
+    """A user function is shown just before its epilogue, and a line just before it runs."""
+    trace.require(where.detail, f"stopping at a {where.kind}")
+    if where.kind == "function":
+        return _in_function(trace, where)
+    if where.kind == "line":
+        return _before_line(trace, where)
+    if where.kind == "peak":
+        return _peak(trace)
+    if where.kind == "crash":
+        return _crash(trace)
+    if where.kind == "end":
+        return Moment(trace.steps, None, "at the end")
+    if where.number > trace.steps:
+        raise UsageError(f"there is no step {where.number:,}", f"Steps go up to {trace.steps:,}.")
+    return Moment(where.number, None, "")
+
+
+def _peak(trace: Trace) -> Moment:
+    from tracer.analysis.usage.measure import usage_of
+    from tracer.analysis.usage.moment import peak_step
+
+    peak = usage_of(trace).deepest
+    if peak is None:
+        raise TracerError("no user code ran, so there is no peak", "Name some with --user.")
+    return Moment(peak_step(trace, peak), peak.thread, f"at its peak of {peak.peak:,} bytes")
+
+
+def _crash(trace: Trace) -> Moment:
+    """After a return to nowhere, the evidence is in the frame that has just been torn down."""
+    if trace.outcome.reason != "signal":
+        raise TracerError("the program did not crash", "`--at end` shows how it ended.")
+    program, recording = trace.program, trace.recording
+    failed = program.instruction_at(recording.pc)
+    if failed is None or failed.mnemonic == "ret":
+        frame = _last_to_return(trace, returned=failed is None)
+        if frame and (step := _before_epilogue(trace, frame)):
+            return Moment(step, recording.thread, "just before the return that crashes")
+    return Moment(trace.steps, recording.thread, "at the crash")
+
+
+def _last_to_return(trace: Trace, returned: bool) -> int:
+    """The frame whose `ret` was the run's last instruction, or was about to be; 0 if none."""
+    for batch in trace.batches():
+        if len(batch) and batch.step[-1] >= trace.steps:
+            for row in _rows(batch, Kind.LEAVE).tolist():
+                last = (
+                    batch.step[row] >= trace.steps and batch.thread[row] == trace.recording.thread
+                )
+                if last and batch.flag[row] == (Via.RET if returned else Via.EXIT):
+                    return int(batch.frame[row])
+    return 0
+
+
+def _in_function(trace: Trace, where: Where) -> Moment:
+    functions = trace.program.functions
+    wanted = [n for n, function in enumerate(functions) if where.name in spellings(function.name)]
+    wanted = [n for n in wanted if functions[n].user] or wanted
+    seen = 0
+    for batch in trace.batches() if wanted else ():
+        rows = _rows(batch, Kind.ENTER)
+        rows = rows[np.isin(np.asarray(batch.old)[rows], wanted)]
+        if seen + len(rows) >= where.nth:
+            row = int(rows[where.nth - seen - 1])
+            function, thread = functions[batch.old[row]], batch.thread[row]
+            if not function.user:
+                return Moment(batch.step[row], thread, f"on entry to {function.name}")
+            if step := _before_epilogue(trace, batch.frame[row], unfinished=False):
+                return Moment(step, thread, f"just before {function.name} returns")
+            return Moment(_last_step_in(trace, batch.frame[row]), thread, f"in {function.name}")
+        seen += len(rows)
+    if seen:
+        cause = f"{where.name} had only {counted(seen, 'call')}"
+        raise TracerError(cause, f"The last is {where.name}#{seen}.")
+    called = [function.name for function in functions if function.user]
+    similar = get_close_matches(where.name, called, 1)
+    fix = f"Did you mean {similar[0]}?" if similar else "`tracer frames` lists those that were."
+    raise TracerError(f"no function {where.name} was called; it may have been inlined", fix)
+
+
+def _own_rows(trace: Trace, frame: int) -> Iterator[tuple[Batch, np.ndarray]]:
+    """A frame's writes and moves, and last its LEAVE, a batch at a time."""
+    for batch in trace.batches():
+        kinds = np.asarray(batch.kind)
+        rows = np.flatnonzero(np.asarray(batch.frame) == frame)
+        rows = rows[kinds[rows] <= Kind.LEAVE]
+        if len(rows):
+            yield batch, rows
+            if kinds[rows[-1]] == Kind.LEAVE:
+                return
+
+
+def _before_epilogue(trace: Trace, frame: int, unfinished: bool = True) -> int | None:
+    """The step before the moves of the stack pointer that end a frame; None if it is abandoned."""
+    first_move = None
+    for batch, rows in _own_rows(trace, frame):
+        kinds, steps = np.asarray(batch.kind)[rows], np.asarray(batch.step)[rows]
+        ends = kinds[-1] == Kind.LEAVE
+        moves = (kinds == Kind.SP) & _rises(np.asarray(batch.addr)[rows], kinds)
+        others = np.flatnonzero(~moves[: len(rows) - ends])
+        tail = int(others[-1]) + 1 if len(others) else 0
+        if len(others) or first_move is None:
+            first_move = int(steps[tail]) if tail < len(rows) else None
+        if ends and first_move:
+            via = batch.flag[int(rows[-1])]
+            return first_move - 1 if unfinished or via in (Via.RET, Via.TAIL) else None
+    return None
+
+
+def _rises(addresses: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Which moves of the stack pointer lead no lower than the move or entry before."""
+    moves = np.flatnonzero((kinds == Kind.SP) | (kinds == Kind.ENTER))
+    rises = np.ones(len(kinds), bool)
+    falls = addresses[moves[1:]] < addresses[moves[:-1]]
+    rises[moves[1:][falls & (np.diff(moves) == 1)]] = False
+    return rises
+
+
+def _last_step_in(trace: Trace, frame: int) -> int:
+    """For a frame that never returns: its last write or call."""
+    last = 0
+    for batch, rows in _own_rows(trace, frame):
+        acts = rows[np.isin(np.asarray(batch.kind)[rows], (Kind.ENTER, Kind.WRITE))]
+        last = batch.step[int(acts[-1])] if len(acts) else last
+    return last
+
+
+def _before_line(trace: Trace, where: Where) -> Moment:
+    program = trace.program
+    where, starts = _line_with_code(program, where)
+    line, seen, previous = program.line_at(starts[0]), 0, (0, 0)
+    for batch in trace.batches():
+        rows = _rows(batch, Kind.STEP)
+        pcs, frames = np.asarray(batch.pc)[rows], np.asarray(batch.frame)[rows]
+        for at in np.flatnonzero(np.isin(pcs, starts)).tolist():
+            pc, frame = (int(pcs[at - 1]), int(frames[at - 1])) if at else previous
+            # Back from a call, what counts is the line of the call.
+            came_from = program.line_at(int(pcs[at]) - 1 if frame > frames[at] else pc)
+            seen += frame < frames[at] or came_from != line
+            if seen == where.nth:
+                row = int(rows[at])
+                return Moment(batch.step[row] - 1, batch.thread[row], f"before {line}")
+        previous = (int(pcs[-1]), int(frames[-1])) if len(rows) else previous
+    ran = f"ran only {counted(seen, 'time')}" if seen else "never ran"
+    raise TracerError(f"{where.name}:{where.number} {ran}", "Choose a line that the run reaches.")
+
+
+def _line_with_code(program: Program, where: Where) -> tuple[Where, list[int]]:
+    """As in a debugger, a line without code stands for the next that has some."""
+    user = sorted((f for f in program.functions if f.user), key=lambda f: f.name != "main")
+    main = next(filter(None, (program.line_at(function.start) for function in user)), None)
+    if main is None:
+        raise TracerError("the program has no line information", "Build it with -g.")
+    file = where.name or main.file
+    for number in range(where.number, where.number + _MOST_BLANK_LINES):
+        if starts := program.addresses_of(file, number):
+            return replace(where, name=file, number=number), starts
+    fix = "Check the file's name and the line." if where.name else f"A step is step:{where.number}."
+    raise TracerError(f"there is no code at {file}:{where.number}", fix)
+
+
+def _rows(batch: Batch, kind: Kind) -> np.ndarray:
+    return np.flatnonzero(np.asarray(batch.kind) == kind)

@@ -1,0 +1,156 @@
+"""Bytes as the value of a C type."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+from tracer.analysis.numbers import float_text
+from tracer.binary.dwarf.types import VOID, Member, Type
+from tracer.text import decode, printable
+
+Pointer = Callable[[int, Type], str]
+"""Spells an address, given the type that it points to."""
+
+_SMALL = 1 << 20
+"""An untyped word nearer to zero than this is taken for a number."""
+_REPEATS = 5
+_WHITE_SPACE = b"\t\n\r"
+
+
+def plain_pointer(address: int, _: Type = VOID) -> str:
+    return f"{address:#x}" if address else "NULL"
+
+
+def format_value(
+    type: Type | None,
+    data: bytes,
+    pointer: Pointer | None = None,
+    limit: int = 60,
+    written: bytes | None = None,
+) -> str:
+    """An aggregate is cut off near `limit` characters.
+
+    `written` has a flag for each byte; members and elements with none set are shown as `?`.
+    """
+    return _Speller(data, pointer or plain_pointer, written).value(type, 0, limit)
+
+
+def quoted(data: bytes, limit: int = 60) -> str:
+    """A C string, up to its first NUL."""
+    text = decode(data.partition(b"\0")[0][: 4 * limit + 4].replace(b"\\", b"\\\\"))
+    shown = printable(text[:limit]).replace('"', '\\"')
+    return f'"{shown}"' + "…" * (len(text) > limit)
+
+
+def is_text(data: bytes) -> bool:
+    """Whether it is printable ASCII up to its first NUL, and not empty."""
+    text = data.partition(b"\0")[0]
+    return bool(text) and all(32 <= byte < 127 or byte in _WHITE_SPACE for byte in text)
+
+
+def field_text(field: Member, data: bytes) -> str:
+    """A bit-field, from the bytes that begin at its offset."""
+    bits = int.from_bytes(data[: field.size], "little") >> field.bit_offset
+    return _integer(field.type.plain, bits % (1 << field.bit_size), field.bit_size)
+
+
+class _Speller:
+    def __init__(self, data: bytes, pointer: Pointer, written: bytes | None) -> None:
+        self._data, self._pointer, self._written = data, pointer, written
+
+    def value(self, type: Type | None, start: int, limit: int) -> str:
+        if type is None:
+            return self._untyped(limit)
+        plain = type.plain
+        if plain.kind == "array":
+            return self._array(plain, start, limit)
+        if plain.kind in ("struct", "union"):
+            return _braced((self._member(m, start, limit) for m in plain.members), limit)
+        data = self._data[start : start + plain.size]
+        if len(data) < min(plain.size, 10) or not data:
+            return "?"
+        number = int.from_bytes(data, "little")
+        if plain.kind == "pointer" and plain.name != "::*":
+            return self._pointer(number, plain.inner)
+        if plain.encoding == "float":
+            return float_text(data, plain.name)
+        if plain.encoding == "complex" and plain.name.split()[-1] not in ("int", "__unknown__"):
+            halves = data[: len(data) // 2], data[len(data) // 2 :]
+            return "{} + {}i".format(*(float_text(half, plain.name) for half in halves))
+        if plain.encoding in ("complex", "decimal", ""):
+            return f"{number:#x}"
+        return _integer(plain, number, 8 * len(data))
+
+    def _part(self, type: Type, start: int, limit: int) -> str:
+        return self.value(type, start, limit) if self._is_written(start, type.size) else "?"
+
+    def _is_written(self, start: int, size: int) -> bool:
+        return self._written is None or not size or 1 in self._written[start : start + size]
+
+    def _member(self, member: Member, start: int, limit: int) -> str:
+        start += member.offset
+        if not member.bit_size:
+            text = self._part(member.type, start, limit)
+        elif self._is_written(start, member.size):
+            text = field_text(member, self._data[start : start + member.size])
+        else:
+            text = "?"
+        return f"{member.name}={text}" if member.name else text
+
+    def _array(self, array: Type, start: int, limit: int) -> str:
+        element, end = array.inner, min(start + array.size, len(self._data))
+        data = self._data[start:end]
+        if self._written and 0 in self._written[start:end]:
+            data = data[: self._written.index(0, start) - start]
+        if element.plain.character and (is_text(data) or (data and not any(data) and end > start)):
+            tail = data.partition(b"\0")[2]
+            if element.plain.name == "char" or (data[0] and not any(tail)):
+                return quoted(data, limit)
+        return self._elements(element, range(start, end, element.size or 1), limit)
+
+    def _elements(self, element: Type, starts: range, limit: int) -> str:
+        def content(at: int) -> bytes | None:
+            known = self._is_written(at, starts.step)
+            return self._data[at : at + starts.step] if known else None
+
+        def texts() -> Iterator[str]:
+            for _, run in groupby(starts, content):
+                first, *others = run
+                text, count = self._part(element, first, limit), len(others) + 1
+                yield from [f"{text} ×{count}"] if count >= _REPEATS else [text] * count
+
+        return _braced(texts(), limit)
+
+    def _untyped(self, limit: int) -> str:
+        data = self._data
+        if len(data) not in (1, 2, 4, 8):
+            if is_text(data[:4]) and is_text(data) and 0 not in data[:4]:
+                return quoted(data, limit)
+            size = next(size for size in (4, 2, 1) if len(data) % size == 0)
+            return self._elements(Type("base", size=size), range(0, len(data), size), limit)
+        signed = int.from_bytes(data, "little", signed=len(data) > 1)
+        if abs(signed) < _SMALL:
+            return str(signed)
+        return self._pointer(int.from_bytes(data, "little"), VOID)
+
+
+def _integer(type: Type, number: int, bits: int) -> str:
+    value = number - (number >> bits - 1 << bits) if type.encoding == "signed" else number
+    for name, constant in type.enumerators:
+        if constant % (1 << bits) == number:
+            return name
+    if type.encoding == "bool" and number < 2:
+        return "true" if number else "false"
+    if type.name == "char" and 32 <= value < 127:
+        return f"{value} {chr(value)!r}"
+    return str(value)
+
+
+def _braced(texts: Iterable[str], limit: int) -> str:
+    shown: list[str] = []
+    for text in texts:
+        limit -= len(text) + 2
+        if limit < 0 and shown:
+            shown.append("…")
+            break
+        shown.append(text)
+    return "{" + ", ".join(shown) + "}"

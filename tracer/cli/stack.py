@@ -1,0 +1,40 @@
+"""`tracer stack`: draw the whole stack at one moment."""
+
+import argparse
+
+from tracer.analysis.moment import WHERE_HELP, parse_where
+from tracer.analysis.picture import DEFAULT_FRAMES, picture_at
+from tracer.cli.arguments import add_target, count
+from tracer.cli.pictures import add_outputs, show, status_after
+from tracer.cli.session import Session
+from tracer.drawing import Stack
+from tracer.errors import TracerError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target(parser)
+    parser.add_argument(
+        "--at", metavar="WHERE", default="peak", help=f"{WHERE_HELP} (default: peak)"
+    )
+    parser.add_argument(
+        "--depth",
+        metavar="N",
+        type=count,
+        default=DEFAULT_FRAMES,
+        help=f"draw N user frames and fold those between (default: {DEFAULT_FRAMES}; 0: all)",
+    )
+    add_outputs(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    where, session = parse_where(arguments.at), Session(arguments)
+    trace = session.trace(where.detail)
+    status = status_after(trace.outcome)
+    try:
+        picture = picture_at(trace, where, arguments.depth)
+    except TracerError as error:
+        # A run that was cut short may not have come that far.
+        error.status = status or error.status
+        raise
+    show(Stack(**vars(picture)), arguments, session.terminal)
+    return status

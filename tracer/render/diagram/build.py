@@ -1,0 +1,111 @@
+"""Decides what to show of a layout, and of a picture of the stack."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tracer.analysis.cells import Cell
+from tracer.analysis.layout.model import Layout, Slot
+from tracer.analysis.picture import FramePicture, Picture
+from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
+from tracer.text import counted
+
+_NAMED_ROLES = ("argument", "parameter", "local", "dynamic")
+
+
+def layout_diagram(layout: Layout) -> Diagram:
+    facts = [counted(layout.size, "byte")]
+    if layout.red_zone:
+        facts[0] += f" + {layout.red_zone:,} in the red zone"
+    facts.append(" or ".join(layout.candidates) or layout.convention)
+    facts.append(f"frame pointer {layout.arch.fp}" if layout.frame_pointer else "no frame pointer")
+    facts.append(counted(layout.calls, "call"))
+    return Diagram(layout.name, ", ".join(facts), tuple(_layout_entries(layout)), sizes=True)
+
+
+def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
+    pointers = {layout.arch.fp: layout.fp_offset, layout.arch.sp: layout.sp_offset}
+    for slot in layout.slots:
+        if slot.end == 0:
+            yield Rule(remark="CFA")
+        if slot.offset < -layout.size <= slot.end:
+            yield Rule("red zone", dashed=True)
+        yield Box(
+            margin=(layout.place(slot.offset),),
+            label=slot.description,
+            value=f"{slot.size:,}",
+            remark=_slot_remark(slot),
+            role=slot.role,
+            faint=slot.role == "padding",
+            registers=tuple(name for name, at in pointers.items() if at == slot.offset),
+            red_zone=slot.offset < -layout.size,
+        )
+
+
+def _slot_remark(slot: Slot) -> str:
+    role = [slot.role] * (slot.role in _NAMED_ROLES and slot.name is not None)
+    return ", ".join([*role, *(f"also {alias}" for alias in slot.aliases)])
+
+
+def picture_diagram(picture: Picture) -> Diagram:
+    entries: list[Box | Rule] = []
+    cells: dict[int, Cell] = {}
+    for frame in picture.frames:
+        where = ", ".join(filter(None, (str(frame.line or ""), counted(frame.size, "byte"))))
+        entries.append(Rule(frame.name if frame.cells else "", where if frame.cells else ""))
+        if not frame.cells:
+            entries.append(_folded_box(picture, frame))
+        for above, cell in pairwise((None, *frame.cells)):
+            in_red_zone = cell.address < frame.cfa - frame.size
+            if in_red_zone and above and above.address >= frame.cfa - frame.size:
+                entries.append(Rule("red zone", dashed=True))
+            cells[len(entries)] = cell
+            entries.append(_cell_box(picture, cell, in_red_zone))
+    title = " ".join(filter(None, ("The stack", picture.description)))
+    subtitle = f"step {picture.step:,}" + (f", thread {picture.thread}" if picture.thread else "")
+    return Diagram(title, subtitle, tuple(entries), tuple(_arrows(cells)))
+
+
+def _folded_box(picture: Picture, frame: FramePicture) -> Box:
+    low = frame.cfa - frame.size
+    if frame.user:
+        label = f"⋮ {counted(frame.count, 'frame')} of {frame.name}"
+    else:
+        label = frame.name + (f" and {frame.count - 1:,} more" if frame.count > 1 else "")
+    registers = (picture.arch.sp,) * (frame is picture.frames[-1])
+    remark = "" if frame.user else "library"
+    return Box((f"{low:x}", ""), label, counted(frame.size, "byte"), remark, registers=registers)
+
+
+def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
+    label, arch = cell.row.label, picture.arch
+    value, remark = cell.value, ""
+    if label.role == "padding":
+        value = counted(cell.row.size, "byte") if cell.stale else value
+        remark = "" if cell.stale else "written"
+    elif cell.stale:
+        value = f"stale: {value}"
+        remark = f"left by {cell.left_by}" if cell.left_by else "never written"
+    elif cell.row.idle:
+        remark = "not kept here now"
+    pointers = {arch.fp: picture.fp, arch.sp: picture.sp}
+    return Box(
+        margin=(f"{cell.address:x}", cell.row.place),
+        label=label.description,
+        value=value,
+        remark=remark,
+        role=label.role,
+        faint=cell.stale or cell.row.idle,
+        registers=tuple(name for name, at in pointers.items() if at == cell.address),
+        red_zone=red_zone,
+    )
+
+
+def _arrows(cells: dict[int, Cell]) -> Iterator[Arrow]:
+    for source, cell in cells.items():
+        if cell.points_to is None or cell.row.label.role == "padding":
+            continue
+        for target, other in cells.items():
+            if target != source and 0 <= cell.points_to - other.address < other.row.size:
+                roles = {cell.row.label.role, other.row.label.role}
+                yield Arrow(source, target, chain=roles == {"saved_register"})
+                break

@@ -1,0 +1,59 @@
+"""What a drawing shows, whatever it is drawn in."""
+
+from dataclasses import dataclass
+
+from tracer.analysis.layout.model import Role
+
+
+@dataclass(frozen=True)
+class Box:
+    """Some bytes of the stack."""
+
+    margin: tuple[str, ...]
+    """Where they are: an address, `[ebp-4]`."""
+    label: str
+    value: str = ""
+    remark: str = ""
+    role: Role | None = None
+    faint: bool = False
+    """Nothing here means anything: padding, or stale bytes."""
+    registers: tuple[str, ...] = ()
+    """Those that point at its first byte."""
+    red_zone: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A line between boxes: the top of a frame, or a boundary within one."""
+
+    label: str = ""
+    remark: str = ""
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """From one box to another, by their positions among the entries."""
+
+    source: int
+    target: int
+    chain: bool
+    """It is a saved frame pointer, and not a pointer of the program's."""
+
+
+@dataclass(frozen=True)
+class Diagram:
+    title: str
+    subtitle: str
+    entries: tuple[Box | Rule, ...]
+    arrows: tuple[Arrow, ...] = ()
+    sizes: bool = False
+    """The values are sizes, and so align to the right."""
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [entry for entry in self.entries if isinstance(entry, Box)]
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"

@@ -1,0 +1,105 @@
+"""Draws a diagram with box characters."""
+
+from tracer.render.diagram.model import Box, Diagram, Rule, clipped
+from tracer.render.terminal import Terminal, Tone
+from tracer.text import printable
+
+_TONES: dict[str | None, Tone] = {
+    "return_address": "red",
+    "saved_register": "magenta",
+    "argument": "blue",
+    "outgoing": "blue",
+    "va_save": "blue",
+    "parameter": "cyan",
+    "local": "green",
+    "dynamic": "green",
+    "canary": "yellow",
+}
+_NARROWEST_LABEL, _NARROWEST_VALUE = 20, 14
+
+
+def draw(diagram: Diagram, terminal: Terminal) -> list[str]:
+    return _Drawing(diagram, terminal).lines()
+
+
+class _Drawing:
+    def __init__(self, diagram: Diagram, terminal: Terminal) -> None:
+        self._diagram, self._terminal = diagram, terminal
+        boxes = diagram.boxes
+        columns = zip(*(box.margin for box in boxes), strict=True)
+        self._margins = [max(map(len, column)) for column in columns]
+        self._chain = [(a.source, a.target) for a in diagram.arrows if a.chain]
+        self._left = sum(self._margins) + len(self._margins) + (2 if self._chain else 0)
+        self._label = max(_NARROWEST_LABEL, *(len(printable(box.label)) for box in boxes))
+        self._value = max(len(printable(box.value)) for box in boxes)
+        # The remarks give way first, but never the registers.
+        registers = max(len(_pointing(box)) for box in boxes)
+        room = terminal.width - self._left - registers - 7
+        if self._label + self._value > room:
+            self._value = min(self._value, max(room - self._label, room // 2, _NARROWEST_VALUE))
+            self._label = max(min(self._label, room - self._value), _NARROWEST_LABEL)
+        self._inner = self._label + self._value + 4
+
+    def lines(self) -> list[str]:
+        diagram, entries = self._diagram, self._diagram.entries
+        title, subtitle = printable(diagram.title), printable(diagram.subtitle)
+        lines = [f"{self._terminal.paint(title, 'bold')}: {subtitle}"]
+        if len(title) + len(subtitle) + 2 > self._terminal.width:
+            lines = [f"{self._terminal.paint(title, 'bold')}:", f"  {subtitle}"]
+        if isinstance(entries[0], Box):
+            lines.append(self._rule(Rule(), "┌┐", -1))
+        for number, entry in enumerate(entries):
+            if isinstance(entry, Box):
+                lines += self._box(entry, number)
+            else:
+                lines.append(self._rule(entry, "├┤" if number else "┌┐", number))
+        lines.append(self._rule(Rule(dashed=diagram.boxes[-1].red_zone), "└┘", -1))
+        return [line.rstrip() for line in lines]
+
+    def _rule(self, rule: Rule, corners: str, number: int) -> str:
+        stroke = "╌" if rule.dashed else "─"
+        label = clipped(printable(rule.label), self._inner - 4)
+        label = f" {label} " if label else ""
+        remark = printable(rule.remark)
+        inside = bool(label and remark) and len(label) + len(remark) + 5 <= self._inner
+        tail = f" {remark} {stroke}" if inside else ""
+        middle = stroke * (self._inner - 1 - len(label) - len(tail))
+        name = label if rule.dashed else self._terminal.paint(label, "bold")
+        line = f"{corners[0]}{stroke}{name}{middle}{tail}{corners[1]}"
+        return f"{self._margin((), number)}{line} {'' if inside else remark}"
+
+    def _box(self, box: Box, number: int) -> list[str]:
+        paint, side = self._terminal.paint, "┆" if box.red_zone else "│"
+        label = clipped(printable(box.label), self._label).ljust(self._label)
+        value = clipped(printable(box.value), self._value)
+        value = value.rjust(self._value) if self._diagram.sizes else value.ljust(self._value)
+        if box.faint:
+            label, value = paint(label, "dim"), paint(value, "dim")
+        elif box.role in _TONES:
+            label = paint(label, _TONES[box.role])
+        line = f"{self._margin(box.margin, number)}{side} {label}  {value} {side} "
+        pointing, remark = _pointing(box), printable(box.remark)
+        line += paint(pointing, "bold") + "  " * bool(pointing)
+        used = self._left + self._inner + 3 + len(pointing) + 2 * bool(pointing)
+        if not remark or used + len(remark) <= self._terminal.width:
+            return [line + paint(remark, "dim")]
+        below = paint(clipped(remark, self._inner - 2).rjust(self._inner - 2), "dim")
+        return [line, f"{self._margin((), number + 0.5)}{side} {below} {side}"]
+
+    def _margin(self, texts: tuple[str, ...], number: float) -> str:
+        cells = [text.ljust(width) for text, width in zip(texts, self._margins, strict=False)]
+        link = self._link(number) if self._chain else ""
+        return " ".join(cells).ljust(self._left - len(link)) + link
+
+    def _link(self, number: float) -> str:
+        """The chain of saved frame pointers, which runs up the left side."""
+        leaves = any(source == number for source, _ in self._chain)
+        if any(target == number for _, target in self._chain):
+            return "├▶" if leaves else "╭▶"
+        if leaves:
+            return "╰─"
+        return "│ " if any(target < number < source for source, target in self._chain) else "  "
+
+
+def _pointing(box: Box) -> str:
+    return f"← {', '.join(box.registers)}" if box.registers else ""
