@@ -1,10 +1,14 @@
 """What a caller's code says of a call: the registers that it fills, and the one it reads back."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from tracer.analysis.abi import flow
+from tracer.analysis.abi.model import Place
+from tracer.arch import Arch
 from tracer.binary.disassembly import Instruction, disassemble
 from tracer.trace.program import Program
 
@@ -28,32 +32,41 @@ def call_sites(program: Program, target: int) -> Iterator[int]:
 
 def filled_registers(program: Program, site: int) -> tuple[set[str], set[str]]:
     """The registers written just before a call, and those of them that only the callee can read."""
-    written: set[str] = set()
-    unread: set[str] = set()
+    written, unread, read = set[str](), set[str](), set[str]()
     for instruction in _lead_up(program, site):
-        unread -= flow.inputs(instruction)
-        changed = flow.outputs(program, instruction)
-        if instruction.mnemonic == "call" or instruction.mnemonic in ("jmp", "ret"):
-            written, unread = set(), set()
-        elif instruction.mnemonic != "pop":
-            written, unread = written | changed, unread | changed
+        if instruction.mnemonic in ("call", "jmp", "ret"):
+            break
+        if instruction.mnemonic != "pop":
+            unread |= instruction.writes - read - written
+            written |= instruction.writes
+        read |= flow.inputs(instruction)
     return written, unread
 
 
-def used_result(program: Program, address: int, registers: frozenset[str]) -> str:
-    """Which of `registers` the code that a call returns to reads; empty for none."""
+def used_result(program: Program, address: int) -> Place | None:
+    """The result register that is read by the code that a call returns to."""
+    registers = frozenset({program.arch.registers[0], "xmm0"})
     for instruction, machine in islice(flow.walk(program, address, registers, False), _LOOK_AHEAD):
-        if used := flow.inputs(instruction) & machine.untouched:
-            return min(used)
-    return ""
+        for register in sorted(flow.inputs(instruction) & machine.untouched):
+            return Place(register, size=flow.bytes_read(instruction, register, program.arch.word))
+    return None
 
 
-def _lead_up(program: Program, site: int) -> list[Instruction]:
-    start = flow.extent(program, site).start
-    module = program.module_at(site)
-    symbols = module and program.symbols(module)
-    if not module or not symbols or not 0 < start <= site:
-        return []
-    code = symbols.image.read(start - module.bias, site - start)
-    addresses = [address for address, _, _ in disassemble(program.arch, code, start)]
-    return list(filter(None, map(program.instruction_at, addresses[-_LOOK_BACK:])))
+def previous_call(program: Program, pc: int) -> Instruction | None:
+    """The last call shortly before an instruction, in address order."""
+    calls = (each for each in _lead_up(program, pc) if each.mnemonic == "call")
+    return next((c for c in calls if not flow.thunk_register(program, c.target)), None)
+
+
+def _lead_up(program: Program, pc: int) -> Iterator[Instruction]:
+    """The instructions before `pc` in its function, the nearest first."""
+    code = flow.extent(program, pc)
+    addresses = _addresses(program.arch, flow.code_of(program, code), code.start)
+    position = bisect_left(addresses, pc) if pc in code else 0
+    earlier = reversed(addresses[max(position - _LOOK_BACK, 0) : position])
+    return filter(None, map(program.instruction_at, earlier))
+
+
+@lru_cache(64)
+def _addresses(arch: Arch, code: bytes, start: int) -> list[int]:
+    return [address for address, _, _ in disassemble(arch, code, start)]

@@ -84,6 +84,17 @@ def inputs(instruction: Instruction) -> frozenset[str]:
     return instruction.reads - {target.register} if ignores else instruction.reads
 
 
+def bytes_read(instruction: Instruction, register: str, word: int) -> int:
+    """How much of a register an instruction uses."""
+    mnemonic, operands = instruction.mnemonic, instruction.operands
+    if register.startswith("xmm"):
+        return 4 if mnemonic == "movd" or "ss" in mnemonic else 8
+    sizes = [each.size for each in operands if (each.kind, each.register) == ("register", register)]
+    # `lea eax, [rdi + rsi]` adds the low halves, and `cdqe` extends one.
+    usual = operands[0].size if mnemonic == "lea" else 4 if mnemonic in ("cdq", "cdqe") else word
+    return max(sizes, default=usual)
+
+
 def outputs(program: Program, instruction: Instruction) -> frozenset[str]:
     """The registers that an instruction may change; for a call, all that no callee preserves."""
     arch = program.arch
@@ -111,13 +122,20 @@ def extent(program: Program, address: int) -> range:
     return range(0)
 
 
+def code_of(program: Program, addresses: range) -> bytes:
+    """The bytes of a user's file at these addresses."""
+    module = program.module_at(addresses.start)
+    symbols = module and program.symbols(module)
+    if module and symbols:
+        return symbols.image.read(addresses.start - module.bias, len(addresses))
+    return b""
+
+
 def popped_bytes(program: Program, start: int, hops: int = 4) -> int | None:
     """The N of the `ret N` that ends a function or its tail calls; None if there is no `ret`."""
     code, exits = extent(program, start), []
-    module = program.module_at(start)
-    symbols = module and program.symbols(module)
-    data = symbols.image.read(start - module.bias, code.stop - start) if module and symbols else b""
-    for _, _, text in disassemble(program.arch, data if code else b"", start, "intel"):
+    data = code_of(program, range(start, code.stop))
+    for _, _, text in disassemble(program.arch, data, start, "intel"):
         mnemonic, _, operand = re.sub("^(repz?|bnd) ", "", text).partition(" ")
         if mnemonic == "ret":
             return int(operand or "0", 0)

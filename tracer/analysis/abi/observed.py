@@ -50,15 +50,11 @@ def _note_registers(
     habits: Habits, instruction: Instruction, machine: flow.Machine, word: int
 ) -> None:
     for register in flow.inputs(instruction) & machine.untouched:
-        sizes = [
-            o.size for o in instruction.operands if (o.kind, o.register) == ("register", register)
-        ]
-        if instruction.mnemonic == "push" and sizes:
+        if instruction.mnemonic == "push" and instruction.memory is None:
             habits.pushes.add(register)
         else:
-            # `lea eax, [rdi + rsi]` adds the low halves.
-            usual = instruction.operands[0].size if instruction.mnemonic == "lea" else word
-            habits.reads[register] = max(habits.reads.get(register, 0), *sizes or [usual])
+            size = flow.bytes_read(instruction, register, word)
+            habits.reads[register] = max(habits.reads.get(register, 0), size)
 
 
 def _note_memory(habits: Habits, instruction: Instruction, machine: flow.Machine) -> None:

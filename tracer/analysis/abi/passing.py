@@ -14,6 +14,7 @@ MS_REGISTERS = ("rcx", "rdx", "r8", "r9")
 VECTOR_REGISTERS = tuple(f"xmm{number}" for number in range(8))
 MS_HOME_BYTES = 32
 
+FLOAT = Type("base", "float", 4, encoding="float")
 DOUBLE = Type("base", "double", 8, encoding="float")
 
 

@@ -16,7 +16,7 @@ def signature_of(program: Program, function: Function) -> Signature:
     """Where a user function's arguments and result are, and under which convention."""
     described = program.subprogram(function)
     entry = function.start - program.bias(function)
-    if described is None or described.entry != entry or _is_bare(described):
+    if described is None or described.entry != entry or not described.lists_variables:
         return observed_signature(program, function.start)
     stated = [_stated(parameter, entry) for parameter in described.parameters]
     if origin(function.name) == function.name and "[clone" not in function.name:
@@ -29,11 +29,6 @@ def signature_of(program: Program, function: Function) -> Signature:
     if result and (result.indirect or "isra" in function.name or "constprop" not in function.name):
         result = Argument("", result.type)
     return replace(observed, arguments=tuple(stated), result=result)
-
-
-def _is_bare(described: Subprogram) -> bool:
-    """The assembler, and -g1, describe a function without its types."""
-    return described.producer.startswith("GNU AS") or "-g1" in described.producer.split()
 
 
 def _prototype(described: Subprogram) -> Prototype:

@@ -1,0 +1,140 @@
+"""Spells the arguments of a call that has just begun, and the result of one that has just ended."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import lru_cache
+
+from tracer.analysis.abi import callers, flow
+from tracer.analysis.abi.library import library_prototype, takes_format
+from tracer.analysis.abi.model import Argument, Place, Signature
+from tracer.analysis.abi.passing import DOUBLE, FLOAT, MS_REGISTERS, SYSV_REGISTERS, rules_of
+from tracer.analysis.abi.reading import bytes_of
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.values import Values
+from tracer.binary.disassembly import register_part
+from tracer.trace.state import OpenFrame, State
+
+UNKNOWN = "?"
+
+_LONGEST_FORMAT = 1024
+_MOST_UNNAMED = 16
+
+
+class CallSpeller:
+    """`frames` gives the open frames, outermost first. The call in question is the last."""
+
+    def __init__(
+        self, layouts: Layouts, state: State, frames: Callable[[], Sequence[OpenFrame]]
+    ) -> None:
+        self._layouts, self._program, self._arch = layouts, layouts.program, state.arch
+        self._state, self._frames = state, frames
+        self._values = Values(layouts, state, frames)
+        self._library_signature = lru_cache(1024)(self._place_library_call)
+        self._used_result = lru_cache(4096)(callers.used_result)
+
+    def arguments(self, outgoing: Container[int] = ()) -> list[str] | None:
+        """`x=3` for each; None if nothing tells what they are.
+
+        `outgoing` holds the addresses of the words that the caller stored for its calls.
+        """
+        frame, signature = self._frames()[-1], self._signature()
+        if signature is None:
+            return None
+        if not frame.function.user and takes_format(frame.function.name):
+            format = self._string(signature.arguments[-1])
+            signature = self._library_signature(frame.function.name, format) or signature
+        texts = []
+        for argument in signature.arguments:
+            name = argument.name if argument.type else spelled(argument.places[0])
+            texts.append(f"{name}={self._text(argument)}" if name else self._text(argument))
+        if signature.variadic and frame.function.user:
+            texts += map(self._unnamed_text, self._unnamed(signature, outgoing))
+        return texts
+
+    def result(self) -> tuple[str, str]:
+        """The value and its place, as `8` and `in eax`; both empty if there is none to tell of."""
+        signature = self._signature()
+        result = signature.result if signature else Argument("", None)
+        if result is None or not self._has_registers():
+            return "", ""
+        if not result.places and (not result.type or result.type.size):
+            result = self._result_by_use(result)
+        if not result.places:
+            return (UNKNOWN if result.type and result.type.size else ""), ""
+        if result.indirect:
+            return self._text(result), f"at the address in {result.places[0].register}"
+        return self._text(result), "in " + " and ".join(map(spelled, result.places))
+
+    def _has_registers(self) -> bool:
+        """They are recorded only where user code is on one side of a call."""
+        return any(frame.function.user for frame in self._frames()[-2:])
+
+    def _signature(self) -> Signature | None:
+        function = self._frames()[-1].function
+        if function.user:
+            return self._layouts.signature_of(function)
+        return self._library_signature(function.name, b"") if self._has_registers() else None
+
+    def _place_library_call(self, name: str, format: bytes) -> Signature | None:
+        prototype = library_prototype(self._arch, name, format)
+        return prototype and rules_of(self._arch)[0].apply(prototype)
+
+    def _string(self, argument: Argument) -> bytes:
+        pointer = bytes_of(argument, self._state, self._frames()[-1].cfa) or b""
+        address = int.from_bytes(pointer, "little")
+        text = self._program.read(address, _LONGEST_FORMAT)
+        return (text or self._state.read(address, _LONGEST_FORMAT)).partition(b"\0")[0]
+
+    def _unnamed(self, signature: Signature, outgoing: Container[int]) -> Iterator[Place]:
+        """Where a variadic call's further arguments are, going by what the caller prepared."""
+        frame, word = self._frames()[-1], self._arch.word
+        stored = []
+        for number in range(_MOST_UNNAMED):
+            offset = signature.stack_bytes + number * word
+            if frame.cfa + offset not in outgoing:
+                break
+            stored.append(Place(offset=offset, size=word))
+        if word == 8:
+            yield from self._unnamed_registers(signature, frame.caller_pc)
+        yield from stored
+
+    def _unnamed_registers(self, signature: Signature, site: int) -> Iterator[Place]:
+        system_v = signature.convention == "sysv64"
+        order = SYSV_REGISTERS if system_v else MS_REGISTERS[len(signature.arguments) :]
+        spare = [register for register in order if register not in signature.registers]
+        _, unread = callers.filled_registers(self._program, site)
+        while spare and spare[-1] not in unread:
+            spare.pop()
+        # al counts the vector registers (AMD64 ABI 3.5.7).
+        vectors = min(self._state.register("rax") & 0xFF, 8) if system_v else 0
+        spare += [f"xmm{number}" for number in range(vectors)]
+        return (Place(name, size=8) for name in spare if name not in signature.registers)
+
+    def _unnamed_text(self, place: Place) -> str:
+        text = self._text(Argument("", None, (place,)))
+        return f"{place.register}={text}" if place.register.startswith("xmm") else text
+
+    def _result_by_use(self, result: Argument) -> Argument:
+        """Where nothing states a result's place, the caller's next instructions show it."""
+        frame, word, type = self._frames()[-1], self._arch.word, result.type
+        is_thunk = flow.thunk_register(self._program, frame.function.start)
+        if is_thunk or (type and (type.aggregate or type.size > word)):
+            return result
+        address = int.from_bytes(self._state.read(frame.cfa - word, word), "little")
+        place = self._used_result(self._program, address)
+        if place is None:
+            return result
+        return Argument("", type, (Place(place.register, size=type.size if type else place.size),))
+
+    def _text(self, argument: Argument) -> str:
+        data = bytes_of(argument, self._state, self._frames()[-1].cfa)
+        if data is None:
+            return UNKNOWN
+        type = argument.type
+        if type is None and argument.places[0].register.startswith("xmm"):
+            type = DOUBLE if len(data) == 8 else FLOAT
+        return self._values.text(type, data)
+
+
+def spelled(place: Place) -> str:
+    """A place's register as the code names it; empty for the stack."""
+    return place.register and register_part(place.register, max(place.size, 4))

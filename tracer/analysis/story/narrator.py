@@ -1,0 +1,228 @@
+"""Turns the selected events of a run into entries, and skips the middle of a long one."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tracer.analysis.story.calls import CallTeller
+from tracer.analysis.story.entries import Acted, Called, Entry, Gap, Printed, Returned, Switched
+from tracer.analysis.story.reasons import Reason
+from tracer.analysis.story.scene import Scene
+from tracer.analysis.story.selection import Pick, Selection, Sifted, sift
+from tracer.analysis.story.writes import Burst, WriteTeller
+from tracer.record.events import Batch, Detail, Kind, Store, Via
+from tracer.trace.trace import Trace
+
+_LAST_EVENTS = 40
+_MOST_HELD_BATCHES = 4
+_OUTPUT_BYTES_PER_EVENT = 80
+_MOST_HELD_ENTRIES = 200
+
+
+def narrate(trace: Trace, selection: Selection) -> Iterator[Entry]:
+    """The entries of a listing, in order. Memory does not grow with the run."""
+    return _with_results(_Narrator(trace, selection).entries(sift(trace, selection)))
+
+
+class _Narrator:
+    def __init__(self, trace: Trace, selection: Selection) -> None:
+        self._scene = scene = Scene(trace, selection)
+        self._calls, self._writes = CallTeller(scene), WriteTeller(scene)
+        self._burst: Burst | None = None
+        self._instruction: tuple[int, Acted] | None = None
+        """A step, and its entry in case nothing else is listed for it."""
+        self._thread = self._told = 0
+
+    def entries(self, batches: Iterator[Sifted]) -> Iterator[Entry]:
+        limit = self._scene.selection.limit
+        for batch, picks in batches:
+            for done, fields in enumerate(picks):
+                if limit and self._told >= limit:
+                    yield from self._flush()
+                    yield from self._skip_to_end((batch, picks[done:]), batches)
+                    return
+                yield from self._tell(batch, Pick(*fields.tolist()))
+            yield from self._finish(batch)
+        yield from self._flush()
+
+    def _skip_to_end(self, first: Sifted, rest: Iterator[Sifted]) -> Iterator[Entry]:
+        skipped, held = _Skipped(self._scene), deque([first])
+        for sifted in rest:
+            held.append(sifted)
+            later = sum(len(picks) for _, picks in held) - len(held[0][1])
+            if later >= _LAST_EVENTS or len(held) > _MOST_HELD_BATCHES:
+                yield from skipped.add(*held[0])
+                self._scene.finish(held.popleft()[0])
+        excess = sum(len(picks) for _, picks in held) - _LAST_EVENTS
+        for number, (batch, picks) in enumerate(held):
+            cut = min(max(excess, 0), len(picks))
+            yield from skipped.add(batch, picks[:cut])
+            held[number], excess = (batch, picks[cut:]), excess - cut
+        yield from skipped.gap()
+        for batch, picks in held:
+            for fields in picks.tolist():
+                yield from self._tell(batch, Pick(*fields))
+            yield from self._finish(batch)
+        yield from self._flush()
+
+    def _finish(self, batch: Batch) -> Iterator[Entry]:
+        """A folded call's writes are told before the state moves far past them."""
+        if self._burst and self._scene.state.step < batch.step[-1]:
+            yield from self._flush()
+        self._scene.finish(batch)
+
+    def _tell(self, batch: Batch, pick: Pick) -> Iterator[Entry]:
+        scene, row = self._scene, pick.row
+        kind, flag, step = batch.kind[row], batch.flag[row], batch.step[row]
+        burst = self._burst
+        if self._instruction and self._instruction[0] == step:
+            self._instruction = None
+        if burst and burst.by_kernel and (kind, flag) == (Kind.ENTER, Via.SIGNAL):
+            yield self._signal_frame(burst)
+        elif not (burst and kind == Kind.WRITE and burst.takes(pick.anchor, step, flag)):
+            yield from self._flush()
+        scene.move_to(batch, pick)
+        if kind == Kind.WRITE:
+            by_kernel = flag == Store.KERNEL
+            started = Burst(
+                pick.depth, pick.anchor, step, bool(pick.shown), by_kernel, batch.old[row]
+            )
+            self._burst = self._burst or started
+            self._burst.spans.append((pick.low, pick.high))
+        else:
+            yield from self._announced(self._other(batch, pick))
+
+    def _other(self, batch: Batch, pick: Pick) -> Iterator[Entry]:
+        scene, row, pc = self._scene, pick.row, batch.pc[pick.row]
+        match batch.kind[row]:
+            case Kind.ENTER:
+                yield from self._calls.entered(pick.depth, bool(pick.shown), self._writes.outgoing)
+            case Kind.LEAVE:
+                yield self._calls.left(pick.depth, Via(batch.flag[row]), batch.value[row])
+                scene.frames.pop()
+            case Kind.SP:
+                yield from self._moved(pick.depth + 1, pc)
+            case Kind.OUTPUT:
+                depth = pick.depth + 1 if pick.anchor else 0
+                yield Printed(depth, batch.flag[row], bytes(batch.payload(row)))
+            case Kind.SWITCH if scene.state.thread == scene.thread_before:
+                yield Switched(f"on another stack, in {scene.frame.function.name}")
+            case Kind.STEP:
+                self._instruction = batch.step[row], self._plain(pick.depth + 1, pc)
+
+    def _moved(self, depth: int, pc: int) -> Iterator[Entry]:
+        scene, frame = self._scene, self._scene.frame
+        before, after = scene.sp_before, scene.state.sp
+        instruction = scene.program.instruction_at(pc)
+        if after > before:
+            self._writes.outgoing = {word for word in self._writes.outgoing if word >= after}
+        if instruction and instruction.mnemonic == "ret":
+            return
+        effect = f"{scene.arch.sp} {'+' if after > before else '-'}= {abs(after - before):,}"
+        if instruction and scene.arch.sp in instruction.writes:
+            reason = scene.reasons.move(
+                frame.function, pc, before - frame.cfa, after - frame.cfa, frame.cfa
+            )
+            yield Acted(depth, scene.instruction(pc), effect, reason, scene.line_at(pc))
+        else:
+            yield Acted(depth, "by the kernel", effect, Reason("", "resumes after the signal"))
+
+    def _plain(self, depth: int, pc: int) -> Acted:
+        scene = self._scene
+        reason = scene.reasons.instruction(scene.frame.function, pc)
+        return Acted(depth, scene.instruction(pc), "", reason, scene.line_at(pc))
+
+    def _signal_frame(self, burst: Burst) -> Acted:
+        self._burst = None
+        reason = Reason("", "signal frame: every register, saved")
+        return Acted(burst.depth + 1, "by the kernel", f"{burst.size:,} bytes", reason)
+
+    def _flush(self) -> Iterator[Entry]:
+        burst, self._burst = self._burst, None
+        if self._instruction:
+            yield from self._announced([self._instruction[1]])
+            self._instruction = None
+        if burst:
+            yield from self._announced(self._writes.tell(burst))
+            yield from self._frame_pointer(burst)
+
+    def _frame_pointer(self, burst: Burst) -> Iterator[Entry]:
+        """Setting the frame pointer is no event, but no prologue makes sense without it."""
+        scene = self._scene
+        pushed = scene.program.instruction_at(scene.state.pc) if burst.shown else None
+        if pushed and scene.selection.detail < Detail.STEPS:
+            following = scene.program.instruction_at(pushed.end)
+            if following and following.writes == {scene.arch.fp}:
+                entry = self._plain(burst.depth + 1, pushed.end)
+                if entry.reason.phase:
+                    yield replace(entry, effect=f"{scene.arch.fp} ← {scene.arch.sp}")
+
+    def _announced(self, told: Iterable[Entry]) -> Iterator[Entry]:
+        """Count the entries, and say first if they belong to another thread than the last."""
+        for entry in told:
+            if (thread := self._scene.state.thread) != self._thread:
+                self._thread = thread
+                yield Switched(f"thread {thread}")
+            self._told += 1
+            yield entry
+
+
+class _Skipped:
+    """Counts what a listing leaves out, and lets a share of the program's output through."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._functions = scene.program.functions
+        self._calls = np.zeros(len(self._functions), np.int64)
+        self._lines = scene.selection.limit
+        self._bytes = self._lines * _OUTPUT_BYTES_PER_EVENT
+        self._events = self._first_step = self._last_step = self._unprinted = 0
+
+    def add(self, batch: Batch, picks: "np.ndarray") -> Iterator[Entry]:
+        if not len(picks):
+            return
+        rows = picks[:, 0].astype(np.intp)
+        kinds = np.asarray(batch.kind)[rows]
+        called = np.asarray(batch.old)[rows[kinds == Kind.ENTER]].astype(np.intp)
+        self._calls += np.bincount(called, minlength=len(self._calls))
+        if not self._events:
+            yield Switched("skipping ahead; only the program's output is shown")
+        self._first_step, self._last_step = (
+            self._first_step or batch.step[rows[0]],
+            batch.step[rows[-1]],
+        )
+        self._events += len(rows)
+        for row in rows[kinds == Kind.OUTPUT].tolist():
+            data = bytes(batch.payload(row))
+            if self._lines > 0 and self._bytes > 0:
+                self._lines -= max(data.count(b"\n"), 1)
+                self._bytes -= len(data)
+                yield Printed(0, batch.flag[row], data)
+            else:
+                self._unprinted += len(data)
+
+    def gap(self) -> Iterator[Gap]:
+        if self._events:
+            busiest = np.argsort(-self._calls, kind="stable")[: np.count_nonzero(self._calls)]
+            calls = tuple((self._functions[n].name, int(self._calls[n])) for n in busiest)
+            yield Gap(self._events, self._first_step, self._last_step, calls, self._unprinted)
+
+
+def _with_results(told: Iterator[Entry]) -> Iterator[Entry]:
+    """Move a folded call's result up to its own line, unless it calls back into listed code."""
+    held: list[Entry] = []
+    for entry in told:
+        if held and isinstance(entry, Printed | Acted) and len(held) < _MOST_HELD_ENTRIES:
+            held.append(entry)
+            continue
+        if held and isinstance(entry, Returned) and entry.value is not None:
+            assert isinstance(held[0], Called)
+            yield from (replace(held[0], result=entry.value), *held[1:])
+            held = []
+            continue
+        yield from held
+        held = [entry] if isinstance(entry, Called) and entry.folded else []
+        if not held:
+            yield entry
+    yield from held

@@ -1,0 +1,83 @@
+"""The state of the run at the event that is being listed."""
+
+from functools import cache
+
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.model import spell
+from tracer.analysis.story.reasons import Reasons
+from tracer.analysis.story.selection import Pick, Selection
+from tracer.analysis.values import Owner, Values
+from tracer.record.events import Batch, Detail, Kind, Via
+from tracer.trace.state import OpenFrame, State
+from tracer.trace.trace import Trace
+
+
+class Scene:
+    """`frames` leads down to the frame that the event is listed under."""
+
+    def __init__(self, trace: Trace, selection: Selection) -> None:
+        self.program, self.arch, self.selection = trace.program, trace.arch, selection
+        self.has_values = selection.detail >= Detail.WRITES
+        self.layouts = Layouts.of(trace) if self.has_values else Layouts(trace.program)
+        self.reasons = Reasons(self.layouts)
+        self.state = State(trace.arch, trace.program.functions, self.has_values)
+        self.frames: list[OpenFrame] = []
+        self.values = Values(self.layouts, self.state, lambda: self.frames)
+        self.instruction = cache(lambda pc: self.program.instruction_text(pc, selection.syntax))
+        self.line_at = cache(self.program.line_at)
+        self.sp_before = self.thread_before = 0
+        self._row = 0
+
+    @property
+    def frame(self) -> OpenFrame:
+        return self.frames[-1]
+
+    def move_to(self, batch: Batch, pick: Pick) -> None:
+        """Apply the events up to and with this one. A frame that it leaves is still in `frames`."""
+        row, kind = pick.row, batch.kind[pick.row]
+        self.state.advance(batch, self._row, row)
+        self.sp_before, self.thread_before, self._row = self.state.sp, self.state.thread, row + 1
+        if kind == Kind.LEAVE:
+            self._find(pick.anchor)
+        self.state.advance(batch, row, row + 1)
+        if kind == Kind.ENTER and self.frames and self.frame.id == batch.value[row]:
+            function, via = self.program.functions[batch.old[row]], Via(batch.flag[row])
+            cfa, step, pc = batch.addr[row], batch.step[row], batch.pc[row]
+            self.frames.append(OpenFrame(pick.anchor, function, cfa, via, step, pc))
+        self._find(pick.anchor)
+
+    def finish(self, batch: Batch) -> None:
+        self.state.advance(batch, self._row, len(batch))
+        self._row = 0
+
+    def code_name(self, slot: int) -> str:
+        """The code that a stack word points to. A library's nameless function goes by its file."""
+        address = int.from_bytes(self.state.read(slot, self.arch.word), "little")
+        name, module = self.program.name_at(address), self.program.module_at(address)
+        if module and not module.user and (name is None or name.startswith("sub_")):
+            return f"into {module.name}"
+        return name or f"{address:#x}"
+
+    def place(self, frame: OpenFrame, address: int) -> str:
+        """An address as the frame's own code would spell it."""
+        if not frame.function.user:
+            return spell("cfa", address - frame.cfa)
+        return self.layouts.layout(frame.function, frame.cfa).place(address - frame.cfa)
+
+    def owner(self, address: int, size: int) -> Owner | None:
+        """The user frame that holds an address, in this thread or in one that waits."""
+        if found := self.values.owner(address, size):
+            return found
+        if not any(
+            low <= address < high and low <= self.state.sp < high for low, high in self.state.stacks
+        ):
+            for chain in self.state.waiting_frames():
+                if found := Values(self.layouts, self.state, chain.copy).owner(address, size):
+                    return found
+        return None
+
+    def _find(self, anchor: int) -> None:
+        if not self.frames or self.frame.id != anchor:
+            self.frames = self.state.frames() if anchor else []
+            while self.frames and self.frame.id != anchor:
+                self.frames.pop()

@@ -1,0 +1,74 @@
+"""Draws the call stacks of a run that was cut short."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tracer.analysis.ending import Ending, Position
+from tracer.analysis.repeats import fold_repeats
+from tracer.binary.disassembly import Syntax
+from tracer.text import counted, printable
+from tracer.trace.program import Program
+
+_MOST_THREADS = 16
+_MOST_LINES = 40
+
+
+def draw_ending(
+    ending: Ending, program: Program, every_thread: bool, library: bool, syntax: Syntax
+) -> list[str]:
+    """`library` unfolds the calls within libraries."""
+    lines = [] if every_thread else list(_last_instruction(ending, program, syntax))
+    threads = list(ending.stacks) if every_thread else [ending.thread]
+    for thread in threads[:_MOST_THREADS]:
+        whose = (
+            f"Thread {thread}'s call stack" if len(ending.stacks) > 1 or thread else "Call stack"
+        )
+        if stack := list(_stack(ending.stacks[thread], program, library)):
+            lines += [f"{whose}, innermost first:", *_shortened(stack)]
+    if len(threads) > _MOST_THREADS:
+        lines.append(f"{counted(len(threads) - _MOST_THREADS, 'more thread')} not shown.")
+    return [printable(line) for line in lines]
+
+
+def _last_instruction(ending: Ending, program: Program, syntax: Syntax) -> Iterator[str]:
+    place = program.name_at(ending.pc) or f"{ending.pc:#x}"
+    line = program.line_at(ending.pc)
+    source = f", {program.path(line.file)}:{line.line}" if line else ""
+    yield f"At {place}{source}: {program.instruction_text(ending.pc, syntax)}"
+
+
+def _stack(positions: Sequence[Position], program: Program, library: bool) -> Iterator[str]:
+    for cycle, turns in fold_repeats(positions if library else _folded(positions)):
+        for position in cycle:
+            yield _position(position, program)
+        if turns > 1:
+            what = "that call repeats" if len(cycle) == 1 else f"those {len(cycle)} calls repeat"
+            yield f"  … {what} {turns:,} times"
+
+
+def _folded(positions: Sequence[Position]) -> list[Position]:
+    """Of library frames, only those that user code called. All stay if there is no user code."""
+    runs = [(user, list(run)) for user, run in groupby(positions, lambda position: position.user)]
+    if len(runs) < 2:
+        return list(positions)
+    if not runs[-1][0]:
+        runs.pop()
+    return [position for user, run in runs for position in (run if user else run[-1:])]
+
+
+def _position(position: Position, program: Program) -> str:
+    name, line = position.function + (" (inlined)" if position.inlined else ""), position.line
+    if line is None:
+        module = program.module_at(position.pc)
+        where = program.name_at(position.pc) if position.user else module and module.name
+        return f"  {name:<19} {where or ''}".rstrip()
+    source = "".join(program.source_lines(line.file)[line.line - 1 : line.line])
+    text = " ".join(source.split())[:60]
+    return f"  {name:<19} {program.path(line.file)}:{line.line}  {text}".rstrip()
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    half = _MOST_LINES // 2
+    return [*lines[:half], f"  … {counted(len(lines) - 2 * half, 'line')} left out", *lines[-half:]]
