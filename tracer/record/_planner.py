@@ -150,6 +150,8 @@ class Planner:
             return SPECIAL
         if self.instruction.id == cs.X86_INS_INT and self.instruction.bytes[1] == 0x80:
             return 0  # A system call, unlike the other software interrupts.
+        if self.instruction.id == cs.X86_INS_NEG and self.detail.x86.prefix[0] == 0xF0:
+            return SPECIAL  # Unicorn gets the flags of `lock neg` wrong.
         if self.traits[self.instruction.id] == _UNCLASSIFIED:
             name: bytes = self.name_of(self.handle, self.instruction.id)
             self.traits[self.instruction.id] = self.classify(name.decode())

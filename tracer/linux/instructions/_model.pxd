@@ -1,4 +1,4 @@
-# The structures and constants of _floating.py.
+# The structures and constants that _x87.py and _sse.py share.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 
@@ -12,6 +12,7 @@ cdef extern from "emmintrin.h" nogil:
 # Where a helper finds an operand or leaves a result. This mirrors helpers.Place.
 cdef enum:
     NOWHERE, ST0, ST1, STN, PUSHED, RESERVED, FT0, EXAMINED, INTEGER, MEMORY, FLAGS
+    CONTROL, ENVIRONMENT
     XMM, HALF, XMM0, ECX, LENGTHS
 
 cdef enum:
@@ -22,9 +23,12 @@ cdef enum:
     C1 = 0x200
     C2 = 0x400
     EMPTY = 0x4100           # what fxam says of an empty register
+    CONTROL_BITS = 0x1F3F    # of the x87 control word, and those that always read as 1
+    CONTROL_ONES = 0x40
     FLUSH_TO_ZERO = 0x8000
     ARITHMETIC_FLAGS = 0x8D5
-    X87_ERROR = 16           # interrupt vectors
+    GENERAL_PROTECTION = 13  # interrupt vectors
+    X87_ERROR = 16
     SIMD_ERROR = 19
 
 cdef struct Extended:
@@ -44,7 +48,10 @@ cdef struct Fpu:
     uint16_t control
     uint8_t empty[8]
     Extended stack[8]
-    uint64_t unused[4]
+    uint64_t last_opcode
+    uint64_t last_address
+    uint64_t last_operand
+    uint64_t fp_status
     Extended ft0
     uint64_t overflowed      # in the place of 3DNow!'s status: the last push found no room
     uint64_t sse_status
@@ -58,19 +65,12 @@ cdef struct Operands:
     uint16_t control
     uint16_t status
     uint16_t host_control
+    uint8_t unseen           # the flags that must not be left over from earlier
 
 # The rest of what the host's code for an SSE helper leaves.
 cdef struct Results:
     uint64_t rcx
     uint64_t flags
-
-cdef struct Helper:
-    uint8_t *code
-    uint8_t inputs[2]
-    uint8_t outputs[2]
-    uint16_t conditions
-    uint8_t pops
-    uint8_t stride           # between the copies of the code for each immediate byte
 
 ctypedef void (*X87Code)(Operands *) noexcept nogil
 ctypedef Vector (*SseCode)(Vector, Vector, int64_t, Results *, int64_t) noexcept nogil
@@ -87,3 +87,24 @@ cdef struct Unicorn:
     Load load2
     Store store8
     Store store2
+    Store store4
+
+cdef struct Helper:
+    Unicorn *unicorn
+    uint8_t *code
+    uint8_t inputs[2]
+    uint8_t outputs[2]
+    uint16_t conditions
+    uint8_t pops
+    uint8_t stride           # between the copies of the code for each immediate byte
+
+# One call of an x87 helper.
+cdef struct Call:
+    Core *core
+    Fpu *fpu
+    Unicorn *unicorn
+    uint64_t argument
+    uintptr_t caller
+
+cdef inline Fpu *fpu_of(Core *core, Helper *helper) noexcept nogil:
+    return <Fpu *>(<char *>core + helper.unicorn.fpu_offset)

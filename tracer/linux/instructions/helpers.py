@@ -30,19 +30,24 @@ class Place(IntEnum):
     MEMORY = 9
     """The ten bytes that the argument points to."""
     FLAGS = 10
-    XMM = 11
-    HALF = 12
+    CONTROL = 11
+    """The x87 control word, or MXCSR."""
+    ENVIRONMENT = 12
+    """What `fnstenv` stores."""
+    XMM = 13
+    HALF = 14
     """An MMX register, or the low half of an XMM register."""
-    XMM0 = 13
-    ECX = 14
-    LENGTHS = 15
+    XMM0 = 15
+    ECX = 16
+    LENGTHS = 17
     """eax and edx."""
 
 
-NOWHERE, ST0, ST1, STN, PUSHED, RESERVED, FT0, EXAMINED, INTEGER, MEMORY, FLAGS, *_SSE = Place
-XMM, HALF, XMM0, ECX, LENGTHS = _SSE
+NOWHERE, ST0, ST1, STN, PUSHED, RESERVED, FT0, EXAMINED, INTEGER, MEMORY, FLAGS, *_REST = Place
+CONTROL, ENVIRONMENT, XMM, HALF, XMM0, ECX, LENGTHS = _REST
 
 _C1, _C2, _ALL_CONDITIONS = 0x200, 0x400, 0x4700
+_JOIN_HALVES = "66 0f 6c c1"  # punpcklqdq xmm0, xmm1
 
 
 class Helper(NamedTuple):
@@ -116,6 +121,8 @@ def x87_helpers() -> Iterator[Helper]:
     yield Helper("fxchg_ST0_STN", "", (ST0, STN), (STN, ST0))
     yield Helper("fpush", "", (), (RESERVED,))
     yield Helper("fwait", "", (), (), 0)
+    yield Helper("fldcw", "", (INTEGER,), (CONTROL,), 0)
+    yield Helper("fstenv", "", (), (ENVIRONMENT,))
 
 
 def sse_helpers() -> Iterator[Helper]:
@@ -167,6 +174,15 @@ def sse_helpers() -> Iterator[Helper]:
     comparisons |= {"ucomisd": "66 0f 2e", "comisd": "66 0f 2f"}
     for name, opcode in comparisons.items():
         yield Helper(name, f"{opcode} c1", (XMM,), (NOWHERE, FLAGS))
+
+    yield Helper("ldmxcsr", "", (INTEGER,), (CONTROL,))
+
+    # Not floating point, but Unicorn's are wrong when the target is also the source.
+    horizontal = {"addw": 1, "addd": 2, "addsw": 3, "subw": 5, "subd": 6, "subsw": 7}
+    for name, number in horizontal.items():
+        opcode = f"66 0f 38 {number:02}"
+        yield Helper(f"ph{name}_xmm", f"{opcode} c1", (XMM,), (XMM,))
+        yield Helper(f"ph{name}_mmx", f"{_JOIN_HALVES} {opcode} c0", (HALF,), (HALF,))
 
     sse4 = {
         "roundps": ("08", (XMM,), (XMM,)),

@@ -1,6 +1,8 @@
 """Wraps each helper's host instruction in a function, and sends Unicorn's calls there.
 
-All of this code is fixed by helpers.py: no byte of the guest ever runs on the host.
+A runner gets the helper's own four arguments, then its row of the table and the return address.
+The host never traps: the runners raise the guest's traps. All of this code is fixed by helpers.py:
+no byte of the guest ever runs on the host.
 """
 
 import ctypes
@@ -13,7 +15,7 @@ from unicorn.unicorn_py3.unicorn import uclib
 
 from tracer.errors import TracerError
 from tracer.linux.cpu_state import CpuState
-from tracer.linux.instructions import _floating
+from tracer.linux.instructions import _sse, _x87
 from tracer.linux.instructions.helpers import (
     EXAMINED,
     FLAGS,
@@ -28,14 +30,18 @@ from tracer.linux.instructions.helpers import (
 )
 
 _ROOM = 1 << 17
-_HELPER = struct.Struct("<Q2s2sHBB")  # _model.Helper
+_HELPER = struct.Struct("<QQ2s2sHBB")  # _model.Helper
+_UNICORN = struct.Struct("<7Q")  # _model.Unicorn
+_ACCESSES = ("ldq", "lduw", "stq", "stw", "stl")
 _X87_REGISTERS = {ST0, ST1, STN, PUSHED, FT0, EXAMINED}
 
 # An x87 function's rdi points to its _model.Operands.
-_X87_START = "d9 7f 2c  d9 6f 28  db e2"  # fnstcw host_control; fldcw control; fnclex
+_X87_CLEAR = "df e0  84 47 2e  74 02  db e2"  # fnstsw ax; test al, unseen; jz +2; fnclex
+_X87_START = "d9 7f 2c  d9 6f 28"  # fnstcw host_control; fldcw control
 _X87_LOADS = ("db 2f", "db 6f 10")  # fld values[0]; fld values[1]
-_X87_STATUS = "dd 7f 2a"  # fnstsw status
 _X87_FLAGS = "9c 8f 47 20"  # pushf; pop flags
+_X87_STATUS = "df e0  66 89 47 2a"  # fnstsw ax; mov status, ax
+_X87_DISARM = "a8 80  74 02  db e2"  # test al, a trap is pending; jz +2; fnclex
 _X87_STORES = ("db 3f", "db 7f 10")  # fstp values[0]; fstp values[1]
 _X87_END = "dd c0  d9 6f 2c  c3"  # ffree st0; fldcw host_control; ret
 
@@ -62,8 +68,9 @@ def replace_helpers() -> mmap.mmap:
         area.write(data)
         return address
 
-    run_x87, run_sse = _floating.connect(CpuState.start_init_save.offset, _function)
-    units = (x87_helpers(), _x87_code, run_x87), (sse_helpers(), _sse_code, run_sse)
+    functions = map(_function, ("raise_exception_ra", *(f"cpu_{a}_data_ra" for a in _ACCESSES)))
+    unicorn = place(_UNICORN.pack(CpuState.start_init_save.offset, *functions))
+    units = (x87_helpers(), _x87_code, _x87.runner()), (sse_helpers(), _sse_code, _sse.runner())
     entries = {}
     for helpers, make_code, runner in units:
         for helper in helpers:
@@ -71,7 +78,7 @@ def replace_helpers() -> mmap.mmap:
             inputs, outputs = bytes(helper.inputs), bytes(helper.outputs)
             stride = len(code) // 256 if helper.immediate else 0
             fields = inputs, outputs, helper.conditions, helper.pops, stride
-            row = place(_HELPER.pack(place(code) if code else 0, *fields))
+            row = place(_HELPER.pack(unicorn, place(code) if code else 0, *fields))
             entries[_function(f"helper_{helper.name}")] = place(_entry(row, runner))
     _protect(base, base + _ROOM, mmap.PROT_EXEC)
     _redirect(entries)
@@ -84,8 +91,9 @@ def _x87_code(helper: Helper) -> bytes:
     loads = [_X87_LOADS[n] for n, place in enumerate(helper.inputs) if place in _X87_REGISTERS]
     stores = [_X87_STORES[n] for n, place in enumerate(helper.outputs) if place in _X87_REGISTERS]
     flags = _X87_FLAGS if FLAGS in helper.outputs else ""
-    parts = _X87_START, *loads[::-1], helper.opcode, _X87_STATUS, flags, *stores[::-1], _X87_END
-    return bytes.fromhex(" ".join(parts))
+    before = _X87_CLEAR, _X87_START, *reversed(loads)
+    after = flags, _X87_STATUS, _X87_DISARM, *reversed(stores), _X87_END
+    return bytes.fromhex(" ".join((*before, helper.opcode, *after)))
 
 
 def _sse_code(helper: Helper) -> bytes:

@@ -1,4 +1,4 @@
-"""The integer instructions that are run in Python. Each gives its result and its carry flag."""
+"""The integer instructions that are run in Python."""
 
 from collections.abc import Callable
 from mmap import PROT_READ
@@ -14,15 +14,16 @@ _DIRECTION = 0x400
 
 
 def manipulate_bits(cpu: Cpu, mnemonic: str, code: bytes) -> Stop | None:
-    """Run `bextr`, `blsi` or `bzhi`. A `Stop` is the fault that it raises."""
+    """Run `bextr`, `blsi`, `bzhi` or `pdep`. A `Stop` is the fault that it raises."""
     operands = Operands(cpu, code)
     try:
         result, carry = _BIT_MANIPULATIONS[mnemonic](operands)
     except BadAddress as error:
         return Stop(Cause.PAGE_FAULT, PROT_READ, error.address)
     operands.set_result(result)
-    negative = result >> operands.bits - 1
-    cpu.flags = cpu.flags & _DIRECTION | _CARRY * carry | _ZERO * (not result) | _SIGN * negative
+    if carry is not None:
+        sign = _SIGN * (result >> operands.bits - 1)
+        cpu.flags = cpu.flags & _DIRECTION | _CARRY * carry | _ZERO * (not result) | sign
     return None
 
 
@@ -48,8 +49,18 @@ def _bzhi(operands: Operands) -> tuple[int, bool]:
     return operands[1] & (1 << index) - 1, index >= operands.bits
 
 
-_BIT_MANIPULATIONS: dict[str, Callable[[Operands], tuple[int, bool]]] = {
+def _pdep(operands: Operands) -> tuple[int, None]:
+    source, mask, result = operands[1], operands[2], 0
+    while mask:
+        result |= (mask & -mask) * (source & 1)
+        source, mask = source >> 1, mask & mask - 1
+    return result, None
+
+
+# Each gives its result and its carry flag, or None if it leaves the flags alone.
+_BIT_MANIPULATIONS: dict[str, Callable[[Operands], tuple[int, bool | None]]] = {
     "bextr": _bextr,
     "blsi": _blsi,
     "bzhi": _bzhi,
+    "pdep": _pdep,
 }

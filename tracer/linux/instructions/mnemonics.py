@@ -1,10 +1,12 @@
 """Classes of instructions, by capstone's mnemonics."""
 
 # The starts of the mnemonics that tracer refuses, under the gcc flag that allows them. The first
-# match counts. No flag leads to the first group: they reach for the kernel's own tables.
+# match counts. No flag leads to the first group: it belongs in a kernel.
 _REFUSED = {
-    "": "arpl encl getsec iret lar lcall lds les lfs lgs ljmp lsl lss retf sgdt sidt sldt smsw "
-    "str sysenter verr verw vmcall vmclear vmfunc vml vmm vmp vmr vms vmw vmx",
+    "": "arpl clac clgi clrssbsy encl getsec int1 invept invlpga invvpid iret lar lcall lds les "
+    "lfs lgs ljmp lsl lss pconfig retf rsm setssbsy sgdt sidt skinit sldt smsw stac stgi str "
+    "sysenter sysexit sysret verr verw vmcall vmclear vmfunc vmlaunch vmload vmmcall vmptr "
+    "vmread vmresume vmrun vmsave vmwrite vmx wruss",
     "-mfma": "vfmadd vfmsub vfnmadd vfnmsub",
     "-mavx": "v",
     "-mavx512f": "k",
@@ -18,6 +20,7 @@ _REFUSED = {
     "-mmovdir64b": "movdir64b",
     "-mmovdiri": "movdiri",
     "-mmwaitx": "monitorx mwaitx",
+    "-mmwait": "monitor mwait",
     "-mpku": "rdpkru wrpkru",
     "-mptwrite": "ptwrite",
     "-mrtm": "xabort xbegin xend xtest",
@@ -33,8 +36,8 @@ _FLAGS = {tuple(starts.split()): flag for flag, starts in _REFUSED.items()}
 # Of the SSE instructions with a 16-byte memory operand, only these take any address (Intel SDM
 # vol. 2, 2.5, exception types 1, 2 and 4). The other classes have shorter operands.
 _UNALIGNED = ("movups", "movupd", "movdqu", "lddqu", "pcmpestr", "pcmpistr", "maskmovdqu")
-# capstone gives these shorter operands as 16 bytes.
-_MISREPORTED = ("comiss", "comisd")
+# capstone gives 16 bytes for these, whose operands are shorter or not accessed.
+_MISREPORTED = ("comiss", "comisd", "bnd")
 # Saved states are longer than 16 bytes. Unicorn itself checks fxsave's and fxrstor's alignment.
 _STATES = ("fldenv", "fnstenv", "fnsave", "frstor", "fxsave", "fxrstor")
 

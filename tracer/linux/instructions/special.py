@@ -69,7 +69,7 @@ def reject(cpu: Cpu, instruction: Instruction) -> Stop:
         flag = "-mavx512f"
     elif opcode.startswith(_VEX) and not instruction.mnemonic:
         flag = "-mavx"
-    if flag is None:
+    elif instruction.mnemonic in ("", "ud0", "ud1", "ud2"):
         return INVALID_OPCODE
     raise _refusal(cpu, instruction, _DROP_FLAG.format(flag) if flag else _NOT_COMPILED)
 
@@ -168,9 +168,10 @@ _HANDLERS: dict[str, Callable[[Cpu, Instruction], Verdict | Stop]] = {
     "rdtscp": _rdtscp,
     "rdpid": _rdpid,
     "xgetbv": _xgetbv,
+    **dict.fromkeys(("rdpmc", "invpcid"), _privileged),
     "int": _interrupt,
     **dict.fromkeys(("rdrand", "rdseed"), _rdrand),
-    **dict.fromkeys(("bextr", "blsi", "bzhi"), _manipulate_bits),
+    **dict.fromkeys(("bextr", "blsi", "bzhi", "pdep"), _manipulate_bits),
     **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), _proceed),
     **dict.fromkeys(("in", "insb", "insw", "insd"), _privileged),
     **dict.fromkeys(("out", "outsb", "outsw", "outsd"), _privileged),
