@@ -35,6 +35,8 @@ def to_batch(table: pa.Table, function_count: int) -> Batch:
         if field.style is not Style.OPTIONAL:
             whole = rows - column.null_count == np.count_nonzero(wanted)
             _require(whole, f"an event lacks its {field.name}, or has one that it should not")
+        else:
+            column = column.fill_null(0)
         if column.null_count < rows:
             cells = _cells(column, field).astype(columns[field.column].dtype, copy=False)
             columns[field.column] |= cells * wanted
