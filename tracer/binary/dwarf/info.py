@@ -88,14 +88,16 @@ class DebugInfo:
         return None
 
     @cached_property
-    def defined_names(self) -> frozenset[str]:
-        """The functions that the sources define, whether or not any code is left of them."""
-        names: set[str] = set()
+    def defined_functions(self) -> dict[str, bool]:
+        """The functions that the sources define, with code or not, and whether each was inlined."""
+        inlined: dict[str, bool] = {}
         with tolerating_damage():
             for unit in self._dwarf.iter_CUs():
-                functions = self._unit(unit.cu_offset).functions
-                names.update(name_of(die) for die in functions if not own(die, "declaration"))
-        return frozenset(names)
+                for die in self._unit(unit.cu_offset).functions:
+                    if not own(die, "declaration") and not inlined.get(name_of(die)):
+                        # DW_INL_inlined and DW_INL_declared_inlined are the odd values.
+                        inlined[name_of(die)] = own(die, "inline") in (1, 3)
+        return inlined
 
     def _unit_at(self, address: int) -> "_Unit | None":
         offset = self._unit_offsets.at(address)
