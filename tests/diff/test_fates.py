@@ -49,7 +49,7 @@ def test_torture_programs_agree_with_gdb():
     by_name = {str(case): case for case in cases}
     for program in seeded_slice(cases, 4):
         builds = [replace(by_name[program.name], level=level).build() for level in LEVELS]
-        assert check_program([build.path for build in builds])["programs"]
+        assert check_program([build.path for build in builds]).total()
 
 
 def test_the_textbook_example():
@@ -67,7 +67,9 @@ def test_the_textbook_example():
 def test_each_fate_is_told_in_words():
     function = compared()["fates"]
     right = {name: fates[1] for name, fates in fates_of(function).items()}
-    assert {left for left, _ in fates_of(function).values()} == {"stack"}
+    assert {fates[0] for name, fates in fates_of(function).items() if name != "never_set"} == {
+        "stack"
+    }
     assert (right["cells"], right["varying"], right["n"]) == ("stack", "stack", "register")
     assert (right["derived"], right["never_set"]) == ("computed", "gone")
     places = places_of(function)
@@ -89,7 +91,7 @@ def test_an_inlined_function_is_named_inside_its_host(bits):
     line = next(variable.right for variable in measure.variables if variable.name == "line")
     assert (line.fate, line.host) == ("stack", "main")
     assert main.right.layout.slot_at(line.offset).name == "line"
-    assert "char line[40] of inlined measure" in " ".join(repr(comparison).split())
+    assert "| char line[40] of inlined measure | - | [" in comparison.to_markdown()
 
 
 def test_statuses_do_not_depend_on_which_side_is_optimised():

@@ -95,7 +95,7 @@ def _scopes(path, symbols):
 def check_program(programs):
     """`programs` are one source's builds, -O0 first."""
     plain, *optimised = (tracer.run(program) for program in programs)
-    counts = Counter({"programs": 1})
+    counts = Counter()
     for path, trace in zip(programs[1:], optimised, strict=True):
         comparison = tracer.diff(plain, trace)
         assert not comparison.outputs_differ, comparison.notes

@@ -5,7 +5,14 @@ import re
 
 import gdb
 
-_NOT_AUTOMATIC = ("static storage", "a label", "a typedef", "a function", "unresolved")
+_NOT_AUTOMATIC = (
+    "in static storage",
+    "static storage",
+    "a label",
+    "a typedef",
+    "a function",
+    "unresolved",
+)
 
 
 def print_scopes(ranges):

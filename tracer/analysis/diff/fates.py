@@ -114,6 +114,10 @@ class Fates:
         )
 
     def _stack_place(self, variable: Variable, copy: Copy, piece: Piece) -> tuple[int | None, str]:
+        if not variable.type.size:
+            slots = copy.layout.slots if copy.layout else ()
+            offset = next((slot.offset for slot in slots if slot.variable is variable), None)
+            return offset, "sized at run time" if variable.type.plain.kind == "array" else "empty"
         offsets = self._offsets_of(copy).get(variable, [])
         if piece.kind == "memory" and piece.register == CFA:
             offset = piece.offset

@@ -58,7 +58,7 @@ def is_identical(function: FunctionDiff) -> bool:
     return function.status == "same" and len(counts) == 1
 
 
-_TOTALS = "peak", "user calls", "their writes"
+_TOTALS = "peak", "user calls", "user stack writes"
 
 
 def _totals(build: Build) -> tuple[str, str, str]:
@@ -85,7 +85,14 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
     yield from row("saved registers", lambda frame: ", ".join(frame.layout.saved_registers))
     yield from row("red zone", lambda frame: _bytes(frame.layout.red_zone))
     yield from row("inlined here", lambda frame: ", ".join(frame.inlined))
-    yield from (_variable(function, variable) for variable in function.variables)
+    if function.status == "not_called" and any(map(_lives_on_both_sides, function.variables)):
+        yield Row("its own code", *("ran" if frame else "never ran" for frame in frames))
+    namesakes = Counter(variable.name for variable in function.variables)
+    for variable in function.variables:
+        label, *cells = _variable(function, variable)
+        if namesakes[variable.name] > 1 and (home := variable.right or variable.left):
+            label += f", line {home.line}"
+        yield Row(label, *cells)
     guests = [_guests(frame) if frame else {} for frame in frames]
     for guest in guests[0] | guests[1]:
         yield Row(guest, *(places.get(guest, NOTHING) for places in guests))
@@ -106,6 +113,10 @@ def _copies(frame: Frame) -> str:
 
 def _bytes(count: int) -> str:
     return counted(count, "byte") if count else ""
+
+
+def _lives_on_both_sides(variable: VariableDiff) -> bool:
+    return not {None, "gone"} & set(variable.fates)
 
 
 def _variable(function: FunctionDiff, variable: VariableDiff) -> Row:
