@@ -54,6 +54,15 @@ def frame_rows(layouts: Layouts, frame: OpenFrame, sp: int, pc: int) -> tuple[Ro
     return _rows(layouts.fitted_at(frame.function, frame.cfa, size, pc), size, pc)
 
 
+def rows_above(layouts: Layouts, frame: OpenFrame, callee: OpenFrame) -> tuple[Row, ...]:
+    """Those of a frame that waits for a call, less the arguments, which are the callee's rows."""
+    rows = frame_rows(layouts, frame, callee.caller_sp, callee.caller_pc)
+    if not callee.function.user or callee.cfa != callee.caller_sp:
+        return rows
+    floor = callee.cfa + layouts.layout(callee.function, callee.cfa).slots[0].end - frame.cfa
+    return tuple(row for row in rows if row.offset + row.size > floor)
+
+
 @lru_cache(4096)
 def _rows(fitted: FittedFrame, size: int, pc: int) -> tuple[Row, ...]:
     layout = fitted.layout

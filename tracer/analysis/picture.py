@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from tracer.analysis.cells import Cell, Cells, Row, frame_rows
+from tracer.analysis.cells import Cell, Cells, frame_rows, rows_above
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.moment import Moment, Where, find_moment, parse_where
 from tracer.analysis.values import Values
@@ -116,38 +116,23 @@ class _Painter:
         return FramePicture(name, user, frames[0].cfa, size, count=len(frames))
 
     def _user_frame(self, number: int, callee_shown: bool) -> FramePicture:
-        frame, pc, low = self._frames[number], self._pc_of(number), self._low(number)
-        floor = self._floor(number, callee_shown)
-        rows = [row for row in self._rows(number) if frame.cfa + row.offset + row.size > floor]
+        frame, callee, low = self._frames[number], self._callee(number), self._low(number)
+        pc = callee.caller_pc if callee else self._pc
+        if callee and callee_shown:
+            rows = rows_above(self._layouts, frame, callee)
+        else:
+            rows = frame_rows(self._layouts, frame, low, pc)
         cells = tuple(self._cells.cell(row, frame, pc) for row in rows)
         line, fp = self._program.line_at(pc), self._fp_of(frame, pc, low)
         return FramePicture(frame.function.name, True, frame.cfa, frame.cfa - low, cells, line, fp)
 
-    def _rows(self, number: int) -> tuple[Row, ...]:
-        return frame_rows(
-            self._layouts, self._frames[number], self._low(number), self._pc_of(number)
-        )
-
     def _callee(self, number: int) -> OpenFrame | None:
         return self._frames[number + 1] if number + 1 < len(self._frames) else None
-
-    def _pc_of(self, number: int) -> int:
-        callee = self._callee(number)
-        return callee.caller_pc if callee else self._pc
 
     def _low(self, number: int) -> int:
         """A frame's stack pointer."""
         callee = self._callee(number)
         return callee.caller_sp if callee else self._sp
-
-    def _floor(self, number: int, callee_shown: bool) -> int:
-        """The address below which a frame's bytes are drawn as its callee's."""
-        callee = self._callee(number)
-        if not callee or not callee_shown or not callee.function.user:
-            return 0
-        if callee.cfa != callee.caller_sp:
-            return 0
-        return callee.cfa + self._layouts.layout(callee.function, callee.cfa).slots[0].end
 
     def _fp_of(self, frame: OpenFrame, pc: int, sp: int) -> int | None:
         fitted = self._layouts.fitted(frame.function, frame.cfa)

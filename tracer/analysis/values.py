@@ -120,7 +120,7 @@ def _into_frame(owner: Owner, address: int, target: Type) -> str:
     label, function = owner.label, owner.frame.function.name
     variable, within = label.variable, address - owner.frame.cfa - label.start
     if label.role == "dynamic":
-        return f"into {label.name or 'alloca memory'} in {function}"
+        return f"into {label.name} in {function}" if label.name else f"alloca in {function}"
     if variable is None or not label.name:
         return f"{address:#x} in {function}"
     at_start = label.slot is not None and label.slot.offset == address - owner.frame.cfa

@@ -112,6 +112,9 @@ class Replayer:
             slot = self.parked.get(self.threads.get(thread, (0, 0))[0], 0)
         return self._from(slot)
 
+    def running(self):
+        return [_describe(self.slots + self.top)] if self.top else []
+
     def waiting_chains(self):
         return [self._from(slot) for slot in self.parked.values()]
 
@@ -151,10 +154,8 @@ class Replayer:
     def _from(self, slot: int32_t) -> list:
         found = []
         while slot:
-            frame: Open = self.slots[slot]
-            entry = frame.via, frame.step, frame.pc, frame.caller_sp
-            found.append((frame.id, frame.function, frame.cfa, *entry))
-            slot = frame.parent
+            found.append(_describe(self.slots + slot))
+            slot = self.slots[slot].parent
         return found[::-1]
 
     @cython.cfunc
@@ -312,6 +313,11 @@ class Context:
         self.slots[row], self.functions[row], self.depths[row] = top, frame.function, frame.depth
         self.cfas[row], self.sps[row], self.user_frames[row] = frame.cfa, sp, user.id
         self.user_functions[row], self.user_cfas[row] = user.function, user.cfa
+
+
+@cython.cfunc
+def _describe(frame: cython.pointer[Open]) -> tuple:
+    return frame.id, frame.function, frame.cfa, frame.via, frame.step, frame.pc, frame.caller_sp
 
 
 @cython.cfunc

@@ -24,6 +24,8 @@ class Replayer:
     def advance(self, batch: Batch, start: int, stop: int, context: Context | None = None) -> None:
         """Apply the rows from `start` up to `stop`."""
     def chain(self, thread: int) -> Chain: ...
+    def running(self) -> Chain:
+        """The running frame alone, if there is one."""
     def waiting_chains(self) -> list[Chain]:
         """Those of the threads and coroutines that are not running."""
     def thread_sps(self) -> dict[int, int]: ...

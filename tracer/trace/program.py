@@ -95,11 +95,11 @@ class Program:
                 return f"{demangle(imported)}@plt"
             symbol = symbols.locate(linked) or symbols.object_at(linked)
             # A cold part lies outside the function that it belongs to.
-            return symbol and _offset_name(demangle(symbol.name), linked - symbol.start)
+            return _offset_name(demangle(symbol.name), linked - symbol.start) if symbol else None
         function = self.function_at(address)
         if module and function and self.short_name(function) == module.name:
             return _offset_name(module.name, address - module.bias)
-        return function and _offset_name(function.name, address - function.start)
+        return _offset_name(function.name, address - function.start) if function else None
 
     def short_name(self, function: Function) -> str:
         """A function's name, or that of its library where it was stripped of one."""
@@ -132,7 +132,7 @@ class Program:
     def subprogram(self, function: Function) -> "Subprogram | None":
         """A function's signature and variables, if the compiler described them."""
         info = self._debug_info_of(function)
-        return info and info.function_at(function.start - self.bias(function))
+        return info.function_at(function.start - self.bias(function)) if info else None
 
     def declaration(self, name: str, pc: int) -> "Type | None":
         """A function's prototype, as the source that calls it at `pc` declares it."""

@@ -52,6 +52,10 @@ class State(Replayer):
         """A thread's open frames, outermost first; by default the running thread's."""
         return self._open(self.chain(self.thread if thread is None else thread))
 
+    def innermost(self) -> OpenFrame:
+        """The running frame, without the cost of listing the others."""
+        return self._open(self.running())[0]
+
     def waiting_frames(self) -> list[list[OpenFrame]]:
         """The open frames of each thread and coroutine that is not running."""
         return [self._open(chain) for chain in self.waiting_chains()]

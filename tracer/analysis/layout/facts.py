@@ -32,7 +32,7 @@ class Facts:
         """Gives that of any function, by its index."""
         self.signature = signatures(index)
         self.subprogram = described(program, self.function)
-        self.sites = [site for site in survey.sites(index) if self._is_own(site.pc)]
+        self.sites = [site for site in survey.sites(index) if self.is_own(site.pc)]
         self._moves = self.acts(Act.PUSH, Act.MOVE)
         realigns = any(site.motion == Motion.REALIGNS for site in self._moves)
         self._whole = realigns or self.subprogram is None
@@ -72,7 +72,7 @@ class Facts:
             return before.get(here.act, here.sp)
         return self.sites[position - 1].sp if position else -self.arch.word
 
-    def _is_own(self, pc: int) -> bool:
+    def is_own(self, pc: int) -> bool:
         """Not so for a PLT stub, a signal's restorer, or the `longjmp` that lands here."""
         if self.function.start <= pc < self.function.end:
             return True

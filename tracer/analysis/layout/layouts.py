@@ -75,6 +75,9 @@ class Layouts:
         claims = self.fitted(function, cfa).claims
         return [claim for claim in claims if claim.variable and claim.role != "dynamic"]
 
+    def signature_of(self, function: Function) -> Signature:
+        return self.signature(self._index(function))
+
     def fitted(self, function: Function | int, cfa: int | None = None) -> FittedFrame:
         plan = self._plan(self._index(function))
         return self._fitted(plan, plan.shape(cfa))

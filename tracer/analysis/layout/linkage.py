@@ -8,6 +8,9 @@ from tracer.analysis.layout.sites import Act, Motion
 from tracer.analysis.layout.walk import Access, Origin
 from tracer.binary.dwarf.locations import CFA
 
+HOME_BYTES = 32
+"""What an ms64 caller leaves above the return address, for the four register arguments."""
+
 # Where each register lies in a variadic function's save area (AMD64 ABI 3.5.7).
 _VA_OFFSETS = {name: 8 * n for n, name in enumerate(("rdi", "rsi", "rdx", "rcx", "r8", "r9"))}
 _VA_OFFSETS |= {f"xmm{n}": 48 + 16 * n for n in range(8)}
@@ -127,7 +130,7 @@ def _arguments(facts: Facts) -> Iterator[Claim]:
                 name, variable = argument.name or None, variables.get(argument.name)
                 yield Claim(*where, "argument", name, argument.type, place.start, variable=variable)
     if signature.convention == "ms64":
-        yield Claim(Rank.RESERVED, 0, 32, "argument", note="home of the register arguments")
+        yield Claim(Rank.RESERVED, 0, HOME_BYTES, "argument", note="unused home space")
 
 
 def _save_area(facts: Facts) -> Iterator[Claim]:
@@ -139,7 +142,7 @@ def _save_area(facts: Facts) -> Iterator[Claim]:
     }
     starts = {name: access.offset - _VA_OFFSETS[name] for name, access in stores.items()}
     if facts.subprogram and facts.subprogram.variadic:
-        passed = {place.register for each in facts.signature.arguments for place in each.places}
+        passed = facts.signature.registers
         start = next((starts[n] for n in _VA_OFFSETS if n in starts and n not in passed), None)
     else:
         # Parameters are spilled downwards, and the save area fills upwards.

@@ -69,8 +69,8 @@ class Walk:
         # Jump tables and cold parts are found by having run.
         for site in sites if whole else ():
             if site.act in (Act.STORE, Act.CALL):
-                fp = {} if self.fp_offset is None else {self._arch.fp: _address(self.fp_offset)}
-                self._follow(site.pc, fp | {self._arch.sp: _address(site.sp)})
+                known = {self._arch.sp: site.sp, self._arch.fp: self.fp_offset}
+                self._follow(site.pc, {name: _address(at) for name, at in known.items() if at})
 
     def unwound_sp(self, pc: int) -> int | None:
         """The stack pointer before an instruction, if the call frame information tells."""

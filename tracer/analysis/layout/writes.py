@@ -8,10 +8,11 @@ from functools import cached_property
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts, described
-from tracer.analysis.layout.linkage import is_probe
+from tracer.analysis.layout.linkage import HOME_BYTES, is_probe
 from tracer.analysis.layout.model import Role
 from tracer.analysis.layout.sites import Act, Site
 from tracer.analysis.layout.walk import Access
+from tracer.binary.disassembly import register_part
 from tracer.binary.dwarf.types import part_at
 
 _WIDEST_STORE = 16
@@ -25,7 +26,7 @@ class WriteClaims:
         self._facts, self._resting = facts, resting
         self._linkage = {claim.offset for claim in known if claim.rank == Rank.LINKAGE}
         self._variables = [c for c in known if c.rank == Rank.VARIABLE and c.offset < 0]
-        self._extents = _merged([(claim.offset, claim.end) for claim in self._variables])
+        self._extents = merged([(claim.offset, claim.end) for claim in self._variables])
         self._writes = facts.acts(Act.PUSH, Act.STORE)
         self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
         self._accesses = {a.pc: a for a in facts.walk.accesses if a.kind in ("push", "store")}
@@ -38,6 +39,7 @@ class WriteClaims:
                 yield self._pushed(site)
             elif site.act == Act.STORE:
                 yield from self._stored(site)
+        yield from self._homes()
         yield from self._lent()
         if not self._facts.subprogram:
             yield from self._mentioned()
@@ -77,15 +79,20 @@ class WriteClaims:
             yield self._outgoing(site, call)
         elif origin and hidden and origin == hidden.register:
             yield _claim(site, Rank.STORED, "temporary", note="address for the result")
-        elif origin in self._argument_registers and not self._facts.subprogram:
-            yield _claim(site, Rank.STORED, "parameter", note=f"parameter from {origin}")
+        elif origin in self._facts.signature.registers and not self._facts.subprogram:
+            note = f"parameter from {register_part(origin, site.high - site.low)}"
+            yield _claim(site, Rank.STORED, "parameter", note=note)
         else:
             yield _claim(site, Rank.STORED if scalar else Rank.SWEPT, self._unnamed)
 
-    @cached_property
-    def _argument_registers(self) -> set[str]:
-        arguments = self._facts.signature.arguments
-        return {place.register for each in arguments for place in each.places} - {""}
+    def _homes(self) -> Iterator[Claim]:
+        """An ms64 callee may store its register arguments in room that its caller leaves."""
+        for call in self._facts.calls:
+            callee = self._facts.program.functions[call.other]
+            if callee.user and self._facts.signatures(call.other).convention == "ms64":
+                home = call._replace(low=call.sp, high=call.sp + HOME_BYTES)
+                note = f"home for arguments of {callee.name}"
+                yield _claim(home, Rank.OUTGOING, "outgoing", note=note)
 
     def _lent(self) -> Iterator[Claim]:
         """What callees wrote. A run of bytes that starts in a variable is that variable's fault."""
@@ -94,7 +101,7 @@ class WriteClaims:
             if not site.under_dynamic:
                 by_call[site.pc].append((site.low, site.high))
         for spans in by_call.values():
-            for low, high in _merged(spans):
+            for low, high in merged(spans):
                 if not self._in_variable(low):
                     yield Claim(Rank.SWEPT, low, high - low, self._unnamed)
 
@@ -196,12 +203,12 @@ def _pc(site: Site) -> int:
     return site.pc
 
 
-def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The spans in order, with those that touch made one."""
-    merged: list[tuple[int, int]] = []
+    joined: list[tuple[int, int]] = []
     for low, high in sorted(spans):
-        if merged and low <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        if joined and low <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], high)
         else:
-            merged.append((low, high))
-    return merged
+            joined.append((low, high))
+    return joined

@@ -1,7 +1,6 @@
 """Decides what to show of a layout, and of a picture of the stack."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from tracer.analysis.cells import Cell
 from tracer.analysis.layout.model import Layout, Slot
@@ -9,7 +8,7 @@ from tracer.analysis.picture import FramePicture, Picture
 from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
 from tracer.text import counted
 
-_NAMED_ROLES = ("argument", "parameter", "local", "dynamic")
+_NAMED_ROLES = ("argument", "parameter", "local", "dynamic", "va_save")
 
 
 def layout_diagram(layout: Layout) -> Diagram:
@@ -24,11 +23,13 @@ def layout_diagram(layout: Layout) -> Diagram:
 
 def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
     pointers = {layout.arch.fp: layout.fp_offset, layout.arch.sp: layout.sp_offset}
+    in_red_zone = False
     for slot in layout.slots:
         if slot.end == 0:
             yield Rule(remark="CFA")
-        if slot.offset < -layout.size <= slot.end:
+        if not in_red_zone and slot.end <= -layout.size:
             yield Rule("red zone", dashed=True)
+            in_red_zone = True
         yield Box(
             margin=(layout.place(slot.offset),),
             label=slot.description,
@@ -36,13 +37,19 @@ def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
             remark=_slot_remark(slot),
             role=slot.role,
             faint=slot.role == "padding",
-            registers=tuple(name for name, at in pointers.items() if at == slot.offset),
-            red_zone=slot.offset < -layout.size,
+            registers=_registers(pointers, slot.offset, slot.size),
+            red_zone=in_red_zone,
         )
 
 
+def _registers(pointers: dict[str, int | None], start: int, size: int) -> tuple[str, ...]:
+    """Those that point into a box: `rsp`, or `rsp-8` if the box begins 8 bytes lower."""
+    inside = {name: at for name, at in pointers.items() if at and start <= at < start + size}
+    return tuple(name if at == start else f"{name}{start - at}" for name, at in inside.items())
+
+
 def _slot_remark(slot: Slot) -> str:
-    role = [slot.role] * (slot.role in _NAMED_ROLES and slot.name is not None)
+    role = [slot.role.replace("_", " ")] * (slot.role in _NAMED_ROLES and slot.name is not None)
     return ", ".join([*role, *(f"also {alias}" for alias in slot.aliases)])
 
 
@@ -54,10 +61,11 @@ def picture_diagram(picture: Picture) -> Diagram:
         entries.append(Rule(frame.name if frame.cells else "", where if frame.cells else ""))
         if not frame.cells:
             entries.append(_folded_box(picture, frame))
-        for above, cell in pairwise((None, *frame.cells)):
-            in_red_zone = cell.address < frame.cfa - frame.size
-            if in_red_zone and above and above.address >= frame.cfa - frame.size:
+        in_red_zone = False
+        for cell in frame.cells:
+            if not in_red_zone and cell.row.offset + cell.row.size <= -frame.size:
                 entries.append(Rule("red zone", dashed=True))
+                in_red_zone = True
             cells[len(entries)] = cell
             entries.append(_cell_box(picture, cell, in_red_zone))
     title = " ".join(filter(None, ("The stack", picture.description)))
@@ -66,14 +74,14 @@ def picture_diagram(picture: Picture) -> Diagram:
 
 
 def _folded_box(picture: Picture, frame: FramePicture) -> Box:
-    low = frame.cfa - frame.size
+    low, size = frame.cfa - frame.size, counted(frame.size, "byte")
     if frame.user:
         label = f"⋮ {counted(frame.count, 'frame')} of {frame.name}"
     else:
         label = frame.name + (f" and {frame.count - 1:,} more" if frame.count > 1 else "")
+        size = f"library, {size}"
     registers = (picture.arch.sp,) * (frame is picture.frames[-1])
-    remark = "" if frame.user else "library"
-    return Box((f"{low:x}", ""), label, counted(frame.size, "byte"), remark, registers=registers)
+    return Box((f"{low:x}", ""), label, size, registers=registers)
 
 
 def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
@@ -95,7 +103,7 @@ def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
         remark=remark,
         role=label.role,
         faint=cell.stale or cell.row.idle,
-        registers=tuple(name for name, at in pointers.items() if at == cell.address),
+        registers=_registers(pointers, cell.address, cell.row.size),
         red_zone=red_zone,
     )
 
