@@ -48,7 +48,14 @@ class Mappings:
         """What all threads' stacks take."""
         self.heap = range(0)
         self.views: list[View] = []
-        self._ceiling = self._cursor = self.stack[0] - _STACK_GAP
+        self._ceiling = self._cursor = self._floor = self.stack[0] - _STACK_GAP
+        self._highest_break = 0
+
+    @property
+    def heaps(self) -> tuple[tuple[int, int], ...]:
+        """All that `brk`, and `mmap` where it was free to choose, have ever handed out."""
+        start = self.heap.start
+        return (start, max(start, self._highest_break)), (self._floor, self._ceiling)
 
     def start_heap(self, address: int) -> None:
         self.heap = range(address, address)
@@ -65,6 +72,7 @@ class Mappings:
         elif new < old:
             self.unmap(new, old - new)
         self.heap = range(self.heap.start, end)
+        self._highest_break = max(self._highest_break, end)
 
     def affords(self, size: int) -> bool:
         return self.memory.writable_pages * PAGE + size <= MOST_WRITABLE + self.stack_bytes
@@ -75,6 +83,7 @@ class Mappings:
             size, self._ceiling
         )
         self._cursor = found or self._cursor
+        self._floor = min(self._floor, self._cursor)
         return found
 
     def allocate(self, size: int, protection: int) -> int:

@@ -62,6 +62,8 @@ class Recording:
     """Its general registers at that moment."""
     notes: tuple[str, ...]
     """What the user should know: files refused, system calls that were not served."""
+    heaps: tuple[tuple[int, int], ...] = ()
+    """The ranges from which `brk` and `mmap` gave memory: they tell pointers from numbers."""
 
     @property
     def interrupted(self) -> bool:

@@ -72,6 +72,7 @@ def closing_records(
     }
     end = {"kind": "exit", **where, **asdict(recording.outcome), "pc": recording.pc}
     registers = {name: hex(value) for name, value in recording.registers.items()}
+    end["heaps"] = recording.heaps
     return program, end | {"registers": registers, "notes": recording.notes}
 
 
@@ -131,6 +132,7 @@ def _recording(end: Record) -> Recording:
         pc=_number(end["pc"]),
         registers={name: _number(int(value, 16)) for name, value in end["registers"].items()},
         notes=_texts(end["notes"]),
+        heaps=tuple((_number(low), _number(high)) for low, high in end.get("heaps", ())),
     )
 
 
