@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from tracer.drawing import stack as stack
     from tracer.errors import TracerError as TracerError
     from tracer.exporting import export as export
+    from tracer.gates import assert_budget as assert_budget
+    from tracer.gates import assert_snapshot as assert_snapshot
+    from tracer.gates import snapshot as snapshot
+    from tracer.gates import usage as usage
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
@@ -23,12 +27,16 @@ _HOMES = {
     "Event": "tracer.trace.event",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
+    "assert_budget": "tracer.gates",
+    "assert_snapshot": "tracer.gates",
     "diff": "tracer.comparing",
     "export": "tracer.exporting",
     "frames": "tracer.drawing",
     "load": "tracer.api",
     "run": "tracer.api",
+    "snapshot": "tracer.gates",
     "stack": "tracer.drawing",
+    "usage": "tracer.gates",
 }
 __all__ = sorted(_HOMES)
 

@@ -64,7 +64,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
     own = [word for word in joined if word.partition("=")[0] in single]
     flags, rest = split_flags([word for word in joined if word not in own])
     arguments = parser.parse_args([*own, *rest])
-    arguments.flags, arguments.args = flags, argv[cut + 1 :]
+    arguments.flags, arguments.args, arguments.words = flags, argv[cut + 1 :], argv
     return arguments
 
 

@@ -17,8 +17,11 @@ COMMANDS = {
     "frames": "draw each function's frame, with a role for every byte",
     "stack": "draw the whole stack, with its values, at one moment",
     "diff": "compare two builds: each frame, and where each variable went",
+    "check": "report stack bugs, each at the write or instruction that commits it",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
+    "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
+    "doctor": "check the compiler and its libraries, and give the fix for what is missing",
 }
 """Each is a module of this package, with `add_arguments(parser)` and `main(arguments)`."""
 

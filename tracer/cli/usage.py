@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from tracer.analysis.cut_short import cut_short
 from tracer.analysis.usage.budget import Budget, judge
 from tracer.analysis.usage.measure import UsageFold
 from tracer.cli.arguments import add_target
@@ -38,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(json.dumps(usage_json(usage, verdicts, arguments.all)))
     else:
         print(*usage_lines(usage, verdicts, session.terminal, arguments.all), sep="\n")
-    if outcome.reason != "exited":
-        tell(f"the run was cut short: {outcome.message}\n{outcome.fix}")
-        return 1 if outcome.reason == "signal" else outcome.status
+    if crash := cut_short(outcome):
+        tell(crash)
+        return 1
     return 0 if all(verdict.passed for verdict in verdicts) else 1

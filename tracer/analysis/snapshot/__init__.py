@@ -1,0 +1,1 @@
+"""A run's stack behaviour as text that moves when the behaviour does, and only then."""

@@ -1,0 +1,34 @@
+from typing import TypeAlias
+
+class Place:
+    """A named range of addresses. With `has_offsets`, it matters where in it a pointer leads."""
+
+    start: int
+    end: int
+    key: int
+    """The hash of the name."""
+    meaning: str | int | None
+    """The name, or a user function's index for its frame. None: these are no addresses."""
+    def __init__(
+        self, start: int, end: int, key: int, meaning: str | int | None, has_offsets: bool = False
+    ) -> None: ...
+
+Kept: TypeAlias = tuple[int, int, int, int, int, Place | None]
+"""A write's step, PC, position in its variable, size, value and the value's place."""
+
+class Tally:
+    """One thread's part of a track."""
+
+    count: int
+    check: int
+    plain: int
+    weighted: int
+    marks: bytes
+    kept: list[Kept]
+
+class Track:
+    """Keeps each thread's first `keep` entries, and the one at index `watched`."""
+
+    key: int
+    tallies: dict[int, Tally]
+    def __init__(self, key: int, keep: int, watched: int = 0) -> None: ...

@@ -1,0 +1,220 @@
+"""Takes a snapshot of a trace."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from tracer.analysis.layout.claims import Claim, Rank
+from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.walk import is_thunk
+from tracer.analysis.snapshot._parts import Routine, Span
+from tracer.analysis.snapshot._tracks import Place, Tally, Track
+from tracer.analysis.snapshot._walk import Walk
+from tracer.analysis.snapshot.copies import Copies
+from tracer.analysis.snapshot.digest import Digest
+from tracer.analysis.snapshot.model import (
+    ROOT,
+    Callee,
+    Edge,
+    Frame,
+    Function,
+    Level,
+    Series,
+    Slot,
+    Snapshot,
+)
+from tracer.analysis.snapshot.names import function_names, key_of
+from tracer.analysis.snapshot.places import Places
+from tracer.analysis.snapshot.spelling import Speller, Target, build_of
+from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
+from tracer.analysis.snapshot.text import field
+from tracer.record.events import Via
+from tracer.trace.trace import Trace
+
+SHOWN_VALUES = 6
+
+_VIAS = {Via.CALL: "call", Via.TAIL: "tail call", Via.SIGNAL: "signal"}
+_ANY_OFFSET = range(-1 << 62, 1 << 62)
+_ALIGNED_CFA = 0
+"""Frames are laid out as for this CFA, so that one which realigns the stack has a single form."""
+
+
+class SeriesKey(NamedTuple):
+    function: str
+    offset: int
+    target: str
+
+
+class Write(NamedTuple):
+    step: int
+    pc: int
+    value: str
+
+
+class Capture:
+    """One pass over a trace. `watched` names one more write of some series to remember."""
+
+    def __init__(
+        self, trace: Trace, level: Level, watched: Mapping[SeriesKey, int] | None = None
+    ) -> None:
+        self.trace, self._level, self._watched = trace, level, watched or {}
+        self._program = program = trace.program
+        self._layouts = Layouts.of(trace)
+        self._names = function_names(program)
+        self._speller = Speller(program.arch, self._names, self._frame)
+        self._routines: dict[Callee, Routine] = {}
+        self._callees: dict[Routine, Callee] = {}
+        self._orders: dict[int, tuple[Track, Track]] = {}
+        self._edges: dict[tuple[Callee, Callee, str], Track] = {}
+        self._series: dict[SeriesKey, tuple[Track, Target]] = {}
+        self._dissections: dict[tuple[int, str, Claim], Dissection] = {}
+        self._lines = cache(self._lines_passed)
+        self._copies = cache(lambda function: Copies(self._frame(function)))
+        self.places = Places(trace)
+        root = self._library_routine(Callee(ROOT))
+        walk = Walk(self, root, len(program.functions), program.arch.word, level == Level.WRITES)
+        for batch in trace.batches():
+            walk.feed(batch)
+
+    def snapshot(self) -> Snapshot:
+        calls, writes = defaultdict(list), defaultdict(list)
+        for (caller, callee, via), track in sorted(self._edges.items(), key=lambda e: _first(e[1])):
+            calls[caller].append(Edge(callee, via, sum(t.count for t in track.tallies.values())))
+        written = [key for key, (track, _) in self._series.items() if track.tallies]
+        for key in sorted(written, key=lambda key: _first(self._series[key][0])):
+            writes[key.function].append(self._summary(key))
+        functions = {
+            self._names[index]: Function(
+                self._outline(index), tuple(writes[self._names[index]]), tuple(map(_short, orders))
+            )
+            for index, orders in self._orders.items()
+        }
+        edges = {caller: tuple(edges) for caller, edges in calls.items()}
+        arch, (compiler, flags) = self._program.arch.name, map(field, build_of(self._program))
+        return Snapshot(Level.WRITES, arch, compiler, flags, edges, functions).at(self._level)
+
+    def write(self, key: SeriesKey, index: int) -> Write:
+        """One of a series' first few writes, or its watched one, in its first thread."""
+        track, target = self._series[key]
+        entry = track.tallies[min(track.tallies)].kept[: index + 1][-1]
+        return Write(*entry[:2], self._speller.value(target, entry))
+
+    def is_shared(self, key: SeriesKey) -> bool:
+        """Whether several threads write a series."""
+        return len(self._series[key][0].tallies) > 1
+
+    # What the compiled walk asks.
+
+    def routine(self, function: int) -> Routine:
+        name, known = self._names[function], self._program.functions[function]
+        if not known.user:
+            return self._library_routine(Callee(name, not is_thunk(known)))
+        frame = self._frame(function)
+        layout, walk = frame.layout, frame.facts.walk
+        self._orders[function] = Track(0, 0), Track(0, 0)
+        offsets = range(-layout.size - layout.red_zone, max([0, *(s.end for s in layout.slots)]))
+        place = Place(0, 0, key_of(name), function)
+        routine = Routine(place, self._orders[function], offsets, walk.realigned_at, walk.alignment)
+        self._callees[routine] = Callee(name)
+        return routine
+
+    def edge(self, caller: Routine, callee: Routine, via: int, pc: int) -> Track | None:
+        """None for what the program did not ask for: a PIC thunk, or the lazy resolver."""
+        key = self._callees[caller], self._callees[callee], _VIAS[Via(via)]
+        is_helper = not key[1].library and self._routines.get(key[1]) is callee
+        if is_helper or (key[1].library and self._in_plt(pc)):
+            return None
+        return self._edges.setdefault(key, Track(key_of(*key[1], key[2]), 1))
+
+    def span(self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int) -> Span:
+        if not self._frame(writer).facts.is_own(pc) or self._is_call(pc):
+            return Span(_ANY_OFFSET, 0, None, floating=True)
+        if frame is None:
+            claim = Claim(Rank.STORED, 0, 8, "temporary", note="outside user frames")
+            return self._span(writer, pc, "", claim, None)
+        owner, owner_pc, is_own = frame
+        fitted = self._frame(owner)
+        where = "" if is_own else f" in {'an outer ' * (owner == writer)}{self._names[owner]}"
+        afloat = (c for c in fitted.claims if is_own and c.under_dynamic and pc in c.pcs[:1])
+        if found := next(afloat, None):
+            return self._span(writer, pc, where, found, None)
+        slot = fitted.layout.slot_at(offset)
+        at = None if slot and slot.role == "va_save" else owner_pc
+        padding = Claim(Rank.STORED, offset, self._program.arch.word, "padding")
+        return self._span(writer, pc, where, fitted.claim_at(offset, at) or padding, offset)
+
+    def _span(self, writer: int, pc: int, where: str, claim: Claim, offset: int | None) -> Span:
+        """With no `offset`, the span floats."""
+        origin = origin_of(claim)
+
+        def track_of(leaf: Leaf) -> Track:
+            target = Target(claim, leaf, where)
+            key = SeriesKey(self._names[writer], origin + leaf.position, field(target.name))
+            track = Track(key_of(*key[1:]), SHOWN_VALUES, self._watched.get(key, 0))
+            return self._series.setdefault(key, (track, target))[0]
+
+        if (writer, where, claim) not in self._dissections:
+            self._dissections[writer, where, claim] = Dissection(claim, track_of, self._lines)
+        parts = self._dissections[writer, where, claim]
+        position = (claim.offset if offset is None else offset) - origin
+        own_bits = self._copies(writer).own_bits(pc, claim, position)
+        offsets, part = range(claim.offset, claim.end), parts.whole if own_bits else parts.copied
+        return Span(offsets, origin, part, offset is None, own_bits)
+
+    def _library_routine(self, callee: Callee) -> Routine:
+        routine = self._routines.setdefault(callee, Routine(Place(0, 0, 0, None)))
+        self._callees[routine] = callee
+        return routine
+
+    def _frame(self, function: int) -> FittedFrame:
+        return self._layouts.fitted(function, _ALIGNED_CFA)
+
+    def _is_call(self, pc: int) -> bool:
+        instruction = self._program.instruction_at(pc)
+        return instruction is not None and instruction.mnemonic == "call"
+
+    def _in_plt(self, pc: int) -> bool:
+        module = self._program.module_at(pc)
+        symbols = module and self._program.symbols(module)
+        return bool(module and symbols and symbols.in_plt(pc - module.bias))
+
+    def _lines_passed(self) -> frozenset[int]:
+        frames = (self._layouts.fitted(f, _ALIGNED_CFA) for f in self._layouts.called())
+        return frozenset(line for frame in frames for line in lines_passed(frame))
+
+    def _outline(self, function: int) -> Frame:
+        layout = self._frame(function).layout
+        slots = (
+            Slot(s.offset, s.size, s.role, s.name and field(s.name), s.type and field(s.type))
+            for s in layout.slots
+        )
+        return Frame(layout.size, layout.red_zone, layout.frame_pointer, tuple(slots))
+
+    def _summary(self, key: SeriesKey) -> Series:
+        track, target = self._series[key]
+        tallies = [track.tallies[thread] for thread in sorted(track.tallies)]
+        times = sum(tally.count for tally in tallies)
+        if target.leaf.holds == Holds.NOTHING:
+            return Series(key.offset, key.target, times, ())
+        kept = [entry for tally in tallies for entry in tally.kept[:SHOWN_VALUES]]
+        values = tuple(self._speller.value(target, entry) for entry in kept[:SHOWN_VALUES])
+        digest = str(Digest.total(map(_digest, tallies))) if times > SHOWN_VALUES else ""
+        return Series(key.offset, key.target, times, values, digest)
+
+
+def _first(track: Track) -> tuple[int, int]:
+    """When a track began, in an order that the schedule of threads does not change."""
+    thread = min(track.tallies)
+    return thread, track.tallies[thread].kept[0][0]
+
+
+def _digest(tally: Tally) -> Digest:
+    return Digest(tally.check, tally.plain, tally.weighted, tally.marks)
+
+
+def _short(order: Track) -> str:
+    check = sum(tally.check for tally in order.tallies.values())
+    return base64.urlsafe_b64encode((check % (1 << 48)).to_bytes(6)).decode()

@@ -1,0 +1,111 @@
+"""What a snapshot holds. All of it is names, counts and offsets from the CFA."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from tracer.errors import UsageError
+
+LevelName = Literal["layout", "calls", "writes"]
+
+ROOT = ""
+"""The caller of `main`, of constructors and of each thread's first function."""
+
+
+class Level(IntEnum):
+    """How strict a snapshot is. Each level adds to the one before."""
+
+    LAYOUT = 0
+    CALLS = 1
+    WRITES = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    @classmethod
+    def named(cls, name: str) -> "Level":
+        if name not in map(str, cls):
+            raise UsageError(f"there is no level {name!r}", "Use layout, calls or writes.")
+        return cls[name.upper()]
+
+
+class Slot(NamedTuple):
+    offset: int
+    size: int
+    role: str
+    name: str | None = None
+    type: str | None = None
+
+
+class Frame(NamedTuple):
+    size: int
+    red_zone: int
+    frame_pointer: bool
+    slots: tuple[Slot, ...]
+
+
+class Callee(NamedTuple):
+    """A function as its callers see it. A library's may share its name with one of the user's."""
+
+    name: str
+    library: bool = False
+
+
+class Edge(NamedTuple):
+    """All the calls of one kind from one function to another."""
+
+    callee: Callee
+    via: str
+    """`call`, `tail call` or `signal`."""
+    times: int
+
+
+class Series(NamedTuple):
+    """All that one function wrote to one variable, member or slot."""
+
+    offset: int
+    target: str
+    times: int
+    values: tuple[str, ...]
+    """The first few; none where values are not the program's own, as a saved register's."""
+    digest: str = ""
+    """Of all the values, if there are more."""
+
+
+@dataclass(frozen=True)
+class Function:
+    frame: Frame
+    writes: tuple[Series, ...] = ()
+    order: tuple[str, ...] = ()
+    """Digests of the sequence of its calls and returns, and of that with its writes."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`str()` gives its text."""
+
+    level: Level
+    arch: str
+    compiler: str
+    flags: str
+    calls: Mapping[Callee, tuple[Edge, ...]]
+    functions: Mapping[str, Function]
+
+    def __str__(self) -> str:
+        from tracer.analysis.snapshot.text import dump
+
+        return dump(self)
+
+    def at(self, level: Level) -> "Snapshot":
+        """Without what a less strict level leaves out."""
+        functions = {
+            name: Function(f.frame, f.writes if level == Level.WRITES else (), f.order[:level])
+            for name, f in self.functions.items()
+        }
+        calls = self.calls if level >= Level.CALLS else {}
+        return replace(self, level=level, calls=calls, functions=functions)
+
+    def behaves_as(self, other: "Snapshot") -> bool:
+        """The compiler and its flags explain a difference, but are none themselves."""
+        return replace(self, compiler=other.compiler, flags=other.flags) == other

@@ -1,0 +1,33 @@
+"""Names that hold no address, and that stay the same from one libc to the next."""
+
+import re
+from collections import Counter
+from hashlib import blake2b
+
+from tracer.analysis.snapshot.text import field
+from tracer.trace.program import Program
+
+_UNNAMED = re.compile(r"(sub_|0x)[0-9a-f]+")
+# glibc's headers send `sscanf` to `__isoc99_sscanf`, and before 2.33 sent `stat` to `__xstat`.
+_REDIRECTED = re.compile(r"^__isoc\d\d_|^__(?=[fl]?xstat)|(?<=__)x(?=stat)|(?<=__[fl])x(?=stat)")
+
+
+def key_of(*parts: object) -> int:
+    """A 64-bit hash that is the same in every process."""
+    text = "\0".join(map(str, parts)).encode(errors="backslashreplace")
+    return int.from_bytes(blake2b(text, digest_size=8).digest())
+
+
+def steady_name(name: str) -> str:
+    return "unnamed" if _UNNAMED.fullmatch(name) else field(_REDIRECTED.sub("", name))
+
+
+def function_names(program: Program) -> list[str]:
+    """By index. Of user functions that share a name, the second to be called is `name#2`."""
+    seen = Counter[str]()
+    names = []
+    for function in program.functions:
+        name = steady_name(function.name)
+        seen[name] += function.user
+        names.append(f"{name}#{seen[name]}" if function.user and seen[name] > 1 else name)
+    return names

@@ -1,0 +1,209 @@
+"""A snapshot's text, which docs/snapshots.md describes. Two spaces part the fields of a line."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from tracer import __version__
+from tracer.analysis.snapshot.model import (
+    ROOT,
+    Callee,
+    Edge,
+    Frame,
+    Function,
+    Level,
+    Series,
+    Slot,
+    Snapshot,
+)
+from tracer.errors import TracerError
+from tracer.text import printable
+
+FORMAT = 1
+
+_DEEPEST = 24
+"""A deeper branch of the call tree continues under a heading of its own."""
+_MAGIC = re.compile(r"tracer snapshot ([1-9][0-9]{0,8})")
+_ABOVE, _BELOW, _ABSENT = "(see above)", "(see below)", "-"
+
+
+class DamagedSnapshot(TracerError):
+    def __init__(self, name: object, problem: str) -> None:
+        super().__init__(
+            f"{name} is damaged, or is no snapshot: {problem}",
+            "Restore it from version control, or write it anew by updating.",
+        )
+
+
+def field(text: str) -> str:
+    """A name or a value, made safe to stand as one field."""
+    return re.sub(r"(?<!\S) | $|[^\S ]", lambda space: _escaped(space[0]), printable(text))
+
+
+def dump(snapshot: Snapshot) -> str:
+    lines = [
+        f"tracer snapshot {FORMAT}",
+        f"level     {snapshot.level}",
+        f"arch      {snapshot.arch}",
+        f"compiler  {snapshot.compiler or _ABSENT}",
+        f"flags     {snapshot.flags or _ABSENT}",
+        *_tree(snapshot),
+    ]
+    for name in sorted(snapshot.functions):
+        lines += _function(name, snapshot.functions[name])
+    return "\n".join([*lines, "", "end", ""])
+
+
+def parse(text: str, name: object) -> Snapshot:
+    """Read a snapshot. Whatever `dump` would not have written is refused, apart from spacing."""
+    lines = [line.rstrip() for line in text.split("\n")]
+    magic = _MAGIC.fullmatch(lines[0])
+    if not magic:
+        raise DamagedSnapshot(name, f"it does not begin with `tracer snapshot {FORMAT}`")
+    if int(magic[1]) > FORMAT:
+        raise TracerError(
+            f"{name} is in snapshot format {magic[1]}, and tracer {__version__} reads up to "
+            f"{FORMAT}",
+            "Upgrade tracer, or write the snapshot anew with this release.",
+        )
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line]
+    reader = _Reader()
+    for number, line in numbered[1:]:
+        try:
+            reader.read(len(line) - len(line.lstrip(" ")), _fields(line))
+        except (ValueError, LookupError, TypeError):
+            raise DamagedSnapshot(name, f"line {number} is unreadable") from None
+    if numbered[-1][1] != "end":
+        raise DamagedSnapshot(name, "it is cut short")
+    snapshot = reader.snapshot()
+    expected = filter(None, dump(snapshot).split("\n"))
+    for (number, line), again in zip_longest(numbered, expected, fillvalue=(len(lines), "")):
+        if not isinstance(again, str) or _fields(line) != _fields(again):
+            raise DamagedSnapshot(name, f"line {number} does not fit the rest")
+    return snapshot
+
+
+def _escaped(character: str) -> str:
+    return f"\\x{ord(character):02x}" if character <= "\xff" else f"\\u{ord(character):04x}"
+
+
+def _fields(line: str) -> list[str]:
+    return re.split("  +", line.strip(" "))
+
+
+def _times(number: int) -> list[str]:
+    return [f"×{number:,}"] if number != 1 else []
+
+
+def _tree(snapshot: Snapshot) -> Iterator[str]:
+    """Each function's callees stand under its first mention, so recursion folds."""
+    roots = deque([Callee(ROOT)] if snapshot.calls else [])
+    expanded: set[Callee] = set()
+
+    def branch(caller: Callee, depth: int) -> Iterator[str]:
+        for callee, via, times in snapshot.calls.get(caller, ()):
+            words = [callee.name, *_times(times), *["library"] * callee.library]
+            words += [via] if via != "call" else []
+            unfolds = callee in snapshot.calls and callee not in expanded
+            if unfolds and depth == _DEEPEST:
+                roots.append(callee)
+                words.append(_BELOW)
+            elif callee in expanded:
+                words.append(_BELOW if callee in roots else _ABOVE)
+            yield "  " * depth + "  ".join(words)
+            if unfolds:
+                expanded.add(callee)
+                yield from branch(callee, depth + 1) if depth < _DEEPEST else ()
+
+    while roots:
+        root = roots.popleft()
+        yield from ("", "  ".join(filter(None, ["calls", root.name, "library" * root.library])))
+        yield from branch(root, 1)
+
+
+def _function(name: str, function: Function) -> Iterator[str]:
+    frame = function.frame
+    heading = ["function", name, f"{frame.size} bytes"]
+    heading += [f"red zone {frame.red_zone}"] * bool(frame.red_zone)
+    yield from ("", "  ".join(heading + ["frame pointer"] * frame.frame_pointer))
+    for slot in frame.slots:
+        named = f"{slot.name or _ABSENT}  {slot.type}" if slot.type else slot.name or ""
+        yield f"  slot   {slot.offset:+5}  {slot.size:4}  {slot.role:14}  {named}".rstrip()
+    for series in function.writes:
+        words = [series.target, *_times(series.times)]
+        words += ["←", *series.values] if series.values else []
+        words += [f"…{series.digest}"] if series.digest else []
+        yield f"  write  {series.offset:+5}  {'  '.join(words)}"
+    if function.order:
+        yield f"  order  {'  '.join(function.order)}"
+
+
+class _Reader:
+    """Takes a line at a time. It is lenient: `parse` checks its result against the text."""
+
+    def __init__(self) -> None:
+        self._header = dict.fromkeys(("arch", "compiler", "flags"), "")
+        self._level = Level.WRITES
+        self._calls: dict[Callee, list[Edge]] = {}
+        self._callers: list[Callee] = []
+        self._frames: dict[str, tuple[int, int, bool]] = {}
+        self._slots: dict[str, list[Slot]] = {}
+        self._writes: dict[str, list[Series]] = {}
+        self._orders: dict[str, tuple[str, ...]] = {}
+        self._name = ""
+
+    def read(self, indent: int, fields: list[str]) -> None:
+        if indent and self._callers:
+            self._edge(indent // 2, *fields)
+            return
+        match fields:
+            case ["level", level]:
+                self._level = Level[level.upper()]
+            case ["arch" | "compiler" | "flags" as key, value]:
+                self._header[key] = "" if value == _ABSENT else value
+            case ["calls", *root]:
+                self._callers = [Callee(root[0] if root else ROOT, len(root) > 1)]
+            case ["function", name, size, *more]:
+                red_zone = sum(int(word.split()[-1]) for word in more if word.startswith("red"))
+                self._name, self._callers = name, []
+                self._frames[name] = int(size.split()[0]), red_zone, "frame pointer" in more
+                self._slots[name], self._writes[name] = [], []
+            case ["slot", offset, size, role, *named]:
+                known = (None if word == _ABSENT else word for word in named)
+                self._slots[self._name].append(Slot(int(offset), int(size), role, *known))
+            case ["write", offset, target, *more]:
+                self._writes[self._name].append(_series(int(offset), target, more))
+            case ["order", *digests]:
+                self._orders[self._name] = tuple(digests)
+            case _ if fields != ["end"]:
+                raise ValueError(fields)
+
+    def snapshot(self) -> Snapshot:
+        functions = {
+            name: Function(
+                Frame(*frame, tuple(self._slots[name])),
+                tuple(self._writes[name]),
+                self._orders.get(name, ()),
+            )
+            for name, frame in self._frames.items()
+        }
+        calls = {caller: tuple(edges) for caller, edges in self._calls.items()}
+        whole = Snapshot(self._level, calls=calls, functions=functions, **self._header)
+        return whole.at(self._level)
+
+    def _edge(self, depth: int, name: str, *more: str) -> None:
+        callee, caller = Callee(name, "library" in more), self._callers[depth - 1]
+        via = next((word for word in more if word in ("tail call", "signal")), "call")
+        self._calls.setdefault(caller, []).append(Edge(callee, via, _read_times(more[:1])))
+        self._callers[depth:] = [callee]
+
+
+def _series(offset: int, target: str, more: list[str]) -> Series:
+    values = more[more.index("←") + 1 :] if "←" in more else []
+    digest = values.pop()[1:] if values and values[-1].startswith("…") else ""
+    return Series(offset, target, _read_times(tuple(more[:1])), tuple(values), digest)
+
+
+def _read_times(words: tuple[str, ...]) -> int:
+    return int(words[0][1:].replace(",", "")) if words and words[0].startswith("×") else 1

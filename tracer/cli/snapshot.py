@@ -1,0 +1,128 @@
+"""`tracer snapshot`: hold one program, or many, to snapshots of their stack behaviour."""
+
+import argparse
+import contextlib
+import shlex
+import sys
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import cast
+
+from tracer.analysis.snapshot.model import Level
+from tracer.analysis.snapshot.result import Result
+from tracer.analysis.snapshot.verify import verify
+from tracer.api import Options
+from tracer.cli.arguments import add_target, count
+from tracer.cli.session import Session
+from tracer.errors import UsageError
+from tracer.files import write_file
+from tracer.record.events import Detail
+from tracer.render.snapshot import markdown, result_lines, suite_lines
+from tracer.snapshot_files import DIRECTORY
+from tracer.suite.cases import Case, default_file, programs_in
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target(parser, required=False)
+    parser.epilog = (
+        f"{parser.epilog} TARGET may be a directory of programs. With none, the cases in "
+        "[tool.tracer] of pyproject.toml are run."
+    )
+    add = parser.add_argument
+    add(
+        "--file",
+        type=Path,
+        metavar="F",
+        help=f"the snapshot, or for many their directory (default: in {DIRECTORY}/ by the program)",
+    )
+    add("--update", action="store_true", help="write the snapshot instead of failing")
+    add(
+        "--level",
+        choices=[str(level) for level in Level],
+        help="how strict to be (default: as the snapshot is, and writes for a new one)",
+    )
+    add("--summary", type=Path, metavar="FILE", help="also write the result as Markdown")
+    add("--only", metavar="GLOB", action="append", help="of many cases, run those named like this")
+    add("--jobs", type=count, metavar="N", help="run N cases at once (default: one for each core)")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    session, targets = Session(arguments), arguments.targets
+    level = Level.named(arguments.level) if arguments.level else None
+    if not targets:
+        return _run_configured(arguments, session, level)
+    if not any(target.is_dir() for target in targets):
+        return _run_one(arguments, session, level)
+    programs = [path for t in targets for path in (programs_in(t) if t.is_dir() else [t])]
+    options = session.options
+    cases = [Case(str(p), (p,), options, default_file(p, arguments.file), level) for p in programs]
+    return _run_many(arguments, session, cases)
+
+
+def _run_one(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
+    file: Path = arguments.file or default_file(arguments.targets[0])
+    if file.exists() and any(t.exists() and file.samefile(t) for t in arguments.targets):
+        raise UsageError(f"{file} is the target itself", "Give --file a name of its own.")
+    result = verify(session.trace(Detail.WRITES), file, level, arguments.update)
+    print(*result_lines(result, _accepting(arguments), session.terminal), sep="\n")
+    _summarise(arguments, {str(arguments.targets[0]): result}, [])
+    return 0 if result.passed else 1
+
+
+def _run_configured(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
+    """The command line overrides the file's settings, and adds to its flags."""
+    from tracer.suite.config import find_config, read_cases
+
+    config = find_config(Path.cwd())
+    given = {key: value for key, value in session.options.items() if vars(arguments).get(key)}
+    directory = arguments.file and arguments.file.absolute()
+    arguments.summary = arguments.summary and arguments.summary.absolute()
+    with contextlib.chdir(config.parent):
+        cases = []
+        for case in read_cases(Path(config.name)):
+            flags = {"flags": [*case.options["flags"], *arguments.flags]}
+            options = cast(Options, {**case.options, **given, **flags})
+            file = directory / case.file.name if directory else case.file
+            strictness = case.level if level is None else level
+            cases.append(replace(case, options=options, file=file, level=strictness))
+        return _run_many(arguments, session, cases)
+
+
+def _run_many(arguments: argparse.Namespace, session: Session, cases: list[Case]) -> int:
+    from tracer.suite.runner import run_cases, unused_files
+
+    unused = [str(path) for path in unused_files(cases)]
+    globs = arguments.only or ["*"]
+    cases = [case for case in cases if any(_is_named(case, glob) for glob in globs)]
+    if not cases:
+        raise UsageError(f"no case is named like {globs[0]!r}", "Check --only.")
+    stdin = sys.stdin.buffer.read if sys.stdin else bytes
+    endings = run_cases(cases, arguments.update, arguments.jobs, stdin)
+    results = {case.name: ending.result for case, ending in zip(cases, endings, strict=True)}
+    print(*suite_lines(results, unused, _accepting(arguments), session.terminal), sep="\n")
+    _summarise(arguments, results, unused)
+    return max(ending.status for ending in endings)
+
+
+def _is_named(case: Case, glob: str) -> bool:
+    return any(fnmatchcase(name, glob) for name in (case.name, case.targets[0].name))
+
+
+def _summarise(
+    arguments: argparse.Namespace, results: dict[str, Result], unused: list[str]
+) -> None:
+    if arguments.summary:
+        write_file(arguments.summary, markdown(results, unused, _accepting(arguments)).encode())
+
+
+def _accepting(arguments: argparse.Namespace) -> str:
+    """The same command with --update, and without the summary that CI asked for."""
+    words: list[str] = arguments.words
+    cut = words.index("--") if "--" in words else len(words)
+    kept = [
+        word
+        for before, word in zip(["", *words], words[:cut], strict=False)
+        if before != "--summary" and word.partition("=")[0] not in ("--summary", "--update")
+    ]
+    return shlex.join(["tracer", "snapshot", *kept, "--update", *words[cut:]])

@@ -1,0 +1,109 @@
+"""What the `stack` fixture gives a test."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Unpack
+
+import pytest
+
+from tracer import api, gates
+from tracer.analysis.cut_short import cut_short
+from tracer.analysis.snapshot.model import Level, LevelName
+from tracer.analysis.snapshot.verify import verify
+from tracer.analysis.usage.measure import Usage
+from tracer.errors import TracerError
+from tracer.pytest_plugin.ledger import Ledger, snapshot_path
+from tracer.record.events import Detail
+from tracer.trace.trace import Trace
+
+__tracebackhide__ = True
+
+
+class Stack:
+    """Takes the arguments of `tracer.run`. It builds and runs in the test file's directory."""
+
+    def __init__(self, item: pytest.Item, flags: str, ledger: Ledger) -> None:
+        self.flags = flags
+        self._item, self._ledger = item, ledger
+        self._unnamed = 0
+        self._paths: set[Path] = set()
+
+    def __call__(self, *targets: api.StrPath, **options: Unpack[api.Options]) -> "Run":
+        own = options.get("flags", ())
+        options["flags"] = [
+            *shlex.split(self.flags),
+            *(shlex.split(own) if isinstance(own, str) else own),
+        ]
+        return Run(self, targets, options)
+
+    def record(self, targets: Sequence[api.StrPath], options: api.Options) -> Trace:
+        with _plainly(), chdir(self._item.path.parent):
+            return api.run(*targets, **options)
+
+    def hold_to_snapshot(self, trace: Trace, name: str, level: LevelName) -> None:
+        path = self._claim(name)
+        self._ledger.statuses[str(path)] = "failed"
+        with _plainly():
+            shown = Path(os.path.relpath(path))
+            result = verify(trace, shown, Level.named(level), self._ledger.update)
+        self._ledger.statuses[str(path)] = result.status
+        test = f"{os.path.relpath(self._item.path)}::{self._item.nodeid.partition('::')[2]}"
+        gates.require_passed(result, shlex.join(["pytest", "--stack-update", test]))
+
+    def _claim(self, name: str) -> Path:
+        """A test's second snapshot with no name is called 2."""
+        self._unnamed += not name
+        path = snapshot_path(self._item, name or (str(self._unnamed) if self._unnamed > 1 else ""))
+        if path in self._paths:
+            pytest.fail(f"this test has two stack snapshots named {name!r}", pytrace=False)
+        self._paths.add(path)
+        return path
+
+
+class Run:
+    """A traced program. A run that crashed or reached a limit fails every assertion."""
+
+    def __init__(self, stack: Stack, targets: Sequence[api.StrPath], options: api.Options) -> None:
+        self._stack, self._targets, self._options = stack, targets, options
+        self.trace = stack.record(targets, options)
+
+    def __repr__(self) -> str:
+        return repr(self.trace)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return gates.usage(self.trace)
+
+    def assert_snapshot(self, name: str = "", *, level: LevelName = "writes") -> None:
+        self._stack.hold_to_snapshot(self.trace, name, level)
+
+    def assert_budget(self, *budgets: int | str) -> None:
+        """Each is a peak, such as 4096 or "8K", or one function's frame, such as "parse=256"."""
+        with _plainly():
+            gates.assert_budget(self.trace, *budgets)
+
+    def assert_no_bugs(self, ignore: Sequence[str] = ()) -> None:
+        """That `tracer check` finds nothing. This records each instruction, so it runs anew."""
+        from tracer.analysis.check.run import check
+        from tracer.render.findings import draw_findings
+
+        trace = self.trace
+        if trace.detail < Detail.STEPS:
+            trace = self._stack.record(self._targets, self._options | {"detail": "steps"})
+        with _plainly():
+            findings, crash = check(trace, ignore), cut_short(trace.outcome)
+        if findings or crash:
+            raise AssertionError("\n".join(draw_findings(findings) if findings else [crash]))
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
+    """Shows tracer's own failures as their cause and fix, with no traceback into tracer."""
+    try:
+        yield
+    except TracerError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -1,0 +1,104 @@
+"""The results of holding runs to their snapshots, as text and as Markdown."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from tracer.analysis.snapshot.result import Result
+from tracer.render.terminal import Terminal, Tone
+from tracer.text import counted, printable
+
+_MOST_CHANGES = 12
+_MOST_DIFF_LINES = 200
+_MOST_DETAILS = 20
+_TONES: dict[str, Tone] = {"+": "green", "-": "red", "@": "cyan"}
+_HEADLINES = {
+    "same": "{} matches",
+    "written": "wrote {}",
+    "updated": "updated {}",
+    "different": "the stack behaviour differs from {}",
+    "missing": "there is no snapshot {}",
+    "failed": "the run cannot pass for {}",
+}
+
+
+def result_lines(result: Result, accept: str, terminal: Terminal) -> Iterator[str]:
+    """`accept` is the command that would make the run pass."""
+    yield from (terminal.paint(printable(line), "yellow") for line in result.build)
+    headline = _HEADLINES[result.status].format(printable(str(result.path)))
+    yield terminal.paint(headline + ":" * bool(result.changes), "green" if result.passed else "red")
+    yield from (f"  {line}" for line in _cut(result.changes, _MOST_CHANGES, "change"))
+    if result.status == "different":
+        yield ""
+        for line in _cut(result.diff, _MOST_DIFF_LINES, "line"):
+            yield terminal.paint(line, _TONES[line[0]]) if line[0] in _TONES else line
+        yield ""
+    if accept and result.is_acceptable:
+        yield f"To accept it: {printable(accept)}"
+
+
+def suite_lines(
+    results: Mapping[str, Result], unused: Sequence[str], accept: str, terminal: Terminal
+) -> Iterator[str]:
+    for name, result in results.items():
+        if result.status in ("written", "missing"):
+            yield from result_lines(result, "", terminal)
+        elif result.status != "same":
+            yield terminal.paint(f"── {printable(name)}", "bold")
+            yield from result_lines(result, "", terminal)
+    yield from (f"no case uses {printable(path)}" for path in unused)
+    yield terminal.paint(_totals(results, unused), "bold")
+    if any(result.is_acceptable for result in results.values()):
+        yield f"To accept the changes: {printable(accept)}"
+
+
+def markdown(results: Mapping[str, Result], unused: Sequence[str], accept: str) -> str:
+    """For the summary of a CI job."""
+    lines = ["## Stack snapshots", "", _totals(results, unused)]
+    failures = {name: result for name, result in results.items() if not result.passed}
+    for name, result in list(failures.items())[:_MOST_DETAILS]:
+        lines += ["", f"### {_plain(name)}: {result.status}", ""]
+        words = [*result.build, *_cut(result.changes, _MOST_CHANGES, "change")]
+        lines += [f"- {_with_code(line)}" for line in words]
+        if result.diff:
+            lines += ["", "<details><summary>Diff</summary>", ""]
+            lines += [
+                *_fenced("diff", _cut(result.diff, _MOST_DIFF_LINES, "line")),
+                "",
+                "</details>",
+            ]
+    if more := list(failures)[_MOST_DETAILS:]:
+        lines += ["", f"Also failing: {', '.join(map(_plain, more))}"]
+    if unused:
+        lines += ["", f"Unused: {', '.join(map(_plain, unused))}"]
+    if any(result.is_acceptable for result in results.values()):
+        lines += ["", "To accept the changes:", "", *_fenced("sh", [printable(accept)])]
+    return "\n".join([*lines, ""])
+
+
+def _totals(results: Mapping[str, Result], unused: Sequence[str]) -> str:
+    statuses = Counter(result.status for result in results.values())
+    counts = [f"{statuses[status]:,} {status}" for status in _HEADLINES if statuses[status]]  # type: ignore[index]
+    left_over = f"; {counted(len(unused), 'unused snapshot')}" if unused else ""
+    return f"{counted(len(results), 'case')}: {', '.join(counts)}{left_over}"
+
+
+def _cut(lines: Sequence[str], most: int, noun: str) -> list[str]:
+    more = [f"… and {counted(len(lines) - most, f'more {noun}')}"] if len(lines) > most else []
+    return [*map(printable, lines[:most]), *more]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|~#!$])", r"\\\1", html.escape(printable(text), quote=False))
+
+
+def _with_code(text: str) -> str:
+    """Keeps the backticks around names, and lets nothing else act as Markdown."""
+    pieces = re.split(r"(`[^`]+`)", printable(text))
+    return "".join(piece if n % 2 else _plain(piece) for n, piece in enumerate(pieces))
+
+
+def _fenced(language: str, lines: list[str]) -> list[str]:
+    fence = "`" * max(3, *(len(run) + 1 for line in lines for run in re.findall("`*", line)))
+    return [fence + language, *lines, fence]

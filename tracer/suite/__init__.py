@@ -1,0 +1,1 @@
+"""Many programs at once: the cases of a directory or of pyproject.toml, on all cores."""

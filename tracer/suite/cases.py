@@ -1,0 +1,40 @@
+"""A program, the way to run it, and its snapshot."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracer.analysis.snapshot.model import Level
+from tracer.analysis.usage.budget import Budget
+from tracer.api import Options
+from tracer.binary.elf import MAGIC
+from tracer.build.flags import is_link_input, is_source
+from tracer.errors import TracerError
+from tracer.snapshot_files import DIRECTORY, SUFFIX
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    targets: tuple[Path, ...]
+    options: Options
+    file: Path
+    level: Level | None = None
+    budgets: tuple[Budget, ...] = ()
+
+
+def default_file(target: Path, directory: Path | None = None) -> Path:
+    return (directory or target.parent / DIRECTORY) / f"{target.name}{SUFFIX}"
+
+
+def programs_in(directory: Path) -> list[Path]:
+    """Each source file is a program. A directory with none holds built programs."""
+    files = sorted(path for path in directory.iterdir() if path.is_file())
+    programs = list(filter(is_source, files)) or list(filter(_is_executable, files))
+    if not programs:
+        raise TracerError(f"there is no program in {directory}", "Name a directory of C files.")
+    return programs
+
+
+def _is_executable(path: Path) -> bool:
+    with path.open("rb") as file:
+        return not is_link_input(path) and file.read(len(MAGIC)) == MAGIC

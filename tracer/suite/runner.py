@@ -1,0 +1,87 @@
+"""Holds cases to their snapshots, on all cores."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from tracer import api, launch
+from tracer.analysis.snapshot.result import Result
+from tracer.analysis.snapshot.verify import verify
+from tracer.errors import TracerError
+from tracer.gates import budget_failures
+from tracer.host import Host, Input
+from tracer.snapshot_files import SUFFIX
+from tracer.suite.cases import Case
+
+
+class Ending(NamedTuple):
+    result: Result
+    status: int
+    """What `tracer snapshot` would exit with for this case alone."""
+
+
+class _Withheld(Input):
+    """Stands for tracer's own standard input, which a worker cannot share."""
+
+    wanted = False
+
+    def reader(self) -> Callable[[int], bytes]:
+        def read(_: int) -> bytes:
+            self.wanted = True
+            raise TracerError("the program reads standard input")
+
+        return read
+
+
+def run_cases(
+    cases: Sequence[Case], update: bool, jobs: int | None, stdin: Callable[[], bytes]
+) -> list[Ending]:
+    """`stdin` is called only if a case with no input of its own tries to read some."""
+    jobs = min(jobs or len(os.sched_getaffinity(0)), len(cases))
+    # Forked workers start with everything imported.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"))
+    try:
+        endings = dict(enumerate(pool.map(partial(_run, update), cases)))
+        if waiting := [number for number, ending in endings.items() if ending is None]:
+            shared: api.Options = {"stdin": stdin()}
+            again = [replace(cases[n], options=cases[n].options | shared) for n in waiting]
+            endings |= zip(waiting, pool.map(partial(_run, update), again), strict=True)
+    except BrokenProcessPool as error:
+        raise TracerError(
+            "a worker process was killed", "If memory ran out, use fewer with --jobs."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [ending for ending in endings.values() if ending]
+
+
+def unused_files(cases: Sequence[Case]) -> list[Path]:
+    """The snapshots that lie among those of the cases, and belong to none."""
+    used = {case.file for case in cases}
+    directories = {file.parent for file in used}
+    return sorted(file for d in directories for file in d.glob(f"*{SUFFIX}") if file not in used)
+
+
+def _run(update: bool, case: Case) -> Ending | None:
+    """None if the case needs tracer's standard input."""
+    withheld = _Withheld()
+    host = api.host_for(case.options) if "stdin" in case.options else Host(withheld)
+    try:
+        trace = launch.trace_of(api.request_for(case.targets, case.options), host, "a snapshot")
+        if withheld.wanted:
+            return None
+        if trace.recording.interrupted:
+            raise KeyboardInterrupt
+        if over := case.budgets and budget_failures(trace, list(case.budgets)):
+            return Ending(Result(case.file, "failed", changes=tuple(over)), 1)
+        result = verify(trace, case.file, case.level, update)
+    except TracerError as error:
+        words = (*error.diagnostics.splitlines(), error.cause, *error.fix.splitlines())
+        return Ending(Result(case.file, "failed", changes=words), error.status)
+    return Ending(result, 0 if result.passed else 1)
