@@ -3,6 +3,7 @@
 import errno
 from functools import partial
 from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGSEGV
+from struct import calcsize
 from typing import NoReturn
 
 from tracer.linux import signal_frames
@@ -42,13 +43,22 @@ def rt_sigaction(process: Process, number: Int, new: int, old: int, set_size: in
 
 def rt_sigprocmask(process: Process, how: Int, new: int, old: int, set_size: int) -> int:
     require(set_size == _SET_SIZE)
-    mask = process.thread.mask
+    return _change_mask(process, how, new, old, "Q")
+
+
+def sigprocmask(process: Process, how: Int, new: int, old: int) -> int:
+    """The call for the first 32 signals, which i386 `swapcontext` still uses."""
+    return _change_mask(process, how, new, old, "I")
+
+
+def _change_mask(process: Process, how: int, new: int, old: int, layout: str) -> int:
+    mask, covered = process.thread.mask, (1 << 8 * calcsize(layout)) - 1
     if new:
-        given = _read_set(process, new)
+        given = process.user.get(new, layout)[0] & ~UNBLOCKABLE
         require(how in (SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK))
-        kept = 0 if how == SIG_SETMASK else mask
+        kept = mask & ~covered if how == SIG_SETMASK else mask
         process.thread.mask = kept & ~given if how == SIG_UNBLOCK else kept | given
-    process.user.offer(old, "Q", mask)
+    process.user.offer(old, layout, mask & covered)
     return 0
 
 

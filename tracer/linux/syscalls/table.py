@@ -121,6 +121,7 @@ SERVED: dict[str, _Numbers] = {
     "signals": {
         "rt_sigaction": (174, 13),
         "rt_sigprocmask": (175, 14),
+        "sigprocmask": (126, None),
         "rt_sigpending": (176, 127),
         "rt_sigsuspend": (179, 130),
         "rt_sigtimedwait": (177, 128),
