@@ -20,14 +20,14 @@ STORIES = {
         call>interrupted signal>handler unwind<handler unwind<interrupted after
         call>leaper unwind<leaper after""",
     "exceptions.cc": """
-        call>guarded call>thrower unwind<thrower call>~Guard tail<~Guard unwind<guarded
+        call>guarded call>thrower unwind<thrower ~Guard unwind<guarded
         after after""",
     "contexts.c": """
         call>resume start>produce note call>yield ret<resume note
         call>resume ret<yield note call>yield ret<resume note
         call>resume ret<yield ret<produce ret<resume note""",
     "read_pc.c": "call>where popper ret<where popper",
-    "clones.c": "scaled.constprop.0.isra.0 field.isra.0 call>checked complain ret<checked",
+    "clones.c": "scaled.constprop.0 field.isra.0 call>checked complain ret<checked",
     "dynamic_frames.c": """
         call>with_alloca touch touch ret<with_alloca call>with_vla touch touch ret<with_vla
         call>realigned touch touch ret<realigned""",
@@ -130,7 +130,9 @@ def test_a_million_tail_calls_stay_at_one_depth(tmp_path, bits):
     trace = tracer.run(program, detail="frames")
     places, count = set(), 0
     for table in trace.tables("enter"):
-        calls = table.filter(table["user"]).group_by(["parent", "cfa"]).aggregate([([], "count_all")])
+        calls = (
+            table.filter(table["user"]).group_by(["parent", "cfa"]).aggregate([([], "count_all")])
+        )
         places |= {(row["parent"], row["cfa"]) for row in calls.to_pylist()}
         count += sum(calls["count_all"].to_pylist())
     assert (trace.status, count, len(places)) == (0, 1 + 1_000_001, 2)

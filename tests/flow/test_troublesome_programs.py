@@ -86,7 +86,7 @@ def test_library_callees_have_their_real_names(tmp_path, bits, flags):
     text = """
         #include <stdio.h>
         #include <string.h>
-        int main(int argc, char **argv) { puts("hi"); return !strlen(argv[0]); }"""
+        int main(int argc, char **argv) { puts("hi"); return strlen(argv[0]); }"""
     (main,) = tracer.run(compile_text(tmp_path, text, bits, *flags.split())).calls("main")
     called = [call.name for call in main.children if "pc_thunk" not in call.name]
     assert called == ["puts", "strlen"]

@@ -8,7 +8,7 @@ from tests.support.comparisons import check_against_tools
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.debugger import compare_frames, compare_stack
 from tests.support.lackey import compare_stores
-from tests.support.programs import BITS, LEVELS, compile_files
+from tests.support.programs import BITS, compile_files
 from tests.support.runs import Run
 
 STORES = Path(__file__).with_name("stores.c")
@@ -19,7 +19,9 @@ def stores_run(directory, *flags):
 
 
 @pytest.mark.parametrize("bits", BITS)
-@pytest.mark.parametrize(("level", "link"), zip(LEVELS, ("-pie", "-static", "-no-pie"), strict=True))
+@pytest.mark.parametrize(
+    ("level", "link"), [("-O0", "-pie"), ("-O1", "-static"), ("-O2", "-no-pie")]
+)
 def test_every_kind_of_store(tmp_path, bits, level, link):
     run = stores_run(tmp_path, bits, level, link, "-msse2")
     assert compare_stores(run) > 40

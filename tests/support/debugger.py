@@ -9,12 +9,15 @@ from collections import Counter
 from pathlib import Path
 
 from tests.support.programs import ROOT
+from tracer.binary.names import demangle
 
 _SETTINGS = (
     "set debuginfod enabled off",
     "set startup-with-shell off",
     "set backtrace past-main on",
     "set breakpoint always-inserted on",
+    "set print demangle off",
+    "set print asm-demangle off",
     "unset environment",
     "handle SIGUSR1 nostop noprint pass",
 )
@@ -34,7 +37,7 @@ def compare_frames(run, count, seed=0):
     addresses = sorted({address for address, _ in chosen})
     stops = _probe(run, addresses=addresses, hits=chosen, limit=len(chosen)) if chosen else []
     assert len(stops) == len(chosen), "the native run did not reach every stop"
-    names = {function.name for function in run.user_functions}
+    names = {demangle(function.name) for function in run.user_functions}
     for stop in stops:
         ours = _user_chain(candidates[stop["at"], stop["hit"]], names)
         native = _user_chain(stop["frames"], names)
@@ -171,7 +174,7 @@ def _user_chain(frames, names):
     """
     chain, base = [], None
     for name, cfa in reversed(frames):
-        name = re.sub(r"\.cold$| \[clone \.cold\]$", "", name)
+        name = demangle(name.removesuffix(".cold"))
         if name == "<signal>":
             base = None
         elif name in names:

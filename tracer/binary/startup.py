@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from tracer.binary.elf import Image
 
 _CALL = re.compile(rb"(?=\xe8(....))", re.DOTALL)
+_CALL_OR_JUMP = re.compile(rb"(?=[\xe8\xe9](....)|\xeb(.))", re.DOTALL)
+# `mov (%esp),REGISTER; ret`, by the byte that names the register.
+_PC_THUNKS = {
+    bytes([0x8B, 8 * number + 4, 0x24, 0xC3]): f"__x86.get_pc_thunk.{register}"
+    for number, register in enumerate(("ax", "cx", "dx", "bx", "sp", "bp", "si", "di"))
+}
 # The instruction that passes `main`, then the call of __libc_start_main and a `hlt`.
 _PASS_MAIN = re.compile(
     rb"(?P<how>\x48\x8d\x3d|\x48\x8b\x3d|\x48\xc7\xc7|\xff\xb3|\x8d\x83|\xc7\xc0|\x68)"
@@ -50,6 +56,18 @@ def call_targets(image: Image, start: int, end: int) -> Iterator[int]:
         # `call 1f; 1: pop` only reads the program counter.
         if distance := _signed(match[1]):
             yield start + match.start() + 5 + distance
+
+
+def branch_targets(image: Image, start: int, end: int) -> Iterator[int]:
+    """As `call_targets`, with unconditional jumps too."""
+    for match in _CALL_OR_JUMP.finditer(image.read(start, end - start)):
+        operand = match[1] or match[2]
+        yield start + match.start() + 1 + len(operand) + _signed(operand)
+
+
+def pc_thunk_name(image: Image, address: int) -> str | None:
+    """gcc's name for the code at `address`, if all it does is read its caller's address."""
+    return _PC_THUNKS.get(image.read(address, 4)) if image.arch.word == 4 else None
 
 
 def mentioned_addresses(image: Image, start: int, end: int) -> Iterator[int]:

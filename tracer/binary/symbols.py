@@ -105,6 +105,12 @@ class Symbols:
             slot += address + jump.end()
         return slot & self.image.arch.mask
 
+    @property
+    def resolver_slot(self) -> int | None:
+        """The GOT slot that holds the loader's lazy resolver (AMD64 ABI 5.2)."""
+        got = self.image.dynamic.get(_DT_PLTGOT)
+        return got and got + 2 * self.image.arch.word
+
     def import_slots(self) -> list[tuple[int, str]]:
         """Each word that the loader fills with a function's address, and that function's name."""
         return list(self._slots.items())
@@ -240,13 +246,14 @@ class Symbols:
         return slots
 
 
-def _preference(entry: Entry) -> tuple[bool, bool, int, bool, bool, int, str]:
+def _preference(entry: Entry) -> tuple[int | str, ...]:
     """Orders aliases: the name that a programmer would write comes first."""
     name = entry.name
     underscores = len(name) - len(name.lstrip("_"))
     return (
         not name,
         entry.type == NOTYPE,
+        entry.type == IFUNC,
         underscores,
         name in _OBSOLETE,
         entry.binding == LOCAL,

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from tracer.binary.elf import rows
-from tracer.binary.startup import find_libc_start, find_main, mentioned_addresses
+from tracer.binary.startup import find_libc_start, find_main, mentioned_addresses, pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.tables import GLOBAL, LOCAL, Entry
 
@@ -26,7 +26,6 @@ _NONSHARED = frozenset({"atexit", "at_quick_exit", "pthread_atfork"})
 # The few functions of libm.a that have no alias with a reserved name.
 _FENV = re.compile(r"fe(clear|test|raise|enable|disable|get|set|hold)(except|mode|round|env)")
 _SOURCE = re.compile(r"\.(c|cc|cp|cpp|cxx|c\+\+|C|CPP|i|ii|s|S|sx)(\.o)?$")
-_PC_THUNK = re.compile(rb"\x8b[\x04\x0c\x14\x1c\x2c\x34\x3c]\x24\xc3")
 _STARTUP_SECTIONS = (".init", ".fini")
 _STARTUP_SIZE = 1024
 """More than the code of crt1.o and crtbegin.o together."""
@@ -59,7 +58,7 @@ class UserCode:
             or _GENERATED.match(symbol.name)
             or self._symbols.in_plt(start)
             or any(s.name in _STARTUP_SECTIONS and s.holds(start) for s in self._image.sections)
-            or (not symbol.named and _PC_THUNK.match(self._image.read(start, 4)))
+            or (not symbol.named and pc_thunk_name(self._image, start))
         )
 
     @cached_property

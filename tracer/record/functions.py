@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from mmap import PROT_WRITE
 
 from tracer.binary.elf import Image
+from tracer.binary.landmarks import Landmarks
 from tracer.binary.names import demangle
+from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.usercode import UserCode
 from tracer.linux.memory import BadAddress, Memory
+from tracer.record import trampolines
 from tracer.record.recording import Function, Module
 
 
@@ -18,6 +22,7 @@ class Place(IntEnum):
     IN_USER_CODE = 1
     AT_FUNCTION = 2
     IN_PLT = 4
+    """Or in a trampoline: a stub, which is no frame of its own."""
     AT_MAKECONTEXT = 8
 
 
@@ -35,6 +40,10 @@ class _Loaded:
     def user_code(self) -> UserCode:
         return UserCode(self.symbols)
 
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self.symbols)
+
     def owns(self, symbol: Symbol | None) -> bool:
         return self.module.user and (symbol is None or self.user_code.owns(symbol))
 
@@ -46,6 +55,8 @@ class Directory:
         self._memory = memory
         self._rules = [(glob, False) for glob in not_user] + [(glob, True) for glob in user]
         self._loaded: list[_Loaded] = []
+        self._at_start: list[_Loaded] = []
+        """Those that the program started with. What `dlopen` adds sees them first, then itself."""
         self._is_user: dict[tuple[int, int], bool] = {}
 
     @property
@@ -71,6 +82,8 @@ class Directory:
 
     def describe(self, address: int) -> tuple[int, int]:
         """The `Place` bits of an address, and the start of the function that holds it."""
+        if self._behind_trampoline(address):
+            return Place.IN_PLT, address
         loaded = self._holder(address)
         if loaded is None:
             return 0, 0
@@ -89,39 +102,73 @@ class Directory:
 
     def callee(self, address: int) -> Function:
         """The function that a call to `address` runs."""
+        address = self._behind_trampoline(address) or address
         loaded = self._holder(address)
         if loaded is None:
             return Function(f"{address:#x}", address, address, None, False)
-        symbols, linked = loaded.symbols, address - loaded.module.bias
-        if symbols.in_plt(linked):
+        if loaded.index == 0 and not self._at_start:
+            self._at_start = self._loaded.copy()
+        linked = address - loaded.module.bias
+        if loaded.symbols.in_plt(linked):
             return self._imported(loaded, linked)
-        symbol = symbols.locate(linked)
-        if symbol is None:
-            symbol = Symbol.unnamed(linked, linked)
-        label = symbols.label(linked) if symbol.start != linked else None
-        if label is None and not loaded.module.user and not symbol.named:
-            label = self._name_in_got(address)
-        return self._function(loaded, symbol, label or symbol.name)
+        return self._defined(loaded, linked)
+
+    def _defined(self, loaded: _Loaded, linked: int) -> Function:
+        symbol = loaded.symbols.locate(linked) or Symbol.unnamed(linked, linked)
+        if symbol.start == linked and symbol.named:
+            # What runs under an ifunc's name is the function that it chooses.
+            name = symbol.name + ".resolver" * symbol.indirect
+            if loaded.image.static and not self._counts_as_user(loaded, symbol):
+                name = self._name_in_got(loaded, linked + loaded.module.bias) or name
+            return self._function(loaded, symbol, name)
+        if label := loaded.symbols.label(linked):
+            return self._function(loaded, symbol, label)
+        if thunk := pc_thunk_name(loaded.image, linked):
+            return self._function(loaded, Symbol(thunk, linked, linked + 4), thunk)
+        recognised = None if loaded.module.user else self._recognise(loaded, symbol)
+        return self._function(loaded, symbol, recognised or symbol.name)
 
     def _imported(self, importer: _Loaded, stub: int) -> Function:
         """The function behind a PLT stub, which may not be bound yet: search as ld.so will."""
-        name = importer.symbols.plt_target(stub)
-        for loaded in self._loaded if name else ():
+        bound = self._slot_value(importer, importer.symbols.plt_slot(stub))
+        name, holder = importer.symbols.plt_target(stub), self._holder(bound)
+        if holder and not holder.symbols.in_plt(bound - holder.module.bias):
+            function = self._defined(holder, bound - holder.module.bias)
+            if function.user or not name:
+                return function
+        scope = [*(self._at_start or self._loaded), importer, *reversed(self._loaded)]
+        for loaded in scope if name else ():
             if symbol := loaded.symbols.exports(name or ""):
                 return self._function(loaded, symbol, symbol.name)
         symbol = (name and importer.symbols.find(name)) or Symbol.unnamed(stub, stub)
         return self._function(importer, symbol, name or symbol.name)
 
-    def _name_in_got(self, address: int) -> str | None:
+    def _recognise(self, library: _Loaded, symbol: Symbol) -> str | None:
         """A stripped library does not name what its ifuncs choose, but its importers do."""
+        address = symbol.start + library.module.bias
         for loaded in self._loaded:
-            for slot, name in loaded.symbols.import_slots() if loaded.module.user else ():
-                try:
-                    if self._memory.read_word(slot + loaded.module.bias) == address:
-                        return name
-                except BadAddress:
-                    break
-        return None
+            if self._slot_value(loaded, loaded.symbols.resolver_slot) == address:
+                library.landmarks.note_resolver(symbol)
+            if loaded.module.user and (name := self._name_in_got(loaded, address)):
+                return name
+        return library.landmarks.name(symbol)
+
+    def _name_in_got(self, importer: _Loaded, address: int) -> str | None:
+        slots = importer.symbols.import_slots()
+        return next((name for at, name in slots if self._slot_value(importer, at) == address), None)
+
+    def _slot_value(self, loaded: _Loaded, slot: int | None) -> int:
+        """0 if there is no such slot, or its module has been unloaded."""
+        try:
+            return self._memory.read_word(slot + loaded.module.bias) if slot else 0
+        except BadAddress:
+            return 0
+
+    def _behind_trampoline(self, address: int) -> int | None:
+        if not self._memory.allows(address, 1, PROT_WRITE):
+            return None
+        code = self._memory.peek(address, trampolines.SIZE)
+        return trampolines.trampoline_target(code, address, self._memory.arch.word)
 
     def _function(self, loaded: _Loaded, symbol: Symbol, name: str) -> Function:
         bias, user = loaded.module.bias, self._counts_as_user(loaded, symbol)

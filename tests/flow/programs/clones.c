@@ -18,8 +18,8 @@ __attribute__((noipa)) int checked(int n)
 int main(void)
 {
     struct pair pair = {one, one};
-    scaled(one, 3);
-    field(&pair);
-    checked(one);
-    return 0;
+    int total = scaled(one, 3);
+    total += field(&pair);
+    total += checked(one);
+    return !total;
 }
