@@ -1,11 +1,13 @@
 """Where each thread was when a run was cut short."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tracer.binary.dwarf.lines import Line
+from tracer.record.events import Kind, Via
 from tracer.trace.program import Program
-from tracer.trace.state import OpenFrame
+from tracer.trace.state import OpenFrame, State
 from tracer.trace.trace import Trace
 
 
@@ -27,14 +29,17 @@ class Ending:
     stacks: dict[int, list[Position]]
     """Each live thread's open calls, innermost first."""
     pc: int
-    """The instruction at which the run stopped, or the one that jumped to where there is no code."""
+    """The instruction at which the run stopped, or the one that jumped out of all code."""
 
 
 def ending_of(trace: Trace) -> Ending:
     program, recording = trace.program, trace.recording
-    state = trace.state_at(trace.steps)
-    has_code = program.module_at(recording.pc) or program.read(recording.pc, 1)
-    pc = recording.pc if has_code else state.pc
+    module = program.module_at(recording.pc)
+    jumped_away = recording.outcome.address == recording.pc or not (
+        module or program.read(recording.pc, 1)
+    )
+    state, last_pc = _last_state(trace, before_last_instruction=jumped_away)
+    pc = last_pc if jumped_away else recording.pc
     stacks = {}
     for thread in sorted({*state.thread_sps(), recording.thread}):
         frames = state.frames(thread)
@@ -43,6 +48,21 @@ def ending_of(trace: Trace) -> Ending:
         elif frames:
             stacks[thread] = _positions(program, frames, None)
     return Ending(recording.thread, stacks, pc)
+
+
+def _last_state(trace: Trace, before_last_instruction: bool) -> tuple[State, int]:
+    """The frames that were open at the end, and the last instruction that ran."""
+    state, pc, closing = State(trace.arch, trace.program.functions, memory=False), 0, False
+    for batch in trace.batches():
+        stop = bisect_left(batch.step, trace.steps)
+        while stop < len(batch) and not before_last_instruction:
+            if (batch.kind[stop], batch.flag[stop]) == (Kind.LEAVE, Via.EXIT):
+                break
+            stop += 1
+        if not closing:
+            state.advance(batch, 0, stop)
+        closing, pc = closing or stop < len(batch), batch.pc[-1]
+    return state, pc
 
 
 def _positions(program: Program, frames: Sequence[OpenFrame], pc: int | None) -> list[Position]:
@@ -61,7 +81,7 @@ def _within(program: Program, frame: OpenFrame, pc: int | None) -> list[Position
     """A frame, after the calls that were inlined into it."""
     function, positions = frame.function, []
     if pc is None or not function.user:
-        return [Position(function.name, function.user, pc or function.start, None)]
+        return [Position(program.short_name(function), function.user, pc or function.start, None)]
     line, described = program.line_at(pc), program.subprogram(function)
     for call in reversed(described.inlined_at(pc - program.bias(function)) if described else []):
         positions.append(Position(call.name, True, pc, line, inlined=True))

@@ -21,7 +21,7 @@ from tracer.trace.program import Program
 
 _EFFECT_COLUMN, _REASON_COLUMN = 30, 50
 _GAP, _NARROWEST = 2, 20
-_LEVELS = 8
+_LEVELS = 6
 """The tree moves back to the margin after so many."""
 _MOST_FUNCTIONS = 5
 _STREAMS = {1: "stdout", 2: "stderr"}
@@ -106,7 +106,7 @@ class _Painter:
         return printable(" ".join([f"{path.name}:{line.line} ", *"".join(source).split()]).rstrip())
 
     def _row(self, tree: str, *cells: Cell, continued: str | None = None) -> Iterator[str]:
-        """Cells in their columns, as far as the width allows; then closer together; then wrapped."""
+        """Cells in their columns if the width allows, or else closer together, or wrapped."""
         continued = tree if continued is None else continued
         room = max(self._terminal.width - len(tree), _NARROWEST)
         line: list[Cell] = []

@@ -33,7 +33,7 @@ def call_sites(program: Program, target: int) -> Iterator[int]:
 def filled_registers(program: Program, site: int) -> tuple[set[str], set[str]]:
     """The registers written just before a call, and those of them that only the callee can read."""
     written, unread, read = set[str](), set[str](), set[str]()
-    for instruction in _lead_up(program, site):
+    for instruction in lead_up(program, site):
         if instruction.mnemonic in ("call", "jmp", "ret"):
             break
         if instruction.mnemonic != "pop":
@@ -54,11 +54,11 @@ def used_result(program: Program, address: int) -> Place | None:
 
 def previous_call(program: Program, pc: int) -> Instruction | None:
     """The last call shortly before an instruction, in address order."""
-    calls = (each for each in _lead_up(program, pc) if each.mnemonic == "call")
+    calls = (each for each in lead_up(program, pc) if each.mnemonic == "call")
     return next((c for c in calls if not flow.thunk_register(program, c.target)), None)
 
 
-def _lead_up(program: Program, pc: int) -> Iterator[Instruction]:
+def lead_up(program: Program, pc: int) -> Iterator[Instruction]:
     """The instructions before `pc` in its function, the nearest first."""
     code = flow.extent(program, pc)
     addresses = _addresses(program.arch, flow.code_of(program, code), code.start)

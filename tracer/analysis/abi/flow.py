@@ -55,10 +55,11 @@ def walk(
             pending += [(next, after) for next in _successors(program, instruction)]
 
 
-def straight_line(program: Program, pc: int, most: int = 40) -> Iterator[Instruction]:
-    """The instructions from `pc` on, through calls, up to and with the first jump or return."""
+def straight_line(program: Program, start: Instruction, most: int = 40) -> Iterator[Instruction]:
+    """The instructions after this one, through calls, up to and with the first jump or return."""
+    pc, end = start.end, extent(program, start.address).stop
     for _ in range(most):
-        if not (instruction := program.instruction_at(pc)):
+        if pc == end or not (instruction := program.instruction_at(pc)):
             return
         yield instruction
         if instruction.is_jump or instruction.mnemonic in _STOPS:

@@ -1,4 +1,7 @@
-"""The prototypes of library functions, which carry no debug information of their own."""
+"""The prototypes of library functions, which carry no debug information of their own.
+
+The caller's may declare them, but not those that gcc treats as built in.
+"""
 
 import re
 
@@ -6,6 +9,7 @@ from tracer.analysis.abi.model import Argument
 from tracer.analysis.abi.passing import DOUBLE, Prototype
 from tracer.arch import Arch
 from tracer.binary.dwarf.types import VOID, Type
+from tracer.trace.program import Program
 
 # The result, then the parameters: v void, i int, u unsigned, l long, z size_t, q long long,
 # Q its unsigned, d double, D long double, p pointer, s string, f printf's format, g scanf's.
@@ -61,13 +65,17 @@ _CONVERSION = re.compile(rb"%([^a-zA-Z%\[]*)(hh?|ll?|[Lqjzt]?)(\[\^?\]?[^\]]*\]|
 _WIDE = {b"l": "l", b"z": "l", b"t": "l", b"ll": "q", b"q": "q", b"j": "q", b"L": "q"}
 
 
-def library_prototype(arch: Arch, name: str, format: bytes = b"") -> Prototype | None:
+def library_prototype(program: Program, name: str, site: int, format: bytes) -> Prototype | None:
     """`format` adds the arguments that it asks for, to those of `printf` or `scanf`."""
     if name not in _CODES:
-        return None
+        declared = program.declaration(name, site)
+        if declared is None:
+            return None
+        parameters = tuple(Argument("", type) for type in declared.parameters)
+        return Prototype(declared.inner, parameters, declared.variadic)
     codes = _CODES[name]
     codes += _converted(format, scans=codes[-1] == "g")
-    returns, *types = (_type(arch, code) for code in codes)
+    returns, *types = (_type(program.arch, code) for code in codes)
     return Prototype(returns, tuple(Argument("", type) for type in types), takes_format(name))
 
 

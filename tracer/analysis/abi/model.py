@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from tracer.arch import Arch
 from tracer.binary.dwarf.types import Type
+
+_ALSO_SAVED_BY_MS64 = ("rdi", "rsi", *(f"xmm{number}" for number in range(6, 16)))
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,9 @@ class Signature:
         """Those that carry something in."""
         places = [place for argument in self.arguments for place in argument.places]
         return {place.register for place in (*places, self.hidden) if place and place.register}
+
+    def callee_saved(self, arch: Arch) -> tuple[str, ...]:
+        return arch.callee_saved + (_ALSO_SAVED_BY_MS64 if self.convention == "ms64" else ())
 
     @property
     def description(self) -> str:

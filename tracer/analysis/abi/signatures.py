@@ -78,7 +78,7 @@ def _best_fit(
         return None
     unexplained = [len(habits.reads.keys() - _expected(signature)) for signature in fitting]
     best = [s for s, count in zip(fitting, unexplained, strict=True) if count == min(unexplained)]
-    chosen = _without_unused(best[0], described)
+    chosen = _without_unused(best[0], described) if "clang" in described.producer else best[0]
     if chosen.convention == rules[0].name:
         return chosen
     convention, candidates = tie([signature.convention for signature in best])
@@ -115,7 +115,7 @@ def _holds(expected: Place, place: Place) -> bool:
 
 
 def _without_unused(signature: Signature, described: Subprogram) -> Signature:
-    """Callers need not pass a parameter that was optimised out."""
+    """clang's callers do not pass a parameter that was optimised out."""
     arguments = tuple(
         argument if parameter.locations else replace(argument, places=())
         for argument, parameter in zip(signature.arguments, described.parameters, strict=True)

@@ -1,6 +1,6 @@
 """Spells the arguments of a call that has just begun, and the result of one that has just ended."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from tracer.analysis.abi import callers, flow
@@ -9,7 +9,7 @@ from tracer.analysis.abi.model import Argument, Place, Signature
 from tracer.analysis.abi.passing import DOUBLE, FLOAT, MS_REGISTERS, SYSV_REGISTERS, rules_of
 from tracer.analysis.abi.reading import bytes_of
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.values import Values
+from tracer.analysis.values import Owner, Values
 from tracer.binary.disassembly import register_part
 from tracer.trace.state import OpenFrame, State
 
@@ -17,6 +17,20 @@ UNKNOWN = "?"
 
 _LONGEST_FORMAT = 1024
 _MOST_UNNAMED = 16
+
+
+class ValuesOfAllThreads(Values):
+    """Knows the frames of waiting threads and coroutines too."""
+
+    def owner(self, address: int, size: int = 1) -> Owner | None:
+        state = self._state
+        if found := super().owner(address, size):
+            return found
+        if any(low <= address < high and not low <= state.sp <= high for low, high in state.stacks):
+            for chain in state.waiting_frames():
+                if found := Values(self._layouts, state, chain.copy).owner(address, size):
+                    return found
+        return None
 
 
 class CallSpeller:
@@ -27,27 +41,28 @@ class CallSpeller:
     ) -> None:
         self._layouts, self._program, self._arch = layouts, layouts.program, state.arch
         self._state, self._frames = state, frames
-        self._values = Values(layouts, state, frames)
+        self._values = ValuesOfAllThreads(layouts, state, frames)
         self._library_signature = lru_cache(1024)(self._place_library_call)
         self._used_result = lru_cache(4096)(callers.used_result)
 
-    def arguments(self, outgoing: Container[int] = ()) -> list[str] | None:
-        """`x=3` for each; None if nothing tells what they are.
-
-        `outgoing` holds the addresses of the words that the caller stored for its calls.
-        """
+    def arguments(self) -> list[str] | None:
+        """`x=3` for each; None if nothing tells what they are."""
         frame, signature = self._frames()[-1], self._signature()
         if signature is None:
             return None
         if not frame.function.user and takes_format(frame.function.name):
             format = self._string(signature.arguments[-1])
-            signature = self._library_signature(frame.function.name, format) or signature
+            signature = (
+                self._library_signature(frame.function.name, frame.caller_pc, format) or signature
+            )
         texts = []
         for argument in signature.arguments:
             name = argument.name if argument.type else spelled(argument.places[0])
             texts.append(f"{name}={self._text(argument)}" if name else self._text(argument))
         if signature.variadic and frame.function.user:
-            texts += map(self._unnamed_text, self._unnamed(signature, outgoing))
+            texts += map(self._unnamed_text, self._unnamed(signature))
+        elif signature.variadic and not takes_format(frame.function.name):
+            texts.append("…")
         return texts
 
     def result(self) -> tuple[str, str]:
@@ -61,7 +76,7 @@ class CallSpeller:
         if not result.places:
             return (UNKNOWN if result.type and result.type.size else ""), ""
         if result.indirect:
-            return self._text(result), f"at the address in {result.places[0].register}"
+            return self._text(result), f"at [{result.places[0].register}]"
         return self._text(result), "in " + " and ".join(map(spelled, result.places))
 
     def _has_registers(self) -> bool:
@@ -69,14 +84,16 @@ class CallSpeller:
         return any(frame.function.user for frame in self._frames()[-2:])
 
     def _signature(self) -> Signature | None:
-        function = self._frames()[-1].function
-        if function.user:
-            return self._layouts.signature_of(function)
-        return self._library_signature(function.name, b"") if self._has_registers() else None
+        frame = self._frames()[-1]
+        if frame.function.user:
+            return self._layouts.signature_of(frame.function)
+        if not self._has_registers():
+            return None
+        return self._library_signature(frame.function.name, frame.caller_pc, b"")
 
-    def _place_library_call(self, name: str, format: bytes) -> Signature | None:
-        prototype = library_prototype(self._arch, name, format)
-        return prototype and rules_of(self._arch)[0].apply(prototype)
+    def _place_library_call(self, name: str, site: int, format: bytes) -> Signature | None:
+        prototype = library_prototype(self._program, name, site, format)
+        return rules_of(self._arch)[0].apply(prototype) if prototype else None
 
     def _string(self, argument: Argument) -> bytes:
         pointer = bytes_of(argument, self._state, self._frames()[-1].cfa) or b""
@@ -84,18 +101,23 @@ class CallSpeller:
         text = self._program.read(address, _LONGEST_FORMAT)
         return (text or self._state.read(address, _LONGEST_FORMAT)).partition(b"\0")[0]
 
-    def _unnamed(self, signature: Signature, outgoing: Container[int]) -> Iterator[Place]:
+    def _unnamed(self, signature: Signature) -> Iterator[Place]:
         """Where a variadic call's further arguments are, going by what the caller prepared."""
-        frame, word = self._frames()[-1], self._arch.word
-        stored = []
-        for number in range(_MOST_UNNAMED):
-            offset = signature.stack_bytes + number * word
-            if frame.cfa + offset not in outgoing:
-                break
-            stored.append(Place(offset=offset, size=word))
+        *outer, frame = self._frames()[-2:]
+        word = self._arch.word
         if word == 8:
             yield from self._unnamed_registers(signature, frame.caller_pc)
-        yield from stored
+        if not outer or not outer[0].function.user:
+            return
+        stored = {
+            outer[0].cfa + offset - frame.cfa
+            for claim in self._layouts.fitted(outer[0].function, outer[0].cfa).claims
+            if claim.role == "outgoing" and claim.pcs[1:] == (frame.caller_pc,)
+            for offset in range(claim.offset, claim.end, word)
+        }
+        for offset in sorted(stored):
+            if 0 <= offset - signature.stack_bytes < _MOST_UNNAMED * word:
+                yield Place(offset=offset, size=word)
 
     def _unnamed_registers(self, signature: Signature, site: int) -> Iterator[Place]:
         system_v = signature.convention == "sysv64"

@@ -1,6 +1,6 @@
 """Words for the start and the end of a call."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -10,9 +10,9 @@ from tracer.analysis.story.arguments import CallSpeller, spelled
 from tracer.analysis.story.entries import Acted, Called, Entry, Remarked, Returned
 from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.scene import Scene
+from tracer.analysis.story.writes import replaced
 from tracer.record.events import Via
 from tracer.record.recording import Function
-from tracer.text import counted
 
 _BEGINNINGS = {Via.TAIL: "tail call", Via.SIGNAL: "signal handler"}
 _ENDINGS = {Via.TAIL: "hands its frame on", Via.UNWIND: "unwound, with no return"}
@@ -25,56 +25,71 @@ class CallTeller:
         self._scene, self._program = scene, scene.program
         self._speller = CallSpeller(scene.layouts, scene.state, lambda: scene.frames)
         self._remark = lru_cache(4096)(self._make_remark)
+        self._code_name = lru_cache(4096)(self._program.name_at)
         self._introduced: set[Function] = set()
+        self._handed_over: tuple[Function, Returned] | None = None
+        """A folded library call that has jumped on. If that is within a library, it goes on."""
 
-    def entered(self, depth: int, shown: bool, outgoing: Container[int]) -> Iterator[Entry]:
+    def entered(self, depth: int, shown: bool, old: int) -> Iterator[Entry]:
+        """`old` is what the return address replaced."""
         scene, frame = self._scene, self._scene.frame
-        function = frame.function
-        if register := flow.thunk_register(self._program, function.start):
-            yield Called(
-                depth, function.name, "", f"{register} ← PC, to find globals", not shown, None
-            )
+        handed_over, self._handed_over = self._handed_over, None
+        if handed_over and not shown and not frame.function.user:
+            scene.heirs[frame.id] = handed_over[0]
             return
-        arguments = self._speller.arguments(outgoing) if scene.has_values else None
-        remark = self._remark(function, frame.via, frame.caller_pc, shown)
-        is_listed = depth and frame.via == Via.CALL and scene.has_values
-        line = scene.line_at(frame.caller_pc) if is_listed else None
-        if arguments is None:
-            yield Called(depth, function.name, None, remark, not shown, line)
-        else:
-            yield Called(
-                depth, self._bare_name(function), ", ".join(arguments), remark, not shown, line
-            )
+        if handed_over:
+            yield handed_over[1]
+        yield self._called(depth, shown)
         if shown and scene.has_values:
-            yield from self._linkage(depth + 1)
+            yield from self._linkage(depth + 1, old)
 
-    def left(self, depth: int, via: Via, size: int) -> Returned:
+    def left(self, depth: int, shown: bool, via: Via, size: int) -> Iterator[Entry]:
         scene, frame, pc = self._scene, self._scene.frame, self._scene.state.pc
-        remark = f"{size:,}-byte frame"
+        scene.heirs.pop(frame.id, None)
+        remark = f"{size:,}-byte frame" if shown or frame.function.user else ""
         if scene.has_values and frame.function.user:
             red_zone = scene.layouts.layout(frame.function).red_zone
             remark += f" + {red_zone} red zone" if red_zone else ""
+        instruction = scene.instruction(pc) if shown and via != Via.UNWIND else ""
         if via != Via.RET:
-            return Returned(
-                depth + 1, scene.instruction(pc) * (via == Via.TAIL), _ENDINGS[via], remark
-            )
+            ended = Returned(depth + 1, instruction, _ENDINGS[via], remark)
+            if via == Via.TAIL and not shown and not frame.function.user:
+                self._handed_over = frame.function, ended
+            else:
+                yield ended
+            return
+        if shown and scene.has_values and (removal := self._removal(depth + 1, pc)):
+            yield removal
+            instruction = ""
         value, place = self._speller.result() if scene.has_values else ("", "")
         text = " ".join(filter(None, ("returns", value, place)))
-        instruction = self._program.instruction_at(pc)
-        if instruction and instruction.mnemonic == "ret" and instruction.operands:
-            text += f", removes {counted(instruction.operands[0].value, 'byte')}"
-        return Returned(depth + 1, scene.instruction(pc), text, remark, value)
+        yield Returned(depth + 1, instruction, text, remark, value)
 
-    def _bare_name(self, function: Function) -> str:
-        """A C++ name without its parameter types."""
-        name, depth = function.name, 0
-        for position in reversed(range(name.rfind(")") + 1)):
-            depth += {")": 1, "(": -1}.get(name[position], 0)
-            if not depth:
-                return name[:position]
-        return name
+    def _called(self, depth: int, shown: bool) -> Called:
+        scene, frame = self._scene, self._scene.frame
+        name = frame.function.name
+        if register := flow.thunk_register(self._program, frame.function.start):
+            return Called(depth, name, "", f"{register} ← PC, to find globals", not shown, None)
+        # The loader's jump to `_start` is a tail call only in form.
+        via = frame.via if len(scene.frames) > 1 else Via.START
+        remark = self._remark(frame.function, via, frame.caller_pc, shown)
+        line = scene.line_at(frame.caller_pc) if depth and via == Via.CALL else None
+        if not scene.has_values:
+            return Called(depth, name, None, remark, not shown, None)
+        if (arguments := self._speller.arguments()) is None:
+            return Called(depth, name, None, remark, not shown, line)
+        return Called(depth, _bare(name), ", ".join(arguments), remark, not shown, line)
 
-    def _linkage(self, depth: int) -> Iterator[Entry]:
+    def _removal(self, depth: int, pc: int) -> Acted | None:
+        """What `ret N` does besides returning."""
+        scene, instruction = self._scene, self._program.instruction_at(pc)
+        if not instruction or instruction.mnemonic != "ret" or not instruction.operands:
+            return None
+        effect = f"{scene.arch.sp} += {scene.arch.word + instruction.operands[0].value}"
+        reason = scene.reasons.instruction(scene.frame.function, pc)
+        return Acted(depth, scene.instruction(pc), effect, reason)
+
+    def _linkage(self, depth: int, old: int) -> Iterator[Entry]:
         """Where the arguments are, for a function's first call, and the return address."""
         scene, frame = self._scene, self._scene.frame
         if frame.function.user and frame.function not in self._introduced:
@@ -83,7 +98,11 @@ class CallTeller:
                 yield Remarked(depth, places)
         if frame.via == Via.CALL:
             address = frame.cfa - scene.arch.word
-            effect = f"{scene.place(frame, address)} ← {scene.code_name(address)}"
+            target = int.from_bytes(scene.state.read(address, scene.arch.word), "little")
+            effect = f"{scene.place(frame, address)} ← {self._code_name(target) or hex(target)}"
+            effect += (
+                replaced(old, scene.arch.word) if scene.selection.old_values and depth > 1 else ""
+            )
             instruction = scene.instruction(frame.caller_pc)
             yield Acted(depth, instruction, effect, Reason("", "return address"))
 
@@ -104,13 +123,26 @@ class CallTeller:
         if signature.hidden:
             yield f"the result's address {self._where((signature.hidden,))}"
         for argument in signature.arguments:
-            name = argument.name or "an argument"
-            if argument.places and (argument.type or not argument.places[0].register):
-                owner = f"the address of {name}" if argument.indirect else name
+            if argument.places and argument.name:
+                owner = f"the address of {argument.name}" if argument.indirect else argument.name
                 yield f"{owner} {self._where(argument.places)}"
+        if unnamed := [
+            each.places for each in signature.arguments if each.places and not each.name
+        ]:
+            yield "arguments " + ", ".join(map(self._where, unnamed))
 
     def _where(self, places: tuple[Place, ...]) -> str:
         if places[0].register:
             return "in " + " and ".join(map(spelled, places))
         frame = self._scene.frame
         return f"at {self._scene.place(frame, frame.cfa + places[0].offset)}"
+
+
+def _bare(name: str) -> str:
+    """A C++ name without its parameter types."""
+    depth = 0
+    for position in reversed(range(name.rfind(")") + 1)):
+        depth += {")": 1, "(": -1}.get(name[position], 0)
+        if not depth:
+            return name[:position]
+    return name

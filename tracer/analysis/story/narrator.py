@@ -4,20 +4,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from tracer.analysis.story.calls import CallTeller
-from tracer.analysis.story.entries import Acted, Called, Entry, Gap, Printed, Returned, Switched
+from tracer.analysis.story.entries import Acted, Called, Entry, Printed, Returned, Switched
 from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.scene import Scene
 from tracer.analysis.story.selection import Pick, Selection, Sifted, sift
+from tracer.analysis.story.skipped import Skipped
 from tracer.analysis.story.writes import Burst, WriteTeller
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.trace.trace import Trace
 
 _LAST_EVENTS = 40
 _MOST_HELD_BATCHES = 4
-_OUTPUT_BYTES_PER_EVENT = 80
 _MOST_HELD_ENTRIES = 200
 
 
@@ -33,7 +31,7 @@ class _Narrator:
         self._burst: Burst | None = None
         self._instruction: tuple[int, Acted] | None = None
         """A step, and its entry in case nothing else is listed for it."""
-        self._thread = self._told = 0
+        self._thread = self._told = self._left_at = self._replaced = 0
 
     def entries(self, batches: Iterator[Sifted]) -> Iterator[Entry]:
         limit = self._scene.selection.limit
@@ -48,7 +46,10 @@ class _Narrator:
         yield from self._flush()
 
     def _skip_to_end(self, first: Sifted, rest: Iterator[Sifted]) -> Iterator[Entry]:
-        skipped, held = _Skipped(self._scene), deque([first])
+        skipped, held = (
+            Skipped(self._scene.program.functions, self._scene.selection.limit),
+            deque([first]),
+        )
         for sifted in rest:
             held.append(sifted)
             later = sum(len(picks) for _, picks in held) - len(held[0][1])
@@ -68,8 +69,8 @@ class _Narrator:
         yield from self._flush()
 
     def _finish(self, batch: Batch) -> Iterator[Entry]:
-        """A folded call's writes are told before the state moves far past them."""
-        if self._burst and self._scene.state.step < batch.step[-1]:
+        """An instruction's writes are told while the state still stands at it."""
+        if self._burst and self._burst.pick.shown and self._burst.step < batch.step[-1]:
             yield from self._flush()
         self._scene.finish(batch)
 
@@ -85,11 +86,8 @@ class _Narrator:
             yield from self._flush()
         scene.move_to(batch, pick)
         if kind == Kind.WRITE:
-            by_kernel = flag == Store.KERNEL
-            started = Burst(
-                pick.depth, pick.anchor, step, bool(pick.shown), by_kernel, batch.old[row]
-            )
-            self._burst = self._burst or started
+            self._replaced = batch.old[row]
+            self._burst = self._burst or Burst(pick, step, flag == Store.KERNEL, self._replaced)
             self._burst.spans.append((pick.low, pick.high))
         else:
             yield from self._announced(self._other(batch, pick))
@@ -98,9 +96,10 @@ class _Narrator:
         scene, row, pc = self._scene, pick.row, batch.pc[pick.row]
         match batch.kind[row]:
             case Kind.ENTER:
-                yield from self._calls.entered(pick.depth, bool(pick.shown), self._writes.outgoing)
+                yield from self._calls.entered(pick.depth, bool(pick.shown), self._replaced)
             case Kind.LEAVE:
-                yield self._calls.left(pick.depth, Via(batch.flag[row]), batch.value[row])
+                via, self._left_at = Via(batch.flag[row]), batch.step[row]
+                yield from self._calls.left(pick.depth, bool(pick.shown), via, batch.value[row])
                 scene.frames.pop()
             case Kind.SP:
                 yield from self._moved(pick.depth + 1, pc)
@@ -116,9 +115,7 @@ class _Narrator:
         scene, frame = self._scene, self._scene.frame
         before, after = scene.sp_before, scene.state.sp
         instruction = scene.program.instruction_at(pc)
-        if after > before:
-            self._writes.outgoing = {word for word in self._writes.outgoing if word >= after}
-        if instruction and instruction.mnemonic == "ret":
+        if self._left_at == scene.state.step and instruction and instruction.mnemonic == "ret":
             return
         effect = f"{scene.arch.sp} {'+' if after > before else '-'}= {abs(after - before):,}"
         if instruction and scene.arch.sp in instruction.writes:
@@ -137,7 +134,7 @@ class _Narrator:
     def _signal_frame(self, burst: Burst) -> Acted:
         self._burst = None
         reason = Reason("", "signal frame: every register, saved")
-        return Acted(burst.depth + 1, "by the kernel", f"{burst.size:,} bytes", reason)
+        return Acted(burst.pick.depth + 1, "by the kernel", f"{burst.size:,} bytes", reason)
 
     def _flush(self) -> Iterator[Entry]:
         burst, self._burst = self._burst, None
@@ -151,11 +148,11 @@ class _Narrator:
     def _frame_pointer(self, burst: Burst) -> Iterator[Entry]:
         """Setting the frame pointer is no event, but no prologue makes sense without it."""
         scene = self._scene
-        pushed = scene.program.instruction_at(scene.state.pc) if burst.shown else None
+        pushed = scene.program.instruction_at(scene.state.pc) if burst.pick.shown else None
         if pushed and scene.selection.detail < Detail.STEPS:
             following = scene.program.instruction_at(pushed.end)
             if following and following.writes == {scene.arch.fp}:
-                entry = self._plain(burst.depth + 1, pushed.end)
+                entry = self._plain(burst.pick.depth + 1, pushed.end)
                 if entry.reason.phase:
                     yield replace(entry, effect=f"{scene.arch.fp} ← {scene.arch.sp}")
 
@@ -167,46 +164,6 @@ class _Narrator:
                 yield Switched(f"thread {thread}")
             self._told += 1
             yield entry
-
-
-class _Skipped:
-    """Counts what a listing leaves out, and lets a share of the program's output through."""
-
-    def __init__(self, scene: Scene) -> None:
-        self._functions = scene.program.functions
-        self._calls = np.zeros(len(self._functions), np.int64)
-        self._lines = scene.selection.limit
-        self._bytes = self._lines * _OUTPUT_BYTES_PER_EVENT
-        self._events = self._first_step = self._last_step = self._unprinted = 0
-
-    def add(self, batch: Batch, picks: "np.ndarray") -> Iterator[Entry]:
-        if not len(picks):
-            return
-        rows = picks[:, 0].astype(np.intp)
-        kinds = np.asarray(batch.kind)[rows]
-        called = np.asarray(batch.old)[rows[kinds == Kind.ENTER]].astype(np.intp)
-        self._calls += np.bincount(called, minlength=len(self._calls))
-        if not self._events:
-            yield Switched("skipping ahead; only the program's output is shown")
-        self._first_step, self._last_step = (
-            self._first_step or batch.step[rows[0]],
-            batch.step[rows[-1]],
-        )
-        self._events += len(rows)
-        for row in rows[kinds == Kind.OUTPUT].tolist():
-            data = bytes(batch.payload(row))
-            if self._lines > 0 and self._bytes > 0:
-                self._lines -= max(data.count(b"\n"), 1)
-                self._bytes -= len(data)
-                yield Printed(0, batch.flag[row], data)
-            else:
-                self._unprinted += len(data)
-
-    def gap(self) -> Iterator[Gap]:
-        if self._events:
-            busiest = np.argsort(-self._calls, kind="stable")[: np.count_nonzero(self._calls)]
-            calls = tuple((self._functions[n].name, int(self._calls[n])) for n in busiest)
-            yield Gap(self._events, self._first_step, self._last_step, calls, self._unprinted)
 
 
 def _with_results(told: Iterator[Entry]) -> Iterator[Entry]:

@@ -9,21 +9,16 @@ from tracer.record.recording import Function
 from tracer.trace.program import Program
 
 _LONGEST_PROLOGUE = 80
-_ALSO_SAVED_BY_MS64 = ("rdi", "rsi", *(f"xmm{number}" for number in range(6, 16)))
 
 
-def callee_saved(arch: Arch, convention: str) -> tuple[str, ...]:
-    return arch.callee_saved + (_ALSO_SAVED_BY_MS64 if convention == "ms64" else ())
-
-
-def prologue(program: Program, function: Function, convention: str) -> dict[int, str]:
+def prologue(program: Program, function: Function, saved: tuple[str, ...]) -> dict[int, str]:
     """Each instruction of the prologue, with what it is for; empty for the one that reserves.
 
     The optimiser mixes a prologue with other work and moves it past early returns, but it ends
     before the first call.
     """
     arch, found = program.arch, {}
-    unsaved, reserved, arguments_at = set(callee_saved(arch, convention)), False, ""
+    unsaved, reserved, arguments_at = set(saved), False, ""
     for instruction in islice(program.instructions(function), _LONGEST_PROLOGUE):
         mnemonic, pc = instruction.mnemonic, instruction.address
         if mnemonic == "call" and not flow.thunk_register(program, instruction.target):
@@ -52,16 +47,20 @@ def prologue(program: Program, function: Function, convention: str) -> dict[int,
     return found
 
 
-def is_epilogue(program: Program, instruction: Instruction) -> bool:
+def is_epilogue(program: Program, instruction: Instruction, saved: tuple[str, ...]) -> bool:
     """Whether an instruction raises the stack pointer on the last stretch of its function."""
     arch = program.arch
     if instruction.mnemonic in ("ret", "leave"):
         return True
     if arch.sp not in instruction.writes or not _raises(arch, instruction):
         return False
-    rest = list(flow.straight_line(program, instruction.end))
+    rest = list(flow.straight_line(program, instruction))
     if not rest or not _leaves(program, rest[-1]) or any(i.mnemonic == "call" for i in rest):
         return False
+    if instruction.mnemonic == "pop":
+        register = _registers(instruction)[0]
+        realigning = any(arch.sp in i.writes and register in i.reads for i in rest)
+        return register in saved or realigning
     return not any(later.mnemonic == "leave" or _frees(arch, later) for later in rest)
 
 
@@ -71,7 +70,7 @@ def is_caller_save(program: Program, store: Instruction) -> bool:
     register = stored_register(arch, store)
     if place is None or register in ("", *arch.callee_saved):
         return False
-    for later in flow.straight_line(program, store.end):
+    for later in flow.straight_line(program, store):
         called |= later.mnemonic == "call"
         source = later.memory
         if called and source and source.read and _registers(later)[0] == register:
@@ -124,7 +123,7 @@ def _raises(arch: Arch, instruction: Instruction) -> bool:
 
 
 def _frees(arch: Arch, instruction: Instruction) -> bool:
-    """Whether it drops the locals. i386 `main` ends with a `lea` that only undoes its realigning."""
+    """Whether it drops locals. The `lea` that ends i386 `main` only undoes its realigning."""
     if _registers(instruction)[0] != arch.sp or instruction.mnemonic in ("push", "pop"):
         return False
     operand = instruction.memory

@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Literal
 
 from tracer.analysis.abi import callers, flow
 from tracer.analysis.abi.model import Signature
+from tracer.analysis.abi.passing import MS_HOME_BYTES
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label, Slot
 from tracer.analysis.story import phases
@@ -18,6 +20,7 @@ Phase = Literal["", "prologue", "epilogue"]
 
 _MOST_NAMED = 3
 _CALL_ALIGNMENT = 16
+_CANARY_DISTANCE = 8
 _RESERVED_AS = {"outgoing": "arguments", "va_save": "saved registers", "local": "locals"}
 
 
@@ -48,7 +51,7 @@ class Reasons:
             return Reason("prologue", prologue[pc] or "reserves the frame")
         if instruction is None:
             return Reason()
-        if phases.is_epilogue(self._program, instruction):
+        if phases.is_epilogue(self._program, instruction, self._saved(function)):
             return Reason("epilogue", self._epilogue(function, instruction))
         if instruction.mnemonic != "call":
             return Reason("", self._access(function, instruction))
@@ -64,13 +67,17 @@ class Reasons:
         if static.phase or not function.user or not instruction or instruction.mnemonic == "call":
             return static
         label = self._layouts.label(function, offset, size, pc, cfa)
-        if label.role == "canary" and label.slot and self._in_first_stretch(function, pc):
+        if label.role == "canary" and self._stores_canary(pc):
             return Reason("prologue", label.description)
+        if label.role == "va_save":
+            return Reason("prologue", f"{label.description}, for va_arg")
+        if label.role == "padding" and instruction.mnemonic == "push":
+            return Reason("", "pads, to align the stack")
         if is_linkage(label):
             return Reason("", f"overwrites the {label.description}")
-        copies = label.role in ("parameter", "va_save", "argument")
+        copies = label.role in ("parameter", "argument")
         if copies and self._in_first_statement(function, pc):
-            return Reason("prologue", label.description + _source(instruction, label))
+            return Reason("prologue", label.description + self._source(function, instruction))
         stored = phases.stored_register(self._arch, instruction)
         kept = label.role == "temporary" and phases.is_caller_save(self._program, instruction)
         if stored and (kept or label.role == "saved_register"):
@@ -84,6 +91,8 @@ class Reasons:
             return static
         if self._prologue(function).get(pc) == "":
             return Reason("prologue", self._reserves(function, after, before, cfa))
+        if instruction.mnemonic == "ret":
+            return Reason(static.phase, "pops what is not its return address")
         if static.phase:
             return static
         if instruction.mnemonic == "pop":
@@ -100,20 +109,27 @@ class Reasons:
         return Reason("", self._removes(pc, after - before))
 
     def _find_prologue(self, function: Function) -> dict[int, str]:
-        return phases.prologue(self._program, function, self._convention(function))
+        return phases.prologue(self._program, function, self._saved(function))
 
-    def _convention(self, function: Function) -> str:
-        return self._layouts.signature_of(function).convention if function.user else ""
+    def _saved(self, function: Function) -> tuple[str, ...]:
+        if not function.user:
+            return self._arch.callee_saved
+        return self._layouts.signature_of(function).callee_saved(self._arch)
 
     def _epilogue(self, function: Function, instruction: Instruction) -> str:
         fp, register = self._arch.fp, next((o.register for o in instruction.operands), "")
+        if instruction.mnemonic == "ret" and instruction.operands:
+            signature = self._layouts.signature_of(function) if function.user else None
+            return _callee_removes(signature, instruction.operands[0].value)
         if instruction.mnemonic == "ret":
             return "pops the return address and jumps there"
         if instruction.mnemonic == "leave":
             return f"frees the frame, restores {fp}"
         if instruction.mnemonic == "pop":
-            kept = register in phases.callee_saved(self._arch, self._convention(function))
-            return f"restores the caller's {register}" if kept else f"pops into {register}"
+            kept = register in self._saved(function)
+            return (
+                f"restores the caller's {register}" if kept else f"fetches the old {self._arch.sp}"
+            )
         source = instruction.operands[-1]
         realigned = source.kind == "memory" and source.register not in (self._arch.sp, fp)
         return "undoes the alignment" if realigned else "frees the frame"
@@ -155,7 +171,10 @@ class Reasons:
     ) -> str:
         if any(slot.variable for slot in self._slots(function, low, high, cfa)):
             return self._reserves(function, low, high, cfa)
-        for later in flow.straight_line(self._program, instruction.end):
+        for later in flow.straight_line(self._program, instruction):
+            callee = self._callee(later) if later.mnemonic == "call" else None
+            if callee and callee.convention == "ms64" and high - low >= MS_HOME_BYTES:
+                return "a home for the register arguments"
             if later.mnemonic in ("push", "call"):
                 return "pads, to align the next call"
             if self._arch.sp in later.writes:
@@ -173,22 +192,36 @@ class Reasons:
                 return f"restores {label.name}"
             if label.role == "outgoing":
                 return "the caller removes an argument"
+            if label.role == "padding":
+                return "removes the padding"
         return "the popped bytes stay behind"
 
     def _removes(self, pc: int, size: int) -> str:
         call = callers.previous_call(self._program, pc)
         if call is None:
             return f"frees {counted(size, 'byte')}"
-        callee = self._program.function_at(call.target) if call.target else None
-        signature = self._layouts.signature_of(callee) if callee and callee.user else None
+        signature = self._callee(call)
         if signature and not signature.variadic:
             left = signature.stack_bytes - signature.pops
             if left <= size < left + _CALL_ALIGNMENT:
                 return _removal(signature, left, size)
         return "the caller removes arguments and padding"
 
-    def _in_first_stretch(self, function: Function, pc: int) -> bool:
-        return any(each.address == pc for each in flow.straight_line(self._program, function.start))
+    def _source(self, function: Function, store: Instruction) -> str:
+        """The register that a parameter is copied from, if it arrived in that."""
+        source = store.operands[-1]
+        arrived = source.register in self._layouts.signature_of(function).registers
+        direct = source.kind == "register" and arrived
+        return f", from {register_part(source.register, source.size)}" if direct else ""
+
+    def _stores_canary(self, pc: int) -> bool:
+        """The canary comes from thread-local storage, a moment before it is stored."""
+        earlier = islice(callers.lead_up(self._program, pc), _CANARY_DISTANCE)
+        return any(each.memory and each.memory.segment in ("fs", "gs") for each in earlier)
+
+    def _callee(self, call: Instruction) -> Signature | None:
+        callee = self._program.function_at(call.target) if call.target else None
+        return self._layouts.signature_of(callee) if callee and callee.user else None
 
     def _in_first_statement(self, function: Function, pc: int) -> bool:
         """As for a debugger, the prologue lasts until the line table's second row."""
@@ -204,15 +237,6 @@ def is_linkage(label: Label) -> bool:
     return label.role in ("return_address", "saved_register", "canary") and not by_caller
 
 
-def _source(instruction: Instruction, label: Label) -> str:
-    """The register that a parameter is copied from."""
-    source = instruction.operands[-1]
-    direct = source.kind == "register" and source.register not in ("rax", "eax")
-    if label.role == "va_save" or not direct or not label.type:
-        return ""
-    return f", from {register_part(source.register, source.size)}"
-
-
 def _short_name(slot: Slot) -> str:
     if slot.variable:
         return slot.variable.name
@@ -222,6 +246,18 @@ def _short_name(slot: Slot) -> str:
 def _removal(signature: Signature, left: int, size: int) -> str:
     if not left:
         return "removes the padding"
-    count = sum(any(not p.register for p in each.places) for each in signature.arguments)
-    what = counted(count, "argument") if count else "the arguments' home"
-    return f"the caller removes {what}" + (" and padding" if size > left else "")
+    what = _stack_arguments(signature) or "the home"
+    home = " and the home" if signature.convention == "ms64" and left > MS_HOME_BYTES else ""
+    return f"the caller removes {what}" + (home or " and padding" * (size > left))
+
+
+def _callee_removes(signature: Signature | None, size: int) -> str:
+    if signature and signature.hidden and signature.convention == "cdecl":
+        return "the callee removes the result's address"
+    arguments = _stack_arguments(signature) if signature else ""
+    return f"the callee removes {arguments or counted(size, 'byte')}"
+
+
+def _stack_arguments(signature: Signature) -> str:
+    count = sum(any(not place.register for place in each.places) for each in signature.arguments)
+    return counted(count, "argument") if count else ""

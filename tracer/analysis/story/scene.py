@@ -1,13 +1,15 @@
 """The state of the run at the event that is being listed."""
 
+from dataclasses import replace
 from functools import cache
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import spell
+from tracer.analysis.story.arguments import ValuesOfAllThreads
 from tracer.analysis.story.reasons import Reasons
 from tracer.analysis.story.selection import Pick, Selection
-from tracer.analysis.values import Owner, Values
 from tracer.record.events import Batch, Detail, Kind, Via
+from tracer.record.recording import Function
 from tracer.trace.state import OpenFrame, State
 from tracer.trace.trace import Trace
 
@@ -22,7 +24,9 @@ class Scene:
         self.reasons = Reasons(self.layouts)
         self.state = State(trace.arch, trace.program.functions, self.has_values)
         self.frames: list[OpenFrame] = []
-        self.values = Values(self.layouts, self.state, lambda: self.frames)
+        self.heirs: dict[int, Function] = {}
+        """Library frames that took over by a tail call, with the function that they go by."""
+        self.values = ValuesOfAllThreads(self.layouts, self.state, lambda: self.frames)
         self.instruction = cache(lambda pc: self.program.instruction_text(pc, selection.syntax))
         self.line_at = cache(self.program.line_at)
         self.sp_before = self.thread_before = 0
@@ -50,34 +54,16 @@ class Scene:
         self.state.advance(batch, self._row, len(batch))
         self._row = 0
 
-    def code_name(self, slot: int) -> str:
-        """The code that a stack word points to. A library's nameless function goes by its file."""
-        address = int.from_bytes(self.state.read(slot, self.arch.word), "little")
-        name, module = self.program.name_at(address), self.program.module_at(address)
-        if module and not module.user and (name is None or name.startswith("sub_")):
-            return f"into {module.name}"
-        return name or f"{address:#x}"
-
     def place(self, frame: OpenFrame, address: int) -> str:
         """An address as the frame's own code would spell it."""
         if not frame.function.user:
             return spell("cfa", address - frame.cfa)
         return self.layouts.layout(frame.function, frame.cfa).place(address - frame.cfa)
 
-    def owner(self, address: int, size: int) -> Owner | None:
-        """The user frame that holds an address, in this thread or in one that waits."""
-        if found := self.values.owner(address, size):
-            return found
-        if not any(
-            low <= address < high and low <= self.state.sp < high for low, high in self.state.stacks
-        ):
-            for chain in self.state.waiting_frames():
-                if found := Values(self.layouts, self.state, chain.copy).owner(address, size):
-                    return found
-        return None
-
     def _find(self, anchor: int) -> None:
         if not self.frames or self.frame.id != anchor:
             self.frames = self.state.frames() if anchor else []
             while self.frames and self.frame.id != anchor:
                 self.frames.pop()
+        if anchor in self.heirs:
+            self.frames[-1] = replace(self.frame, function=self.heirs[anchor])

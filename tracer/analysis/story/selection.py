@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tracer.analysis.story._sieve import Sieve
 from tracer.binary.disassembly import Syntax
-from tracer.binary.names import origin
+from tracer.binary.names import spellings
 from tracer.errors import UsageError
 from tracer.record.events import Batch, Detail
 from tracer.record.recording import Function
@@ -39,7 +39,7 @@ class Selection:
     def unfolds(self, function: Function) -> bool:
         if not self.only:
             return function.user or self.library
-        names = function.name, origin(function.name), function.name.partition("(")[0]
+        names = spellings(function.name)
         return any(fnmatchcase(name, pattern) for name in names for pattern in self.only)
 
 

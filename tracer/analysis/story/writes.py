@@ -7,7 +7,8 @@ from tracer.analysis.layout.writes import merged
 from tracer.analysis.story.entries import Acted
 from tracer.analysis.story.reasons import Reason, is_linkage
 from tracer.analysis.story.scene import Scene
-from tracer.analysis.values import Owner
+from tracer.analysis.story.selection import Pick
+from tracer.analysis.values import Owner, format_value
 from tracer.record.events import Store
 from tracer.text import counted
 
@@ -18,18 +19,16 @@ _MOST_PIECES = 12
 class Burst:
     """The writes of one instruction, or those that a folded call makes in one go."""
 
-    depth: int
-    anchor: int
+    pick: Pick
     step: int
-    shown: bool
     by_kernel: bool
     old: int
-    """What its last write replaced."""
+    """What its first write replaced."""
     spans: list[tuple[int, int]] = field(default_factory=list)
 
     def takes(self, anchor: int, step: int, store: int) -> bool:
-        same = anchor == self.anchor and (store == Store.KERNEL) == self.by_kernel
-        return same and (step == self.step or not self.shown)
+        same = anchor == self.pick.anchor and (store == Store.KERNEL) == self.by_kernel
+        return same and (step == self.step or not self.pick.shown)
 
     @property
     def size(self) -> int:
@@ -39,16 +38,14 @@ class Burst:
 class WriteTeller:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self.outgoing: set[int] = set()
-        """The words that have been stored for calls that are still to come."""
 
     def tell(self, burst: Burst) -> Iterator[Acted]:
         scene, pc = self._scene, self._scene.state.pc
-        if burst.by_kernel or not burst.shown:
+        if burst.by_kernel or not burst.pick.shown:
             writer = "the kernel" if burst.by_kernel else scene.frame.function.name
             for low, high in merged(burst.spans):
                 for effect, reason in self._pieces(low, high):
-                    yield Acted(burst.depth + 1, f"by {writer}", effect, reason)
+                    yield Acted(burst.pick.depth + 1, f"by {writer}", effect, reason)
             return
         instruction = scene.program.instruction_at(pc)
         if instruction and instruction.mnemonic == "call" and instruction.target != instruction.end:
@@ -59,29 +56,29 @@ class WriteTeller:
                 effect, reason = self._filled(low, high, instruction.operands[0].size)
             else:
                 effect, reason = self._stored(low, high, burst.old)
-            yield Acted(burst.depth + 1, scene.instruction(pc), effect, reason, scene.line_at(pc))
+            yield Acted(
+                burst.pick.depth + 1, scene.instruction(pc), effect, reason, scene.line_at(pc)
+            )
 
     def _stored(self, low: int, high: int, old: int) -> tuple[str, Reason]:
         scene, frame, size = self._scene, self._scene.frame, high - low
-        owner = scene.owner(low, size)
+        owner = scene.values.owner(low, size)
         effect = f"{self._place(owner, low)} ← {self._value(owner, low, high)}"
         if scene.selection.old_values and size <= 8:
-            effect += f" (was {old:#x})"
+            effect += replaced(old, size)
         if owner and owner.frame is not frame:
             return effect, _by_another(owner)
-        self._note_outgoing(owner, low, high)
         offset = low - frame.cfa
         return effect, scene.reasons.write(frame.function, scene.state.pc, offset, size, frame.cfa)
 
     def _filled(self, low: int, high: int, unit: int) -> tuple[str, Reason]:
         """A `rep` is one line, whatever it covers."""
-        size, owner = high - low, self._scene.owner(low, high - low)
+        size, owner = high - low, self._scene.values.owner(low, high - low)
         data = self._scene.state.read(low, size)
         if data == data[:unit] * (size // unit):
             value = f"{size // unit:,} × {int.from_bytes(data[:unit], 'little'):#x}"
         else:
             value = self._value(owner, low, high)
-        self._note_outgoing(owner, low, high)
         text = f"fills {counted(size, 'byte')}"
         if owner and (slot := owner.label.slot) and high <= owner.frame.cfa + slot.end:
             text += f" of {slot.description}"
@@ -90,19 +87,15 @@ class WriteTeller:
     def _pieces(self, low: int, high: int) -> Iterator[tuple[str, Reason]]:
         """A line for each slot of a user frame that a long write covers."""
         for _ in range(_MOST_PIECES):
-            owner = self._scene.owner(low, 1) if low < high else None
+            owner = self._scene.values.owner(low, 1) if low < high else None
             if owner is None or owner.label.slot is None:
                 return
             end = min(high, owner.frame.cfa + owner.label.slot.end)
-            owner = self._scene.owner(low, end - low) or owner
+            owner = self._scene.values.owner(low, end - low) or owner
             yield f"{self._place(owner, low)} ← {self._value(owner, low, end)}", _by_another(owner)
             low = end
         if low < high:
             yield f"and {counted(high - low, 'byte')} more", Reason()
-
-    def _note_outgoing(self, owner: Owner | None, low: int, high: int) -> None:
-        if owner and owner.label.role == "outgoing":
-            self.outgoing.update(range(low, high, self._scene.arch.word))
 
     def _place(self, owner: Owner | None, address: int) -> str:
         scene = self._scene
@@ -112,10 +105,17 @@ class WriteTeller:
 
     def _value(self, owner: Owner | None, low: int, high: int) -> str:
         values, data = self._scene.values, self._scene.state.read(low, high - low)
+        if owner and owner.label.role in ("saved_register", "va_save"):
+            # A register that is only being kept has no type, so a name for it would mislead.
+            frame = values.frame_pointed_at(int.from_bytes(data, "little"))
+            return f"{frame.function.name}'s frame" if frame else format_value(None, data)
         if owner and owner.frame.cfa + owner.label.start == low:
-            text = values.labelled(owner.label, data)
-            return self._scene.code_name(low) if text.startswith("sub_") else text
+            return values.labelled(owner.label, data)
         return values.text(None, data)
+
+
+def replaced(old: int, size: int) -> str:
+    return f" (was {format_value(None, old.to_bytes(size, 'little'))})"
 
 
 def _by_another(owner: Owner) -> Reason:
