@@ -13,7 +13,7 @@ extensions = [
         ".".join(path.with_suffix("").parts),
         [str(path)],
         include_dirs=[str(CAPSTONE_HEADERS)],
-        extra_compile_args=["-O2", "-g0"],
+        extra_compile_args=["-O3", "-g0"],
     )
     for path in sorted(Path("tracer").rglob("_*.py"))
     if path.read_bytes().startswith(b"# cython:")

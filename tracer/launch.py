@@ -1,7 +1,6 @@
 """From a target to a trace: builds what needs building, records it, or opens what is stored."""
 
 import re
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from tracer.trace import files
 from tracer.trace.metadata import Header
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
+from tracer.workers import Task
 
 DEFAULT_MAX_SIZE = 8 << 30
 
@@ -198,24 +198,14 @@ class _Background:
     def __init__(self, sink: Sink, measure: Callable[[], int]) -> None:
         self.size = 0
         self._sink, self._measure = sink, measure
-        self._thread: threading.Thread | None = None
-        self._failure: BaseException | None = None
+        self._task: Task[None] | None = None
 
     def submit(self, batch: Batch) -> None:
         self.wait()
         # Measured between batches, so that a limit ends every run at the same step.
         self.size = self._measure()
-        self._thread = threading.Thread(target=self._run, args=(batch,))
-        self._thread.start()
+        self._task = Task(lambda: self._sink(batch))
 
     def wait(self) -> None:
-        if self._thread:
-            self._thread.join()
-        if self._failure:
-            raise self._failure
-
-    def _run(self, batch: Batch) -> None:
-        try:
-            self._sink(batch)
-        except BaseException as error:
-            self._failure = error
+        if self._task:
+            self._task.result()

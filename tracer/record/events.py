@@ -116,7 +116,8 @@ class Batch:
 
 
 Sink = Callable[[Batch], None]
-"""Takes each batch of a run. A batch's memory is reused once the next call has returned."""
+"""Takes each batch of a run. Its memory is reused after `BATCHES_KEPT` more calls have returned."""
+BATCHES_KEPT = 3
 
 
 def typed(buffer: Any, format: Literal["B", "I", "Q"]) -> memoryview:

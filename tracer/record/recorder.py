@@ -1,5 +1,6 @@
 """Runs the guest's instructions for the kernel, and answers the compiled hooks' questions."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from mmap import PROT_EXEC, PROT_WRITE
@@ -16,7 +17,7 @@ from tracer.linux.world import Outcome
 from tracer.record import buffers
 from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
-from tracer.record.events import Detail, Kind, Sink, Store, Via
+from tracer.record.events import BATCHES_KEPT, Detail, Kind, Sink, Store, Via
 from tracer.record.functions import Directory
 from tracer.record.recording import Catalog, Function, Recording
 from tracer.record.stacks import Stacks
@@ -54,7 +55,8 @@ class Recorder:
         self.failure: BaseException | None = None
         self._cpu, self._memory = cpu, cpu.memory
         self._sink, self._poll = sink, poll
-        self._buffers = [buffers.Buffer(), buffers.Buffer()]
+        # Besides those that a sink may keep, one is being filled and one is being handed on.
+        self._buffers = deque(buffers.Buffer() for _ in range(BATCHES_KEPT + 2))
         self._planner = new_planner(cpu.arch.word)
         self._hooks = Hooks(
             self,
@@ -162,7 +164,7 @@ class Recorder:
     def on_batch(self, rows: int, payload_size: int) -> int:
         if rows:
             self._sink(self._buffers[0].batch(rows, payload_size))
-            self._buffers.reverse()
+            self._buffers.rotate()
         return self._buffers[0].table
 
     def describe_block(self, address: int, size: int) -> tuple[int, int, bool]:

@@ -15,6 +15,9 @@ _CHOICE = cython.declare(cython.int, Style.CHOICE.value)
 _BYTES = cython.declare(cython.int, Style.BYTES.value)
 _REGISTERS = cython.declare(cython.int, Style.REGISTERS.value)
 
+_ONES = cython.declare(uint64_t, 0x0101_0101_0101_0101)
+# Multiplying by this collects the low bit of each byte in the top byte.
+_GATHER = cython.declare(uint64_t, 0x0102_0408_1020_4080)
 _DIGITS = cython.declare(cython.p_const_char, b"0123456789abcdef")
 
 
@@ -24,16 +27,20 @@ def select(kinds: cython.const[uint8_t][::1], wanted: uint32_t):
     bitmap = bytearray(rows // 8 + 1)
     bits: cython.pointer[uint8_t] = bitmap
     count: cython.Py_ssize_t = 0
-    start: cython.Py_ssize_t
-    bit: cython.int
+    index: cython.Py_ssize_t
+    kind: uint64_t
     with cython.nogil:
-        for start in range(0, rows, 8):
-            byte: uint32_t = 0
-            for bit in range(min(8, rows - start)):
-                chosen: uint32_t = wanted >> kinds[start + bit] & 1
-                byte |= chosen << bit
-                count += chosen
-            bits[start >> 3] = byte
+        for kind in range(32):
+            # Eight rows at a time: adding 0x7f leaves the top bit clear only in a byte that is 0.
+            for index in range((rows + 7) // 8 if wanted >> kind & 1 else 0):
+                eight: uint64_t = 0x7F * _ONES
+                if 8 * index + 8 <= rows:
+                    memcpy(cython.address(eight), cython.address(kinds[8 * index]), 8)
+                else:
+                    memcpy(cython.address(eight), cython.address(kinds[8 * index]), rows & 7)
+                matches: uint64_t = ~((eight ^ kind * _ONES) + 0x7F * _ONES) >> 7 & _ONES
+                bits[index] |= matches * _GATHER >> 56
+                count += matches * _ONES >> 56
     return bitmap, count
 
 

@@ -1,54 +1,76 @@
 """A trace as a Parquet file: the events are its table, and the rest is in its metadata."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tracer.record.events import Batch
+from tracer.record.events import BATCHES_KEPT, Batch
 from tracer.record.recording import Catalog, Recording
 from tracer.trace import metadata
 from tracer.trace.metadata import DamagedTrace, Header
+from tracer.trace.row_groups import Joiner
 from tracer.trace.schema import FIELDS
 from tracer.trace.to_arrow import Tables, schema
+from tracer.workers import Task
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
-_COUNTERS = ("step", "frame", "parent")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
-_FEW_VALUES = ["pc"]
 _ROWS_AT_ONCE = 1 << 17
+# Splitting numbers into byte planes is both the quickest encoding and the one that zstd likes.
+_ENCODINGS = {field.name: "BYTE_STREAM_SPLIT" for field in FIELDS if "int" in field.type}
+_ENCODINGS |= {"step": "DELTA_BINARY_PACKED", "thread": "PLAIN"}
 
 
 class Writer:
     def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
         self._header, self._catalog = header, catalog
         self._tables = Tables(catalog.functions)
-        self._writer = pq.ParquetWriter(
-            file,
-            schema(True),
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=_STRINGS + _FEW_VALUES,
-            column_encoding=dict.fromkeys(_COUNTERS, "DELTA_BINARY_PACKED"),
-            write_statistics=False,
-            write_page_checksum=True,
-            write_batch_size=_ROWS_AT_ONCE,
-            max_rows_per_page=_ROWS_AT_ONCE,
-            store_schema=False,
-        )
+        self._joiner = Joiner(file)
+        self._encoding: deque[Task[pa.Buffer]] = deque()
 
     def write(self, batch: Batch) -> None:
-        self._writer.write_table(self._tables.of(batch))
+        if len(self._encoding) == BATCHES_KEPT:
+            self._joiner.append(self._encoding.popleft().result())
+        self._encoding.append(Task(partial(_encoded, self._tables.of(batch), {})))
 
     def close(self, recording: Recording | None) -> None:
         if recording is not None:
             head = metadata.header_record(self._header)
             closing = metadata.closing_records(self._header, self._catalog, recording)
-            records = map(json.dumps, (head, *closing))
-            self._writer.add_key_value_metadata(dict(zip(_KEYS, records, strict=True)))
-        self._writer.close()
+            records = dict(zip(_KEYS, map(json.dumps, (head, *closing)), strict=True))
+            for task in self._encoding:
+                self._joiner.append(task.result())
+            self._joiner.close(_encoded(None, records))
+
+
+def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
+    """A whole Parquet file."""
+    output = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        output,
+        schema(True),
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=[*_STRINGS, "registers"],
+        column_encoding=_ENCODINGS,
+        # Version 2 leaves the marks of nulls uncompressed, and they would be most of the file.
+        data_page_version="1.0",
+        write_statistics=False,
+        write_page_checksum=True,
+        write_batch_size=_ROWS_AT_ONCE,
+        max_rows_per_page=_ROWS_AT_ONCE,
+        store_schema=False,
+    ) as writer:
+        if table is None:
+            writer.add_key_value_metadata(records)
+        else:
+            writer.write_table(table, row_group_size=len(table))
+    return output.getvalue()
 
 
 class Reader:
