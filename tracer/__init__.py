@@ -6,6 +6,8 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tracer.analysis.check.findings import Finding as Finding
+    from tracer.analysis.check.run import check as check
     from tracer.api import load as load
     from tracer.api import run as run
     from tracer.comparing import diff as diff
@@ -20,13 +22,16 @@ if TYPE_CHECKING:
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
+    from tracer.viewing import view as view
 
 # Imported on first use, so that a command or a pytest run pays only for what it needs.
 _HOMES = {
     "Call": "tracer.trace.calls",
     "Event": "tracer.trace.event",
+    "Finding": "tracer.analysis.check.findings",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
+    "check": "tracer.analysis.check.run",
     "assert_budget": "tracer.gates",
     "assert_snapshot": "tracer.gates",
     "diff": "tracer.comparing",
@@ -37,6 +42,7 @@ _HOMES = {
     "snapshot": "tracer.gates",
     "stack": "tracer.drawing",
     "usage": "tracer.gates",
+    "view": "tracer.viewing",
 }
 __all__ = sorted(_HOMES)
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "check": "report stack bugs, each at the write or instruction that commits it",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
+    "view": "step through a run in an interactive page, forwards and backwards",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
     "doctor": "check the compiler and its libraries, and give the fix for what is missing",
 }

@@ -1,0 +1,321 @@
+# cython: boundscheck=False, wraparound=False
+"""Checks each read and write of a stack, which is `m.access`. The types are in _accesses.pxd."""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.tracer.analysis.check import _library as library
+from cython.cimports.tracer.analysis.check import _model as k
+from cython.cimports.tracer.analysis.check import _pointers as pointers
+from cython.cimports.tracer.analysis.check import _undefined as undefined
+from cython.cimports.tracer.analysis.check._host import report, suspect
+from cython.cimports.tracer.analysis.check._memory import (
+    cells_at,
+    guard,
+    pointer_at,
+    recall,
+    remember,
+)
+from cython.cimports.tracer.analysis.check._model import (
+    Access,
+    Cell,
+    Form,
+    Frame,
+    Operation,
+    Origin,
+    Pointer,
+    Stored,
+    Value,
+    Variable,
+    Walk,
+)
+from cython.cimports.tracer.record._model import BY_KERNEL, BY_PUSH
+
+
+def on_read(m):
+    """The running user instruction loads from a stack."""
+    frame: cython.pointer[Frame] = m.top
+    address: uint64_t = m.access.address
+    offset: uint32_t = 0
+    if _is_operand(m, k.RSI):
+        _check_operand(m)
+        offset = address - m.address
+    elif m.operation.form.access or not m.operation.form.pops:
+        return
+    m.touched = True
+    cells: cython.pointer[Cell] = cells_at(m, address)
+    if cells.flags & k.GUARDED:
+        _note_restore(m)
+    if frame.leak_start <= address < frame.leak_end:
+        # What a loop pushed and now reads was data, not arguments.
+        frame.leak.counts[k.LEAK] = 0
+    if offset >= 8:
+        return
+    m.registers[k.MEMORY] |= m.access.old << 8 * offset
+    if cells.flags & k.TRACKED and m.access.size == m.word and not offset:
+        pointer: cython.pointer[Pointer] = pointer_at(m, address, m.access.old)
+        if pointer:
+            m.values[k.MEMORY].pointer = pointer[0]
+    birth: uint32_t = m.through.frame.birth if m.through.kind == k.OBJECT else frame.birth
+    byte: uint32_t
+    for byte in range(m.access.size):
+        if cells[byte].stamp < birth or cells[byte].undefined:
+            undefined.load(m, cells, offset)
+            break
+
+
+def on_write(m, by):
+    cells: cython.pointer[Cell] = cells_at(m, m.access.address)
+    caller: cython.pointer[Frame] = m.top.user
+    by_user: cython.bint = m.operation and m.step == m.top.step and by != BY_KERNEL
+    writer: uint32_t = k.BY_LIBRARY | m.top.function.index
+    if by_user:
+        writer = m.operation.number
+        if by != BY_PUSH and _is_operand(m, k.RDI):
+            _check_operand(m)
+    elif caller and caller.library:
+        writer = k.BY_LIBRARY | caller.library.index
+        if caller.watches.count and by != BY_PUSH:
+            library.check_write(m, caller)
+    flags: uint8_t = 0
+    value: uint64_t = m.access.new
+    byte: uint32_t
+    for byte in range(m.access.size):
+        cell: cython.pointer[Cell] = cells + byte
+        cell.stamp, cell.writer, cell.value, cell.undefined = m.clock, writer, value & 255, 0
+        cell.flags = 0 if by == BY_PUSH else cell.flags & k.GUARDED
+        flags |= cell.flags
+        value >>= 8
+    if flags:
+        _check_guards(m, cells)
+    if by_user:
+        _user_write(m, cells, by == BY_PUSH)
+
+
+def execute(m):
+    """Apply the running instruction to what is known of its target, once its loads are in."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    target: cython.pointer[Value] = cython.address(m.values[form.target])
+    source: cython.pointer[Value] = cython.address(m.values[form.source])
+    m.executed = True
+    loads: cython.bint = form.action == k.MOVE and form.source == k.MEMORY
+    if loads and not m.touched and form.access == k.EXPLICIT and form.size == m.word:
+        stored: cython.pointer[Stored] = recall(m.elsewhere, m.address)
+        if stored != cython.NULL and not pointers.is_reborn(m, cython.address(stored.pointer)):
+            source.pointer, m.expected, m.unproven = stored.pointer, stored.value, True
+    if target.undefined or source.undefined:
+        undefined.propagate(m)
+    if form.target != k.CONSTANT and form.action not in (k.COMPARE, k.TEST):
+        pointers.derive(m, cython.address(target.pointer))
+
+
+def off_stack(m):
+    """The running instruction's memory operand turned out to be on no stack."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    value: cython.pointer[Value] = cython.address(m.values[k.MEMORY])
+    if form.action != k.MOVE or form.target != k.MEMORY or form.source == k.MEMORY:
+        return
+    if form.size == m.word:
+        pointers.settle(cython.address(value.pointer))
+        remember(m.elsewhere, m.address, m.registers[form.source], cython.address(value.pointer))
+    if value.undefined and m.top.function.traits.style == k.UNOPTIMIZED:
+        origin: cython.pointer[Origin] = undefined.garbage_in(m, value)
+        if origin:
+            report(m, k.UNDEFINED_STORED, cython.address(origin.sighting), m.address)
+
+
+def _user_write(m, cells, push):
+    """Give the bytes just written what is known of the value."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    value: cython.pointer[Value] = cython.address(m.values[k.MEMORY])
+    if not push:
+        m.touched = True
+    if form.target != k.MEMORY:
+        return
+    if not m.executed:
+        execute(m)
+    whole: cython.bint = m.access.size == form.size
+    if whole and form.action == k.MOVE and form.source < k.XMM0 and form.size == m.word:
+        if push or m.direct:
+            _note_save(m)
+    if whole and value.pointer.kind and (not m.unproven or m.expected == m.access.new):
+        pointers.settle(cython.address(value.pointer))
+        remember(m.on_stack, m.access.address, m.access.new, cython.address(value.pointer))
+        cells.flags |= k.TRACKED
+    if whole and value.undefined:
+        byte: uint32_t
+        for byte in range(m.access.size):
+            cells[byte].undefined = value.undefined >> 8 * byte & 255
+            cells[byte].origin = value.origin
+        if not push:
+            if m.direct and m.top.function.traits.style == k.UNOPTIMIZED:
+                undefined.check_store(m)
+        elif undefined.garbage_in(m, value) and (
+            form.source == k.MEMORY or m.top.function.traits.style != k.OPTIMIZED
+        ):
+            # The optimiser also pushes idle registers, as padding.
+            m.pushed_origin = value.origin
+    if form.access == k.STRING:
+        value.undefined, value.pointer.kind, m.executed = 0, k.NOTHING, False
+
+
+def _is_operand(m, string_register):
+    """Whether the access is through the instruction's memory operand, and not, say, its pop."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    if form.access == k.STRING:
+        place: uint8_t = string_register if form.reads >> string_register & 1 else k.RDI
+        m.address, m.through = m.access.address, m.values[place].pointer
+        return True
+    offset: uint64_t = m.access.address - m.address
+    return form.access and offset < form.width and offset + m.access.size <= form.width
+
+
+def _check_operand(m):
+    frame: cython.pointer[Frame] = m.top
+    operation: cython.pointer[Operation] = m.operation
+    through: cython.pointer[Pointer] = cython.address(m.through)
+    address: uint64_t = m.access.address
+    if m.direct:
+        if not operation.bound or operation.subscript.entry >= 0:
+            _check_named(m)
+    elif through.kind < k.LOOSE:
+        if frame.floor - m.red_zone <= address < frame.sp - m.red_zone and not frame.switched:
+            suspect(m, k.DEAD, cython.NULL, 0)
+    elif through.frame.id != through.id:
+        suspect(m, k.DEAD, through, 0)
+        return
+    else:
+        pointers.settle(through)
+        if through.kind == k.LOOSE:
+            _check_walk(m)
+        elif _leaves(m, through.start, through.end):
+            suspect(m, k.PAST_BOUNDS, through, 0)
+        elif operation.subscript.entry >= 0:
+            _check_named(m)
+        if through.kind == k.OBJECT:
+            operation.variable, operation.owner = through.variable, through.function
+            return
+    if m.in_frame and m.access.writes and not frame.switched and operation.subscript.entry < 0:
+        if address + m.access.size > frame.cfa:
+            suspect(m, k.ABOVE_FRAME, cython.NULL, 0)
+        elif address + m.red_zone < frame.sp:
+            suspect(m, k.BELOW_STACK, cython.NULL, 0)
+
+
+def _check_named(m):
+    """Hold an access against the array that its source line names."""
+    subscript = cython.address(m.operation.subscript)
+    if m.direct:
+        pointers.named_variable(m)
+    if not 0 <= subscript.entry < m.top.function.variable_count:
+        return
+    variable: cython.pointer[Variable] = m.top.function.variables + subscript.entry
+    if m.direct or (m.through.variable == variable and m.through.id == m.top.id):
+        named = cython.declare(Pointer)
+        pointers.point_at(cython.address(named), m.top, variable)
+        named.start, named.end = named.start + subscript.start, named.start + subscript.end
+        if _leaves(m, named.start, named.end):
+            suspect(m, k.PAST_BOUNDS, cython.address(named), 0)
+
+
+def _check_walk(m):
+    """With only the frame known, an instruction that steps evenly out of a variable overruns it."""
+    through: cython.pointer[Pointer] = cython.address(m.through)
+    walk: cython.pointer[Walk] = cython.address(m.operation.walk)
+    address: uint64_t = m.access.address
+    known: cython.bint = walk.owner == through.id and walk.variable
+    goes_on: cython.bint = known and walk.walker == m.top.id and walk.anchor == through.start
+    stride: uint64_t = address - walk.last if goes_on else 0
+    outside: cython.bint = not known or _leaves(m, walk.start, walk.start + walk.variable.size)
+    overruns: cython.bint = outside and stride and stride == walk.stride
+    if outside and not overruns:
+        walk.variable, stride = pointers.variable_at(through.frame, address), 0
+        walk.start = pointers.start_of(through.frame, walk.variable) if walk.variable else 0
+        if m.in_frame and walk.start != through.start and m.top.function.variable_count:
+            indexed: cython.pointer[Variable] = pointers.variable_at(m.top, through.start)
+            if indexed and indexed != walk.variable and not indexed.scalar:
+                array = cython.declare(Pointer)
+                pointers.point_at(cython.address(array), m.top, indexed)
+                suspect(m, k.STRAY_INDEX, cython.address(array), 0)
+    walk.walker, walk.owner, walk.anchor = m.top.id, through.id, through.start
+    if stride or not goes_on or outside:
+        walk.last, walk.stride = address, stride
+    if walk.variable:
+        pointers.point_at(through, through.frame, walk.variable)
+        if overruns:
+            suspect(m, k.PAST_BOUNDS, through, 0)
+
+
+def _leaves(m, start, end):
+    """Optimised code may widen a load that starts within an object."""
+    address: uint64_t = m.access.address
+    if not m.access.writes and m.top.function.traits.style == k.OPTIMIZED:
+        return not start <= m.address < end
+    return address < start or address + m.access.size > end
+
+
+def _check_guards(m, cells):
+    """A write has touched a return address or a saved register."""
+    access: Access = m.access
+    byte: uint32_t
+    for byte in range(access.size):
+        if not cells[byte].flags & k.GUARDED or not (access.old ^ access.new) >> 8 * byte & 255:
+            continue
+        address: uint64_t = access.address + byte
+        frame: cython.pointer[Frame] = m.top
+        while frame and not _guarded_slot(m, frame, address):
+            frame = frame.parent
+        if not frame:
+            frame = m.made
+            while frame and not (frame.id and _guarded_slot(m, frame, address)):
+                frame = frame.next_made
+        if not frame:
+            cells[byte].flags = 0
+            continue
+        slot: uint64_t = _guarded_slot(m, frame, address)
+        victim = cython.declare(Pointer)
+        victim.kind, victim.start, victim.variable = k.LOOSE, slot, cython.NULL
+        victim.frame, victim.id, victim.function = frame, frame.id, frame.function
+        reason: uint8_t = k.RETURN_ADDRESS if slot == frame.cfa - m.word else k.SAVED_REGISTER
+        suspect(m, reason, cython.address(victim), slot)
+        frame.damaged = True
+        guard(m, slot, False)
+
+
+def _guarded_slot(m, frame, address):
+    """The start of the frame's slot that holds an address, or 0."""
+    if frame.user != frame or address + m.red_zone < frame.sp:
+        return 0
+    if frame.cfa - 1 - address < m.word:
+        return frame.cfa - m.word
+    slot: uint32_t
+    for slot in range(7):
+        if frame.saved_at[slot] and address - frame.saved_at[slot] < m.word:
+            return frame.saved_at[slot]
+    return 0
+
+
+def _note_save(m):
+    """The first store of a callee-saved register, still as the caller left it, saves it."""
+    frame: cython.pointer[Frame] = m.top
+    source: uint8_t = m.operation.form.source
+    slot: uint32_t = m.slot_of[source]
+    if frame.function.traits.saves >> source & 1 and not frame.changed_by[slot]:
+        if m.access.new != frame.at_entry[slot]:
+            return
+    elif m.access.new == frame.cfa and frame.fp and not frame.body_sp and source != k.RSP:
+        # A frame that realigns its stack keeps its CFA in a register, and needs that back.
+        slot = 6
+    else:
+        return
+    if not frame.saved_at[slot] and m.access.address < frame.cfa and frame.user == frame:
+        frame.saved_at[slot] = m.access.address
+        guard(m, m.access.address, True)
+
+
+def _note_restore(m):
+    """A slot is free once it is popped, or loaded into its register."""
+    frame: cython.pointer[Frame] = m.top
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    restores: cython.bint = form.action == k.MOVE and m.callee_saved >> min(form.target, 31) & 1
+    if form.pops or (restores and frame.saved_at[m.slot_of[form.target]] == m.access.address):
+        guard(m, m.access.address, False)

@@ -1,0 +1,223 @@
+# cython: boundscheck=False, wraparound=False
+"""Checks the pointers that user code gives to a library. The types are in _library.pxd.
+
+Library code reads past its operands on purpose, so reads are judged by what library.py says of the
+function. Writes are watched as they happen.
+"""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.tracer.analysis.check import _model as k
+from cython.cimports.tracer.analysis.check._host import (
+    allocate,
+    learn_modes,
+    report,
+    sight,
+    suspect,
+    text_end,
+)
+from cython.cimports.tracer.analysis.check._memory import (
+    cells_at,
+    peek,
+    pointer_at,
+    recall,
+    remember,
+)
+from cython.cimports.tracer.analysis.check._model import (
+    Access,
+    Cell,
+    Pointer,
+    Sighting,
+    Stored,
+    Variable,
+    Watch,
+    Watches,
+)
+from cython.cimports.tracer.analysis.check._pointers import point_at, settle, variable_at
+from cython.cimports.tracer.analysis.check._undefined import garbage_in, origin_of, report_use
+
+_MOST_FORMATS = cython.declare(uint32_t, 16)
+
+
+def begin_call(m, caller, site):
+    """User code has just entered the library function that is now running."""
+    if not caller.watches:
+        caller.watches = cython.cast(cython.pointer[Watches], allocate(m, cython.sizeof(Watches)))
+        if not caller.watches:
+            return
+    caller.library, caller.watches.count = m.top.function, 0
+    if site.callee != m.top.function:
+        learn_modes(m, site, m.top.function, 0)
+    if site.format_at >= 0 and argument(m, site.format_at, cython.NULL) != site.format:
+        # A call that keeps changing its format is no longer asked about.
+        site.formats += 1
+        if site.formats <= _MOST_FORMATS:
+            learn_modes(m, site, site.callee, argument(m, site.format_at, cython.NULL))
+        elif site.format:
+            learn_modes(m, site, site.callee, 0)
+    position: int32_t
+    for position in range(k.ARGUMENTS):
+        if not site.modes[position]:
+            break
+        _check_argument(m, caller, site, position, site.modes[position])
+    report_use(m, origin_of(m, m.pushed_origin))
+    for position in range(14 if m.word == 8 else 0):
+        place: uint32_t = _register_of(position) if position < 6 else k.XMM0 + position - 6
+        if m.values[place].undefined and m.unread >> place & 1:
+            report_use(m, garbage_in(m, cython.address(m.values[place])))
+
+
+def check_write(m, caller):
+    """A library, or the kernel for it, writes into a user frame."""
+    start: uint64_t = m.access.address
+    number: int32_t
+    for number in range(caller.watches.count):
+        watch: cython.pointer[Watch] = cython.address(caller.watches.each[number])
+        before: uint64_t = watch.edge - 1 - start
+        has_last: cython.bint = before < m.access.size
+        has_edge: cython.bint = watch.edge - start < m.access.size
+        if watch.mode in b"wta":
+            # A string that ends in time ends in a NUL.
+            if has_last and (watch.mode == ord("w") or m.access.new >> 8 * before & 255):
+                watch.reached = True
+            if has_edge and not watch.beyond.size:
+                watch.beyond = m.access
+        elif has_last and has_edge:
+            watch.reached, watch.beyond = True, m.access
+        if watch.reached and watch.beyond.size:
+            seen: Sighting = sight(m, cython.address(watch.pointer))
+            seen.access, watch.reached = watch.beyond, False
+            report(m, k.PAST_BOUNDS, cython.address(seen), 0)
+
+
+def end_call(m, caller):
+    """A result that points into an argument, as strchr's does, belongs to that object."""
+    number: int32_t
+    for number in range(caller.watches.count):
+        watch: cython.pointer[Watch] = cython.address(caller.watches.each[number])
+        pointer: cython.pointer[Pointer] = cython.address(watch.pointer)
+        if watch.mode in b"wtasbp" and pointer.start <= m.registers[k.RAX] < pointer.end:
+            m.values[k.RAX].pointer = pointer[0]
+            if pointer.variable and pointer.frame.id == pointer.id:
+                point_at(cython.address(m.values[k.RAX].pointer), pointer.frame, pointer.variable)
+            return
+
+
+def start_thread(m):
+    """A thread's function gets the pointer that `pthread_create` was given."""
+    value: uint64_t = argument(m, 0, cython.NULL)
+    handed: cython.pointer[Stored] = recall(m.elsewhere, ~value)
+    if handed and m.word == 8:
+        m.values[k.RDI].pointer = handed.pointer
+    elif handed:
+        remember(m.on_stack, m.top.cfa, value, cython.address(handed.pointer))
+        cells_at(m, m.top.cfa).flags |= k.TRACKED
+
+
+def argument(m, position, pointer):
+    """A word that the frame just entered was passed, and what it points to."""
+    value: uint64_t
+    known: cython.pointer[Pointer]
+    if m.word == 8 and position < 6:
+        value = m.registers[_register_of(position)]
+        known = cython.address(m.values[_register_of(position)].pointer)
+    else:
+        address: uint64_t = m.top.cfa + m.word * (position - 6 if m.word == 8 else position)
+        value = peek(m, address)
+        known = pointer_at(m, address, value)
+    if pointer:
+        pointer.kind = k.NOTHING
+        if known and known.kind >= k.LOOSE:
+            pointer[0] = known[0]
+            settle(pointer)
+    return value
+
+
+def _register_of(position):
+    """AMD64 ABI 3.2.3: rdi, rsi, rdx, rcx, r8, r9."""
+    return 0x981267 >> 4 * position & 15
+
+
+def _check_argument(m, caller, site, position, mode):
+    if mode in b"-nm":
+        return
+    if mode == ord("?") and m.word == 8 and not m.unread >> _register_of(position) & 1:
+        return
+    pointer = cython.declare(Pointer)
+    value: uint64_t = argument(m, position, cython.address(pointer))
+    if mode == ord("h"):
+        remember(m.elsewhere, ~value, value, cython.address(pointer))
+        return
+    known: cython.bint = mode != ord("?")
+    m.access = Access(value, 0, 0, 0, mode in b"wta")
+    if not pointer.kind:
+        if known and m.top.floor <= value < m.top.cfa - m.word:
+            suspect(m, k.DEAD, cython.NULL, 0)
+        return
+    if pointer.frame.id != pointer.id:
+        if known:
+            suspect(m, k.DEAD, cython.address(pointer), 0)
+        return
+    if pointer.kind == k.LOOSE and known:
+        variable: cython.pointer[Variable] = variable_at(pointer.frame, value)
+        if variable:
+            point_at(cython.address(pointer), pointer.frame, variable)
+    if pointer.kind == k.OBJECT:
+        if mode in b"fsa":
+            _check_read(m, cython.address(pointer), value, m.mask, ord("s"))
+        elif mode in b"bru":
+            _check_read(m, cython.address(pointer), value, _length(m, site), mode)
+        _watch(m, caller, site, cython.address(pointer), value, mode)
+
+
+def _length(m, site):
+    length: uint64_t = 1
+    position: int32_t
+    for position in range(k.ARGUMENTS):
+        if site.modes[position] == ord("n"):
+            length *= argument(m, position, cython.NULL)
+    return length
+
+
+def _check_read(m, pointer, start, length, mode):
+    """The function will read `length` bytes; fewer, if they are a string that ends sooner."""
+    is_string: cython.bint = mode in b"sb"
+    is_array: cython.bint = not pointer.variable or pointer.variable.unit
+    address: uint64_t = start
+    if mode == ord("r") or (mode == ord("u") and not is_array):
+        if pointer.start <= start < pointer.end:
+            address = start + min(length, pointer.end - start)
+    while address - start < length:
+        cell: cython.pointer[Cell] = cells_at(m, address)
+        m.access = Access(address, cell.value, cell.value, 1, False)
+        if not pointer.start <= address < pointer.end:
+            suspect(m, k.PAST_BOUNDS, pointer, 0)
+            return
+        unwritten: cython.bint = cell.stamp < pointer.frame.birth and address < pointer.frame.cfa
+        if unwritten or cell.undefined == 255:
+            seen: Sighting = sight(m, pointer)
+            seen.writer = cell.writer
+            report(m, k.UNDEFINED, cython.address(seen), 0)
+            return
+        if is_string and not cell.value:
+            return
+        address += 1
+
+
+def _watch(m, caller, site, pointer, start, mode):
+    if caller.watches.count == k.WATCHES:
+        return
+    watch: cython.pointer[Watch] = cython.address(caller.watches.each[caller.watches.count])
+    caller.watches.count += 1
+    watch.pointer, watch.mode, watch.beyond.size = pointer[0], mode, 0
+    inside: cython.bint = pointer.start <= start < pointer.end
+    if inside and mode in b"ta" and pointer.variable and not pointer.variable.unit:
+        # A string belongs in one member of a struct.
+        offset: uint64_t = start - pointer.start
+        if site.text_variable != pointer.variable or site.text_offset > offset:
+            site.text_variable, site.text_offset = pointer.variable, offset
+            site.text_end = text_end(m, pointer, offset)
+        if offset < site.text_end:
+            watch.pointer.end = pointer.start + site.text_end
+    watch.reached = not inside and mode in b"wta"
+    watch.edge = start if watch.reached else watch.pointer.end

@@ -1,0 +1,304 @@
+# The structures of the shadow machine. The enums mirror model.py, which explains them.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+cdef enum:
+    RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI
+
+cdef enum:
+    XMM0 = 16
+    FLAGS = 32
+    MEMORY = 33
+    CONSTANT = 34
+    PLACES = 35
+
+cdef extern from *:
+    # A bit for each place below MEMORY.
+    const uint64_t EVERY_REGISTER "0x1FFFFFFFFULL"
+
+cdef enum:
+    OTHER, MOVE, EXTEND, ADDRESS, ADD, SUB, AND, OR, XOR, SHL, SHR, SAR, COMPUTE, DIVIDE, COMPARE
+    TEST, BRANCH, JUMP, CALL, RETURN, ENTER_FRAME, LEAVE_FRAME
+
+cdef enum:
+    NO_ACCESS, EXPLICIT, STRING
+
+cdef enum:
+    UNOPTIMIZED, OPTIMIZED, ASSEMBLY
+
+cdef enum:
+    RETURN_ADDRESS, SAVED_REGISTER, PAST_BOUNDS, STRAY_INDEX, ABOVE_FRAME, BELOW_STACK, DEAD
+    UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK, CLOBBERED, MISALIGNED, FAULT
+    REASONS
+
+# What a pointer was derived from.
+cdef enum:
+    NOTHING
+    DIFFERENCE  # no pointer, but the distance between two objects
+    LOOSE       # a frame; `start` is the address that it was first given
+    PENDING     # a frame plus an index; `start` is the sum of its constant terms so far
+    BLOCK       # what alloca has just reserved, and is still aligning
+    OBJECT      # the bytes from `start` to `end`
+
+# A cell's flags.
+cdef enum:
+    GUARDED = 1  # part of a return address or a saved register
+    TRACKED = 2  # the first byte of a pointer that `Machine.on_stack` may know
+
+cdef enum:
+    PAGE = 4096
+    BUCKETS = 16384
+    ORIGINS = 1024
+    ARGUMENTS = 16
+    WATCHES = 6
+    BY_LIBRARY = 0x40000000
+
+cdef struct Variable:
+    int32_t number      # in `FunctionFacts.variables`
+    int32_t base        # RSP, RBP, or CONSTANT for the CFA
+    int64_t offset
+    uint64_t size
+    uint64_t first_pc   # a variable has one entry for each range of its scope
+    uint64_t end_pc
+    uint32_t unit       # the size of its scalars; 0 if it holds a struct or a union
+    bint scalar
+    bint parameter
+
+cdef struct Traits:
+    bint user
+    bint any_alignment  # a helper that is called outside the ABI
+    uint8_t style
+    uint8_t result      # where a scalar result goes, or CONSTANT
+    uint32_t saves      # the registers that it may save
+    uint64_t body       # where its prologue ends
+
+cdef struct Function:
+    Traits traits
+    int32_t index
+    int32_t variable_count
+    Variable *variables
+
+cdef struct Form:
+    uint8_t action
+    uint8_t target
+    uint8_t source
+    uint8_t size
+    uint8_t source_size
+    uint8_t access
+    uint8_t base
+    uint8_t index
+    uint8_t scale
+    bint pops
+    bint sets_sp
+    bint sets_flags
+    uint32_t width
+    int64_t displacement
+    int64_t constant
+    uint64_t reads
+    uint64_t writes
+
+# What the source line says of the object that an instruction accesses.
+cdef struct Subscript:
+    int32_t entry       # in `Function.variables`, or -1
+    uint64_t start      # the member that is indexed, from the variable's start
+    uint64_t end
+
+# One instruction's passage through an array in optimised code.
+cdef struct Walk:
+    uint64_t walker
+    uint64_t owner
+    uint64_t anchor
+    uint64_t last
+    uint64_t stride
+    uint64_t start
+    Variable *variable
+
+# What a call instruction last did.
+cdef struct Site:
+    uint64_t frame
+    uint64_t sp
+    uint32_t allocations
+    uint32_t descents
+    Function *callee
+    uint64_t format
+    uint32_t formats
+    int32_t format_at
+    char modes[ARGUMENTS + 1]
+    Variable *text_variable
+    uint64_t text_offset
+    uint64_t text_end
+
+cdef struct Operation:
+    uint64_t pc
+    Operation *successor
+    Operation *collision
+    Form form
+    uint32_t number
+    bint bound          # `variable` is settled: the instruction names one fixed place
+    Variable *variable  # what it last accessed
+    Function *owner     # and whose variable that is
+    Subscript subscript
+    Walk walk
+    Site *site
+    uint32_t asked      # a bit for each reason that the host has heard of
+    uint64_t counted_at
+    uint32_t counted
+    uint64_t counts[REASONS]
+
+cdef struct Frame
+
+cdef struct Pointer:
+    uint8_t kind
+    Frame *frame        # has returned once its id is no longer `id`
+    uint64_t id
+    uint64_t start
+    uint64_t end
+    Function *function
+    Variable *variable
+
+cdef struct Value:
+    uint64_t undefined  # a mask of bits
+    uint32_t origin     # the load that they came from
+    Pointer pointer
+
+cdef struct Access:
+    uint64_t address
+    uint64_t old
+    uint64_t new
+    uint32_t size
+    bint writes
+
+# An object that the running library call was given.
+cdef struct Watch:
+    Pointer pointer
+    char mode
+    uint64_t edge       # the first byte that it must not write
+    bint reached        # the byte before `edge` has been written
+    Access beyond       # the write to `edge`, if there was one
+
+cdef struct Watches:
+    int32_t count
+    Watch each[WATCHES]
+
+cdef struct Frame:
+    uint64_t id
+    uint64_t cfa
+    uint64_t sp         # before its latest instruction, as `bp` is
+    uint64_t bp
+    uint64_t fp         # where its frame pointer points; 0 if it has none
+    uint64_t body_sp
+    uint64_t return_address
+    uint64_t floor      # the lowest that its stack has been
+    uint64_t step       # of its latest instruction
+    uint64_t leak_start
+    uint64_t leak_end
+    Frame *parent
+    Frame *user         # the innermost user frame, which may be itself
+    Frame *next_free
+    Frame *next_made
+    Function *function
+    Function *library   # what it has called, while that runs
+    Operation *operation
+    Operation *leak
+    Watches *watches
+    uint32_t birth
+    uint32_t allocations
+    uint8_t via
+    bint continuous     # on the same stack as its parent
+    bint switched       # it has loaded the stack pointer from elsewhere
+    bint damaged        # one of its guarded slots was overwritten
+    bint lost           # nothing that it does makes sense, after a bug that was reported
+    # These are by `Machine.slot_of` a callee-saved register. The last slot is i386 main's ecx.
+    uint64_t at_entry[6]
+    Operation *changed_by[6]
+    uint64_t saved_at[7]
+
+cdef struct Sighting:
+    Frame *frame
+    uint64_t id
+    Operation *operation
+    Function *library
+    uint64_t step
+    uint32_t thread
+    uint32_t writer
+    Access access
+    Pointer pointer
+
+cdef struct Origin:
+    uint32_t serial
+    bint whole          # no bit of the load was defined
+    Sighting sighting
+
+cdef struct Cell:
+    uint32_t stamp      # `Machine.clock` at its last write: frames born later did not write it
+    uint32_t writer     # an operation's number, or BY_LIBRARY and a function's index
+    uint32_t origin
+    uint8_t value
+    uint8_t undefined
+    uint8_t flags
+
+cdef struct Page:
+    uint64_t number
+    Page *collision
+    Cell cells[PAGE]
+
+cdef struct Stored:
+    uint64_t address
+    uint64_t value
+    Pointer pointer
+
+cdef struct Machine:
+    void *host
+    bint failed
+    uint32_t word
+    uint64_t mask
+    uint64_t red_zone
+    uint32_t callee_saved
+    uint8_t slot_of[16]
+    uint8_t register_of[6]
+    uint32_t slots
+
+    uint64_t step
+    uint32_t thread
+    uint32_t clock      # the number of frames so far
+    Frame *top
+    Frame *free
+    Frame *made
+    uint64_t registers[PLACES]
+    Value values[PLACES]
+    uint64_t unread     # registers that were set and not read since: at a call, its arguments
+    uint32_t pushed_origin
+    uint64_t popped     # what the last callee's `ret` removed
+
+    # The user instruction that is running.
+    Operation *operation
+    Operation *previous
+    Operation *last_call
+    uint64_t address
+    bint direct         # its operand is a fixed place in the frame
+    bint in_frame       # or at least based on the stack or frame pointer
+    bint touched
+    bint executed
+    bint unproven       # it loaded a remembered pointer, which holds only if it is `expected`
+    uint64_t expected
+    Pointer through
+    Access access
+
+    uint64_t block_size
+    uint64_t block_step
+    uint64_t divide_step
+    uint32_t last_origin
+    Sighting ending
+    Frame *ending_top
+    uint64_t ending_sp
+
+    Page *page
+    Page *pages[BUCKETS]
+    Operation *operations[BUCKETS]
+    uint64_t taken[BUCKETS]
+    Stored on_stack[BUCKETS]
+    Stored elsewhere[BUCKETS]
+    Origin origins[ORIGINS]
+    uint32_t operation_count
+    Function **functions
+    uint64_t function_room

@@ -1,0 +1,195 @@
+# cython: boundscheck=False, wraparound=False
+"""Follows each pointer from the local that it was taken from. The types are in _pointers.pxd.
+
+Unoptimised code takes a variable's own address and then adds to it, so the first address names the
+object. Optimised code folds constants into that address, and then only the frame is certain.
+"""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
+from cython.cimports.tracer.analysis.check import _model as k
+from cython.cimports.tracer.analysis.check._model import Form, Frame, Operation, Pointer, Variable
+
+
+def start_of(frame, variable):
+    if variable.base == k.CONSTANT:
+        return frame.cfa + variable.offset
+    return (frame.bp if variable.base == k.RBP else frame.sp) + variable.offset
+
+
+def variable_at(frame, address):
+    """The largest variable in scope that holds an address, or NULL."""
+    best: cython.pointer[Variable] = cython.NULL
+    entry: int32_t
+    for entry in range(frame.function.variable_count if frame.operation else 0):
+        variable: cython.pointer[Variable] = frame.function.variables + entry
+        holds: cython.bint = address - start_of(frame, variable) < variable.size
+        in_scope: cython.bint = variable.first_pc <= frame.operation.pc < variable.end_pc
+        if holds and in_scope and (not best or variable.size > best.size):
+            best = variable
+    return best
+
+
+def named_variable(m):
+    """The variable at the fixed place that the running instruction names, or NULL."""
+    operation: cython.pointer[Operation] = m.operation
+    if not operation.bound:
+        operation.bound, operation.owner = True, m.top.function
+        operation.variable = variable_at(m.top, m.address)
+    return operation.variable
+
+
+def point_at(pointer, frame, variable):
+    _into_frame(frame, pointer, k.OBJECT, start_of(frame, variable))
+    pointer.end, pointer.variable = pointer.start + variable.size, variable
+
+
+def settle(pointer):
+    """A pointer is put to use, so no more constants are coming."""
+    if pointer.kind == k.PENDING:
+        variable: cython.pointer[Variable] = cython.NULL
+        if pointer.frame.id == pointer.id:
+            variable = variable_at(pointer.frame, pointer.start)
+        pointer.kind = k.LOOSE
+        if variable:
+            point_at(pointer, pointer.frame, variable)
+    elif pointer.kind == k.BLOCK:
+        pointer.kind = k.LOOSE
+
+
+def is_reborn(m, pointer):
+    """Whether a later call took the same address. Library code may have stored that one, unseen."""
+    return pointer.frame.id != pointer.id and m.taken[(pointer.start >> 2) % k.BUCKETS] > pointer.id
+
+
+def aim(m):
+    """Work out the running instruction's memory operand, and the pointer that it goes through."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    through: cython.pointer[Pointer] = cython.address(m.through)
+    base: uint8_t = form.base
+    index: uint8_t = form.index
+    m.address = (m.registers[base] + m.registers[index] * form.scale + form.displacement) & m.mask
+    if index == k.RBP and form.scale == 1 and _is_frame_base(m, index):
+        base, index = index, base
+    m.in_frame = _is_frame_base(m, base)
+    m.direct = m.in_frame and index == k.CONSTANT
+    if m.direct:
+        return
+    if m.in_frame:
+        _indexed(m, through, m.registers[base] + form.displacement, index)
+        return
+    scaled: cython.pointer[Pointer] = cython.address(m.values[index].pointer)
+    if form.scale == 1 or scaled.kind < k.LOOSE:
+        _combine(through, cython.address(m.values[base].pointer), scaled)
+    if through.kind == k.PENDING:
+        through.start += form.displacement
+
+
+def derive(m, result):
+    """Turn what is known of the running instruction's target into what is known of its result."""
+    form: cython.pointer[Form] = cython.address(m.operation.form)
+    source: cython.pointer[Pointer] = cython.address(m.values[form.source].pointer)
+    action: uint8_t = form.action
+    if form.size != m.word:
+        result.kind = k.NOTHING
+    elif action == k.MOVE:
+        if _is_frame_base(m, form.source):
+            _take_address(m, result, m.registers[form.source])
+        elif source.kind and form.source_size == m.word:
+            result[0] = source[0]
+        else:
+            result.kind = k.NOTHING
+    elif action == k.ADDRESS:
+        if m.direct:
+            _take_address(m, result, m.address)
+        else:
+            result[0] = m.through
+            if result.kind == k.PENDING and m.in_frame and form.displacement:
+                settle(result)
+            elif result.kind == k.LOOSE and form.index == k.CONSTANT and form.base != form.target:
+                result.start = m.address
+    elif action in (k.ADD, k.SUB) and form.source == k.CONSTANT:
+        _add_constant(m, result, form.constant if action == k.ADD else -form.constant)
+    elif action == k.ADD and _is_frame_base(m, form.source):
+        _indexed(m, result, m.registers[form.source], form.target)
+    elif action == k.ADD:
+        _combine(result, result, source)
+    elif action == k.SUB:
+        _subtract(result, source)
+    elif action == k.AND and form.constant < 0 and result.kind >= k.LOOSE:
+        # Aligning may step outside the object.
+        result.kind = k.LOOSE
+    elif result.kind == k.BLOCK and action in (k.SHR, k.SHL):
+        result.kind = k.BLOCK if action == k.SHR else k.OBJECT
+    elif result.kind != k.DIFFERENCE or action == k.COMPUTE:
+        result.kind = k.NOTHING
+
+
+def _is_frame_base(m, place):
+    return place == k.RSP or (place == k.RBP and m.top.fp and m.registers[k.RBP] == m.top.fp)
+
+
+def _into_frame(frame, pointer, kind, start):
+    pointer.kind, pointer.start, pointer.end, pointer.variable = kind, start, 0, cython.NULL
+    pointer.frame, pointer.id, pointer.function = frame, frame.id, frame.function
+
+
+def _indexed(m, pointer, base, index):
+    """The stack or frame pointer plus a register."""
+    if m.values[index].pointer.kind:
+        pointer.kind = k.NOTHING
+    elif m.top.function.traits.style != k.UNOPTIMIZED:
+        _into_frame(m.top, pointer, k.LOOSE, base)
+    else:
+        # gcc reaches `cells[i].x` by `lea -8(%eax),%eax; add %ebp,%eax; sub $52,%eax`.
+        if m.previous and not m.operation.form.displacement:
+            before: cython.pointer[Form] = cython.address(m.previous.form)
+            if before.action == k.ADDRESS and before.target == index and before.index == k.CONSTANT:
+                base += before.displacement
+        _into_frame(m.top, pointer, k.PENDING, base)
+
+
+def _combine(result, first, second):
+    """A sum is a pointer if one term is, and the other is a plain number."""
+    if first.kind and second.kind:
+        result.kind = k.NOTHING
+    elif first.kind or second.kind:
+        result[0] = first[0] if first.kind else second[0]
+    else:
+        result.kind = k.NOTHING
+
+
+def _take_address(m, result, address):
+    frame: cython.pointer[Frame] = m.top
+    _into_frame(frame, result, k.LOOSE, address)
+    if frame.switched:
+        result.kind = k.NOTHING
+    elif m.block_step + 1 == frame.step:
+        result.kind, result.end = k.BLOCK, address + m.block_size
+    elif frame.function.traits.style == k.UNOPTIMIZED and frame.body_sp and m.direct:
+        if named_variable(m):
+            point_at(result, frame, m.operation.variable)
+    m.taken[(result.start >> 2) % k.BUCKETS] = frame.id
+    # Beside a frame pointer, the stack pointer is read only to find what alloca reserved.
+    if frame.fp and m.operation.form.reads >> k.RSP & 1:
+        frame.allocations += 1
+
+
+def _add_constant(m, pointer, amount):
+    if pointer.kind == k.PENDING:
+        pointer.start += amount
+    elif pointer.kind == k.BLOCK:
+        # gcc rounds the block's start up, and had added the room for that to its size.
+        alignment: uint64_t = amount + 1
+        size: uint64_t = pointer.end - pointer.start
+        size -= alignment - m.word if alignment > m.word else 0
+        pointer.start = (pointer.start + amount) & ~amount
+        pointer.end = pointer.start + size
+        if not amount:
+            pointer.kind = k.OBJECT
+
+
+def _subtract(result, other):
+    if other.kind:
+        same: cython.bint = result.kind == other.kind == k.OBJECT and result.start == other.start
+        result.kind = k.NOTHING if same else k.DIFFERENCE

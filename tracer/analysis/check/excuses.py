@@ -1,0 +1,146 @@
+"""Correct code that looks like a bug to the machine."""
+
+import re
+from collections.abc import Callable
+
+from tracer.analysis.check.model import Reason, Style, Suspicion
+from tracer.analysis.check.scene import Scene
+from tracer.binary.disassembly import Instruction, register_part
+from tracer.record.events import Via
+
+_HOME_SPACE = 32
+"""What a caller in Microsoft's x64 convention reserves, and need not write."""
+_NESTED = re.compile(r"\w+\.\d+(\..*)?")
+
+
+def is_excused(scene: Scene, suspicion: Suspicion) -> bool:
+    excuse = _EXCUSES.get(suspicion.reason)
+    return bool(excuse and excuse(scene, suspicion))
+
+
+def _retpoline(scene: Scene, suspicion: Suspicion) -> bool:
+    """`mov %rax,(%rsp); ret` is a jump that the CPU cannot speculate on."""
+    store = scene.program.instruction_at(suspicion.pc)
+    following = store and scene.program.instruction_at(store.end)
+    if not store or not following or following.mnemonic != "ret":
+        return False
+    return _stores_on_top(scene, store) and _is_code(scene, suspicion.access.new)
+
+
+def _reaches_past_by_design(scene: Scene, suspicion: Suspicion) -> bool:
+    """A nested function reaches all its host's variables from the address of the first."""
+    referent, user = suspicion.referent, next(scene.user_frames(suspicion))
+    if referent is None or referent.variable < 0:
+        return False
+    facts = scene.facts(referent.function)
+    local = facts.variables[referent.variable]
+    if local.variable.parameter and facts.subprogram and facts.subprogram.variadic:
+        # `&last + 1` is the oldest way to the variable arguments.
+        return local.offset >= 0
+    names = (scene.name(frame.function) for frame in scene.user_frames(suspicion))
+    return user.function != referent.function and any(map(_NESTED.fullmatch, names))
+
+
+def _index_is_folded(scene: Scene, suspicion: Suspicion) -> bool:
+    """The optimiser indexes `b[i - 8]` from within a neighbour, so the source has to agree."""
+    frame, referent = suspicion.frames[0], suspicion.referent
+    assert referent is not None
+    facts = scene.facts(frame.function)
+    array = facts.variables[referent.variable].variable
+    inlined = facts.subprogram.inlined_at(suspicion.pc - facts.bias) if facts.subprogram else []
+    code = scene.subscripts.code(scene.program.line_at(suspicion.pc))
+    indexed = set(re.findall(r"(?<![\w.>])(\w+)\s*\[", code))
+    if array.inlined != (inlined[-1] if inlined else None) or array.name not in indexed:
+        return True
+    others = indexed - {array.name}
+    locals_ = {v.name for v in facts.subprogram.variables} if facts.subprogram else set()
+    return bool(others & locals_) or referent.start <= suspicion.access.address < referent.end
+
+
+def _writes_an_argument(scene: Scene, suspicion: Suspicion) -> bool:
+    frame, *callers = suspicion.frames
+    address, word = suspicion.access.address, scene.arch.word
+    if frame.via in (Via.START, Via.SIGNAL) or not callers:
+        return True
+    owner = scene.owner(suspicion.frames, address)
+    if owner and owner[1]:
+        return owner[0] is frame
+    facts, caller = scene.facts(frame.function), callers[0]
+    if (limit := facts.argument_bytes()) is not None:
+        return address < frame.cfa + limit
+    if address >= caller.cfa:
+        return False
+    if facts.style != Style.ASSEMBLY:
+        return True
+    # Arguments lie in a row, and the caller puts them there without its frame pointer.
+    first = frame.cfa + (_HOME_SPACE if word == 8 else 0)
+    for at in range(min(first, address), address + 1, word):
+        writer = scene.shadow.writer(at, caller.birth)
+        store = writer and writer.pc and scene.program.instruction_at(writer.pc)
+        if store and store.memory and store.memory.written and caller.fp:
+            if store.memory.register == scene.arch.fp and writer and writer.pc != suspicion.pc:
+                return False
+        elif writer is None and first <= at <= address - word:
+            return False
+    return True
+
+
+def _copies_a_struct(scene: Scene, suspicion: Suspicion) -> bool:
+    """Of the stores to other memory, only one that fills a global scalar is surely a use."""
+    module, referent = scene.program.module_at(suspicion.detail), suspicion.referent
+    symbols = module and scene.program.symbols(module)
+    target = module and symbols and symbols.object_at(suspicion.detail - module.bias)
+    if not target or not referent or referent.variable < 0:
+        return True
+    type = scene.facts(referent.function).variables[referent.variable].variable.type
+    size = target.end - target.start
+    return size > 8 or size < suspicion.access.size or (type.aggregate and type.size == size)
+
+
+def _jumps_by_returning(scene: Scene, suspicion: Suspicion) -> bool:
+    """`push target; ret`."""
+    before = scene.program.instruction_at(suspicion.detail)
+    pushes = before and (before.mnemonic == "push" or _stores_on_top(scene, before))
+    return bool(pushes) and _is_code(scene, suspicion.access.old)
+
+
+def _register_is_global(scene: Scene, suspicion: Suspicion) -> bool:
+    facts = scene.facts(suspicion.frames[0].function)
+    full = scene.arch.registers[suspicion.detail]
+    names = "|".join({full, register_part(full, 4), register_part(full, 2)})
+    if re.search(rf"-f(?:fixed|call-used)-%?(?:{names})\b", facts.flags):
+        return True
+    declaration = re.compile(rf'^register\b.*asm_*\s*\(\s*"%?(?:{names})"'.encode(), re.MULTILINE)
+    compiled = facts.style != Style.ASSEMBLY
+    return compiled and any(map(declaration.search, scene.program.header.sources.values()))
+
+
+def _alignment_is_waived(scene: Scene, suspicion: Suspicion) -> bool:
+    flags = (scene.facts(frame.function).flags for frame in scene.user_frames(suspicion))
+    return any(re.search(r"-mpreferred-stack-boundary=[23]|-mstack-alignment", f) for f in flags)
+
+
+def _stores_on_top(scene: Scene, instruction: Instruction) -> bool:
+    top = instruction.memory
+    return bool(top and top.written and top.register == scene.arch.sp and not top.value)
+
+
+def _is_code(scene: Scene, address: int) -> bool:
+    module = scene.program.module_at(address)
+    symbols = module and scene.program.symbols(module)
+    if not module or not symbols:
+        return module is not None
+    linked = address - module.bias
+    return symbols.locate(linked) is not None or symbols.in_plt(linked)
+
+
+_EXCUSES: dict[Reason, Callable[[Scene, Suspicion], bool]] = {
+    Reason.RETURN_ADDRESS: _retpoline,
+    Reason.PAST_BOUNDS: _reaches_past_by_design,
+    Reason.STRAY_INDEX: _index_is_folded,
+    Reason.ABOVE_FRAME: _writes_an_argument,
+    Reason.UNDEFINED_STORED: _copies_a_struct,
+    Reason.UNBALANCED: _jumps_by_returning,
+    Reason.CLOBBERED: _register_is_global,
+    Reason.MISALIGNED: _alignment_is_waived,
+}

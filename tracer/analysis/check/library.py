@@ -1,0 +1,102 @@
+"""What C library functions do with their arguments, as a letter for each.
+
+w  writes a run of bytes there     r  reads a length's worth, and may only copy it
+t  writes a string there           u  reads a length's worth, and uses it
+a  appends to the string there     s  reads a string
+p  accesses it somehow             b  reads a string, but no more than a length
+n  a length, or a factor of it     f  reads a format, which describes the arguments after it
+h  hands it to a new thread        ?  unknown
+-  nothing that concerns a stack
+"""
+
+import re
+
+_FUNCTIONS = {
+    "wrn": "memcpy memmove mempcpy",
+    "rwn": "bcopy",
+    "w": "memset bzero explicit_bzero fread fread_unlocked getcwd gethostname getrandom getentropy "
+    "pipe pipe2 wmemset wmemcpy wmemmove wcscpy wcscat wcsncpy wcsncat fgetws swprintf mbstowcs "
+    "wcstombs",
+    "-w": "read pread pread64 recv recvfrom getgroups",
+    "sw": "readlink realpath stat lstat",
+    "ts": "strcpy stpcpy",
+    "wbn": "strncpy stpncpy",
+    "as": "strcat strlcat",
+    "abn": "strncat",
+    "t": "gets fgets fgets_unlocked strlcpy strftime vsprintf vsnprintf",
+    "tf": "sprintf",
+    "t-f": "snprintf",
+    "f": "printf scanf warn warnx",
+    "-f": "fprintf dprintf fscanf asprintf syslog err errx printf_chk",
+    "--f": "fprintf_chk",
+    "sf": "sscanf",
+    "s": "strlen puts fputs fputs_unlocked perror strdup strchr strrchr strchrnul atoi atol atoll "
+    "atof strtol strtoll strtoul strtoull strtod strtof getenv open open64 access unlink remove "
+    "chdir mkdir system vprintf",
+    "ss": "strcmp strcasecmp strcoll strstr strspn strcspn strpbrk strtok strtok_r fopen fopen64 "
+    "rename",
+    "bn": "strnlen strndup",
+    "rrn": "memcmp bcmp",
+    "unn": "fwrite fwrite_unlocked",
+    "-un": "write pwrite send",
+    "rnn": "qsort",
+    "pp": "strncmp strncasecmp",
+    "p": "memchr memrchr time longjmp siglongjmp longjmp_chk setjmp sigsetjmp localtime gmtime "
+    "mktime setcontext pthread_mutex_lock pthread_mutex_unlock sem_wait sem_post wcslen",
+    "p--h": "pthread_create",
+    "p-h": "thrd_create",
+}
+_MODES = {name: modes for modes, names in _FUNCTIONS.items() for name in names.split()}
+_DECORATION = re.compile(r"^_*(?:isoc\d\d_|IO_|libc_|GI_|new_)*|_(?:s+e\d|ia32|erms).*|@.*")
+_CONVERSION = re.compile(
+    rb"%(?P<flags>[-+ #0']*)(?P<width>\d+\$?|\*)?(?P<precision>\.(?:\d*|\*)\*?)?"
+    rb"(?P<length>m?(?:hh|ll|[hlLqjzt])?)(?P<letter>\[\^?.[^\]]*\]|.)",
+    re.DOTALL,
+)
+_VECTOR_ARGUMENTS = 8
+
+
+def plain_name(name: str) -> str:
+    """`sscanf` for `__isoc99_sscanf`, `strcpy` for `__strcpy_sse2_unaligned`."""
+    bare = _DECORATION.sub("", name)
+    return bare if bare in _MODES else name
+
+
+def argument_modes(name: str, format: bytes, word: int) -> str:
+    """A letter for each word of integer arguments. `format` is empty if it is unknown."""
+    name = plain_name(name)
+    if name not in _MODES:
+        return "??????" if word == 8 else "???"
+    read = _scanned if "scanf" in name else _printed
+    modes = _MODES[name]
+    for conversion in _CONVERSION.finditer(format):
+        more = None if b"$" in conversion[0] else read(conversion, word)
+        if more is None or modes.count("x") > _VECTOR_ARGUMENTS:
+            break
+        modes += more
+    return modes.replace("x", "")
+
+
+def _scanned(conversion: re.Match[bytes], _: int) -> str:
+    letter = conversion["letter"][:1]
+    if letter == b"%" or conversion["width"] == b"*":
+        return ""
+    return "t" if letter in b"s[" and not conversion["length"] else "p"
+
+
+def _printed(conversion: re.Match[bytes], word: int) -> str | None:
+    """`x` is an argument in a vector register. None means that the rest cannot be placed."""
+    letter, length = conversion["letter"], conversion["length"]
+    stars = "-" * conversion[0].count(b"*")
+    if letter == b"%":
+        return ""
+    if letter in b"aAeEfFgG":
+        if word == 4:
+            return stars + "-" * (3 if length == b"L" else 2)
+        return None if length == b"L" else stars + "x"
+    if letter == b"s":
+        return stars + ("p" if conversion["precision"] or length else "s")
+    if letter not in b"diouxXcpn" or length.startswith(b"m"):
+        return None
+    wide = word == 4 and length in (b"ll", b"q", b"j", b"L")
+    return stars + ("p" if letter == b"n" else "--" if wide else "-")

@@ -1,0 +1,136 @@
+"""The run as it stands when the machine grows suspicious: names for its places and its bytes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tracer.analysis.check._machine import Shadow
+from tracer.analysis.check.findings import Cycle, Location
+from tracer.analysis.check.functions import FunctionFacts, Local
+from tracer.analysis.check.library import plain_name
+from tracer.analysis.check.model import FrameState, Suspicion
+from tracer.analysis.check.subscripts import Subscripts
+from tracer.analysis.repeats import fold_repeats
+from tracer.binary.dwarf.types import Type, part_at
+from tracer.record.events import Via
+from tracer.trace.program import Program
+
+
+class Holding(NamedTuple):
+    """Something that a frame keeps."""
+
+    start: int
+    size: int
+    name: str
+    """`int cells[4]`, `saved ebp`."""
+    local: Local | None = None
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    def part(self, address: int, size: int) -> tuple[str, Type | None]:
+        """The member or element at an address, as `cells[3]`, and its type."""
+        if self.local is None:
+            return self.name, None
+        part = part_at(
+            self.local.variable.type, address - self.start, min(size, self.end - address)
+        )
+        fields = f".{part.fields[0].name}" if len(part.fields) == 1 else ""
+        return self.local.variable.name + part.path + fields, part.type
+
+
+class Scene:
+    def __init__(self, program: Program, shadow: Shadow) -> None:
+        self.program, self.arch, self.shadow = program, program.arch, shadow
+        self.subscripts = Subscripts(program)
+        self._facts: dict[int, FunctionFacts] = {}
+
+    def facts(self, function: int) -> FunctionFacts:
+        if function not in self._facts:
+            self._facts[function] = FunctionFacts(self.program, self.program.functions[function])
+        return self._facts[function]
+
+    def name(self, function: int) -> str:
+        found = self.program.functions[function]
+        return found.name if found.user else plain_name(found.name)
+
+    def is_user(self, frame: FrameState) -> bool:
+        return self.program.functions[frame.function].user
+
+    def user_frames(self, suspicion: Suspicion) -> Iterator[FrameState]:
+        """Innermost first."""
+        return filter(self.is_user, suspicion.frames)
+
+    def location(self, pc: int) -> Location:
+        function, line = self.program.function_at(pc), self.program.line_at(pc)
+        name = function.name if function else (self.program.name_at(pc) or f"{pc:#x}")
+        name = name if function else name.partition("+")[0].partition("-")[0]
+        if line is None:
+            return Location(name, None, None)
+        return Location(name, self.program.path(line.file), line.line)
+
+    def source(self, pc: int) -> str:
+        line = self.program.line_at(pc)
+        lines = self.program.source_lines(line.file) if line else []
+        return lines[line.line - 1].strip() if line and line.line <= len(lines) else ""
+
+    def calls(self, suspicion: Suspicion, pc: int) -> tuple[Cycle, ...]:
+        """The user's open calls, and each library function that one of them called."""
+        places: list[tuple[int, int]] = []
+        callee = None
+        for frame in suspicion.frames:
+            if not self.is_user(frame):
+                callee = frame
+                continue
+            if callee:
+                places.append((callee.function, 0))
+            first = not any(at for _, at in places[:2])
+            places.append((frame.function, pc if first else frame.pc))
+            callee = None
+        return tuple(
+            Cycle(tuple(self._call(*place) for place in cycle), times)
+            for cycle, times in fold_repeats(places)
+        )
+
+    def holdings(self, frame: FrameState) -> list[Holding]:
+        """From high addresses down. Of variables that share bytes, the largest in scope."""
+        word, names = self.arch.word, self.arch.registers
+        found = [Holding(at, word, f"saved {names[register]}") for register, at in frame.saved]
+        if frame.via != Via.START:
+            found.append(Holding(frame.cfa - word, word, "return address"))
+        in_scope = self.facts(frame.function).in_scope(frame.pc)
+        by_start = {local.start(frame): local for local in sorted(in_scope, key=lambda v: v.size)}
+        found += [Holding(at, v.size, v.variable.declaration, v) for at, v in by_start.items()]
+        return sorted(found, key=lambda holding: -holding.start)
+
+    def owner(
+        self, frames: Sequence[FrameState], address: int
+    ) -> tuple[FrameState, Holding | None] | None:
+        """The user frame that an address is in, and what it holds there."""
+        for frame in frames:
+            if not self.is_user(frame):
+                if address < frame.cfa and frame is not frames[0] and address >= frame.sp:
+                    return None
+                continue
+            # Only a frame that lies near the address can have an argument there.
+            near = address < frame.cfa + (self.facts(frame.function).argument_bytes() or 0)
+            for holding in self.holdings(frame) if near else ():
+                if holding.start <= address < holding.end:
+                    return frame, holding
+            if frame.sp - self.arch.red_zone <= address < frame.cfa:
+                return frame, None
+        return None
+
+    def stack_holding(self, address: int) -> range | None:
+        """A stack may have been announced in pieces."""
+        stacks: list[range] = []
+        for start, end in sorted(self.shadow.stacks):
+            if stacks and start <= stacks[-1].stop:
+                stacks[-1] = range(stacks[-1].start, max(stacks[-1].stop, end))
+            else:
+                stacks.append(range(start, end))
+        return next((stack for stack in stacks if address in stack), None)
+
+    def _call(self, function: int, pc: int) -> Location:
+        where = self.location(pc) if pc else Location("", None, None)
+        return Location(self.name(function), where.file, where.line)
