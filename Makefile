@@ -4,9 +4,10 @@ BIN := .venv/bin
 
 PACKAGES := gcc gcc-multilib libc6-dev python3 python3-dev python3-venv
 TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-source xz-utils
+TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += clang
 
-.PHONY: demo setup test-setup build test lint format lock sweeps
+.PHONY: demo setup test-setup build test lint format picture lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -15,7 +16,7 @@ setup: ## Install Debian packages, .venv and the compiled modules
 	@scripts/apt-install $(PACKAGES)
 	@$(MAKE) --no-print-directory .venv/installed build
 
-test-setup: setup
+test-setup: setup node_modules/.package-lock.json
 	@scripts/apt-install $(TEST_PACKAGES)
 
 .venv/installed: requirements.lock
@@ -24,21 +25,31 @@ test-setup: setup
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
+# Node only checks the page's source and the exports. tracer itself needs none.
+node_modules/.package-lock.json: package-lock.json
+	@command -v npm >/dev/null || scripts/apt-install nodejs npm
+	npm ci --silent --ignore-scripts
+
 build: ## Compile the hot modules in place
 	@flock setup.py $(BIN)/python setup.py --quiet build_ext --inplace
 
 test: test-setup ## Run the tests
 	$(BIN)/pytest --quiet --numprocesses $(JOBS)
 
-lint: setup ## Check style, types and the direction of imports
+lint: setup node_modules/.package-lock.json ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 format:
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	npm run --silent format
+
+picture: test-setup ## Draw docs/page.png anew
+	$(BIN)/python -m scripts.picture
 
 lock: ## Pin the dependencies anew (needs uv)
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \

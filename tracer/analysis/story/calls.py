@@ -78,7 +78,7 @@ class CallTeller:
             return Called(depth, name, None, remark, not shown, None)
         if (arguments := self._speller.arguments()) is None:
             return Called(depth, name, None, remark, not shown, line)
-        return Called(depth, _bare(name), ", ".join(arguments), remark, not shown, line)
+        return Called(depth, bare_name(name), ", ".join(arguments), remark, not shown, line)
 
     def _removal(self, depth: int, pc: int) -> Acted | None:
         """What `ret N` does besides returning."""
@@ -138,7 +138,7 @@ class CallTeller:
         return f"at {self._scene.place(frame, frame.cfa + places[0].offset)}"
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     """A C++ name without its parameter types."""
     depth = 0
     for position in reversed(range(name.rfind(")") + 1)):

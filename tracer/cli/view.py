@@ -1,0 +1,66 @@
+"""`tracer view`: write the interactive page."""
+
+import argparse
+import os
+import tempfile
+import webbrowser
+from pathlib import Path
+
+from tracer.cli.arguments import add_target, count
+from tracer.cli.messages import tell
+from tracer.cli.session import Session
+from tracer.errors import UsageError
+from tracer.launch import Request
+from tracer.render.page.document import Page
+from tracer.render.page.pages import run_page
+from tracer.render.page.window import ENDLESS, NARROW, Window
+from tracer.trace.trace import Trace
+from tracer.viewing import record
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="FILE.html", help="write it here, and do not open it")
+    add("--from", dest="first", type=count, default=0, metavar="STEP", help="start at this step")
+    add(
+        "--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="stop after this one"
+    )
+    add("--function", metavar="NAME", help="show one call: the first, or with NAME#3 the third")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    output: Path | None = arguments.output
+    if output and output.suffix.lower() not in (".html", ".htm") and not output.is_char_device():
+        raise UsageError(f"{output} is no name for a page", "End it in .html.")
+    window = Window(arguments.first, arguments.last, arguments.function)
+    session = Session(arguments, tty=True)
+    trace = page_trace(session, session.request, window)
+    page = run_page(trace, window)
+    if output:
+        page.save(output)
+    else:
+        _open(page)
+    if trace.outcome.reason in ("limit", "error") and page.reaches_end:
+        tell(f"{trace.outcome.message}\n{trace.outcome.fix}")
+        return trace.outcome.status
+    return 0
+
+
+def page_trace(session: Session, request: Request, window: Window, fix: str = NARROW) -> Trace:
+    trace = record(request, session.host, window, fix)
+    for note in trace.recording.notes:
+        tell(note)
+    return trace
+
+
+def _open(page: Page) -> None:
+    """The file stays, since the browser reads it after tracer has gone."""
+    path = Path(tempfile.mkdtemp(prefix="tracer-"), "page.html")
+    page.save(path)
+    # With no display, Python would start a text browser, which cannot run the page.
+    graphical = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if graphical and webbrowser.open(path.as_uri()):
+        tell(f"opened {path}")
+    else:
+        tell(f"found no browser to open {path}\nOpen it yourself, or choose a file with -o.")

@@ -1,0 +1,129 @@
+"""The calls that a page shows: those of user code, and the first of each nest of library calls."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tracer.analysis.abi.flow import thunk_register
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.story.arguments import CallSpeller
+from tracer.analysis.story.calls import bare_name
+from tracer.record.events import Via
+from tracer.record.recording import Function
+from tracer.render.page.packing import NONE, Pool, Table, exact
+from tracer.trace.state import OpenFrame, State
+
+_NEVER = 1 << 31
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    number: int
+    name: str
+    frame: OpenFrame
+    function: int
+    parent: "Call | None"
+    chain: list[OpenFrame]
+    """The open frames of its thread or coroutine, outermost first. All their calls share it."""
+    above: int | None
+    """The bytes from the outermost user frame down to this one; None outside user code."""
+    pc: int = 0
+    """Where it is."""
+    open: bool = True
+    arguments: str | None = None
+    result: str = ""
+
+    @property
+    def label(self) -> str:
+        """`add(x=3, y=5)`."""
+        return self.name if self.arguments is None else f"{bare_name(self.name)}({self.arguments})"
+
+
+class Calls:
+    """Each method expects the state to stand just after the event in question."""
+
+    def __init__(self, layouts: Layouts, state: State, texts: Pool[str]) -> None:
+        self.table = Table(
+            "parent", "function", "name", "user", "cfa", "site", "entered", "left", "label",
+            "result",
+        )  # fmt: skip
+        self.by_frame: dict[int, Call] = {}
+        """A frame that is not shown belongs to the call that it is folded into."""
+        self._program, self._state, self._texts = layouts.program, state, texts
+        self._indexes = {(f.name, f.start): n for n, f in enumerate(self._program.functions)}
+        self._by_cfa: list[Call] = []
+        self._spelled: list[OpenFrame] = []
+        self._speller = CallSpeller(layouts, state, lambda: self._spelled)
+
+    def adopt(self) -> None:
+        """Take on the frames that are already open."""
+        for frames in (*self._state.waiting_frames(), self._state.frames()):
+            parent = None
+            for frame in frames:
+                parent = self._add(frame, parent, 0) or parent
+
+    def enter(self, parent: Call | None, moment: int) -> Call | None:
+        """None if the frame is folded into its parent."""
+        call = self._add(self._state.innermost(), parent, moment)
+        if call:
+            self._spelled = call.chain
+            arguments = self._speller.arguments()
+            if arguments is not None:
+                call.arguments = ", ".join(arguments)
+                self.table.set(call.number, "label", self._texts[call.label])
+        return call
+
+    def leave(self, frame: int, via: int, moment: int) -> Call | None:
+        """None if the frame was folded."""
+        call = self.by_frame.pop(frame)
+        if call.frame.id != frame:
+            return None
+        if via == Via.RET:
+            self._spelled = call.chain
+            value, place = self._speller.result()
+            call.result = f"{value} {place}".strip()
+            self.table.set(call.number, "result", self._texts[value and f"→ {value}"])
+        self.table.set(call.number, "left", moment)
+        call.open = False
+        call.chain.pop()
+        first = bisect_left(self._by_cfa, _depth(call), key=_depth)
+        del self._by_cfa[self._by_cfa.index(call, first)]
+        return call
+
+    def near(self, low: int, high: int) -> Iterator[Call]:
+        """The calls whose frames or stack arguments may hold some of these addresses."""
+        calls = self._by_cfa
+        first = max(bisect_left(calls, 1 - high, key=_depth) - 1, 0)
+        for position in range(first, len(calls)):
+            yield calls[position]
+            if calls[position].frame.cfa < low:
+                return
+
+    def _add(self, frame: OpenFrame, parent: Call | None, moment: int) -> Call | None:
+        function = frame.function
+        if parent and not function.user and self._is_folded(function, parent):
+            self.by_frame[frame.id] = parent
+            return None
+        above = 0 if function.user else None
+        if parent and parent.above is not None:
+            # A signal handler may run on another stack.
+            low = frame.cfa if frame.via != Via.SIGNAL else frame.caller_sp
+            above = parent.above + max(parent.frame.cfa - low, 0)
+        index, chain = self._indexes[function.name, function.start], parent.chain if parent else []
+        name = self._program.short_name(function)
+        call = Call(len(self.table), name, frame, index, parent, chain, above)
+        self.by_frame[frame.id] = call
+        chain.append(frame)
+        insort(self._by_cfa, call, key=_depth)
+        facts = index, self._texts[name], function.user, exact(frame.cfa), exact(frame.caller_pc)
+        self.table.add(
+            (parent.number if parent else NONE, *facts, moment, _NEVER, self._texts[name], 0)
+        )
+        return call
+
+    def _is_folded(self, function: Function, parent: Call) -> bool:
+        return not parent.frame.function.user or bool(thunk_register(self._program, function.start))
+
+
+def _depth(call: Call) -> int:
+    return -call.frame.cfa

@@ -1,0 +1,169 @@
+"""The sentence that says what has just happened, and why."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.story.reasons import Reason, Reasons, is_linkage
+from tracer.analysis.values import Owner
+from tracer.record.events import Via
+from tracer.render.page.calls import Call, Calls
+from tracer.render.page.pointers import NotingValues
+from tracer.text import counted
+from tracer.trace.state import State
+
+_MOST_NAMED = 3
+_MOST_SPANS = 64
+_LONGEST_VALUE = 256
+
+
+@dataclass(slots=True)
+class Act:
+    """What happens between two moments: one user instruction, or all that runs between two."""
+
+    step: int
+    pc: int | None
+    """None for library code and the kernel."""
+    call: Call | None
+    """The innermost call beforehand, and below, its stack pointer."""
+    sp: int
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    """The bytes that were written."""
+    entered: list[Call] = field(default_factory=list)
+    left: list[tuple[Call, int]] = field(default_factory=list)
+    in_thunk: bool = False
+    switched: bool = False
+
+
+class Captions:
+    """Gives a sentence, and the write that it is about if there is one: `[ebp-4] ← 8`."""
+
+    def __init__(self, layouts: Layouts, state: State, calls: Calls) -> None:
+        self._layouts, self._program, self._state = layouts, layouts.program, state
+        self._calls, self._reasons = calls, Reasons(layouts)
+        self._values = NotingValues(layouts, state)
+        self._sentence = lru_cache(1 << 14)(_sentence)
+
+    def plain(self, call: Call, pc: int, next_pc: int | None) -> str:
+        """For an instruction that leaves the stack alone."""
+        reason = self._reasons.instruction(call.frame.function, pc)
+        instruction = self._program.instruction_at(pc)
+        if reason.text or instruction is None:
+            return _sentence(reason)
+        if instruction.is_jump and next_pc is not None:
+            if next_pc == instruction.end:
+                return "Does not jump."
+            return f"Jumps to {self._program.name_at(next_pc) or hex(next_pc)}."
+        if instruction.mnemonic.startswith(("cmp", "test", "ucomi", "comi")):
+            return "Compares, and sets the flags."
+        if any(operand.written and operand.kind == "memory" for operand in instruction.operands):
+            return "Writes memory outside the stack."
+        return "Leaves the stack as it is."
+
+    def instruction(self, act: Act, call: Call, pc: int) -> tuple[str, str]:
+        """For one that writes the stack, or moves the stack pointer."""
+        function, cfa = call.frame.function, call.frame.cfa
+        if act.entered or act.left:
+            return self._transfer(act), ""
+        if act.in_thunk:
+            return self.plain(call, pc, None), ""
+        if not act.spans:
+            reason = self._reasons.move(function, pc, act.sp - cfa, self._state.sp - cfa, cfa)
+            return self._sentence(reason), ""
+        low, high = act.spans[0]
+        owner = self._owner(low, high - low)
+        effect = self._effect(owner, call, low, high)
+        if owner and owner.frame is not call.frame:
+            verb = "Overwrites the" if is_linkage(owner.label) else "Writes"
+            return f"{verb} {owner.label.description} of {owner.frame.function.name}.", effect
+        if owner and owner.label.slot and high > cfa + owner.label.slot.end:
+            return f"Writes {counted(high - low, 'byte')} of its frame.", effect
+        reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
+        # Where the slot's name is reason enough, that is all there is.
+        named = owner is None or reason.text.startswith(owner.label.description)
+        verb = "pushes " if self._state.sp == low < act.sp else "writes "
+        return self._sentence(reason, verb if named else ""), effect
+
+    def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
+        """For library code and the kernel. `top` is the innermost call afterwards."""
+        chain = top.chain if top else None
+        returned = [call for call, via in act.left if via == Via.RET and call.chain is chain]
+        unwound = [c.name for c, via in act.left if via == Via.UNWIND and c.frame.function.user]
+        sentences = [f"Thread {self._state.thread} runs now."] if act.switched else []
+        if top and top in act.entered and top.frame.function.user:
+            sentences.append(_entry(top))
+        elif top and unwound:
+            names = _listed(unwound)
+            sentences.append(f"Control jumps out of {names}, with no return, to {top.name}.")
+        elif returned and not is_last:
+            result = f" {returned[-1].result}".rstrip()
+            ran = "" if act.switched else f" runs {counted(steps, 'instruction')} and"
+            sentences.append(f"{returned[-1].name}{ran} returns{result}.")
+        elif not act.switched:
+            library = f"Library code runs {counted(steps, 'instruction')}."
+            sentences.append(library if steps > 0 else "The kernel acts.")
+        if victims := self.victims(act):
+            sentences.append(f"That wrote {_listed(victims)}.")
+        return " ".join(sentences)
+
+    def _transfer(self, act: Act) -> str:
+        if act.entered:
+            callee = act.entered[-1]
+            if callee.frame.via == Via.TAIL:
+                return f"Tail call: jumps to {callee.label}, which takes over the frame."
+            return f"Calls {callee.label}: pushes the return address and jumps."
+        call, via = act.left[-1]
+        if via != Via.RET:
+            return f"Leaves {_listed([call.name for call, _ in act.left])}, with no return."
+        result = f" {call.result}".rstrip()
+        return f"{call.name} returns{result}: pops the return address and jumps there."
+
+    def _owner(self, address: int, size: int) -> Owner | None:
+        """In whichever thread."""
+        for call in self._calls.near(address, address + 1):
+            self._values.chain = call.chain
+            self._values.targets.clear()
+            if owner := self._values.owner(address, size):
+                return owner
+        return None
+
+    def _effect(self, owner: Owner | None, call: Call, low: int, high: int) -> str:
+        frame = owner.frame if owner else call.frame
+        data = self._state.read(low, min(high - low, _LONGEST_VALUE))
+        whole = owner and frame.cfa + owner.label.start == low
+        value = self._values.labelled(owner.label, data, 40) if owner and whole else None
+        place = self._layouts.layout(frame.function, frame.cfa).place(low - frame.cfa)
+        whose = "" if frame is call.frame else f"{frame.function.name}'s "
+        return f"{whose}{place} ← {value or self._values.text(None, data, 40)}"
+
+    def victims(self, act: Act) -> list[str]:
+        """The slots of user frames that a library wrote."""
+        names = []
+        for low, high in act.spans[:_MOST_SPANS]:
+            while low < high and (owner := self._owner(low, 1)) and (slot := owner.label.slot):
+                if owner.frame.step < act.step and low >= self._state.sp:
+                    names.append(f"{slot.description} of {owner.frame.function.name}")
+                low = owner.frame.cfa + slot.end
+        return names
+
+
+def _sentence(reason: Reason, verb: str = "") -> str:
+    text = str(Reason(reason.phase, verb + reason.text))
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _entry(call: Call) -> str:
+    if call.frame.via == Via.SIGNAL:
+        return f"A signal arrives: the kernel saves the registers and calls {call.label}."
+    if call.parent and call.parent.above is not None:
+        return f"{call.parent.name} calls {call.label}."
+    if call.parent:
+        return f"The start-up code calls {call.label}."
+    return f"It begins at {call.label}."
+
+
+def _listed(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    shown, more = distinct[:_MOST_NAMED], len(distinct) - _MOST_NAMED
+    *first, last = [*shown, f"{more:,} more"] if more > 0 else shown
+    return f"{', '.join(first)} and {last}" if first else last

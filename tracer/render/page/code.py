@@ -1,0 +1,71 @@
+"""The disassembly and the source of the functions that a page shows."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from tracer.analysis.abi.flow import extent
+from tracer.binary.disassembly import disassemble
+from tracer.render.page.packing import NONE, Column, Pool, Table
+from tracer.text import printable
+from tracer.trace.program import Program
+
+
+class Code:
+    """Each function that holds one of `pcs` is listed whole."""
+
+    def __init__(self, program: Program, pcs: Column, texts: Pool[str]) -> None:
+        self._program, self._texts = program, texts
+        self._table = Table("address", "function", "name", "offset", "att", "intel", "file", "line")
+        self._files: dict[str, int] = {}
+        functions = defaultdict(set)
+        for pc in np.unique(pcs[pcs > 0]).tolist():
+            span = extent(program, pc)
+            functions[span.start, span.stop].add(pc)
+        for number, ((start, end), ran) in enumerate(functions.items()):
+            listed = disassemble(program.arch, self._read(start, end), start)
+            # What ran may lie in a cold part, or past data that stopped the disassembler.
+            for pc in sorted(ran.union(address for address, _, _ in listed)):
+                self._add(pc, number, start)
+        self.columns = self._table.columns()
+        self.files = {
+            "name": np.array([texts[printable(program.path(name))] for name in self._files]),
+            "text": np.array([texts[self._source(name)] for name in self._files]),
+        }
+
+    def rows_of(self, pcs: Column) -> Column:
+        """NONE for an address that is not listed."""
+        addresses = self.columns["address"]
+        order = np.argsort(addresses)
+        rows = order[np.searchsorted(addresses, pcs, sorter=order) % len(order)]
+        return np.where(addresses[rows] == pcs, rows, NONE)
+
+    def lines_of(self, rows: Column) -> Column:
+        """A number for each instruction's line; code without lines has one for each function."""
+        code = self.columns
+        lines = np.where(code["line"], code["file"] << 32 | code["line"], -2 - code["function"])
+        return np.where(rows == NONE, NONE, lines[rows])
+
+    def _add(self, pc: int, function: int, start: int) -> None:
+        program, line = self._program, self._program.line_at(pc)
+        name, offset = program.name_at(start) or "", f"{pc - start:+#x}" if start else f"{pc:x}"
+        texts = name, offset, program.instruction_text(pc), program.instruction_text(pc, "intel")
+        file = self._files.setdefault(line.file, len(self._files)) if line else NONE
+        numbers = (self._texts[text] for text in texts)
+        self._table.add((pc, function, *numbers, file, line.line if line else 0))
+
+    def _read(self, start: int, end: int) -> bytes:
+        code = b""
+        while start + len(code) < end:
+            if not (more := self._program.read(start + len(code), end - start - len(code))):
+                break
+            code += more
+        return code
+
+    def _source(self, name: str) -> str:
+        return "\n".join(map(plain_text, self._program.source_lines(name)))
+
+
+def plain_text(text: str) -> str:
+    """`printable`, with tabs and line breaks left as they are."""
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))

@@ -1,0 +1,174 @@
+"""Every version of every row of the stack, worked out only where something has changed."""
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from tracer.analysis.cells import Cells, Row
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.spelling import format_value
+from tracer.render.page.calls import Call
+from tracer.render.page.packing import NONE, Pools, Table, exact
+from tracer.render.page.pointers import NotingValues, Watchers
+from tracer.render.page.shapes import NO_SHAPE, Shape, Shapes
+from tracer.trace.state import State
+
+FREE_WORDS = 6
+"""How many words are shown below the innermost frame."""
+
+_MOST_BYTES = 32
+"""How much of a row the page has as raw bytes."""
+_LONGEST_STRING = 256
+_MOST_REMEMBERED = 1 << 17
+_NOBODY = (0, NONE)
+
+Writer = tuple[int, int]
+"""A step and a function."""
+
+
+class Version(NamedTuple):
+    """A row of the table, after its call, address and moment. Texts are given by number."""
+
+    slot: int
+    value: int
+    stale: bool
+    target: int
+    bytes: int
+    written: int
+    writer: int
+
+
+_GONE = Version(NONE, 0, False, 0, 0, 0, 0)
+
+
+class History:
+    """Is told what has changed; `record` then reads those rows from the state."""
+
+    def __init__(self, layouts: Layouts, state: State, pools: Pools) -> None:
+        self.table = Table("call", "address", "moment", *Version._fields)
+        self.shapes = Shapes(layouts, pools.texts)
+        self.values = NotingValues(layouts, state)
+        self._layouts, self._state, self._pools = layouts, state, pools
+        self._cells = Cells(layouts, state, self.values)
+        self._word = state.arch.word
+        self._free_slot = self.shapes.add_row(self._word, "free", "", "")
+        self._shape: dict[Call, Shape] = {}
+        self._latest: dict[Call, dict[int, Version]] = {}
+        self._free: dict[int, Hashable] = {}
+        self._known: dict[Hashable, tuple[int, bool, int]] = {}
+        self._into_frames, self._into_free = Watchers(), Watchers()
+        self._due: dict[tuple[Call, int], int | None] = {}
+        """The rows to read, each with an address in it that has just been written."""
+        self._writer_name = lru_cache(None)(self._name_writer)
+        self._untyped = lru_cache(1 << 14)(lambda data: pools.texts[format_value(None, data)])
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self._due)
+
+    def shape_of(self, call: Call) -> Shape:
+        return self._shape.get(call, NO_SHAPE)
+
+    def reshape(self, call: Call, shape: Shape) -> None:
+        before = self._shape.get(call, NO_SHAPE)
+        if shape is before:
+            return
+        self._shape[call] = shape
+        for offset in before.rows.keys() | shape.rows.keys():
+            if before.rows.get(offset) is not shape.rows.get(offset):
+                self._due.setdefault((call, offset), None)
+        self._retarget(call)
+
+    def close(self, call: Call) -> None:
+        self._shape.pop(call, None)
+        self._latest.pop(call, None)
+        self._retarget(call)
+
+    def touch(self, calls: Iterable[Call], low: int, high: int) -> None:
+        """These bytes have been written, or reserved."""
+        for call in calls:
+            shape, cfa = self.shape_of(call), call.frame.cfa
+            if high <= cfa + shape.bottom:
+                continue
+            for offset, (row, _) in shape.rows.items():
+                if low < cfa + offset + row.size and cfa + offset < high:
+                    self._due[call, offset] = max(low, cfa + offset)
+                elif shape.dynamic and row.label.role == "dynamic":
+                    self._due.setdefault((call, offset), None)
+        for key in self._into_free.take(low - _LONGEST_STRING, high):
+            self._due.setdefault(key, None)
+
+    def record(self, moment: int) -> None:
+        for (call, offset), touched in self._due.items():
+            if not call.open:
+                continue
+            latest = self._latest.setdefault(call, {})
+            before, found = latest.get(offset, _GONE), self.shape_of(call).rows.get(offset)
+            version = self._read(call, *found, touched, before) if found else _GONE
+            if version != before:
+                latest[offset] = version
+                self.table.add((call.number, exact(call.frame.cfa + offset), moment, *version))
+        self._due.clear()
+
+    def record_free(self, floor: int, moment: int) -> None:
+        """The words below `floor`, as far as the stack goes."""
+        state, word = self._state, self._word
+        bottom = max((low for low, high in state.stacks if low <= floor <= high), default=floor)
+        for address in range(max(floor - FREE_WORDS * word, bottom), floor, word):
+            data = state.read(address, word)
+            step, function = max(
+                state.writer(address) or _NOBODY, state.writer(address + word - 4) or _NOBODY
+            )
+            if self._free.get(address) != (data, step):
+                self._free[address] = data, step
+                shown = self._free_slot, self._untyped(data), True, 0, self._pools.data[data]
+                self.table.add((NONE, address, moment, *shown, step, self._writer_name(function)))
+
+    def _retarget(self, call: Call) -> None:
+        """Pointers into a frame depend on whether it is open, and on what it keeps where."""
+        frame = call.frame
+        if frame.function.user:
+            slots = self._layouts.layout(call.function, frame.cfa).slots
+            low, high = frame.cfa + slots[-1].offset, frame.cfa + slots[0].end
+            for key in self._into_frames.take(low, high):
+                self._due.setdefault(key, None)
+
+    def _read(
+        self, call: Call, row: Row, slot: int, touched: int | None, before: Version
+    ) -> Version:
+        state, frame, texts = self._state, call.frame, self._pools.texts
+        address, size = frame.cfa + row.offset, min(row.size, _MOST_BYTES)
+        data = state.read(address, size)
+        places = range(address, address + size, 4)
+        writers = [state.writer(at) or _NOBODY for at in (*places, touched or address)]
+        step, function = max(writers)
+        writer = self._writer_name(function)
+        if before.slot == slot and before.written > step:
+            step, writer = before.written, before.writer
+
+        key = None
+        if row.size == size and row.label.role != "dynamic":
+            fresh = state.written_since(0 if row.offset >= 0 else frame.step, address, size)
+            key = slot, data, fresh
+            if known := self._known.get(key):
+                return Version(slot, *known[:2], 0, known[2], step, writer)
+
+        self.values.chain = call.chain
+        self.values.targets.clear()
+        cell = self._cells.cell(row, frame, call.pc)
+        value, raw = texts[cell.value], self._pools.data[data]
+        for target in self.values.targets:
+            self._into_frames.add(target, call, row.offset)
+            if row.label.role != "saved_register" and not self.values.owner(target):
+                self._into_free.add(target, call, row.offset)
+        if key and not self.values.targets and not cell.points_to:
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.clear()
+            self._known[key] = value, cell.stale, raw
+        if cell.stale and row.size > size:
+            writer = texts[cell.left_by or ""]
+        return Version(slot, value, cell.stale, cell.points_to or 0, raw, step, writer)
+
+    def _name_writer(self, function: int) -> int:
+        functions = self._layouts.program.functions
+        return self._pools.texts[functions[function].name] if function >= 0 else 0

@@ -1,0 +1,94 @@
+"""The rows of a frame, numbered so that it is quick to see whether they have changed."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from tracer.analysis.cells import Row, frame_rows, rows_above
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.model import Label
+from tracer.render.page.calls import Call
+from tracer.render.page.packing import Pool, Table, exact
+
+_MOST_REMEMBERED = 1 << 17
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Shape:
+    """Equal shapes are one object, and so are equal rows."""
+
+    rows: dict[int, tuple[Row, int]]
+    """By offset, highest first: each row, and its number in the table."""
+    bottom: int
+    dynamic: bool
+
+
+NO_SHAPE = Shape({}, 0, False)
+
+
+class Shapes:
+    def __init__(self, layouts: Layouts, texts: Pool[str]) -> None:
+        self.table = Table("size", "role", "label", "place")
+        self._layouts, self._texts = layouts, texts
+        self._rows: dict[Hashable, tuple[Row, int]] = {}
+        self._shapes: dict[tuple[int, ...], Shape] = {}
+        self._by_position: dict[Hashable, Shape] = {}
+        self._by_identity: dict[int, tuple[tuple[Row, ...], Shape]] = {}
+        word = layouts.program.arch.word
+        label = Label("return_address", None, None, None, None, -word, "return address")
+        self._library = self._shape([Row(-word, word, "", label)], 0)
+
+    def innermost(self, call: Call, sp: int, pc: int) -> Shape:
+        frame = call.frame
+        if not frame.function.user:
+            return self._of_library(call)
+        key = call.function, frame.cfa, sp, pc
+        if key not in self._by_position:
+            self._remember(key, frame_rows(self._layouts, frame, sp, pc), call, pc)
+        return self._by_position[key]
+
+    def waiting(self, call: Call, callee: Call) -> Shape:
+        if not call.frame.function.user:
+            return self._of_library(call)
+        below = callee.frame
+        key = call.function, call.frame.cfa, below.caller_sp, below.caller_pc, callee.function
+        if key not in self._by_position:
+            rows = rows_above(self._layouts, call.frame, below)
+            self._remember(key, rows, call, below.caller_pc)
+        return self._by_position[key]
+
+    def add_row(self, size: int, role: str, label: str, place: str) -> int:
+        self.table.add((exact(size), self._texts[role], self._texts[label], self._texts[place]))
+        return len(self.table) - 1
+
+    def _of_library(self, call: Call) -> Shape:
+        """Only the word that the user's `call` wrote is known."""
+        return self._library if call.parent else NO_SHAPE
+
+    def _remember(self, key: Hashable, rows: tuple[Row, ...], call: Call, pc: int) -> None:
+        if len(self._by_position) > _MOST_REMEMBERED:
+            self._by_position.clear()
+            self._by_identity.clear()
+        if id(rows) not in self._by_identity:
+            linked = pc - self._layouts.program.bias(call.frame.function)
+            self._by_identity[id(rows)] = rows, self._shape(rows, linked)
+        self._by_position[key] = self._by_identity[id(rows)][1]
+
+    def _shape(self, rows: Iterable[Row], linked_pc: int) -> Shape:
+        numbered = [self._numbered(row, linked_pc) for row in rows]
+        key = tuple(number for _, number in numbered)
+        if key not in self._shapes:
+            by_offset = {pair[0].offset: pair for pair in numbered}
+            dynamic = any(row.label.role == "dynamic" for row, _ in numbered)
+            self._shapes[key] = Shape(by_offset, min(by_offset, default=0), dynamic)
+        return self._shapes[key]
+
+    def _numbered(self, row: Row, linked_pc: int) -> tuple[Row, int]:
+        label = row.label
+        array = label.variable if label.role == "dynamic" else None
+        # A variable-length array can be read only where its bounds can be found.
+        found = array and array.in_scope(linked_pc) and array.pieces_at(linked_pc)
+        shown = row.size, label.role, label.description, row.place
+        key = *shown, row.offset, row.idle, label.type, label.start, found
+        if key not in self._rows:
+            self._rows[key] = row, self.add_row(*shown)
+        return self._rows[key]

@@ -1,0 +1,84 @@
+"""All that a page knows of one run. web/types.d.ts describes it."""
+
+import codecs
+from collections import defaultdict
+
+import numpy as np
+
+from tracer.record.events import Kind
+from tracer.render.page.code import Code, plain_text
+from tracer.render.page.history import FREE_WORDS
+from tracer.render.page.packing import NONE, Column, Columns, Pool, Pools, Table, pool_of
+from tracer.render.page.registers import register_table
+from tracer.render.page.timeline import Stop, Timeline
+from tracer.render.page.window import Scope
+from tracer.trace.trace import Trace
+
+_LONGEST_OUTPUT = 6000
+"""The page shows the last so many characters of what has been printed."""
+
+
+class Tables:
+    def __init__(self, trace: Trace, scope: Scope) -> None:
+        self._trace, self._pools = trace, Pools()
+        self._timeline = timeline = Timeline(trace, scope, self._pools)
+        self.ends = timeline.ends
+        self.moments, self.calls = timeline.moments.columns(), timeline.calls.table.columns()
+        moments, calls = self.moments, self.calls
+        is_user = np.append(calls["user"], 0)
+        calls["site"] = np.where(is_user[calls["parent"]], calls["site"], NONE)
+        moments["ran"] = np.where(
+            is_user[moments["call"]] | ~moments["between"] & 1, moments["ran"], NONE
+        )
+        pcs = np.concatenate([moments["ran"], moments["next"], calls["site"]])
+        self.code = code = Code(trace.program, pcs, self._pools.texts)
+        moments["ran"], moments["next"] = (
+            code.rows_of(moments["ran"]),
+            code.rows_of(moments["next"]),
+        )
+        calls["site"] = code.rows_of(calls["site"])
+        changes = code.lines_of(moments["ran"]) != code.lines_of(moments["next"])
+        moments["stops"] |= np.where(changes & (moments["next"] != NONE), Stop.LINE, 0)
+
+    def to_json(self) -> dict[str, object]:
+        arch, timeline, pools = self._trace.arch, self._timeline, self._pools
+        cells = timeline.history.table.columns("call", "address")
+        cells["written"] = self._moments_of(cells["written"])
+        tables = {
+            "moments": self.moments,
+            "calls": self.calls,
+            "code": self.code.columns,
+            "files": self.code.files,
+            "slots": timeline.history.shapes.table.columns(),
+            "cells": cells,
+            "registers": register_table(self._trace, timeline, pools.data),
+            "output": self._output(pools.texts),
+        }
+        return tables | {
+            "arch": {"word": arch.word, "registers": arch.registers, "sp": arch.sp, "fp": arch.fp},
+            "freeWords": FREE_WORDS,
+            "texts": pool_of(t if t.isprintable() else plain_text(t) for t in pools.texts),
+            "bytes": pool_of(pools.data),
+        }
+
+    def _moments_of(self, steps: Column) -> Column:
+        """The first moment at which each step has run; NONE for those before the first."""
+        own = self.moments["step"]
+        return np.where(steps <= own[0], NONE, np.searchsorted(own, steps))
+
+    def _output(self, texts: Pool[str]) -> Columns:
+        table, steps = Table("moment", "descriptor", "text"), self.moments["step"]
+        # A character may be split between two writes.
+        decoder = codecs.getincrementaldecoder("utf-8")
+        decoders = defaultdict[int, codecs.IncrementalDecoder](lambda: decoder("backslashreplace"))
+        for batch in self._trace.batches():
+            for row in np.flatnonzero(np.asarray(batch.kind) == Kind.OUTPUT).tolist():
+                if batch.step[row] > steps[-1]:
+                    return table.columns()
+                descriptor, moment = batch.flag[row], int(np.searchsorted(steps, batch.step[row]))
+                text = decoders[descriptor].decode(bytes(batch.payload(row)))
+                table.add((moment, descriptor, texts[text[-_LONGEST_OUTPUT - 1 :]]))
+        for descriptor, rest in decoders.items():
+            if text := rest.decode(b"", final=True):
+                table.add((len(steps) - 1, descriptor, texts[text]))
+        return table.columns()

@@ -1,0 +1,79 @@
+/** A function's variables, each joined by a line to its slot in either build. */
+
+import { h, pane, put, svg } from "page/dom.js";
+
+/** @import { Run } from "page/run.js" */
+/** @import { Stack } from "page/stack.js" */
+/** @import { FunctionDiff, Home } from "page/types" */
+/** @typedef {{run: Run, stack: Stack, moments: Float64Array}} Side */
+
+export class Homes {
+  #list = h("div", { class: "scroll", tabindex: 0 });
+  /** @type {{card: HTMLElement, slot: HTMLElement, side: number}[]} */
+  #links = [];
+  lines = svg("svg", { class: "links", "aria-hidden": "true" });
+  element = pane("homes", ["Variables"], this.#list);
+
+  /** @param {Side[]} sides */
+  constructor(sides) {
+    this.sides = sides;
+    for (const box of [this.#list, ...sides.map(({ stack }) => stack.element)]) {
+      box.addEventListener("scroll", () => this.#draw());
+    }
+  }
+
+  /** @param {FunctionDiff | undefined} compared @param {number} stop */
+  show(compared, stop) {
+    this.#links = [];
+    const open = this.sides.map(({ run, moments }) => run.openCalls(moments[stop]));
+    const cards = (compared?.variables ?? []).map(({ declaration, homes }) => {
+      const [left, right] = homes.map((home) =>
+        h("span", `home ${home?.fate}`, home?.text ?? "none"),
+      );
+      const card = h("div", "variable", h("code", {}, declaration), h("p", {}, left, "→", right));
+      for (const [side, home] of homes.entries()) {
+        const slot = home && this.#slot(this.sides[side], open[side], home);
+        if (slot) this.#links.push({ card, slot, side });
+      }
+      return card;
+    });
+    put(this.#list, ...cards, !cards.length && h("p", "empty", "This function has none."));
+    this.#draw();
+  }
+
+  /** @param {Side} side @param {number[]} open @param {Home} home */
+  #slot({ run, stack }, open, { host, offset }) {
+    const call = open.findLast((call) => run.text(run.calls.name[call]) === host);
+    if (call === undefined || offset === null) return;
+    return stack.rowAt(run.calls.cfa[call] + offset);
+  }
+
+  #draw() {
+    const origin = this.lines.getBoundingClientRect();
+    const shapes = this.#links.map(({ card, slot, side }) => {
+      const from = edge(card, side ? "right" : "left", origin);
+      const to = edge(slot, side ? "left" : "right", origin);
+      if (!from || !to) return null;
+      const x = (from.x + to.x) / 2;
+      return svg(
+        "g",
+        "arrow pointer",
+        svg("path", {
+          class: "line",
+          d: `M${from.x} ${from.y}C${x} ${from.y} ${x} ${to.y} ${to.x} ${to.y}`,
+        }),
+        svg("circle", { cx: to.x, cy: to.y, r: 3.5 }),
+      );
+    });
+    put(this.lines, ...shapes);
+  }
+}
+
+/** The middle of one edge of an element, unless it is scrolled out of sight.
+ * @param {HTMLElement} element @param {"left" | "right"} side @param {DOMRect} origin */
+function edge(element, side, origin) {
+  const box = element.getBoundingClientRect();
+  const sight = element.closest(".scroll")?.getBoundingClientRect() ?? origin;
+  const y = box.top + box.height / 2;
+  return sight.top < y && y < sight.bottom && { x: box[side] - origin.left, y: y - origin.top };
+}

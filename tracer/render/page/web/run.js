@@ -1,0 +1,141 @@
+/** Looks up what a run's tables say of one moment. Nothing is replayed. */
+
+/** @import { Cell, RunData } from "page/types" */
+
+export const NONE = -1;
+
+/** The first index in [low, high) at which `reached` holds, or `high`.
+ * @param {number} low @param {number} high @param {(index: number) => boolean} reached */
+export function search(low, high, reached) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (reached(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** The rows of a sorted column that hold `key`. @param {Float64Array} column @param {number} key */
+export function rowsOf(column, key, low = 0, high = column.length) {
+  return [search(low, high, (i) => column[i] >= key), search(low, high, (i) => column[i] > key)];
+}
+
+export class Run {
+  /** @param {RunData} data */
+  constructor(data) {
+    this.data = data;
+    this.arch = data.arch;
+    this.moments = data.moments;
+    this.calls = data.calls;
+    this.code = data.code;
+    this.length = data.moments.step.length;
+    this.threads = [...new Set(data.moments.thread)].sort((a, b) => a - b);
+  }
+
+  /** @param {number} id */
+  text(id) {
+    return this.data.texts.text(id);
+  }
+
+  /** The last moment at or before a step. @param {number} step */
+  momentOf(step) {
+    return Math.max(search(0, this.length, (i) => this.moments.step[i] > step) - 1, 0);
+  }
+
+  /** The open calls, outermost first. @param {number} moment */
+  openCalls(moment) {
+    const open = [];
+    for (let call = this.moments.call[moment]; call !== NONE; call = this.calls.parent[call]) {
+      open.push(call);
+    }
+    return open.reverse();
+  }
+
+  /** `add(x=3, y=5)`. @param {number} call */
+  signature(call) {
+    return this.text(this.calls.label[call]);
+  }
+
+  /** @param {string} name @param {number} moment */
+  register(name, moment) {
+    const table = this.data.registers;
+    const [first, end] = rowsOf(table.register, this.arch.registers.indexOf(name));
+    const row = search(first, end, (i) => table.moment[i] > moment) - 1;
+    const changed = table.moment[row] === moment && moment > 0;
+    return { value: this.data.bytes.number(table.value[row]), changed };
+  }
+
+  /** A frame's rows, highest address first. @param {number} call @param {number} moment */
+  cells(call, moment) {
+    const table = this.data.cells;
+    const found = [];
+    let [first, end] = rowsOf(table.call, call);
+    while (end > first) {
+      const [start] = rowsOf(table.address, table.address[end - 1], first, end);
+      found.push(this.#latest(start, end, moment));
+      end = start;
+    }
+    return found.filter((cell) => cell !== null);
+  }
+
+  /** One row; the call of a word below the stack pointer is NONE.
+   * @param {number} call @param {number} address @param {number} moment */
+  cell(call, address, moment) {
+    const [first, end] = this.#versions(call, address);
+    return this.#latest(first, end, moment);
+  }
+
+  /** The row as each write left it, latest first.
+   * @param {Cell} cell @param {number} moment @param {number} most */
+  history({ call, address }, moment, most) {
+    const table = this.data.cells;
+    const [first, end] = this.#versions(call, address);
+    /** @type {Cell[]} */
+    const found = [];
+    for (let row = search(first, end, (i) => table.moment[i] > moment) - 1; row >= first; row--) {
+      if (table.slot[row] === NONE || table.written[row] === found.at(-1)?.written) continue;
+      if (found.push(this.#cell(row)) === most) break;
+    }
+    return found;
+  }
+
+  /** `add.c:8`. @param {number} instruction */
+  location(instruction) {
+    if (instruction === NONE || this.code.file[instruction] === NONE) return "";
+    const path = this.text(this.data.files.name[this.code.file[instruction]]);
+    return `${path.split("/").at(-1)}:${this.code.line[instruction]}`;
+  }
+
+  /** @param {number} call @param {number} address */
+  #versions(call, address) {
+    const [first, end] = rowsOf(this.data.cells.call, call);
+    return rowsOf(this.data.cells.address, address, first, end);
+  }
+
+  /** @param {number} first @param {number} end @param {number} moment */
+  #latest(first, end, moment) {
+    const table = this.data.cells;
+    const row = search(first, end, (i) => table.moment[i] > moment) - 1;
+    return row < first || table.slot[row] === NONE ? null : this.#cell(row);
+  }
+
+  /** @param {number} row @returns {Cell} */
+  #cell(row) {
+    const { cells, slots, bytes } = this.data;
+    const slot = cells.slot[row];
+    return {
+      call: cells.call[row],
+      address: cells.address[row],
+      size: slots.size[slot],
+      role: this.text(slots.role[slot]),
+      label: this.text(slots.label[slot]),
+      place: this.text(slots.place[slot]),
+      value: this.text(cells.value[row]),
+      stale: cells.stale[row] === 1,
+      target: cells.target[row],
+      bytes: bytes.bytes(cells.bytes[row]),
+      written: cells.written[row],
+      writer: this.text(cells.writer[row]),
+    };
+  }
+}

@@ -1,0 +1,179 @@
+/** The stack: a box for each frame and a row for each slot, high addresses on top. */
+
+import { drawArrows } from "page/arrows.js";
+import { classes, counted, grouped, h, hex, put, reveal, svg } from "page/dom.js";
+import { NONE } from "page/run.js";
+
+/** @import { Run } from "page/run.js" */
+/** @import { Cell } from "page/types" */
+/** @typedef {{low: number, high: number, element: HTMLElement, cell?: Cell}} Placed */
+
+const MOST_FRAMES = 12;
+const MOST_ROWS = 160;
+
+export class Stack {
+  #frames = h("div", "frames");
+  #margin = svg("svg", { class: "arrows", "aria-hidden": "true" });
+  /** What is drawn, by the addresses that it covers. @type {Placed[]} */
+  #placed = [];
+  #moment = 0;
+  /** The depth that the reader asked to see, in a stack too deep to draw. @type {number | null} */
+  #focus = null;
+  /** @type {Cell | null} */
+  selected = null;
+  element = h("div", { class: "scroll picture", tabindex: 0 }, this.#frames);
+
+  /** @param {Run} run @param {((cell: Cell) => void) | null} onpick */
+  constructor(run, onpick) {
+    this.run = run;
+    this.onpick = onpick;
+  }
+
+  /** @param {number} moment */
+  show(moment) {
+    if (moment !== this.#moment) this.#focus = null;
+    this.#moment = moment;
+    this.#placed = [];
+    const open = this.run.openCalls(moment);
+    const sp = Number(this.run.register(this.run.arch.sp, moment).value);
+    const boxes = this.#boxes(open, sp);
+    put(this.#frames, ...boxes, this.#below(), this.#margin);
+    this.#tag("sp", sp);
+    this.#tag("fp", Number(this.run.register(this.run.arch.fp, moment).value));
+    drawArrows(this.#margin, this.#arrows());
+    const wanted = this.#focus === null ? [".tag.sp", ".cell.written"] : [".frame.focus header"];
+    for (const selector of wanted) reveal(this.element, this.#frames.querySelector(selector), 3);
+  }
+
+  /** The row that holds an address, or the fold that hides it. @param {number} address */
+  rowAt(address) {
+    const holders = this.#placed.filter(({ low, high }) => low <= address && address < high);
+    return (holders.find(({ cell }) => cell) ?? holders[0])?.element;
+  }
+
+  /** The outermost frame, and as many as fit from the focus outwards.
+   * @param {number[]} open @param {number} sp */
+  #boxes(open, sp) {
+    if (!open.length) return [];
+    const last = Math.min(this.#focus ?? open.length, open.length - 1);
+    const boxes = last < open.length - 1 ? [this.#fold(open, last + 1, open.length, sp)] : [];
+    let depth = last;
+    for (; depth > 0 && boxes.length < MOST_FRAMES && this.#placed.length < MOST_ROWS; depth--) {
+      boxes.push(this.#frame(open, depth, sp));
+    }
+    if (depth)
+      boxes.push(depth > 1 ? this.#fold(open, 1, depth + 1, sp) : this.#frame(open, 1, sp));
+    return [this.#frame(open, 0, sp), ...boxes.reverse()];
+  }
+
+  /** @param {number[]} open @param {number} depth @param {number} sp */
+  #frame(open, depth, sp) {
+    const { run } = this;
+    const [call, callee] = [open[depth], open[depth + 1]];
+    const innermost = callee === undefined;
+    const at = innermost ? run.moments.next[this.#moment] : run.calls.site[callee];
+    const cells = run.cells(call, this.#moment);
+    const user = run.calls.user[call];
+    const rows = cells.map((cell) => this.#row(cell, innermost && cell.address + cell.size <= sp));
+    const zone = rows.findIndex((row) => row.classList.contains("red"));
+    if (zone >= 0)
+      rows.splice(zone, 0, h("div", "zone", "red zone: in use below the stack pointer"));
+    const heading = h(
+      "header",
+      {},
+      h("code", { title: run.signature(call) }, run.signature(call)),
+      open.length > MOST_FRAMES && h("span", {}, `depth ${grouped(depth + 1)}`),
+      h("span", {}, user ? run.location(at) : "library code"),
+    );
+    const marks = { innermost, library: !user, focus: depth === this.#focus };
+    const name = run.text(run.calls.name[call]);
+    return h("div", { class: classes("frame", marks), "data-name": name }, heading, ...rows);
+  }
+
+  /** @param {number[]} open @param {number} first @param {number} end @param {number} sp */
+  #fold(open, first, end, sp) {
+    const { cfa } = this.run.calls;
+    const [low, high] = [end < open.length ? cfa[open[end]] : sp, cfa[open[first]]];
+    const look = (/** @type {number} */ depth) => {
+      this.#focus = Math.max(depth, 0);
+      this.show(this.#moment);
+    };
+    const nearest = end < open.length ? end - 1 : first + MOST_FRAMES - 2;
+    const element = h(
+      "div",
+      "fold",
+      h("button", { onclick: () => look(nearest) }, `⋯ ${counted(end - first, "more frame")}`),
+      h("input", {
+        type: "number",
+        min: 1,
+        max: open.length,
+        placeholder: "go to depth",
+        "aria-label": "Go to depth",
+        onkeydown: (event) => event.key === "Enter" && look(Math.floor(event.target.value) - 1),
+      }),
+    );
+    this.#placed.push({ low, high, element });
+    return element;
+  }
+
+  /** The words under the innermost frame, which hold what earlier calls left there. */
+  #below() {
+    const { run } = this;
+    const { word } = run.arch;
+    const floor = run.moments.floor[this.#moment];
+    const rows = [];
+    for (let count = 1; count <= run.data.freeWords; count++) {
+      const cell = run.cell(NONE, floor - count * word, this.#moment);
+      if (cell) rows.push(this.#row(cell, false));
+    }
+    const heading = h("header", {}, h("span", {}, "free: old bytes stay until overwritten"));
+    return rows.length > 0 && h("div", "frame free", heading, ...rows);
+  }
+
+  /** @param {Cell} cell @param {boolean} red whether it lies in the red zone */
+  #row(cell, red) {
+    const { address, size, stale } = cell;
+    const written = cell.written === this.#moment;
+    const selected = this.selected?.address === address && this.selected.call === cell.call;
+    const digits = hex(address, 8);
+    const element = h(
+      "div",
+      {
+        class: classes(`cell ${cell.role}`, { stale, written, red, selected }),
+        "data-address": address,
+        "data-size": size,
+        title: `${cell.label} = ${cell.value}\n${counted(size, "byte")} at ${digits}`,
+        tabindex: this.onpick ? 0 : undefined,
+        onclick: () => this.onpick?.(cell),
+        onkeydown: (event) => event.key === "Enter" && this.onpick?.(cell),
+      },
+      h("span", "tags"),
+      h("span", "address", `…${digits.slice(-4)}`),
+      h("span", "place", cell.place),
+      h(
+        "span",
+        "slot",
+        h("span", "label", cell.label),
+        size !== this.run.arch.word && h("span", "size", `${grouped(size)} B`),
+        stale && cell.writer !== "" && h("span", "origin", `left by ${cell.writer}`),
+        h("span", "value", cell.value),
+      ),
+    );
+    this.#placed.push({ low: address, high: address + size, element, cell });
+    return element;
+  }
+
+  /** @param {"sp" | "fp"} pointer @param {number} address */
+  #tag(pointer, address) {
+    const tag = h("b", `tag ${pointer}`, this.run.arch[pointer]);
+    this.rowAt(address)?.querySelector(".tags")?.append(tag);
+  }
+
+  #arrows() {
+    return this.#placed.flatMap(({ cell, element: from }) => {
+      const to = cell?.target && !cell.stale ? this.rowAt(cell.target) : undefined;
+      const kind = cell?.role === "saved_register" ? "link" : "pointer";
+      return to && to !== from ? [{ from, to, kind }] : [];
+    });
+  }
+}

@@ -1,0 +1,109 @@
+/** The data that tracer/render/page writes. A reference to nothing is -1. */
+
+import type { Pool } from "page/unpack.js";
+
+type Table<Columns extends string> = Record<Columns, Float64Array>;
+
+export interface RunData {
+  title: string;
+  subtitle: string;
+  arch: { word: number; registers: string[]; sp: string; fp: string };
+  freeWords: number;
+  texts: Pool;
+  bytes: Pool;
+  /** The points at which the page can stand: see timeline.py. */
+  moments: Table<
+    | "step"
+    | "thread"
+    | "call"
+    | "ran"
+    | "next"
+    | "depth"
+    | "floor"
+    | "stops"
+    | "sentence"
+    | "effect"
+    | "between"
+  >;
+  /** The instructions of the user's functions, function by function. */
+  code: Table<"address" | "offset" | "att" | "intel" | "function" | "name" | "file" | "line">;
+  files: Table<"name" | "text">;
+  calls: Table<
+    | "parent"
+    | "function"
+    | "name"
+    | "label"
+    | "result"
+    | "user"
+    | "cfa"
+    | "entered"
+    | "left"
+    | "site"
+  >;
+  slots: Table<"size" | "role" | "label" | "place">;
+  /** Every version of every row of the stack, sorted by call, address and moment. */
+  cells: Table<
+    | "call"
+    | "address"
+    | "moment"
+    | "slot"
+    | "value"
+    | "stale"
+    | "target"
+    | "bytes"
+    | "written"
+    | "writer"
+  >;
+  /** Sorted by register and moment. */
+  registers: Table<"register" | "moment" | "value">;
+  output: Table<"moment" | "descriptor" | "text">;
+  marks: Mark[];
+}
+
+export interface Mark {
+  kind: "peak" | "finding" | "crash" | "end";
+  moment: number;
+  name: string;
+  text: string;
+}
+
+export interface Cell {
+  call: number;
+  address: number;
+  size: number;
+  role: string;
+  label: string;
+  place: string;
+  value: string;
+  stale: boolean;
+  /** The stack address that it points to, or 0. */
+  target: number;
+  bytes: Uint8Array;
+  /** The moment of its last write. */
+  written: number;
+  writer: string;
+}
+
+export interface Home {
+  fate: string;
+  text: string;
+  /** The function in whose frame it lies, and its offset from the CFA, if it is on the stack. */
+  host: string;
+  offset: number | null;
+}
+
+export interface FunctionDiff {
+  name: string;
+  summary: string;
+  variables: { declaration: string; homes: (Home | null)[] }[];
+}
+
+export interface DiffData {
+  title: string;
+  labels: string[];
+  runs: RunData[];
+  notes: string[];
+  functions: FunctionDiff[];
+  /** Source lines in the order in which they ran: see pairs.py. */
+  stops: Table<"left" | "right" | "sides" | "function">;
+}

@@ -1,0 +1,77 @@
+"""The Python interface: `tracer.view`. It records no more of a run than its page can use."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from tracer import launch
+from tracer.api import Options, StrPath, host_for, request_for
+from tracer.errors import LimitError, UsageError
+from tracer.host import Host
+from tracer.record.events import Batch, Detail
+from tracer.render.page.document import Page
+from tracer.render.page.pages import run_page
+from tracer.render.page.window import ENDLESS, NARROW, Scope, Window
+from tracer.trace.program import Program
+from tracer.trace.spool import Spool
+from tracer.trace.trace import Trace
+
+_AFTERMATH = 5_000_000
+"""Steps to record past the window: layouts are drawn from whole calls."""
+
+
+def view(
+    *targets: Trace | StrPath,
+    first: int = 0,
+    last: int = ENDLESS,
+    function: str | None = None,
+    **options: Unpack[Options],
+) -> Page:
+    """The interactive page of a trace, or of what `tracer.run` takes.
+
+    `first`, `last` and `function` are the command's --from, --to and --function.
+    """
+    window = Window(first, last, function)
+    paths = [Path(target) for target in targets if not isinstance(target, Trace)]
+    if len(paths) == len(targets):
+        options.setdefault("tty", True)
+        return run_page(record(request_for(paths, options), host_for(options), window), window)
+    if len(targets) > 1 or options or not isinstance(targets[0], Trace):
+        raise UsageError("a trace is shown as it is", "Give it alone, with no options.")
+    return run_page(targets[0], window)
+
+
+def record(request: launch.Request, host: Host, window: Window, fix: str = NARROW) -> Trace:
+    """Refuses as soon as the window proves too large, and stops some way past its end."""
+    request = request.with_detail(Detail.STEPS)
+    if request.is_stored:
+        return launch.trace_of(request, host, "the page")
+    keeper = _Keeper(window, fix)
+
+    def progress(steps: int | None) -> None:
+        host.progress(steps)
+        if steps and keeper.scope and steps > keeper.scope.last + _AFTERMATH:
+            raise LimitError("the page needs no more of the run")
+        if steps and keeper.spool.size > request.max_size:
+            raise LimitError(f"the trace grew past {request.max_size:,} bytes", "Raise --max-size.")
+
+    _, program, recording = launch.fold(request, replace(host, progress=progress), keeper.start)
+    if recording.interrupted:
+        raise KeyboardInterrupt
+    return Trace(program, recording, keeper.spool.batches)
+
+
+class _Keeper:
+    def __init__(self, window: Window, fix: str) -> None:
+        self.spool = Spool()
+        self.scope: Scope | None = None
+        self._window, self._fix = window, fix
+
+    def start(self, program: Program) -> "_Keeper":
+        self.scope = Scope(program, self._window, self._fix)
+        return self
+
+    def feed(self, batch: Batch) -> None:
+        assert self.scope is not None
+        self.scope.feed(batch)
+        self.spool.write(batch)
