@@ -86,6 +86,12 @@ class Image:
             (string_at(self._file_bytes(header), 0) for header in self._of_type("PT_INTERP")), None
         )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Image) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return len(self.data)
+
     @property
     def program_headers(self) -> ProgramHeaders:
         offset = self._header.e_phoff
@@ -116,7 +122,7 @@ class Image:
         table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
         return {row[0]: row[1] for row in rows(f"<2{self.word_format}", table)}
 
-    @property
+    @cached_property
     def static(self) -> bool:
         """Whether it needs no other file."""
         return _DT_NEEDED not in self.dynamic

@@ -49,9 +49,13 @@ class Landmarks:
         self._known.update(self._name_callees(function.start, function.end, "_dl_fixup"))
 
     @cached_property
+    def is_loader(self) -> bool:
+        return self._symbols.exports("_rtld_global") is not None
+
+    @cached_property
     def _known(self) -> dict[int, str]:
         entry, known = self._image.entry, {}
-        if self._symbols.exports("_rtld_global"):
+        if self.is_loader:
             return self._name_callees(entry, entry + _LOADER_START_SIZE, "_dl_start", "_dl_init")
         for wrapper, worker in _WORKERS.items() if self._is_libc else ():
             if symbol := self._symbols.exports(wrapper):

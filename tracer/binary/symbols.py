@@ -62,6 +62,11 @@ class Symbols:
                 return self._whole(piece)
         return None
 
+    def next_start(self, address: int, limit: int) -> int:
+        """Where the first function after `address` starts, or `limit` if that comes sooner."""
+        position = bisect_right(self._starts, address)
+        return min([limit, *self._starts[position : position + 1]])
+
     def label(self, address: int) -> str | None:
         """The best name of any kind at exactly `address`."""
         entries = self.table.at(address)

@@ -56,17 +56,14 @@ class SymbolTable:
 
     def at(self, address: int) -> list[Entry]:
         """The code and data symbols that are defined at exactly `address`."""
-        key = self._addresses.__getitem__
-        first = bisect_left(self._by_address, address, key=key)
-        last = bisect_right(self._by_address, address, first, key=key)
-        return [self[number] for number in self._by_address[first:last]]
+        return [self[number] for number in _equal(self._by_address, self._addresses, address)]
 
     def named(self, name: str) -> list[Entry]:
         """The definitions of `name`."""
         found, wanted = [], name.encode(errors="replace") + b"\0"
         offset = self._strings.find(wanted) if name else -1
         while offset >= 0:
-            found += self._by_name.get(offset, [])
+            found += _equal(self._by_name, self._names, offset)
             offset = self._strings.find(wanted, offset + 1)
         return [self[number] for number in sorted(found)]
 
@@ -95,15 +92,22 @@ class SymbolTable:
         return sorted(defined, key=self._addresses.__getitem__)
 
     @cached_property
-    def _by_name(self) -> dict[int, list[int]]:
-        numbers: dict[int, list[int]] = {}
-        for number in self._by_address:
-            numbers.setdefault(self._rows[number][2], []).append(number)
-        return numbers
+    def _names(self) -> list[int]:
+        return [row[2] for row in self._rows]
+
+    @cached_property
+    def _by_name(self) -> list[int]:
+        return sorted(self._by_address, key=self._names.__getitem__)
 
     @cached_property
     def _files(self) -> list[int]:
         return [number for number, row in enumerate(self._rows) if row[3] & 15 == FILE]
+
+
+def _equal(ordered: list[int], column: list[int], value: int) -> list[int]:
+    """Those of the rows, which are ordered by `column`, that have `value` in it."""
+    first = bisect_left(ordered, value, key=column.__getitem__)
+    return ordered[first : bisect_right(ordered, value, first, key=column.__getitem__)]
 
 
 class Relocation(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from mmap import PROT_WRITE
 
 from tracer.binary.elf import Image
@@ -26,15 +26,14 @@ class Place(IntEnum):
     AT_MAKECONTEXT = 8
 
 
+_NOWHERE = range(0), (0, 0)
+
+
 @dataclass
 class _Loaded:
     index: int
     module: Module
-    image: Image
-
-    @cached_property
-    def symbols(self) -> Symbols:
-        return Symbols(self.image)
+    symbols: Symbols
 
     @cached_property
     def user_code(self) -> UserCode:
@@ -57,6 +56,8 @@ class Directory:
         self._loaded: list[_Loaded] = []
         self._at_start: list[_Loaded] = []
         """Those that the program started with. What `dlopen` adds sees them first, then itself."""
+        self._last = _NOWHERE
+        """The rest of the function that was described last: most blocks lie there."""
         self._is_user: dict[tuple[int, int], bool] = {}
 
     @property
@@ -72,7 +73,9 @@ class Directory:
         start = bias + min(segment.address for segment in image.segments)
         end = bias + max(segment.address + segment.size for segment in image.segments)
         module = Module(image.name, bias, start, end, user, image.data if user else b"")
-        self._loaded.append(_Loaded(len(self._loaded), module, image))
+        symbols = Symbols(image) if user else _system_symbols(image)
+        self._loaded.append(_Loaded(len(self._loaded), module, symbols))
+        self._last = _NOWHERE
         return module
 
     def has_file(self, address: int) -> bool:
@@ -82,6 +85,9 @@ class Directory:
 
     def describe(self, address: int) -> tuple[int, int]:
         """The `Place` bits of an address, and the start of the function that holds it."""
+        inside, description = self._last
+        if address in inside:
+            return description
         if self._behind_trampoline(address):
             return Place.IN_PLT, address
         loaded = self._holder(address)
@@ -94,6 +100,9 @@ class Directory:
         place = Place.IN_USER_CODE if self._counts_as_user(loaded, symbol) else 0
         if symbol is None:
             return place, loaded.module.start
+        if symbol.start + bias <= address < symbol.end + bias:
+            end = loaded.symbols.next_start(address - bias, symbol.end)
+            self._last = range(address + 1, end + bias), (place, symbol.start + bias)
         if symbol.start + bias == address:
             place |= Place.AT_FUNCTION
             if symbol.name == "makecontext":
@@ -118,12 +127,12 @@ class Directory:
         if symbol.start == linked and symbol.named:
             # What runs under an ifunc's name is the function that it chooses.
             name = symbol.name + ".resolver" * symbol.indirect
-            if loaded.image.static and not self._counts_as_user(loaded, symbol):
+            if loaded.symbols.image.static and not self._counts_as_user(loaded, symbol):
                 name = self._name_in_got(loaded, linked + loaded.module.bias) or name
             return self._function(loaded, symbol, name)
         if label := loaded.symbols.label(linked):
             return self._function(loaded, symbol, label)
-        if thunk := pc_thunk_name(loaded.image, linked):
+        if thunk := pc_thunk_name(loaded.symbols.image, linked):
             return self._function(loaded, Symbol(thunk, linked, linked + 4), thunk)
         recognised = None if loaded.module.user else self._recognise(loaded, symbol)
         return self._function(loaded, symbol, recognised or symbol.name)
@@ -147,9 +156,10 @@ class Directory:
         """A stripped library does not name what its ifuncs choose, but its importers do."""
         address = symbol.start + library.module.bias
         for loaded in self._loaded:
-            if self._slot_value(loaded, loaded.symbols.resolver_slot) == address:
-                library.landmarks.note_resolver(symbol)
-            if loaded.module.user and (name := self._name_in_got(loaded, address)):
+            if library.landmarks.is_loader:
+                if self._slot_value(loaded, loaded.symbols.resolver_slot) == address:
+                    library.landmarks.note_resolver(symbol)
+            elif loaded.module.user and (name := self._name_in_got(loaded, address)):
                 return name
         return library.landmarks.name(symbol)
 
@@ -197,3 +207,9 @@ class Directory:
             if loaded.module.start <= address < loaded.module.end:
                 return loaded
         return None
+
+
+@lru_cache(maxsize=16)
+def _system_symbols(image: Image) -> Symbols:
+    """Every run in a process loads the same few libraries."""
+    return Symbols(image)
