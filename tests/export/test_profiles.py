@@ -31,7 +31,7 @@ PROGRAMS = {
 @cache
 def traced(name):
     path, flags = PROGRAMS[name]
-    return tracer.run(path, flags=flags, detail="frames")
+    return tracer.run(path, flags=flags, detail="frames", stack_size=1 << 19)
 
 
 def calls_of(trace):

@@ -46,6 +46,9 @@ def check_fates(comparison, path):
                 # gdb has no scope for a block that has no code.
                 counts[f"unlisted by gdb: {fate}"] += 1
                 continue
+            if "unreadable" in expected[key]:
+                counts["unreadable to gdb"] += 1
+                continue
             theirs = min(expected[key], key=ORDER.index)
             assert fate == theirs, f"{key} of {function.name}: {fate}, but {theirs} by gdb"
             counts[fate] += 1
@@ -53,6 +56,8 @@ def check_fates(comparison, path):
 
 
 def fate_by_gdb(record):
+    if record["text"] == "unreadable":
+        return "unreadable"
     text, length = re.fullmatch(r"(.*?)(?:, length (\d+))?\.?\s*", record["text"], re.S).groups()
     has_ranges = text.startswith("multi-location")
     places = re.split(r"Range 0x\w+-0x\w+: |, and ", text)[has_ranges:]

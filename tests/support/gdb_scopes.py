@@ -44,9 +44,12 @@ def _described(pc, chain):
     depth = next(number for number, block in enumerate(chain) if block.function)
     function = chain[depth].function
     symbols = [symbol for block in chain[: depth + 1] for symbol in block if symbol.name]
-    listing = gdb.execute(f"info scope *{pc}", to_string=True)
-    texts = re.split(r"^Symbol .*? is ", listing, flags=re.M)[1:]
-    assert len(texts) == len(symbols), listing
+    try:
+        listing = gdb.execute(f"info scope *{pc}", to_string=True)
+        texts = re.split(r"^Symbol .*? is ", listing, flags=re.M)[1:]
+    except gdb.error:
+        # `info scope` gives up at some expressions that it cannot print.
+        texts = ["unreadable"] * len(symbols)
     for symbol, text in zip(symbols, texts, strict=True):
         automatic = symbol.is_variable or symbol.is_argument or symbol.is_constant
         is_enumerator = symbol.is_constant and symbol.type.code == gdb.TYPE_CODE_ENUM

@@ -6,12 +6,12 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tracer.analysis.cut_short import cut_short
 from tracer.analysis.diff.compare import compare_sides
 from tracer.analysis.diff.model import Comparison
 from tracer.analysis.diff.side import Side, SideFold
 from tracer.build.toolchain import CompileError
 from tracer.cli.arguments import add_target
-from tracer.cli.messages import tell
 from tracer.cli.session import Session
 from tracer.errors import UsageError
 from tracer.files import write_file
@@ -67,10 +67,9 @@ def main(arguments: argparse.Namespace) -> int:
         write_file(arguments.output, f"{report}\n".encode())
     else:
         print(_report(comparison, form, session.terminal, arguments.keep_calls))
-    for build in comparison.left, comparison.right:
-        if build.outcome.reason in ("limit", "error"):
-            tell(f"{build.label}: {build.outcome.message}\n{build.outcome.fix}")
-            return build.outcome.status
+    for side in left, right:
+        # The report has told of a crash. A limit is an error too.
+        cut_short(side.outcome)
     return 0
 
 

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from tracer.analysis.cut_short import cut_short
 from tracer.cli.arguments import add_target
 from tracer.cli.messages import tell
 from tracer.cli.session import Session
@@ -24,7 +25,6 @@ def main(arguments: argparse.Namespace) -> int:
     with Exporter(format, arguments.output, session.request.max_size) as exporter:
         _, _, recording = session.fold(detail, exporter.start)
         exporter.finish(recording)
-    outcome = recording.outcome
-    if outcome.reason != "exited":
-        tell(f"the run was cut short: {outcome.message}\n{outcome.fix}")
-    return outcome.status if outcome.reason in ("limit", "error") else 0
+    if crash := cut_short(recording.outcome):
+        tell(crash)
+    return 0

@@ -31,13 +31,12 @@ def compare_sides(left: Side, right: Side, names: tuple[str, str] | None = None)
         *output_differences(left.output, right.output, labels),
         *ending_difference(left.outcome, right.outcome, labels),
     ]
-    cautions = [*_cautions(left, labels[0]), *_cautions(right, labels[1])]
     return Comparison(
         left=_build(left, labels[0]),
         right=_build(right, labels[1]),
         functions=tuple(_Matcher(left, right).functions()),
         outputs_differ=bool(differences),
-        notes=(*differences, *cautions),
+        notes=(*differences, *_cautions(left, right, labels)),
     )
 
 
@@ -181,11 +180,20 @@ def _build(side: Side, label: str) -> Build:
     return Build(label, side.peak, calls, writes, side.outcome, side.program)
 
 
-def _cautions(side: Side, label: str) -> Iterator[str]:
+def _cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]:
+    first, second = list(_troubles(left)), list(_troubles(right))
+    for trouble in dict.fromkeys(first + second):
+        owners = [
+            label for label, own in zip(labels, (first, second), strict=True) if trouble in own
+        ]
+        yield f"{'On both sides' if len(owners) == 2 else f'With {owners[0]}'}, {trouble}."
+
+
+def _troubles(side: Side) -> Iterator[str]:
     if side.outcome.reason != "exited":
-        yield f"The run of {label} was cut short: {side.outcome.message.partition(chr(10))[0]}."
+        yield "the run was cut short: " + side.outcome.message.partition("\n")[0]
     symbols = side.program.symbols(side.program.modules[0])
     if symbols and symbols.stripped:
-        yield f"{label} is stripped, so its functions can be matched only by their addresses."
+        yield "the program is stripped, so most functions have no name to be matched by"
     elif not side.has_debug_info:
-        yield f"{label} has no debug information on variables and inlined calls."
+        yield "there is no debug information on variables and inlined calls"

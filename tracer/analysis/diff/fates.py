@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tracer.analysis.diff.model import FATES, Fate, Home
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, spell
-from tracer.analysis.values import format_value
+from tracer.analysis.spelling import format_value
 from tracer.binary.disassembly import register_part
 from tracer.binary.dwarf.functions import Inlined, Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE, Location, Piece
@@ -163,13 +163,15 @@ def _text(fate: Fate, own: list[_Place], places: list[_Place], registers: tuple[
     texts = list(dict.fromkeys(place.text for place in own))
     if fate == "computed":
         return "computed"
-    if fate == "constant":
-        value = texts[0] if len(texts) == 1 and texts[0] else ""
-        if len(own) < len(places):
-            return f"{value or 'constant'}, or computed"
-        return f"always {value}" if value else "constant"
-    if fate == "stack":
-        texts += registers
-    more = ["…"] * (len(texts) > _MOST_PLACES)
-    split = "" if any(place.whole for place in own) else "split: "
-    return split + ", ".join(texts[:_MOST_PLACES] + more)
+    if fate != "constant":
+        split = "" if any(place.whole for place in own) else "split: "
+        return split + _some(list(dict.fromkeys([*texts, *registers])))
+    is_steady = len(own) == len(places)
+    if is_steady and len(texts) == 1 and texts[0]:
+        return f"always {texts[0]}"
+    values = f"constant {_some(texts)}" if all(texts) else "constant"
+    return values if is_steady else f"{values}, or computed"
+
+
+def _some(texts: list[str]) -> str:
+    return ", ".join(texts[:_MOST_PLACES] + ["…"] * (len(texts) > _MOST_PLACES))

@@ -99,8 +99,7 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
     totals = [unnamed_bytes(frame.layout) if frame else None for frame in frames]
     for role, words in UNNAMED_ROLES.items():
         if role != "return_address" and any(total and total[role] for total in totals):
-            cells = (_bytes(total[role]) or _NONE if total else NOTHING for total in totals)
-            yield Row(words, *cells)
+            yield Row(words, *(_bytes(t[role]) or _NONE if t else NOTHING for t in totals))
     yield from row("calls", lambda frame: f"{frame.calls:,}", usual="1")
     yield from row("stack writes", lambda frame: f"{frame.writes:,}")
 

@@ -12,9 +12,6 @@ _OPEN = cython.declare(uint8_t, 0)
 _CLOSE = cython.declare(uint8_t, 1)
 _DEPTH = cython.declare(uint8_t, 2)
 
-# A callee that is this near its caller is on the same stack.
-_NEAR = cython.declare(uint64_t, 4096)
-
 
 @cython.final
 @cython.cclass
@@ -33,6 +30,7 @@ class Frame:
     parent: int32_t
     cfa: uint64_t
     above: uint64_t  # bytes in use above the CFA
+    floor: uint64_t  # of its stack
 
 
 @cython.final
@@ -40,7 +38,7 @@ class Frame:
 class Marker:
     """See _timeline.pyi."""
 
-    same_stack: object
+    stacks: object
     frames: list
     track: Track
     count: cython.Py_ssize_t
@@ -51,15 +49,14 @@ class Marker:
     sizes: uint64_t[::1]
     threads = cython.declare(list, visibility="readonly")
 
-    def __init__(self, same_stack):
-        self.same_stack, self.frames, self.threads = same_stack, [None], []
+    def __init__(self, stacks):
+        self.stacks, self.frames, self.threads = stacks, [None], []
 
     def mark(self, batch, context):
         kinds: cython.const[uint8_t][::1] = batch.kind
-        vias: cython.const[uint8_t][::1] = batch.flag
         threads: cython.const[uint32_t][::1] = batch.thread
         steps: cython.const[uint64_t][::1] = batch.step
-        cfas: cython.const[uint64_t][::1] = batch.addr
+        addrs: cython.const[uint64_t][::1] = batch.addr
         values: cython.const[uint64_t][::1] = batch.value
         slots: cython.const[int32_t][::1] = context.slot
         functions: cython.const[int32_t][::1] = context.function
@@ -72,7 +69,7 @@ class Marker:
             if kinds[row] == m.ENTER:
                 if not values[row]:
                     self._start_tree(threads[row], steps[row])
-                frame = self._open(slots[row], cfas[row], vias[row])
+                frame = self._open(slots[row], addrs[row])
                 self._depth(frame.above, steps[row])
                 self._emit(_OPEN, steps[row], functions[row], 0)
             elif kinds[row] == m.LEAVE:
@@ -84,6 +81,8 @@ class Marker:
                     self._depth(0, steps[row])
             elif kinds[row] == m.SWITCH and slots[row]:
                 self.track = cython.cast(Frame, self.frames[slots[row]]).track
+            elif kinds[row] == m.STACK:
+                self.stacks.add_stack(addrs[row], addrs[row] + values[row])
         return [memoryview(column)[: self.count] for column in columns]
 
     @cython.cfunc
@@ -96,17 +95,21 @@ class Marker:
             self.threads.append(thread)
 
     @cython.cfunc
-    def _open(self, slot: int32_t, cfa: uint64_t, via: uint8_t) -> Frame:
+    def _open(self, slot: int32_t, cfa: uint64_t) -> Frame:
         if slot == len(self.frames):
             self.frames.append(Frame())
         parent: Frame = self.frames[self.track.top]
         frame: Frame = self.frames[slot]
         frame.track, frame.parent, frame.cfa, frame.above = self.track, self.track.top, cfa, 0
-        if parent is not None:
-            frame.above = parent.above
-            near: cython.bint = via != m.VIA_SIGNAL and parent.cfa - cfa < _NEAR
-            if cfa < parent.cfa and (near or self.same_stack(parent.cfa - 1, cfa - 1)):
-                frame.above += parent.cfa - cfa
+        if parent is not None and parent.floor < cfa <= parent.cfa:
+            frame.floor, frame.above = parent.floor, parent.above + parent.cfa - cfa
+        else:
+            # A handler's own stack adds its frames, and not its distance from this one.
+            frame.floor = self.stacks.floor_of(cfa)
+            if parent is not None:
+                frame.above = parent.above
+                if cfa < parent.cfa and frame.floor == self.stacks.floor_of(parent.cfa):
+                    frame.above += parent.cfa - cfa
         self.track.top = slot
         return frame
 

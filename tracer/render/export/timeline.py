@@ -13,6 +13,7 @@ from tracer.render.export._timeline import Marker
 from tracer.trace._encode import Piece, json_lines
 from tracer.trace.context import Contexts
 from tracer.trace.program import Program
+from tracer.trace.stack_ranges import StackRanges
 
 _BLANK = Batch.of(bytes(8) for _ in COLUMN_FORMATS)
 _LONGEST_BUT_NAME = 1024
@@ -70,7 +71,7 @@ class Timeline:
     def __init__(self, program: Program) -> None:
         self.tracks: list[Track] = []
         self._contexts = Contexts(program)
-        self._marker = Marker(self._same_stack)
+        self._marker = Marker(StackRanges())
         self._tracks_of_thread = Counter[int]()
 
     def marks(self, batch: Batch) -> Marks:
@@ -79,6 +80,3 @@ class Timeline:
             self.tracks.append(Track(len(self.tracks), thread, self._tracks_of_thread[thread]))
             self._tracks_of_thread[thread] += 1
         return marks
-
-    def _same_stack(self, high: int, low: int) -> bool:
-        return any(start <= low and high < end for start, end in self._contexts.state.stacks)
