@@ -29,6 +29,7 @@ cdef class Planner:
     cdef Segment *_finish(self) except NULL
     cdef bint _read(self, uint64_t address, uint8_t *code)
     cdef int _traits(self, bint decoded) except -1
+    cdef bint _is_wrong_form(self)
     cdef cs_x86_op *_memory_operand(self)
     cdef bint _is_foreseen(self, cs_x86_op *operand)
     cdef void _add_alignment(self, cs_x86_op *operand, uint64_t after)

@@ -150,12 +150,21 @@ class Planner:
             return SPECIAL
         if self.instruction.id == cs.X86_INS_INT and self.instruction.bytes[1] == 0x80:
             return 0  # A system call, unlike the other software interrupts.
-        if self.instruction.id == cs.X86_INS_NEG and self.detail.x86.prefix[0] == 0xF0:
-            return SPECIAL  # Unicorn gets the flags of `lock neg` wrong.
+        if self._is_wrong_form():
+            return SPECIAL
         if self.traits[self.instruction.id] == _UNCLASSIFIED:
             name: bytes = self.name_of(self.handle, self.instruction.id)
             self.traits[self.instruction.id] = self.classify(name.decode())
         return self.traits[self.instruction.id]
+
+    def _is_wrong_form(self):
+        """Unicorn gets the flags of `lock neg` wrong, and some addresses relative to the PC."""
+        x86: cython.pointer[cs_x86] = cython.address(self.detail.x86)
+        if self.instruction.id in (cs.X86_INS_RORX, cs.X86_INS_SHLD, cs.X86_INS_SHRD):
+            operand: cython.pointer[cs_x86_op] = self._memory_operand()
+            is_relative: cython.bint = operand and operand.mem.base == cs.X86_REG_RIP
+            return is_relative and x86.operands[2].type == cs.X86_OP_IMM
+        return self.instruction.id == cs.X86_INS_NEG and x86.prefix[0] == 0xF0
 
     def _memory_operand(self):
         x86: cython.pointer[cs_x86] = cython.address(self.detail.x86)

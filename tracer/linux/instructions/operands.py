@@ -24,9 +24,15 @@ class Operands:
     def bits(self) -> int:
         return 8 * self.instruction.operands[0].size
 
+    @property
+    def writes_memory(self) -> bool:
+        return self.instruction.operands[0].kind == "memory"
+
     def __getitem__(self, position: int) -> int:
-        """A general register or memory; BadAddress if that cannot be read."""
+        """An immediate, a general register or memory; BadAddress if that cannot be read."""
         operand = self.instruction.operands[position]
+        if operand.kind == "immediate":
+            return operand.value
         if operand.kind == "register":
             return self._cpu[operand.register] & _mask(operand)
         return int.from_bytes(self._cpu.memory.read(self._address(operand), operand.size), "little")
@@ -36,10 +42,14 @@ class Operands:
         return self._cpu.memory.allows(self._address(operand), operand.size, PROT_READ)
 
     def set_result(self, value: int) -> None:
-        """Write the first operand, a register. Only a 16-bit one keeps the bits above it."""
+        """Write the first operand. Only a 16-bit register keeps the bits above it."""
         operand = self.instruction.operands[0]
-        kept = self._cpu[operand.register] & ~0xFFFF if operand.size == 2 else 0
-        self._cpu[operand.register] = kept | value & _mask(operand)
+        value &= _mask(operand)
+        if self.writes_memory:
+            self._cpu.memory.write(self._address(operand), value.to_bytes(operand.size, "little"))
+        else:
+            kept = self._cpu[operand.register] & ~0xFFFF if operand.size == 2 else 0
+            self._cpu[operand.register] = kept | value
 
     def _address(self, operand: Operand) -> int:
         cpu = self._cpu

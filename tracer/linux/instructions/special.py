@@ -15,9 +15,12 @@ GENERAL_PROTECTION = Stop(Cause.INTERRUPT, 13)
 
 _PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _VEX, _EVEX = (b"\xc4", b"\xc5"), b"\x62"
+_LOCK = b"\xf0"
 _REX = bytes(range(0x40, 0x50))
 _SEGMENT_LOADS = b"\x8e", b"\x0f\xa1", b"\x0f\xa9"
 _X87_AND_SSE_STATE = 3
+_WRONG_IN_SOME_FORMS = ("neg", "rorx", "shld", "shrd")
+"""The planner picks out those forms."""
 _OPEN_GATES = (3, 4, 0x80)
 """The interrupts that Linux lets a process raise."""
 
@@ -58,6 +61,8 @@ needs_alignment = mnemonics.needs_alignment
 
 def execute(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
     """Deal with a special instruction. A `Stop` is the fault that it raises."""
+    if instruction.mnemonic in _WRONG_IN_SOME_FORMS:
+        return _calculate(cpu, instruction)
     return _HANDLERS.get(instruction.mnemonic, reject)(cpu, instruction)
 
 
@@ -69,7 +74,7 @@ def reject(cpu: Cpu, instruction: Instruction) -> Stop:
         flag = "-mavx512f"
     elif opcode.startswith(_VEX) and not instruction.mnemonic:
         flag = "-mavx"
-    elif instruction.mnemonic in ("", "ud0", "ud1", "ud2"):
+    elif instruction.mnemonic in ("", "ud0", "ud1", "ud2") or instruction.code.startswith(_LOCK):
         return INVALID_OPCODE
     raise _refusal(cpu, instruction, _DROP_FLAG.format(flag) if flag else _NOT_COMPILED)
 
@@ -142,10 +147,10 @@ def _rdrand(cpu: Cpu, instruction: Instruction) -> Verdict:
     return Verdict.DONE
 
 
-def _manipulate_bits(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
-    from tracer.linux.instructions.integer import manipulate_bits
+def _calculate(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
+    from tracer.linux.instructions.integer import calculate
 
-    return manipulate_bits(cpu, instruction.mnemonic, instruction.code) or Verdict.DONE
+    return calculate(cpu, instruction.mnemonic, instruction.code) or Verdict.DONE
 
 
 def _interrupt(_: Cpu, instruction: Instruction) -> Verdict | Stop:
@@ -171,7 +176,7 @@ _HANDLERS: dict[str, Callable[[Cpu, Instruction], Verdict | Stop]] = {
     **dict.fromkeys(("rdpmc", "invpcid"), _privileged),
     "int": _interrupt,
     **dict.fromkeys(("rdrand", "rdseed"), _rdrand),
-    **dict.fromkeys(("bextr", "blsi", "bzhi", "pdep"), _manipulate_bits),
+    **dict.fromkeys(("bextr", "blsi", "bzhi", "pdep"), _calculate),
     **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), _proceed),
     **dict.fromkeys(("in", "insb", "insw", "insd"), _privileged),
     **dict.fromkeys(("out", "outsb", "outsw", "outsd"), _privileged),
