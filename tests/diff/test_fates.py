@@ -130,3 +130,8 @@ def test_keep_calls_keeps_every_call(level):
 def test_keep_calls_keeps_recursion():
     function = tracer.diff(SAMPLES / "factorial.c", right="-O2", keep_calls=True)["factorial"]
     assert function.left.calls == function.right.calls > 1
+
+
+def test_a_counter_that_is_known_only_at_its_start_is_not_always_that():
+    counter = next(v for v in compared("-m32", "clang -O2")["fates"].variables if v.name == "i")
+    assert (counter.right.fate, counter.right.text) == ("constant", "constant 0 in places")

@@ -170,3 +170,34 @@ def test_pairing_uses_each_item_once_and_misses_no_match(lefts, rights):
     lonely = [{left[0] for left, right in pairs if not right}]
     lonely.append({right[0] for left, right in pairs if not left})
     assert not lonely[0] & lonely[1]
+
+
+def test_a_function_that_is_merged_or_split_keeps_its_name(tmp_path):
+    text = """
+        #include <stdio.h>
+        volatile int input = 5;
+        static __attribute__((noinline)) int one(int x) { return x * input + 1; }
+        static __attribute__((noinline)) int two(int y) { return y * input + 1; }
+        int part(int x) {
+            if (x < 3) return 0;
+            char text[100];
+            snprintf(text, sizeof text, "%d", x);
+            return puts(text) + puts(text) + puts(text) + printf("%s %d", text, input);
+        }
+        int main(int count, char **words) { return one(1) + two(2) + part(input) + part(count); }
+    """
+    comparison = tracer.diff(write_source(tmp_path, text), right="-O2")
+    assert comparison["two"].summary == "merged with one"
+    assert comparison["two"].variables[0].fates == ("stack", None)
+    assert comparison["part"].right.layout.name == "part.part.0"
+    assert "part" in comparison["main"].right.inlined
+
+
+def test_programs_built_from_one_file_before_and_after_an_edit(tmp_path):
+    source, flags = tmp_path / "program.c", ("-O1", "-fno-inline", "-fno-ipa-pure-const")
+    programs = []
+    for name, text in ("old", OLD), ("new", NEW):
+        source.write_text(text)
+        programs.append(compile_files(tmp_path / name, [source], *flags))
+    found = statuses(tracer.diff(*programs))
+    assert (found["dropped"], found["fresh"]) == ("removed", "added")

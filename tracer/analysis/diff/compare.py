@@ -1,7 +1,7 @@
 """Matches the functions and variables of two runs, and says what became of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from tracer.analysis.diff.fates import Copy, Placed
 from tracer.analysis.diff.labels import labels_of, same_sources
@@ -47,7 +47,8 @@ class _Absence:
     status: Status | None
     """None if it has no such function."""
     summary: str
-    copies: list[Copy] = field(default_factory=list)
+    copies: list[Copy] | None = None
+    """What is left of its code; None if nothing can be said of its variables."""
     hosts: tuple[str, ...] = ()
     optimised_out: bool = False
 
@@ -55,12 +56,7 @@ class _Absence:
 class _Matcher:
     def __init__(self, left: Side, right: Side) -> None:
         self._left, self._right = left, right
-        macros = [
-            [flag for flag in side.program.header.flags if flag.startswith(("-D", "-U"))]
-            for side in (left, right)
-        ]
-        same_files = same_sources(left.program.header, right.program.header)
-        self._same_source = same_files and macros[0] == macros[1]
+        self._same_source = _has_same_source(left, right)
 
     def functions(self) -> Iterator[FunctionDiff]:
         pairs = pair_up(
@@ -99,7 +95,7 @@ class _Matcher:
             summary=absence.summary,
             left=frame if on_left else None,
             right=None if on_left else frame,
-            variables=self._variables(*both, exists=absence.status is not None),
+            variables=self._variables(*both),
             hosts=absence.hosts,
             optimised_out=absence.optimised_out,
         )
@@ -114,7 +110,7 @@ class _Matcher:
         if function := side.compiled(routine):
             twin = side.program.function_at(function.start)
             if twin and twin.start == function.start:
-                return _Absence("not_called", f"merged with {twin.name}", [], (), folded)
+                return _Absence("not_called", f"merged with {twin.name}", None, (), folded)
             summary = "calls folded away" if folded else "compiled, but not called"
             if folded and not side.has_debug_info:
                 summary = "inlined or folded away"
@@ -127,19 +123,19 @@ class _Matcher:
         return _Absence(None, "no such function")
 
     def _variables(
-        self, left: list[Copy], right: list[Copy], exists: bool = True
+        self, left: list[Copy] | None, right: list[Copy] | None
     ) -> tuple[VariableDiff, ...]:
         pairs = pair_up(
-            self._left.fates.of(left),
-            self._right.fates.of(right),
+            self._left.fates.of(left or ()),
+            self._right.fates.of(right or ()),
             lambda variable: (variable.name, variable.home.line),
             lambda variable: variable.name,
         )
         variables = []
         for old, new in pairs:
-            if old and not new and exists:
+            if old and not new and right is not None:
                 new = self._vanished(old, self._right, right)
-            elif new and not old and exists:
+            elif new and not old and left is not None:
                 old = self._vanished(new, self._left, left)
             if either := old or new:
                 homes = old.home if old else None, new.home if new else None
@@ -156,8 +152,21 @@ class _Matcher:
 
 def listed(names: tuple[str, ...]) -> str:
     """`a, b, c and 4 more`."""
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    if len(names) <= _MOST_NAMED + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
+
+
+def _has_same_source(left: Side, right: Side) -> bool:
+    """Whether what one side lacks can only be the compiler's doing."""
+    headers = left.program.header, right.program.header
+    if not (same_sources(*headers) and headers[0].sources):
+        return False
+    if all(header.flags for header in headers):
+        first, second = ([f for f in h.flags if f.startswith(("-D", "-U"))] for h in headers)
+        return first == second
+    # A program that was already built comes with today's sources, which may be newer than it.
+    return left.producers != right.producers
 
 
 def _line(routine: Routine) -> int:

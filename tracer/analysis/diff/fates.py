@@ -45,6 +45,8 @@ class _Place(NamedTuple):
     whole: bool
     host: str
     offset: int | None = None
+    throughout: bool = False
+    """Whether a constant holds in all of the variable's scope."""
 
 
 class Fates:
@@ -82,7 +84,10 @@ class Fates:
                     yield _Place(fate, register_part(piece.register, size), whole, host)
                 else:
                     value = self._constant(variable, piece) if whole else ""
-                    yield _Place(fate, value, whole, host)
+                    throughout = all(
+                        location.start <= a and b <= location.end for a, b in variable.scope
+                    )
+                    yield _Place(fate, value, whole, host, throughout=throughout)
 
     def _fate(self, variable: Variable, copy: Copy, location: Location, piece: Piece) -> Fate:
         if piece.kind in ("register", "constant"):
@@ -166,11 +171,13 @@ def _text(fate: Fate, own: list[_Place], places: list[_Place], registers: tuple[
     if fate != "constant":
         split = "" if any(place.whole for place in own) else "split: "
         return split + _some(list(dict.fromkeys([*texts, *registers])))
-    is_steady = len(own) == len(places)
-    if is_steady and len(texts) == 1 and texts[0]:
-        return f"always {texts[0]}"
     values = f"constant {_some(texts)}" if all(texts) else "constant"
-    return values if is_steady else f"{values}, or computed"
+    if len(own) < len(places):
+        return f"{values}, or computed"
+    if len(texts) > 1 or not texts[0]:
+        return values
+    # A loop's counter may be described only before the loop, where it is 0.
+    return f"always {texts[0]}" if all(p.throughout for p in own) else f"{values} in places"
 
 
 def _some(texts: list[str]) -> str:

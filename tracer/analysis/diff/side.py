@@ -80,13 +80,17 @@ class Side:
         return any(r.subprogram and r.subprogram.lists_variables for r in self.routines)
 
     @cached_property
+    def producers(self) -> set[str]:
+        """The compilers that the DWARF names. gcc adds its flags; clang does not."""
+        return {routine.subprogram.producer for routine in self.routines if routine.subprogram}
+
+    @cached_property
     def optimised(self) -> bool:
-        """False only if it is known not to be. gcc keeps its flags in the DWARF; clang does not."""
-        described = (r.subprogram.producer for r in self.routines if r.subprogram)
-        commands = [self.program.header.flags] if self.program.header.flags else []
-        commands = commands or [tuple(p.split()) for p in described if p.startswith("GNU C")]
-        levels = [[w for w in ("-O0", *words) if w.startswith("-O")][-1] for words in commands]
-        return set(levels) != {"-O0"}
+        """False only if it is known not to be."""
+        recorded = [tuple(text.split()) for text in self.producers if text.startswith("GNU C")]
+        commands = [self.program.header.flags] if self.program.header.flags else recorded
+        levels = {[w for w in ("-O0", *words) if w.startswith("-O")][-1] for words in commands}
+        return levels != {"-O0"}
 
     def frame(self, routine: Routine) -> Frame:
         layouts = sorted(routine.layouts, key=lambda layout: -layout.size - layout.red_zone)

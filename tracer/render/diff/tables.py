@@ -1,5 +1,6 @@
 """The rows that a comparison is shown in, whatever the medium."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -26,9 +27,14 @@ class Table:
     rows: list[Row]
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
-    """One for each function that is not the same in both runs, and then one for the totals."""
+def tables(comparison: Comparison, labelled: bool = True) -> Iterator[Table]:
+    """One for each function that is not the same in both runs, and then one for the totals.
+
+    Unless `labelled`, only a first table, with no rows, says which side is which.
+    """
     labels = comparison.left.label, comparison.right.label
+    if not labelled:
+        yield Table(Row("", *labels), [])
     namesakes = Counter(function.name for function in comparison.functions)
     for function in comparison.functions:
         if not is_identical(function):
@@ -36,7 +42,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
             if namesakes[title] > 1 and function.file:
                 title += f" ({function.file})"
             sizes = (_size(function, frame) for frame in (function.left, function.right))
-            heads = (f"{label}: {size}" for label, size in zip(labels, sizes, strict=True))
+            heads = map("{}: {}".format, labels, sizes) if labelled else sizes
             yield Table(Row(title, *heads), list(_rows(function)))
     totals = zip(_TOTALS, _totals(comparison.left), _totals(comparison.right), strict=True)
     yield Table(Row("whole run", *labels), [Row(*cells) for cells in totals])
@@ -106,7 +112,8 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
 
 def _copies(frame: Frame) -> str:
     if len(frame.layouts) == 1:
-        return frame.layout.name
+        # A nested function's symbol has a number, and is no clone for that.
+        return re.sub(r"^(\w+)\.\d+$", r"\1", frame.layout.name)
     return ", ".join(f"{layout.name} ({layout.size:,} bytes)" for layout in frame.layouts)
 
 

@@ -12,15 +12,17 @@ from tracer.text import printable
 
 _GAP = 2
 _NARROWEST = 48
+_LONGEST_PREFIX = 14
 # `[ebp-4]` and `-fno-inline` stay whole.
 _wrap = partial(textwrap.wrap, break_on_hyphens=False)
 
 
 def text_lines(comparison: Comparison, terminal: Terminal, advice: str) -> Iterator[str]:
+    labelled = max(len(comparison.left.label), len(comparison.right.label)) <= _LONGEST_PREFIX
     shown = [
         [Row(*map(printable, table.head))]
         + [Row(f"  {printable(row.label)}", *map(printable, row[1:])) for row in table.rows]
-        for table in tables(comparison)
+        for table in tables(comparison, labelled)
     ]
     width = max(terminal.width, _NARROWEST)
     widths = _widths([row for rows in shown for row in rows], width)
