@@ -8,7 +8,7 @@ from tracer.linux.monitor import Cause, Stop
 from tracer.linux.signals import SI_KERNEL, Pending
 
 _SEGV_MAPERR, _SEGV_ACCERR = 1, 2
-_GENERAL_PROTECTION, _PAGE_FAULT = 13, 14
+_STACK_SEGMENT, _GENERAL_PROTECTION, _PAGE_FAULT = 12, 13, 14
 _ACCESSES = {PROT_READ: ("read", 4), PROT_WRITE: ("write", 6), PROT_EXEC: ("execute", 20)}
 """In words, and as the error code of a page fault."""
 
@@ -46,9 +46,13 @@ def _page_fault(stop: Stop, cpu: Cpu) -> Pending:
     address, (verb, error) = stop.address, _ACCESSES[stop.number]
     cause = f"an attempt to {verb} address {address:#x}"
     if 1 << 47 <= address < (1 << 64) - (1 << 47):
+        from tracer.linux.instructions.operands import is_stack_access
+
         # No page fault can name an address that is not canonical.
-        trap = _GENERAL_PROTECTION, 0
-        return Pending(SIGSEGV, SI_KERNEL, b"", f"{cause}, which cannot exist", address, trap)
+        on_stack = stop.number != PROT_EXEC and is_stack_access(cpu, address)
+        trap = _STACK_SEGMENT if on_stack else _GENERAL_PROTECTION, 0
+        number = _TRAPS[trap[0]][0]
+        return Pending(number, SI_KERNEL, b"", f"{cause}, which cannot exist", address, trap)
     mapped = cpu.memory.allows(address, 1, 0)
     cause += ", which does not allow that" if mapped else ", where nothing is mapped"
     code, trap = _SEGV_ACCERR if mapped else _SEGV_MAPERR, (_PAGE_FAULT, error | mapped)

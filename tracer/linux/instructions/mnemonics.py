@@ -6,7 +6,7 @@ _REFUSED = {
     "": "arpl clac clgi clrssbsy encl getsec int1 invept invlpga invvpid iret lar lcall lds les "
     "lfs lgs ljmp lsl lss pconfig retf rsm setssbsy sgdt sidt skinit sldt smsw stac stgi str "
     "sysenter sysexit sysret verr verw vmcall vmclear vmfunc vmlaunch vmload vmmcall vmptr "
-    "vmread vmresume vmrun vmsave vmwrite vmx wruss montmul xcrypt xsha xstore",
+    "vmread vmresume vmrun vmsave vmwrite vmx wruss montmul swapgs xcrypt xsha xstore",
     "-mfma": "vfmadd vfmsub vfnmadd vfnmsub",
     "-mavx": "v",
     "-mavx512f": "k",

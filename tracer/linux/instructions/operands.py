@@ -3,7 +3,7 @@
 from functools import lru_cache
 from mmap import PROT_READ
 
-from tracer.binary.disassembly import Instruction, Operand, decode_instruction
+from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Operand, decode_instruction
 from tracer.linux.cpu import Cpu
 from tracer.linux.cpu_state import FS, GS
 
@@ -35,23 +35,23 @@ class Operands:
             return operand.value
         if operand.kind == "register":
             return self._cpu[operand.register] & _mask(operand)
-        return int.from_bytes(self._cpu.memory.read(self._address(operand), operand.size), "little")
+        return int.from_bytes(self._cpu.memory.read(self.address(operand), operand.size), "little")
 
     def can_read(self, position: int) -> bool:
         operand = self.instruction.operands[position]
-        return self._cpu.memory.allows(self._address(operand), operand.size, PROT_READ)
+        return self._cpu.memory.allows(self.address(operand), operand.size, PROT_READ)
 
     def set_result(self, value: int) -> None:
         """Write the first operand. Only a 16-bit register keeps the bits above it."""
         operand = self.instruction.operands[0]
         value &= _mask(operand)
         if self.writes_memory:
-            self._cpu.memory.write(self._address(operand), value.to_bytes(operand.size, "little"))
+            self._cpu.memory.write(self.address(operand), value.to_bytes(operand.size, "little"))
         else:
             kept = self._cpu[operand.register] & ~0xFFFF if operand.size == 2 else 0
             self._cpu[operand.register] = kept | value
 
-    def _address(self, operand: Operand) -> int:
+    def address(self, operand: Operand) -> int:
         cpu = self._cpu
         address = operand.value + self._term(operand.register)
         address += self._term(operand.index) * operand.scale
@@ -63,6 +63,15 @@ class Operands:
         if register == self._cpu.arch.pc:
             return self.instruction.end
         return self._cpu[register] if register in self._cpu.arch.registers else 0
+
+
+def is_stack_access(cpu: Cpu, address: int) -> bool:
+    """Whether the instruction at the PC reaches `address` through the stack segment."""
+    operands = Operands(cpu, cpu.memory.peek(cpu.pc, LONGEST_INSTRUCTION))
+    operand = operands.instruction.memory
+    if operand and 0 <= address - operands.address(operand) < operand.size:
+        return operand.register in (cpu.arch.sp, cpu.arch.fp) and operand.segment not in _SEGMENTS
+    return cpu.arch.sp in operands.instruction.writes or operands.instruction.mnemonic == "enter"
 
 
 def _mask(operand: Operand) -> int:
