@@ -35,7 +35,7 @@ def compare_frames(run, count, seed=0):
     candidates = dict(_open_frames(run))
     chosen = random.Random(seed).sample(sorted(candidates), min(count, len(candidates)))
     addresses = sorted({address for address, _ in chosen})
-    stops = _probe(run, addresses=addresses, hits=chosen, limit=len(chosen)) if chosen else []
+    stops = probe(run, addresses=addresses, hits=chosen, limit=len(chosen)) if chosen else []
     assert len(stops) == len(chosen), "the native run did not reach every stop"
     names = {demangle(function.name) for function in run.user_functions}
     for stop in stops:
@@ -53,7 +53,7 @@ def compare_stack(run, limit=300):
     main = next(function.start for function in run.user_functions if function.name == "main")
     sites = _instructions(run, ("call", "ret"))
     request = {"registers": run.arch.registers, "below": _BELOW, "limit": limit}
-    stops = _probe(run, "set auto-solib-add off", addresses=[main, *sites - {main}], **request)
+    stops = probe(run, "set auto-solib-add off", addresses=[main, *sites - {main}], **request)
     start = next(n for n, e in enumerate(run.events) if e.kind == "enter" and e.function == "main")
     replay = _Replay(run, run.events[start], stops[0])
     pending = iter(stops[1:])
@@ -192,13 +192,13 @@ def _instructions(run, mnemonics):
     return set(filter(run.is_user_code, addresses))
 
 
-def _probe(run, *settings, **request):
+def probe(run, *settings, script="tests/support/gdb_probe.py", **request):
     with tempfile.TemporaryDirectory() as directory:
         exchange = Path(directory, "probe.json")
         exchange.write_text(json.dumps({"entry": run.image.entry, **request}))
         commands = (*_SETTINGS, *settings, f'set $probe = "{exchange}"')
         command = ["gdb", "-nx", "-batch", *(word for c in commands for word in ("-iex", c))]
-        command += ["-x", ROOT / "tests/support/gdb_probe.py", run.path]
+        command += ["-x", ROOT / script, run.path]
         result = subprocess.run(
             command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=300
         )
