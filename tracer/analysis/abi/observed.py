@@ -29,6 +29,7 @@ class Habits:
     """The offsets above the return address to which it copies those registers."""
     fills_first: bool = False
     """It writes through the word at its CFA, or calls something that may."""
+    reads_through_first: bool = False
     returns_first: bool = False
 
 
@@ -66,9 +67,10 @@ def _note_memory(habits: Habits, instruction: Instruction, machine: flow.Machine
         elif operand.read and offset < _MOST_STACK_BYTES and offset not in habits.homes:
             habits.stack[offset] = max(habits.stack.get(offset, 0), operand.size)
     if instruction.mnemonic == "call":
-        habits.fills_first |= instruction.target is None or bool(machine.first_word)
-    elif operand and operand.written and operand.register in machine.first_word:
-        habits.fills_first = True
+        habits.fills_first |= bool(machine.first_word)
+    elif operand and operand.register in machine.first_word and instruction.mnemonic != "lea":
+        habits.reads_through_first |= operand.read and not habits.fills_first
+        habits.fills_first |= operand.written
     elif instruction.mnemonic == "ret" and "eax" in machine.first_word:
         habits.returns_first = True
 
@@ -110,9 +112,9 @@ def _i386_names(program: Program, start: int, habits: Habits) -> list[str]:
         return ["thiscall"] if habits.pops else ["fastcall", "thiscall"]
     if used:
         return ["fastcall"] if "ecx" in used or habits.pops else ["fastcall", "regparm"]
-    pops_hidden_pointer = habits.pops == 4 and (
-        any(offset >= 4 for offset in habits.stack) or (habits.fills_first and habits.returns_first)
-    )
+    returns_memory = habits.fills_first and habits.returns_first and not habits.reads_through_first
+    has_more = any(offset >= 4 for offset in habits.stack)
+    pops_hidden_pointer = habits.pops == 4 and (has_more or returns_memory)
     return ["stdcall"] if habits.pops and not pops_hidden_pointer else ["cdecl"]
 
 

@@ -19,16 +19,37 @@ def signature_of(program: Program, function: Function) -> Signature:
     if described is None or described.entry != entry or not described.lists_variables:
         return observed_signature(program, function.start)
     stated = [_stated(parameter, entry) for parameter in described.parameters]
-    if origin(function.name) == function.name and "[clone" not in function.name:
+    if not _is_private(function, described) and not _is_disputed(program, function, described):
         habits = habits_of(program, function.start, whole=False)
         if signature := _best_fit(program, described, stated, habits):
             return signature
     # The optimiser passes arguments as it likes to a clone or a static function.
     observed = observed_signature(program, function.start)
-    result = rules_of(program.arch)[0].apply(_prototype(described)).result
-    if result and (result.indirect or "isra" in function.name or "constprop" not in function.name):
-        result = Argument("", result.type)
+    result = None if described.returns.plain.kind == "void" else Argument("", described.returns)
     return replace(observed, arguments=tuple(stated), result=result)
+
+
+def _is_private(function: Function, described: Subprogram) -> bool:
+    """Whether parameters may have been dropped. gcc renames such a function; clang does not."""
+    if "clang" not in described.producer or described.external:
+        return origin(function.name) != function.name or "[clone" in function.name
+    pieces = [parameter.pieces_at(described.entry) for parameter in described.parameters]
+    unoptimised = pieces and all(each and each[0].kind == "memory" for each in pieces)
+    return not unoptimised
+
+
+def _is_disputed(program: Program, function: Function, described: Subprogram) -> bool:
+    """The rules here are gcc's. clang has its own for large values outside the System V ABI."""
+    types = [described.returns, *(parameter.type for parameter in described.parameters)]
+    large = [type for type in types if type.aggregate or type.size > program.arch.word]
+    large += [type for type in types if type.plain.encoding == "complex"]
+    large = [type for type in large if type.plain.name != "double"]
+    if "clang" not in described.producer or not large:
+        return False
+    if program.arch.word == 4 and any("128" in type.plain.name for type in large):
+        return True
+    convention = observed_signature(program, function.start).convention
+    return convention not in ("sysv64", "cdecl", "stdcall")
 
 
 def _prototype(described: Subprogram) -> Prototype:
@@ -55,7 +76,7 @@ def _stated(parameter: Variable, entry: int) -> Argument:
 
 def _place(piece: Piece, size: int) -> Place | None:
     size = piece.size or size
-    if piece.kind == "register":
+    if piece.kind == "register" and (size <= 4 or not piece.register.startswith("e")):
         return Place(piece.register, 0, piece.start, size)
     if piece.kind == "memory" and piece.register == CFA and piece.offset >= 0:
         return Place("", piece.offset, piece.start, size)
