@@ -16,7 +16,7 @@ from tracer.errors import TracerError
 from tracer.trace.state import OpenFrame
 from tracer.trace.trace import Trace
 
-DEFAULT_FRAMES = 12
+DEFAULT_FRAMES = 9
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def picture_at(trace: Trace, where: str | Where, most_frames: int = DEFAULT_FRAM
 class _Painter:
     def __init__(self, trace: Trace, moment: Moment) -> None:
         self._program, self._moment = trace.program, moment
-        self._layouts = Layouts.of(trace)
-        state = trace.state_at(moment.step, writers=True)
+        with Layouts.alongside(trace) as (self._layouts, once):
+            state = once.state_at(moment.step, writers=True)
         self._thread = state.thread if moment.thread is None else moment.thread
         self._frames = frames = state.frames(self._thread)
         if not frames:

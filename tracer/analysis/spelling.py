@@ -105,7 +105,9 @@ class _Speller:
             tail = data.partition(b"\0")[2]
             if element.plain.name == "char" or (data[0] and not any(tail)):
                 return quoted(data, limit)
-        return self._elements(element, range(start, end, element.size or 1), limit)
+        text = self._elements(element, range(start, end, element.size or 1), limit)
+        unread = end < start + array.size and not text.endswith("…}")
+        return f"{text[:-1]}, …}}" if unread else text
 
     def _elements(self, element: Type, starts: range, limit: int) -> str:
         def content(at: int) -> bytes | None:

@@ -49,7 +49,9 @@ class FittedFrame:
             and _is_hole(part, offset - base, size)
         ):
             note = f"padding in {claim.name}{part.path}" if claim.name else claim.note
-            return Label(claim.role, claim.name, None, slot, claim.variable, offset, note)
+            return Label(
+                claim.role, claim.name, None, slot, claim.variable, offset, note, hole=True
+            )
         name = claim.name and claim.name + _path(part)
         if claim.name and not part.fields:
             description = claim.describe(claim.name + part.path, part.type)

@@ -1,5 +1,7 @@
 """The layouts of all the user functions of a run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from weakref import WeakKeyDictionary
 
@@ -37,13 +39,29 @@ class Layouts:
 
     @classmethod
     def of(cls, trace: Trace) -> "Layouts":
-        if trace not in _OF_TRACE:
-            trace.require(Detail.WRITES, "laying out frames")
-            layouts = cls(trace.program)
+        with cls.alongside(trace) as (layouts, _):
+            return layouts
+
+    @classmethod
+    @contextmanager
+    def alongside(cls, trace: Trace) -> Iterator[tuple["Layouts", Trace]]:
+        """Share the pass with another: the trace given may be read once, in whole or in part."""
+        trace.require(Detail.WRITES, "laying out frames")
+        if trace in _OF_TRACE:
+            yield _OF_TRACE[trace], trace
+            return
+        layouts = cls(trace.program)
+
+        def fed() -> Iterator[Batch]:
             for batch in trace.batches():
                 layouts.feed(batch)
-            _OF_TRACE[trace] = layouts
-        return _OF_TRACE[trace]
+                yield batch
+
+        batches = fed()
+        yield layouts, Trace(trace.program, trace.recording, lambda: batches)
+        for _ in batches:
+            pass
+        _OF_TRACE[trace] = layouts
 
     def feed(self, batch: Batch) -> None:
         self._survey.feed(batch)

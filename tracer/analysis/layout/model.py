@@ -129,6 +129,8 @@ class Label:
     """`int cells[3]`, `saved ebp`, `argument y of add`."""
     fields: "tuple[Member, ...]" = ()
     """The bit-fields of `type`, a struct, that lie in the bytes."""
+    hole: bool = False
+    """The bytes are padding within the variable."""
 
 
 def spell(register: str, displacement: int) -> str:

@@ -151,6 +151,8 @@ class Walk:
 
     def _note_memory(self, instruction: Instruction, registers: _Registers) -> None:
         memory, pc = instruction.memory, instruction.address
+        if instruction.mnemonic == "push" or (instruction.mnemonic == "mov" and memory):
+            self._note_escape(pc, self._value(instruction.operands[-1], registers))
         offset = _offset(memory, registers) if memory else None
         if memory is None or offset is None or _is(instruction.operands[0], self._arch.sp):
             return
@@ -164,6 +166,11 @@ class Walk:
             self.accesses.append(
                 Access("store", pc, offset, memory.size, name, registers.get(name))
             )
+
+    def _note_escape(self, pc: int, value: Origin | None) -> None:
+        """An address may come from a plain `mov`, as that of the lowest local does."""
+        if value and value.kind == "address":
+            self.accesses.append(Access("address", pc, value.offset, 0))
 
     def _push_or_pop(self, instruction: Instruction, registers: _Registers) -> int:
         word, pc, sp = self._arch.word, instruction.address, registers[self._arch.sp].offset
@@ -198,8 +205,8 @@ class Walk:
             return True
         for name in set(registers) - {*arch.callee_saved, arch.sp}:
             held = registers.pop(name)
-            if held.kind == "address" and name in _POINTER_ARGUMENTS:
-                self.accesses.append(Access("address", instruction.address, held.offset, 0))
+            if name in _POINTER_ARGUMENTS:
+                self._note_escape(instruction.address, held)
         return self._whole
 
 

@@ -95,15 +95,27 @@ class WriteClaims:
                 yield _claim(home, Rank.OUTGOING, "outgoing", note=note)
 
     def _lent(self) -> Iterator[Claim]:
-        """What callees wrote. A run of bytes that starts in a variable is that variable's fault."""
+        """What callees wrote into objects whose address the function took, and not past them."""
         by_call = defaultdict(list)
         for site in self._facts.acts(Act.LEND):
             if not site.under_dynamic:
                 by_call[site.pc].append((site.low, site.high))
         for spans in by_call.values():
             for low, high in merged(spans):
-                if not self._in_variable(low):
-                    yield Claim(Rank.SWEPT, low, high - low, self._unnamed)
+                if not self._in_variable(low) and (start := self._object_at(low)):
+                    yield Claim(Rank.SWEPT, start, high - start, self._unnamed)
+
+    def _object_at(self, offset: int) -> int | None:
+        """The nearest address below that the code takes, if nothing known lies between."""
+        position = bisect_right(self._addresses, offset)
+        if not position or self._in_variable(start := self._addresses[position - 1]):
+            return None
+        known = (*self._linkage, *(low for low, _ in self._extents))
+        return None if any(start <= low <= offset for low in known) else start
+
+    @cached_property
+    def _addresses(self) -> list[int]:
+        return sorted({a.offset for a in self._facts.all_accesses if a.kind == "address"})
 
     def _mentioned(self) -> Iterator[Claim]:
         """Locals that this run never wrote, and arrays, which reach up to the next known byte."""

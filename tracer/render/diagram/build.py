@@ -28,7 +28,7 @@ def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
         if slot.end == 0:
             yield Rule(remark="CFA")
         if not in_red_zone and slot.end <= -layout.size:
-            yield Rule("red zone", dashed=True)
+            yield Rule("red zone", dashed=True, quiet=True)
             in_red_zone = True
         yield Box(
             margin=(layout.place(slot.offset),),
@@ -58,13 +58,15 @@ def picture_diagram(picture: Picture) -> Diagram:
     cells: dict[int, Cell] = {}
     for frame in picture.frames:
         where = ", ".join(filter(None, (str(frame.line or ""), counted(frame.size, "byte"))))
-        entries.append(Rule(frame.name if frame.cells else "", where if frame.cells else ""))
-        if not frame.cells:
+        if frame.cells:
+            entries.append(Rule(frame.name, where))
+        else:
+            entries.append(Rule("" if frame.user else "library", quiet=True))
             entries.append(_folded_box(picture, frame))
         in_red_zone = False
         for cell in frame.cells:
             if not in_red_zone and cell.row.offset + cell.row.size <= -frame.size:
-                entries.append(Rule("red zone", dashed=True))
+                entries.append(Rule("red zone", dashed=True, quiet=True))
                 in_red_zone = True
             cells[len(entries)] = cell
             entries.append(_cell_box(picture, cell, in_red_zone))
@@ -79,30 +81,31 @@ def _folded_box(picture: Picture, frame: FramePicture) -> Box:
         label = f"⋮ {counted(frame.count, 'frame')} of {frame.name}"
     else:
         label = frame.name + (f" and {frame.count - 1:,} more" if frame.count > 1 else "")
-        size = f"library, {size}"
     registers = (picture.arch.sp,) * (frame is picture.frames[-1])
     return Box((f"{low:x}", ""), label, size, registers=registers)
 
 
 def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
     label, arch = cell.row.label, picture.arch
-    value, remark = cell.value, ""
-    if label.role == "padding":
-        value = counted(cell.row.size, "byte") if cell.stale else value
-        remark = "" if cell.stale else "written"
+    description, value, remark = label.description, cell.value, ""
+    if label.hole or (label.role == "padding" and cell.stale):
+        value = counted(cell.row.size, "byte")
+    elif label.role == "padding":
+        description += ", written to"
+    elif cell.stale and cell.left_by:
+        value, remark = f"stale: {value}", f"left by {cell.left_by}"
     elif cell.stale:
-        value = f"stale: {value}"
-        remark = f"left by {cell.left_by}" if cell.left_by else "never written"
+        value = "never written"
     elif cell.row.idle:
         remark = "not kept here now"
     pointers = {arch.fp: picture.fp, arch.sp: picture.sp}
     return Box(
         margin=(f"{cell.address:x}", cell.row.place),
-        label=label.description,
+        label=description,
         value=value,
         remark=remark,
         role=label.role,
-        faint=cell.stale or cell.row.idle,
+        faint=cell.stale or label.hole or cell.row.idle,
         registers=_registers(pointers, cell.address, cell.row.size),
         red_zone=red_zone,
     )

@@ -29,6 +29,8 @@ class Rule:
     label: str = ""
     remark: str = ""
     dashed: bool = False
+    quiet: bool = False
+    """Its label is no function's name."""
 
 
 @dataclass(frozen=True)

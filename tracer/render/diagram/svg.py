@@ -107,7 +107,7 @@ class _Drawing:
         faint = f'fill="{_FAINT}"'
         if rule.label:
             yield _text(
-                self._left, top + 21, rule.label, faint if rule.dashed else 'font-weight="bold"'
+                self._left, top + 21, rule.label, faint if rule.quiet else 'font-weight="bold"'
             )
             yield _text(self._right, top + 21, rule.remark, f'{faint} text-anchor="end"')
         elif rule.remark:

@@ -61,30 +61,45 @@ class _Drawing:
         label = clipped(printable(rule.label), self._inner - 4)
         label = f" {label} " if label else ""
         remark = printable(rule.remark)
-        inside = bool(label and remark) and len(label) + len(remark) + 5 <= self._inner
-        tail = f" {remark} {stroke}" if inside else ""
+        room = self._inner - len(label) - 5
+        # The end of a file's name, with the line, says the most.
+        shown = clipped(remark[::-1], room)[::-1]
+        tail = f" {shown} {stroke}" if label and remark and room > 1 else ""
         middle = stroke * (self._inner - 1 - len(label) - len(tail))
-        name = label if rule.dashed else self._terminal.paint(label, "bold")
+        name = label if rule.quiet else self._terminal.paint(label, "bold")
         line = f"{corners[0]}{stroke}{name}{middle}{tail}{corners[1]}"
-        return f"{self._margin((), number)}{line} {'' if inside else remark}"
+        return f"{self._margin((), number)}{line} {'' if label else remark}"
 
     def _box(self, box: Box, number: int) -> list[str]:
+        """What does not fit beside the label goes on lines below it."""
         paint, side = self._terminal.paint, "┆" if box.red_zone else "│"
-        label = clipped(printable(box.label), self._label).ljust(self._label)
-        value = clipped(printable(box.value), self._value)
-        value = value.rjust(self._value) if self._diagram.sizes else value.ljust(self._value)
-        if box.faint:
-            label, value = paint(label, "dim"), paint(value, "dim")
-        elif box.role in _TONES:
-            label = paint(label, _TONES[box.role])
-        line = f"{self._margin(box.margin, number)}{side} {label}  {value} {side} "
-        pointing, remark = _pointing(box), printable(box.remark)
-        line += paint(pointing, "bold") + "  " * bool(pointing)
+        value, remark, pointing = printable(box.value), printable(box.remark), _pointing(box)
+        below = []
+        if len(value) > self._value:
+            below, value = [(value, box.faint)], ""
         used = self._left + self._inner + 3 + len(pointing) + 2 * bool(pointing)
-        if not remark or used + len(remark) <= self._terminal.width:
-            return [line + paint(remark, "dim")]
-        below = paint(clipped(remark, self._inner - 2).rjust(self._inner - 2), "dim")
-        return [line, f"{self._margin((), number + 0.5)}{side} {below} {side}"]
+        if remark and used + len(remark) > self._terminal.width:
+            below, remark = [*below, (remark, True)], ""
+        label, value = self._columns(printable(box.label), value)
+        tone = "dim" if box.faint else _TONES.get(box.role)
+        inside = (paint(label, tone) if tone else label) + self._faint(value, box.faint)
+        notes = paint(pointing, "bold") + "  " * bool(pointing) + paint(remark, "dim")
+        lines = [f"{self._margin(box.margin, number)}{side} {inside} {side} {notes}"]
+        for text, faint in below:
+            text = self._faint(clipped(text, self._inner - 4).rjust(self._inner - 2), faint)
+            lines.append(f"{self._margin((), number + 0.5)}{side} {text} {side}")
+        return lines
+
+    def _columns(self, label: str, value: str) -> tuple[str, str]:
+        """Both padded to fill the box. A long label pushes the value to the right."""
+        width = self._inner - 2
+        label = clipped(label, width - (len(value) + 2 if value else 0))
+        start = width - len(value) if self._diagram.sizes else max(self._label, len(label)) + 2
+        label = label.ljust(min(start, width))
+        return label, value.ljust(width - len(label))
+
+    def _faint(self, text: str, faint: bool) -> str:
+        return self._terminal.paint(text, "dim") if faint else text
 
     def _margin(self, texts: tuple[str, ...], number: float) -> str:
         cells = [text.ljust(width) for text, width in zip(texts, self._margins, strict=False)]
