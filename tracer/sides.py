@@ -36,7 +36,7 @@ def requests_for(shared: Request, choices: Choices) -> tuple[Request, Request]:
         first, second = first[:1], first[1:]
     left, right = choices.left, choices.right
     if not second:
-        if not _is_buildable(shared):
+        if not _is_buildable(shared) and first[0].is_file():
             raise UsageError(
                 f"{first[0]} is already built, so there is nothing to compare it with",
                 "Give its sources, or name a second target with --against.",

@@ -39,7 +39,7 @@ def test_text_fits_80_columns_and_offers_to_keep_calls():
 def test_stored_traces_serve_alone(tmp_path):
     source = Path(shutil.copy(FATES, tmp_path))
     live = report(source)
-    tracer.run(source, output=tmp_path / "a.parquet")
+    tracer.run(source, flags="-O0", output=tmp_path / "a.parquet")
     tracer.run(source, flags="-O1", output=tmp_path / "b.jsonl")
     assert report("a.parquet", "--against", source, "-O1", cwd=tmp_path) == live
     source.unlink()

@@ -135,3 +135,15 @@ def test_keep_calls_keeps_recursion():
 def test_a_counter_that_is_known_only_at_its_start_is_not_always_that():
     counter = next(v for v in compared("-m32", "clang -O2")["fates"].variables if v.name == "i")
     assert (counter.right.fate, counter.right.text) == ("constant", "constant 0 in places")
+
+
+def test_inlining_is_followed_through_link_time_optimisation():
+    assert compared(right="-O2 -flto")["measure"].hosts == ("main",)
+
+
+def test_nothing_is_claimed_of_a_stripped_programs_functions():
+    comparison = compared(right="-O1 -s")
+    assert not any(function.optimised_out for function in comparison.functions)
+    assert comparison["fates"].summary == "no name to match"
+    assert "stripped" in comparison.notes[0]
+    assert {f.status for f in tracer.diff(SOURCE, flags="-s", right="-O0").functions} == {"same"}

@@ -12,9 +12,12 @@ from tracer.analysis.diff.reasons import reasons, size_change
 from tracer.analysis.diff.side import Routine, Side, source_name
 from tracer.analysis.layout.model import Layout
 from tracer.record.events import Detail
+from tracer.record.recording import Function
 from tracer.trace.trace import Trace
 
 _MOST_NAMED = 3
+_UNTOLD = "inlined or folded away"
+"""Only debug information tells the two apart."""
 
 
 def compare(left: Trace, right: Trace) -> Comparison:
@@ -62,10 +65,10 @@ class _Matcher:
         pairs = pair_up(
             self._left.routines,
             self._right.routines,
-            lambda routine: (routine.name, routine.file, _line(routine)),
-            lambda routine: (routine.name, routine.file),
-            lambda routine: routine.name,
-            lambda routine: routine.bare_name,
+            lambda routine: (routine.identity, routine.file, _line(routine)),
+            lambda routine: (routine.identity, routine.file),
+            lambda routine: routine.identity,
+            lambda routine: routine.bare_identity,
         )
         for left, right in pairs:
             if left and right:
@@ -105,16 +108,14 @@ class _Matcher:
         if live := [copy for copy in inlined if copy.call and copy.call.ranges]:
             hosts = tuple(dict.fromkeys(source_name(copy.function.name) for copy in live))
             return _Absence("inlined", f"inlined into {listed(hosts)}", live, hosts, True)
-        # A run that took another path may well have had calls to make.
+        # A run of other sources, or one that was cut short, may just have taken another path.
         folded = side.optimised and self._same_source and side.outcome.reason == "exited"
         if function := side.compiled(routine):
-            twin = side.program.function_at(function.start)
-            if twin and twin.start == function.start:
-                return _Absence("not_called", f"merged with {twin.name}", None, (), folded)
-            summary = "calls folded away" if folded else "compiled, but not called"
-            if folded and not side.has_debug_info:
-                summary = "inlined or folded away"
-            return _Absence("not_called", summary, side.idle_copies(function), (), folded)
+            return _idle(function, side, folded)
+        if side.stripped or isinstance(routine.identity, bytes):
+            return _Absence(None, "no name to match")
+        if folded and not side.producers:
+            return _Absence("inlined", _UNTOLD, None, (), True)
         if was_inlined := side.was_inlined(routine):
             summary = "inlined, then folded away" if folded else "inlined; no call ran"
             return _Absence("inlined", summary, inlined, (), folded)
@@ -144,10 +145,21 @@ class _Matcher:
 
     def _vanished(self, variable: Placed, side: Side, copies: list[Copy]) -> Placed | None:
         """An optimiser may leave a variable out of the DWARF altogether."""
-        if side.optimised and side.has_debug_info and (self._same_source or not copies):
+        if side.optimised and side.lists_variables and (self._same_source or not copies):
             gone = replace(variable.home, fate="gone", text="gone", offset=None, registers=())
             return variable._replace(home=gone)
         return None
+
+
+def _idle(function: Function, side: Side, folded: bool) -> _Absence:
+    """What to say of a function that was compiled, and that nothing entered by its name."""
+    twin = side.program.function_at(function.start)
+    if twin and twin.start == function.start:
+        return _Absence("not_called", f"merged with {twin.name}", None, (), folded)
+    summary = "compiled, but not called"
+    if folded:
+        summary = "calls folded away" if side.producers else _UNTOLD
+    return _Absence("not_called", summary, side.idle_copies(function), (), folded)
 
 
 def listed(names: tuple[str, ...]) -> str:
@@ -201,8 +213,7 @@ def _cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]
 def _troubles(side: Side) -> Iterator[str]:
     if side.outcome.reason != "exited":
         yield "the run was cut short: " + side.outcome.message.partition("\n")[0]
-    symbols = side.program.symbols(side.program.modules[0])
-    if symbols and symbols.stripped:
-        yield "the program is stripped, so most functions have no name to be matched by"
-    elif not side.has_debug_info:
-        yield "there is no debug information on variables and inlined calls"
+    if side.stripped:
+        yield "the program is stripped, so only functions with the very same code are matched"
+    elif not side.lists_variables:
+        yield "there is no debug information on variables"

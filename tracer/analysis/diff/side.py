@@ -42,12 +42,14 @@ class Routine:
     name: str
     file: str
     subprogram: Subprogram | None
+    identity: str | bytes
+    """Its name; in a stripped program, where a name is only an address, its code."""
     layouts: list[Layout] = field(default_factory=list)
 
     @property
-    def bare_name(self) -> str:
+    def bare_identity(self) -> str | bytes:
         """Without the parameters that a C++ name has, which another build may spell otherwise."""
-        return self.name.rpartition("(")[0] or self.name
+        return self.name.rpartition("(")[0] or self.identity
 
 
 class Side:
@@ -71,12 +73,19 @@ class Side:
         for layout in self.layouts:
             name, subprogram = source_name(layout.name), self.program.subprogram(layout.function)
             unit, line = (subprogram.unit, subprogram.line) if subprogram else ("", 0)
-            routine = Routine(name, PurePosixPath(unit).name, subprogram)
+            routine = Routine(
+                name, _file_of(subprogram), subprogram, self._identity(layout.function)
+            )
             found.setdefault((name, unit, line), routine).layouts.append(layout)
         return list(found.values())
 
     @cached_property
-    def has_debug_info(self) -> bool:
+    def stripped(self) -> bool:
+        symbols = self.program.symbols(self.program.modules[0])
+        return bool(symbols and symbols.stripped)
+
+    @cached_property
+    def lists_variables(self) -> bool:
         return any(r.subprogram and r.subprogram.lists_variables for r in self.routines)
 
     @cached_property
@@ -133,9 +142,15 @@ class Side:
         infos = filter(None, map(self.program.debug_info, self.program.modules))
         return next((i.defined_functions[name] for i in infos if name in i.defined_functions), None)
 
+    def _identity(self, function: Function) -> str | bytes:
+        if self.stripped and function.name.startswith("sub_"):
+            return self.program.read(function.start, function.end - function.start)
+        return source_name(function.name)
+
     def _shares_unit(self, subprogram: Subprogram, wanted: Routine) -> bool:
-        """Two versions of a program may name their files differently."""
-        return wanted.file not in self._files or PurePosixPath(subprogram.unit).name == wanted.file
+        """Two versions may name their files differently, and -flto makes one unit of them all."""
+        file = _file_of(subprogram)
+        return file == wanted.file or not {file, wanted.file} <= self._files
 
     @cached_property
     def _files(self) -> set[str]:
@@ -175,6 +190,11 @@ class Side:
 def source_name(name: str) -> str:
     """`f` for `f.isra.0`, and `f(int)` for `f(int) [clone .isra.0]`."""
     return origin(_DEMANGLED_CLONE.sub("", name))
+
+
+def _file_of(subprogram: Subprogram | None) -> str:
+    unit = subprogram.unit if subprogram else ""
+    return "" if unit == "<artificial>" else PurePosixPath(unit).name
 
 
 def _may_be(call: Inlined, wanted: Routine) -> bool:
