@@ -32,6 +32,7 @@ node_modules/.package-lock.json: package-lock.json
 
 build: ## Compile the hot modules in place
 	@flock setup.py $(BIN)/python setup.py --quiet build_ext --inplace
+	@$(BIN)/python -m compileall -q tracer
 
 test: test-setup ## Run the tests
 	$(BIN)/pytest --quiet --numprocesses $(JOBS)
@@ -55,7 +56,7 @@ lock: ## Pin the dependencies anew (needs uv)
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
-sweeps: sweep-samples sweep-torture sweep-csmith sweep-oracles ## The long comparisons: docs/testing.md
+sweeps: sweep-samples sweep-torture sweep-csmith sweep-oracles sweep-cpu ## The long comparisons: docs/testing.md
 
 sweep-%: test-setup
 	$(BIN)/python -m tests.sweeps.$* --jobs $(JOBS)
