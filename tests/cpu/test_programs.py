@@ -51,6 +51,8 @@ def test_prints_what_it_does_natively(name, flags, bits, tmp_path):
             for bits in BITS
             for text in ("hlt", "ud2", "int $0", "int $3", "in $1, %al")
         ),
+        ("-m32", "syscall"),
+        ("-m64", "pushf; orl $0x100, (%rsp); popf; nop; nop"),
         ("-m32", "sub $4, %esp; movaps %xmm0, (%esp)"),
         ("-m32", "mov $0x10, %eax; mov %eax, %ds"),
         ("-m64", "push %rax; movaps %xmm0, (%rsp)"),

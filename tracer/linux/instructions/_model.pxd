@@ -1,4 +1,4 @@
-# The structures and constants that _x87.py and _sse.py share.
+# The structures and constants that the compiled modules share.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 
@@ -108,3 +108,11 @@ cdef struct Call:
 
 cdef inline Fpu *fpu_of(Core *core, Helper *helper) noexcept nogil:
     return <Fpu *>(<char *>core + helper.unicorn.fpu_offset)
+
+# What identity.packed_leaves gives.
+cdef struct Leaf:
+    uint32_t number, eax, ebx, ecx, edx
+
+cdef struct Leaves:
+    uint32_t count
+    Leaf rows[64]

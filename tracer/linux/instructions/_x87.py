@@ -44,7 +44,8 @@ def _run(
 
     if helper.outputs[1] == m.PUSHED and helper.conditions & fpu.status & m.C2:
         return 0  # The angle is out of range, and stays where it is.
-    if fpu.overflowed or (fault and (pushes or helper.code and _has_register_result(helper))):
+    computes: cython.bint = helper.code != cython.NULL and _has_register_result(helper)
+    if fpu.overflowed or (fault and (pushes or computes)):
         values[0] = values[1] = _INDEFINITE
     fpu.overflowed = fault and helper.outputs[0] == m.RESERVED
     _deliver(call, helper.outputs[0], values)

@@ -9,13 +9,14 @@ import ctypes
 import mmap
 import os
 import struct
+import threading
 from functools import cache
 
 from unicorn.unicorn_py3.unicorn import uclib
 
 from tracer.errors import TracerError
 from tracer.linux.cpu_state import CpuState
-from tracer.linux.instructions import _sse, _x87
+from tracer.linux.instructions import _cpuid, _sse, _x87, identity
 from tracer.linux.instructions.helpers import (
     EXAMINED,
     FLAGS,
@@ -29,6 +30,7 @@ from tracer.linux.instructions.helpers import (
     x87_helpers,
 )
 
+_LOCK = threading.Lock()
 _ROOM = 1 << 17
 _HELPER = struct.Struct("<QQ2s2sHBB")  # _model.Helper
 _UNICORN = struct.Struct("<7Q")  # _model.Unicorn
@@ -51,9 +53,15 @@ _SSE_FLAGS = "9c 8f 46 08"  # pushf; pop flags
 _SSE_END = "48 89 0e  c3"  # mov [rsi], rcx; ret
 
 
+def replace_helpers() -> None:
+    """It takes effect for every engine in this process."""
+    with _LOCK:
+        _install()
+
+
 @cache
-def replace_helpers() -> mmap.mmap:
-    """Do it once for the process. The cache keeps the code mapped."""
+def _install() -> mmap.mmap:
+    """The cache keeps the code mapped."""
     if os.uname().machine != "x86_64":
         raise TracerError(
             f"tracer needs an x86-64 processor, and this one is {os.uname().machine}",
@@ -71,7 +79,8 @@ def replace_helpers() -> mmap.mmap:
     functions = map(_function, ("raise_exception_ra", *(f"cpu_{a}_data_ra" for a in _ACCESSES)))
     unicorn = place(_UNICORN.pack(CpuState.start_init_save.offset, *functions))
     units = (x87_helpers(), _x87_code, _x87.runner()), (sse_helpers(), _sse_code, _sse.runner())
-    entries = {}
+    leaves = place(identity.packed_leaves())
+    entries = {_function("helper_cpuid"): place(_entry(leaves, _cpuid.runner()))}
     for helpers, make_code, runner in units:
         for helper in helpers:
             code = make_code(helper)

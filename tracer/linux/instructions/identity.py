@@ -44,5 +44,7 @@ _LEAVES: dict[int, Leaf] = {
 }
 
 
-def cpuid(leaf: int) -> Leaf:
-    return _LEAVES.get(leaf, (0, 0, 0, 0))
+def packed_leaves() -> bytes:
+    """For _cpuid.py. Any other leaf is all zeros."""
+    rows = (struct.pack("<5I", number, *leaf) for number, leaf in _LEAVES.items())
+    return struct.pack("<I", len(_LEAVES)) + b"".join(rows)

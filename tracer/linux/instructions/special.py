@@ -7,7 +7,7 @@ from mmap import PROT_READ
 
 from tracer.errors import TracerError
 from tracer.linux.cpu import Cpu
-from tracer.linux.instructions import identity, mnemonics
+from tracer.linux.instructions import mnemonics
 from tracer.linux.monitor import Cause, Stop
 
 INVALID_OPCODE = Stop(Cause.INTERRUPT, 6)
@@ -113,11 +113,6 @@ def _set(cpu: Cpu, **values: int) -> Verdict:
     return Verdict.DONE
 
 
-def _cpuid(cpu: Cpu, _: Instruction) -> Verdict:
-    a, b, c, d = identity.cpuid(cpu[cpu.arch.registers[0]] & 0xFFFFFFFF)
-    return _set(cpu, a=a, b=b, c=c, d=d)
-
-
 def _rdtsc(cpu: Cpu, instruction: Instruction) -> Verdict:
     return _set(cpu, a=instruction.step, d=instruction.step >> 32)
 
@@ -168,16 +163,14 @@ def _privileged(*_: object) -> Stop:
 
 
 _HANDLERS: dict[str, Callable[[Cpu, Instruction], Verdict | Stop]] = {
-    "cpuid": _cpuid,
     "rdtsc": _rdtsc,
     "rdtscp": _rdtscp,
     "rdpid": _rdpid,
     "xgetbv": _xgetbv,
-    **dict.fromkeys(("rdpmc", "invpcid"), _privileged),
     "int": _interrupt,
     **dict.fromkeys(("rdrand", "rdseed"), _rdrand),
     **dict.fromkeys(("bextr", "blsi", "bzhi", "pdep"), _calculate),
     **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), _proceed),
-    **dict.fromkeys(("in", "insb", "insw", "insd"), _privileged),
+    **dict.fromkeys(("in", "insb", "insw", "insd", "rdpmc", "invpcid"), _privileged),
     **dict.fromkeys(("out", "outsb", "outsw", "outsd"), _privileged),
 }
