@@ -50,23 +50,24 @@ class Cell:
 
 def frame_rows(layouts: Layouts, frame: OpenFrame, sp: int, pc: int) -> tuple[Row, ...]:
     """From its stack arguments down to `sp` and any red zone. Like calls give the same object."""
-    size = frame.cfa - sp
-    return _rows(layouts.fitted_at(frame.function, frame.cfa, size, pc), size, pc)
+    fitted = layouts.fitted_at(frame.function, frame.cfa, frame.cfa - sp, pc)
+    layout, low = fitted.layout, sp - frame.cfa
+    return _rows(fitted, low - (layout.red_zone if -low >= layout.size else 0), pc)
 
 
 def rows_above(layouts: Layouts, frame: OpenFrame, callee: OpenFrame) -> tuple[Row, ...]:
     """Those of a frame that waits for a call, less the arguments, which are the callee's rows."""
-    rows = frame_rows(layouts, frame, callee.caller_sp, callee.caller_pc)
-    if not callee.function.user or callee.cfa != callee.caller_sp:
-        return rows
-    floor = callee.cfa + layouts.layout(callee.function, callee.cfa).slots[0].end - frame.cfa
-    return tuple(row for row in rows if row.offset + row.size > floor)
+    sp, pc = callee.caller_sp, callee.caller_pc
+    if not callee.function.user or callee.cfa != sp:
+        return frame_rows(layouts, frame, sp, pc)
+    low = sp - frame.cfa + layouts.layout(callee.function, callee.cfa).slots[0].end
+    fitted = layouts.fitted_at(frame.function, frame.cfa, frame.cfa - sp, pc)
+    return _rows(fitted, min(low, -fitted.layout.arch.word), pc)
 
 
 @lru_cache(4096)
-def _rows(fitted: FittedFrame, size: int, pc: int) -> tuple[Row, ...]:
+def _rows(fitted: FittedFrame, low: int, pc: int) -> tuple[Row, ...]:
     layout = fitted.layout
-    low = -size - (layout.red_zone if size >= layout.size else 0)
     rows = []
     for start, end, claim in _uses(fitted, low, pc):
         idle = bool(

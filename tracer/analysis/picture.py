@@ -17,6 +17,7 @@ from tracer.trace.state import OpenFrame
 from tracer.trace.trace import Trace
 
 DEFAULT_FRAMES = 9
+_LARGEST_SIGNAL_FRAME = 4096
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class FramePicture:
     fp: int | None = None
     """Its frame pointer, once that is set."""
     count: int = 1
-    """How many frames it stands for."""
+    """How many frames it stands for; 0 for what the kernel puts above a signal handler."""
 
     def to_json(self) -> dict[str, Any]:
         keys = "name", "user", "cfa", "size", "fp", "count"
@@ -101,10 +102,19 @@ class _Painter:
 
         for shown, run in groupby(range(len(self._frames)), kind):
             numbers = list(run)
-            if shown == "user":
-                yield from (self._user_frame(n, n + 1 not in folded) for n in numbers)
-            else:
+            for number in numbers if shown == "user" else ():
+                yield from self._signal_frame(self._frames[number])
+                yield self._user_frame(number, number + 1 not in folded)
+            if shown != "user":
                 yield self._folded(numbers)
+
+    def _signal_frame(self, handler: OpenFrame) -> Iterator[FramePicture]:
+        """The registers that the kernel saved above a handler, and the red zone that it skipped."""
+        if handler.caller_sp != handler.cfa:
+            size = handler.caller_sp - handler.cfa
+            # On a stack of the handler's own, the distance means nothing.
+            size = size if 0 < size < _LARGEST_SIGNAL_FRAME else 0
+            yield FramePicture("signal frame", False, handler.cfa + size, size, count=0)
 
     def _folded(self, numbers: Sequence[int]) -> FramePicture:
         frames = [self._frames[number] for number in numbers]

@@ -14,7 +14,6 @@ HOME_BYTES = 32
 # Where each register lies in a variadic function's save area (AMD64 ABI 3.5.7).
 _VA_OFFSETS = {name: 8 * n for n, name in enumerate(("rdi", "rsi", "rdx", "rcx", "r8", "r9"))}
 _VA_OFFSETS |= {f"xmm{n}": 48 + 16 * n for n in range(8)}
-_MS64_SAVED = ("rdi", "rsi", *(f"xmm{n}" for n in range(6, 16)))
 
 
 def linkage_claims(facts: Facts) -> list[Claim]:
@@ -75,7 +74,7 @@ def _stated_saves(facts: Facts) -> dict[str, int]:
 
 
 def _coded_saves(facts: Facts) -> dict[str, int]:
-    kept = (*facts.arch.callee_saved, *(_MS64_SAVED * (facts.signature.convention == "ms64")))
+    kept = facts.signature.callee_saved(facts.arch)
     places: dict[str, int] = {}
     for access in facts.walk.accesses:
         if access.register in kept and access.origin == Origin("entry", access.register):
@@ -145,13 +144,15 @@ def _save_area(facts: Facts) -> Iterator[Claim]:
         passed = facts.signature.registers
         start = next((starts[n] for n in _VA_OFFSETS if n in starts and n not in passed), None)
     else:
-        # Parameters are spilled downwards, and the save area fills upwards.
-        pairs = (("r8", "r9"), ("xmm6", "xmm7")) if not facts.subprogram else ()
-        start = next((starts[a] for a, b in pairs if starts.get(a, 0) == starts.get(b)), None)
+        # `va_start` takes the addresses of the save area and of the stack arguments.
+        taken = {access.offset for access in facts.walk.accesses if access.kind == "address"}
+        has_va_list = not facts.subprogram and max(taken, default=-1) >= 0
+        unnamed = (at for name, at in starts.items() if name != "rdi" and at in taken)
+        start = next(unnamed, None) if has_va_list else None
     if start is None or facts.signature.convention == "ms64":
         return
     saved = [(name, access) for name, access in stores.items() if starts[name] == start]
     for name, access in saved:
         yield Claim(Rank.HOUSEKEEPING, access.offset, access.size, "va_save", name)
-    top = max(access.offset for _, access in saved)
-    yield Claim(Rank.RESERVED, start, top - start, "va_save", note="register save area, unused")
+    unused = min(access.offset for _, access in saved) - start
+    yield Claim(Rank.HOUSEKEEPING, start, unused, "va_save", note="register save area, unused")

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from tracer.analysis.abi.flow import thunk_register
 from tracer.analysis.layout.sites import Act, Site
 from tracer.binary.disassembly import Instruction, Operand
 from tracer.record.recording import Function
@@ -15,7 +16,6 @@ from tracer.trace.program import Program
 _LONGEST_PROLOGUE = 100
 _CANARIES = {("fs", 0x28), ("gs", 0x14)}
 _POINTER_ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
-_THUNK = "get_pc_thunk."
 
 
 class Origin(NamedTuple):
@@ -44,7 +44,7 @@ _Registers = dict[str, Origin]
 
 def is_thunk(function: Function) -> bool:
     """Whether it only hands position-independent i386 code its own address."""
-    return _THUNK in function.name
+    return "get_pc_thunk." in function.name
 
 
 class Walk:
@@ -196,12 +196,11 @@ class Walk:
 
     def _call(self, instruction: Instruction, registers: _Registers) -> bool:
         arch, target = self._arch, instruction.target
-        callee = self._program.function_at(target) if target else None
         if target == instruction.end:
             registers[arch.sp] = _address(registers[arch.sp].offset - arch.word)
             return True
-        if callee and is_thunk(callee):
-            registers.pop(f"e{callee.name.partition(_THUNK)[2]}", None)
+        if loaded := thunk_register(self._program, target):
+            registers.pop(loaded, None)
             return True
         for name in set(registers) - {*arch.callee_saved, arch.sp}:
             held = registers.pop(name)

@@ -25,8 +25,7 @@ class WriteClaims:
     def __init__(self, facts: Facts, known: Sequence[Claim], resting: int) -> None:
         self._facts, self._resting = facts, resting
         self._linkage = {claim.offset for claim in known if claim.rank == Rank.LINKAGE}
-        self._variables = [c for c in known if c.rank == Rank.VARIABLE and c.offset < 0]
-        self._extents = merged([(claim.offset, claim.end) for claim in self._variables])
+        self._extents = merged([(c.offset, c.end) for c in known if c.rank == Rank.VARIABLE])
         self._writes = facts.acts(Act.PUSH, Act.STORE)
         self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
         self._accesses = {a.pc: a for a in facts.walk.accesses if a.kind in ("push", "store")}
@@ -45,9 +44,10 @@ class WriteClaims:
             yield from self._mentioned()
 
     def _pushed(self, site: Site) -> Claim:
-        call = next((c for c in self._calls_after(site.pc) if self._may_take(c, site.low)), None)
+        """A push in a loop may sweep many words; its first tells what it is for."""
+        call = next((c for c in self._calls_after(site.pc) if self._may_take(c, site.sp)), None)
         pushed, popped = self._accesses.get(site.pc), self._pop_of(site)
-        if pushed and popped and not self._is_read_by(call, site.low):
+        if pushed and popped and not self._is_read_by(call, site.sp):
             between = [c for c in self._calls_after(site.pc) if c.pc < popped.pc]
             if between and popped.register == pushed.register:
                 note = f"saved {pushed.register}, by the caller"
@@ -57,14 +57,14 @@ class WriteClaims:
         if call:
             return self._outgoing(site, call)
         # Two paths may share one call, which then lies anywhere.
-        if any(self._may_take(call, site.low) for call in self._facts.calls):
+        if any(self._may_take(call, site.sp) for call in self._facts.calls):
             return _claim(site, Rank.OUTGOING, "outgoing")
         return _claim(site, Rank.STORED, "temporary")
 
     def _pop_of(self, push: Site) -> Access | None:
         """Compilers use `pop` to drop arguments too, so this is only for hand-written code."""
         pops = () if self._facts.subprogram else self._facts.walk.accesses
-        later = (a for a in pops if a.kind == "pop" and a.offset == push.low and a.pc > push.pc)
+        later = (a for a in pops if a.kind == "pop" and a.offset == push.sp and a.pc > push.pc)
         return min(later, key=lambda access: access.pc, default=None)
 
     def _stored(self, site: Site) -> Iterator[Claim]:
@@ -163,6 +163,10 @@ class WriteClaims:
     def _is_stored_for(self, call: Site, store: Site) -> bool:
         if self._is_read_by(call, store.low) or store.sp <= store.low < self._resting:
             return True
+        instruction = self._facts.program.instruction_at(store.pc)
+        base = instruction.memory.register if instruction and instruction.memory else ""
+        if base == self._facts.arch.fp and self._facts.fp_offset is not None:
+            return False
         if call.pc not in self._runs:
             self._runs[call.pc] = self._end_of_arguments(call)
         return store.low < self._runs[call.pc]
@@ -180,14 +184,24 @@ class WriteClaims:
             if site.act == Act.STORE and site.low in self._read_back:
                 break
             end = max(end, site.high + -site.high % word)
-        return end
+        return end if end == call.sp or self._overflows_registers(start, call.pc) else call.sp
+
+    def _overflows_registers(self, start: int, end: int) -> bool:
+        """Whether some code passes more than the registers take. On i386 they take nothing."""
+        code = self._facts.program.instructions(self._facts.function)
+        return self._facts.arch.word == 4 or any(
+            each.mnemonic == "fstp" or each.writes & {"r9", "xmm7"}
+            for each in code
+            if start <= each.address < end
+        )
 
     @cached_property
     def _read_back(self) -> set[int]:
         return {a.offset for a in self._facts.all_accesses if a.kind in ("read", "address")}
 
     def _outgoing(self, site: Site, call: Site) -> Claim:
-        callee, offset = self._facts.program.functions[call.other], site.low - call.sp
+        callee = self._facts.program.functions[call.other]
+        offset = (site.sp if site.act == Act.PUSH else site.low) - call.sp
         claim = _claim(site, Rank.OUTGOING, "outgoing", note=f"argument of {callee.name}")
         claim = replace(claim, pcs=(site.pc, call.pc))
         if not callee.user:

@@ -61,7 +61,8 @@ def picture_diagram(picture: Picture) -> Diagram:
         if frame.cells:
             entries.append(Rule(frame.name, where))
         else:
-            entries.append(Rule("" if frame.user else "library", quiet=True))
+            owner = "" if frame.user else "library" if frame.count else "kernel"
+            entries.append(Rule(owner, quiet=True))
             entries.append(_folded_box(picture, frame))
         in_red_zone = False
         for cell in frame.cells:
@@ -76,7 +77,7 @@ def picture_diagram(picture: Picture) -> Diagram:
 
 
 def _folded_box(picture: Picture, frame: FramePicture) -> Box:
-    low, size = frame.cfa - frame.size, counted(frame.size, "byte")
+    low, size = frame.cfa - frame.size, counted(frame.size, "byte") if frame.size else ""
     if frame.user:
         label = f"⋮ {counted(frame.count, 'frame')} of {frame.name}"
     else:

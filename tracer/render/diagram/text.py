@@ -37,7 +37,7 @@ class _Drawing:
         room = terminal.width - self._left - registers - 7
         if self._label + self._value > room:
             self._value = min(self._value, max(room - self._label, room // 2, _NARROWEST_VALUE))
-            self._label = max(min(self._label, room - self._value), _NARROWEST_LABEL)
+            self._label = max(min(self._label, room - self._value), _NARROWEST_VALUE)
         self._inner = self._label + self._value + 4
 
     def lines(self) -> list[str]:

@@ -1,0 +1,168 @@
+"""Moments, and the picture of the stack at each."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tracer
+from tests.support.programs import BITS, SAMPLES, write_source
+from tests.support.samples import ALL_SAMPLES
+from tracer.analysis.moment import Where, parse_where
+from tracer.errors import TracerError, UsageError
+
+
+def user_frames(stack):
+    return [frame for frame in stack.frames if frame.cells]
+
+
+def cell(frame, name):
+    return next(cell for cell in frame.cells if name in (cell.row.label.name, cell.row.label.role))
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        ("add", Where("function", "add")),
+        ("peak()#2", Where("function", "peak", nth=2)),
+        ("ns::f(int)", Where("function", "ns::f(int)")),
+        ("my dir/add.c:12#3", Where("line", "my dir/add.c", 12, 3)),
+        ("12", Where("line", number=12)),
+        ("step:1,500", Where("step", number=1500)),
+        ("crash", Where("crash")),
+    ],
+)
+def test_moments_are_read(text, where):
+    assert parse_where(text) == where
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("ab:#@()019 ,step\n", max_size=10))
+def test_any_text_is_a_moment_or_bad_usage(text):
+    try:
+        assert parse_where(text).nth >= 1
+    except UsageError as error:
+        assert "add.c:12" in error.fix
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_the_chain_of_saved_frame_pointers(bits):
+    stack = tracer.stack(SAMPLES / "nested_calls.c", flags=bits, at="inner")
+    frames = user_frames(stack)
+    assert [frame.name for frame in frames] == ["main", "outer", "middle", "inner"]
+    assert stack.fp == frames[-1].fp
+    for caller, callee in zip(frames, frames[1:], strict=False):
+        saved = cell(callee, stack.arch.fp)
+        assert (saved.address, saved.points_to) == (callee.fp, caller.fp)
+        assert saved.value == f"{caller.name}'s frame"
+        assert cell(callee, "return_address").value.startswith(f"{caller.name}+0x")
+
+
+@pytest.mark.parametrize("sample", ALL_SAMPLES, ids=str)
+def test_the_peak_of_each_sample_shows_every_byte_once(sample):
+    stack = tracer.stack(sample.path, flags=[sample.bits[-1], *sample.flags], stack_size=1 << 17)
+    cells = [cell for frame in stack.frames for cell in frame.cells]
+    assert cells and max(map(len, repr(stack).splitlines())) <= 80
+    for upper, lower in zip(stack.frames, stack.frames[1:], strict=False):
+        both = (*upper.cells, *lower.cells) if upper.cells and lower.cells else upper.cells
+        for above, below in zip(both, both[1:], strict=False):
+            assert below.address + below.row.size == above.address
+
+
+LEFTOVERS = """
+#include <string.h>
+void spill(void) { volatile int secret[8] = {42, 42, 42, 42, 42, 42, 42, 42}; }
+void peek(void) { int fresh = 1, pair[2], never; pair[1] = 2; }
+void grow(int n) { spill(); int late[n]; memset(late, 0, 4); }
+int main(void)
+{
+    spill();
+    peek();
+    for (int i = 0; i < 3; i++)
+        grow(12);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def leftovers(tmp_path_factory):
+    source = write_source(tmp_path_factory.mktemp("leftovers"), LEFTOVERS)
+    return tracer.run(source, flags="-m32 -Wl,-z,now", detail="steps")
+
+
+def test_stale_bytes_name_who_left_them(leftovers):
+    peek = tracer.stack(leftovers, at="peek").frames[-1]
+    stale = {cell.row.label.name: (cell.value, cell.left_by) for cell in peek.cells if cell.stale}
+    assert stale["pair[0]"] == ("42", "spill")
+    assert "fresh" not in stale and "pair[1]" not in stale
+
+
+def test_what_an_earlier_callee_left_in_later_memory_is_stale(leftovers):
+    assert cell(tracer.stack(leftovers, at="grow").frames[-1], "late").value == "{0, ? ×11}"
+
+
+def test_a_line_is_shown_before_each_time_it_runs(leftovers):
+    for time in (1, 3):
+        main = tracer.stack(leftovers, at=f"program.c:11#{time}").frames[-1]
+        assert (main.line.line, cell(main, "i").value) == (11, str(time - 1))
+    assert cell(tracer.stack(leftovers, at="10").frames[-1], "i").stale
+    with pytest.raises(TracerError, match="ran only 3 times"):
+        tracer.stack(leftovers, at="11#4")
+
+
+def test_a_step_is_the_same_moment_as_its_function(leftovers):
+    stack = tracer.stack(leftovers, at="grow#2")
+    assert tracer.stack(leftovers, at=stack.step).to_json()["frames"] == stack.to_json()["frames"]
+
+
+@pytest.mark.parametrize(
+    ("at", "message"),
+    [
+        ("peak_", "no function peak_"),
+        ("spil", "Did you mean spill"),
+        ("peek#2", "only 1 call"),
+        ("other.c:3", "no code at other.c:3"),
+        ("crash", "did not crash"),
+        ("step:999999999", "there is no step"),
+    ],
+)
+def test_a_moment_that_never_came(leftovers, at, message):
+    with pytest.raises(TracerError, match=message):
+        tracer.stack(leftovers, at=at)
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_a_smashed_return_is_shown_while_its_frame_stands(bits):
+    flags = [bits, "-fno-stack-protector"]
+    greet = tracer.stack(SAMPLES / "buffer_overrun.c", flags=flags, at="crash").frames[-1]
+    assert cell(greet, "buffer").value == '"AAAAAAAA"'
+    assert cell(greet, "return_address").value.startswith("0x41414141")
+
+
+def test_deep_recursion_is_folded():
+    trace = tracer.run(SAMPLES / "runaway_recursion.c", stack_size=1 << 17)
+    stack = tracer.stack(trace, at="crash", depth=6)
+    assert len(user_frames(stack)) == 6
+    assert sum(frame.count for frame in stack.frames if frame.user) == len(
+        trace.calls("count_down") + trace.calls("main")
+    )
+
+
+def test_a_handler_sits_below_the_frame_that_it_interrupted(tmp_path):
+    text = """
+    #include <signal.h>
+    #include <unistd.h>
+    void handler(int number) { int copy = number; _exit(0); }
+    int main(void) { int kept = 5; signal(SIGSEGV, handler); *(volatile int *)0 = kept; }
+    """
+    stack = tracer.stack(write_source(tmp_path, text), at="handler")
+    main, handler = user_frames(stack)
+    assert (cell(main, "kept").value, main.size, cell(handler, "copy").value) == ("5", 32, "11")
+    assert "signal frame" in repr(stack)
+
+
+def test_each_thread_has_its_own_stack():
+    trace = tracer.run(SAMPLES / "threads.c", flags="-pthread")
+    name = next(call.name for call in trace.calls() if call.user and call.thread)
+    first, second = (tracer.stack(trace, at=f"{name}#{n}") for n in (1, 2))
+    assert {first.thread, second.thread} == {1, 2} and first.sp != second.sp
+    assert [frame.name for frame in user_frames(first)] == [name]

@@ -1,0 +1,90 @@
+"""Values by type, against gdb and NumPy."""
+
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tracer
+from tests.support.layouts import check_variables
+from tests.support.programs import BITS, ROOT, SAMPLES, compile_files
+from tracer.analysis.numbers import float_text
+from tracer.analysis.spelling import format_value, quoted
+from tracer.binary.dwarf.types import Type
+
+TYPES = ROOT / "tests/frames/types.c"
+seeded = settings(derandomize=True, max_examples=200, deadline=None)
+
+
+def values(stack, function):
+    frame = [frame for frame in stack.frames if frame.name == function][-1]
+    return {cell.row.label.name: cell.value for cell in frame.cells if not cell.stale}
+
+
+@pytest.mark.parametrize("flags", ["-m32 -gdwarf-4", "-m64", "-m64 -fstack-protector-all"])
+def test_every_kind_of_variable_equals_gdbs(flags, tmp_path):
+    program = compile_files(tmp_path / "types", [TYPES], *flags.split())
+    counts = check_variables(tracer.run(program), program)
+    assert counts["variables at gdb's offset"] >= 30 and counts["values equal to gdb's"] >= 55
+
+
+def test_a_different_native_value_is_noticed(tmp_path):
+    ours = tracer.run(compile_files(tmp_path / "ours", [SAMPLES / "add.c"]))
+    other = tmp_path / "add.c"
+    other.write_text((SAMPLES / "add.c").read_text().replace("add(3, 5);", "add(4, 4);"))
+    with pytest.raises(AssertionError, match="gdb has"):
+        check_variables(ours, compile_files(tmp_path / "theirs", [other]))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("bits", BITS)
+def test_values_read_as_the_source_wrote_them(bits, compiler):
+    trace = tracer.run(TYPES, flags=bits, cc=compiler)
+    expected = {
+        "small": "-3",
+        "large": "18446744073709551615",
+        "third": "0.33333334",
+        "tiny": "1e-300",
+        "yes": "true",
+        "colour": "BLUE",
+        "word": '"abc"',
+        "cells": "{1, 2, 3, 0 ×9}",
+        "shape.tag": "115 's'",
+        "flags.{ready, mode, delta}": "{1, 5, -7}",
+        "greeting": '"hi\\n"',
+        "function": "twice",
+        "cell": "&cells[3] in main",
+        "global": "&counter+0x4",
+        "member": "&shape.corners[1].y in main",
+        "whole": "&shape in main",
+        "nothing": "NULL",
+    }
+    stack = tracer.stack(trace, at="measure")
+    assert expected.items() <= values(stack, "main").items()
+    assert values(stack, "measure")["bias"] == "0.1"
+    assert values(tracer.stack(trace, at="rows"), "rows")["squares"] == "{0, 1, 4, 9, 16}"
+
+
+@seeded
+@given(st.binary(min_size=4, max_size=4))
+def test_floats_read_back_to_the_same_bits(data):
+    text, (value,) = float_text(data), struct.unpack("<f", data)
+    assert text == "nan" if value != value else np.float32(text).tobytes() == data
+
+
+@seeded
+@given(st.integers(1 << 63, (1 << 64) - 1), st.integers(1, 0x7FFE), st.booleans())
+def test_long_doubles_read_back_to_the_same_bits(significand, exponent, negative):
+    data = struct.pack("<QH", significand, exponent | negative << 15)
+    assert np.longdouble(float_text(data + bytes(6))).tobytes()[:10] == data
+
+
+@seeded
+@given(st.binary(max_size=300))
+def test_any_bytes_give_one_short_printable_line(data):
+    char = Type("base", "char", 1, encoding="signed", character=True)
+    array = Type("array", size=len(data), target=char, count=len(data))
+    for text in (quoted(data), format_value(array, data), format_value(None, data)):
+        assert "\n" not in text and "\x1b" not in text and len(text) < 400
