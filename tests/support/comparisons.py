@@ -11,6 +11,7 @@ import tracer
 from tests.support.debugger import compare_frames, compare_stack
 from tests.support.lackey import compare_stores
 from tests.support.programs import compile_files, run_native
+from tests.support.replay import compare_replay, final_memory
 from tests.support.runs import Run
 
 _NON_LOCAL_JUMP = re.compile(r"longjmp|__label__|builtin_eh_return")
@@ -42,13 +43,18 @@ def check_outcome(program):
 
 
 def check_against_tools(program):
-    """Lackey agrees on the stores, and gdb on the stack's bytes and on the open frames."""
-    run = Run(program.path, max_steps=_MOST_STEPS)
+    """Lackey agrees on the stores, and gdb on the stack's bytes and on the open frames.
+
+    A replay of the writes also rebuilds the emulator's stack.
+    """
+    with final_memory() as memories:
+        run = Run(program.path, max_steps=_MOST_STEPS)
     if run.trace.outcome.reason == "limit":
         return {"too long": 1}
     stops, compared = compare_stack(run)
     return {
         "builds": 1,
+        "writes replayed": compare_replay(run.events, *memories),
         "stores equal to Lackey's": compare_stores(run),
         "calls and returns with equal stacks": stops,
         "written bytes compared": compared,

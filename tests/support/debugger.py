@@ -5,7 +5,7 @@ import random
 import re
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from tests.support.programs import ROOT
@@ -55,7 +55,7 @@ def compare_stack(run, limit=300):
     request = {"registers": run.arch.registers, "below": _BELOW, "limit": limit}
     stops = probe(run, "set auto-solib-add off", addresses=[main, *sites - {main}], **request)
     start = next(n for n, e in enumerate(run.events) if e.kind == "enter" and e.function == "main")
-    replay = _Replay(run, run.events[start], stops[0])
+    replay = _Replay(run, start, stops[0])
     pending = iter(stops[1:])
     for event in run.events[start + 1 :]:
         at_site = event.pc - run.bias in sites
@@ -75,31 +75,37 @@ def compare_stack(run, limit=300):
 class _Replay:
     """The stack that the trace's writes build, as it should look in the native process.
 
-    Each byte has two readings, since a word may be a number or a pointer that needs relocating.
-    Bytes that libraries used as scratch are unknown: glibc picks its routines by the CPU.
+    A byte has several readings, since a word may be a number, a pointer that needs relocating, or
+    what a library left in a register. Bytes that libraries used as scratch are unknown: glibc
+    picks its routines by the CPU.
     """
 
-    def __init__(self, run, main, first_stop):
-        self.run, self.word = run, run.arch.word
+    def __init__(self, run, start, first_stop):
+        main, self.word = run.events[start], run.arch.word
         self.sp = self.top = main.cfa - self.word
         self.shift = first_stop["sp"] - self.sp
-        ours = run.registers_at(main)
-        self.inherited = {ours[name]: value for name, value in first_stop["registers"].items()}
+        self.registers, self.native_registers = defaultdict(int), first_stop["registers"]
+        for event in run.events[: start + 1]:
+            self.registers |= event.registers or {}
+        self.leftovers = {}
+        """The registers that differed at a call: their values here and natively."""
+        self._pair_registers()
         self.shifts = [(range(self.top - (8 << 20), self.top + 4096), self.shift)]
         for module in run.modules:
             if start := first_stop["modules"].get(module.name):
                 self.shifts.append((range(module.start, module.end + 1), start - module.start))
         self.known = {}
-        self.frames = {main.frame: main}
         self.library = None
         """The open library frame that user code called."""
         self.compared = 0
         self._poison()
 
     def apply(self, event):
+        self.registers |= event.registers or {}
         if event.kind == "enter":
-            self.frames[event.frame] = event
             self.sp = event.cfa - self.word
+            if event.user and event.via == "call" and not self.library:
+                self._pair_registers()
             if not event.user and self.library is None and "pc_thunk" not in event.function:
                 self.library = event
         elif event.kind == "leave":
@@ -119,8 +125,14 @@ class _Replay:
         for address, byte in enumerate(bytes.fromhex(stop["bytes"]), self.sp - _BELOW):
             if readings := self.known.get(address):
                 assert byte in readings, f"[sp{address - self.sp:+}] is natively {byte:#x} {where}"
-                self.compared += len(readings) == 2
+                self.compared += readings != (_POISON,)
+        self.native_registers = stop["registers"]
         self._poison()
+
+    def _pair_registers(self):
+        for name, native in self.native_registers.items():
+            if native != self.registers[name]:
+                self.leftovers[name] = self.registers[name], native
 
     def _poison(self):
         if self.library is None:
@@ -133,16 +145,16 @@ class _Replay:
             for address in addresses:
                 self.known.pop(address, None)
             return
-        plain = event.value.to_bytes(event.size, "little")
-        words = (plain[start : start + self.word] for start in range(0, event.size, self.word))
-        relocated = b"".join(map(self._relocate, words))
-        self.known |= zip(addresses, zip(plain, relocated, strict=True), strict=True)
+        for offset in range(0, event.size, self.word):
+            size = min(self.word, event.size - offset)
+            value = event.value >> 8 * offset & (1 << 8 * size) - 1
+            readings = (reading.to_bytes(8, "little")[:size] for reading in self._readings(value))
+            self.known |= zip(addresses[offset:], zip(*readings, strict=True), strict=False)
 
-    def _relocate(self, data):
-        value = int.from_bytes(data, "little")
+    def _readings(self, value):
         shift = next((shift for region, shift in self.shifts if value in region), 0)
-        moved = self.inherited.get(value, value + shift) % (1 << 8 * self.word)
-        return moved.to_bytes(self.word, "little") if len(data) == self.word else data
+        leftovers = (native for ours, native in self.leftovers.values() if ours == value)
+        return value, value + shift, *leftovers
 
 
 def _open_frames(run):

@@ -79,8 +79,12 @@ class Probe:
             if address != self.request["addresses"][0]:
                 return
             self.top = sp
-            stop["registers"] = {name: register(name) for name in self.request["registers"]}
             stop["modules"] = load_addresses()
+        stop["registers"] = {name: register(name) for name in self.request["registers"]}
+        for number in range(8):
+            halves = gdb.newest_frame().read_register(f"xmm{number}")["v2_int64"]
+            stop["registers"][f"xmm{number}"] = int(halves[0]) % (1 << 64)
+            stop["registers"][f"xmm{number}_high"] = int(halves[1]) % (1 << 64)
         low = sp - self.request["below"]
         stop["bytes"] = bytes(inferior.read_memory(low, self.top - low)).hex()
         inferior.write_memory(low, POISON * (sp - low))

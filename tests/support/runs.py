@@ -38,10 +38,6 @@ class Run:
             self._verdicts[address] = function is not None and self._user.owns(function)
         return self._verdicts[address]
 
-    def registers_at(self, event):
-        state = self.trace.state_at(event.step)
-        return {name: state.register(name) for name in self.arch.registers}
-
 
 def user_story(trace):
     """The entries into and exits from user functions: `call>f`, `tail<f`, `tail>g`, `ret<g`."""

@@ -88,10 +88,7 @@ class Stacks:
         held = self._read(min(first, end), end).lstrip(b"\0")
         self.record(start, end, held)
         self._memory.watch(start, end - start)
-        # Replace every bound within the range, so that ranges which touch become one.
-        low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
-        self._bounds[low:high] = array("Q", [start][low & 1 :] + [end][high & 1 :])
-        self._hooks.set_ranges(*self._bounds.buffer_info())
+        self._mark(start, end, is_stack=True)
 
     def record(self, start: int, end: int, held: bytes) -> None:
         """Record that a range ends in `held`, and is zero below that."""
@@ -107,6 +104,22 @@ class Stacks:
         for index in range(first, bisect_left(self._bounds, end), 2):
             self.record(max(start, self._bounds[index]), min(end, self._bounds[index + 1]), b"")
 
+    def unmapped(self, start: int, end: int) -> None:
+        """Whatever is mapped here next is no stack, until it is used as one."""
+        self.zeroed(start, end)
+        self._mark(start, end, is_stack=False)
+        nearby = {stack for chunk in _chunks(start, end) for stack in self._by_chunk.get(chunk, ())}
+        for stack in nearby:
+            if start < stack.end <= end:
+                self._unlist(stack)
+
+    def _mark(self, start: int, end: int, is_stack: bool) -> None:
+        """Replace every bound within the range, so that ranges which touch become one."""
+        low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
+        edges = [edge for edge, at in ((start, low), (end, high)) if at & 1 != is_stack]
+        self._bounds[low:high] = array("Q", edges)
+        self._hooks.set_ranges(*self._bounds.buffer_info())
+
     def _read(self, start: int, end: int) -> bytes:
         return self._memory.peek(start, end - start)
 
@@ -118,14 +131,14 @@ class Stacks:
         self._unlist(stack)
         stack.start, stack.end = start, end
         self._hooks.place_stack(stack.handle, start, end)
-        for chunk in _chunks(stack):
+        for chunk in _chunks(start, end):
             self._by_chunk[chunk].append(stack)
 
     def _unlist(self, stack: Stack) -> None:
-        for chunk in _chunks(stack):
+        for chunk in _chunks(stack.start, stack.end):
             if stack in self._by_chunk[chunk]:
                 self._by_chunk[chunk].remove(stack)
 
 
-def _chunks(stack: Stack) -> range:
-    return range(stack.start >> _CHUNK_BITS, (stack.end >> _CHUNK_BITS) + 1)
+def _chunks(start: int, end: int) -> range:
+    return range(start >> _CHUNK_BITS, (end >> _CHUNK_BITS) + 1)
