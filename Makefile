@@ -5,6 +5,7 @@ BIN := .venv/bin
 PACKAGES := gcc gcc-multilib libc6-dev python3 python3-dev python3-venv
 TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-source xz-utils
 TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
+TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += clang
 
 .PHONY: demo setup test-setup build test lint format picture lock sweeps
@@ -56,7 +57,8 @@ lock: ## Pin the dependencies anew (needs uv)
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
-sweeps: sweep-samples sweep-torture sweep-csmith sweep-oracles sweep-cpu ## The long comparisons: docs/testing.md
+SWEEPS := $(filter-out sweep,$(basename $(notdir $(wildcard tests/sweeps/*.py))))
+sweeps: $(SWEEPS:%=sweep-%) ## The long comparisons: docs/testing.md
 
 sweep-%: test-setup
 	$(BIN)/python -m tests.sweeps.$* --jobs $(JOBS)

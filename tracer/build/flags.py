@@ -1,5 +1,6 @@
 """gcc's command line: which words are flags, which files are sources, and the defaults."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -74,6 +75,8 @@ def split_flags(argv: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
             flags += [word, _value_of(word, words)]
         elif word == "-o":
             rest += [word, _value_of(word, words)]
+        elif _is_file_with_a_dash(word):
+            rest.append(f"./{word}")
         else:
             (flags if _is_gcc_flag(word) else rest).append(word)
     return tuple(flags), rest
@@ -112,10 +115,11 @@ def _parse(words: Iterator[str]) -> Iterator[Flag]:
 def _is_gcc_flag(word: str) -> bool:
     if word.startswith("--"):
         return word.startswith(_LONG)
-    if not re.match(r"-[^\d]", word) or word == "-h":
-        return False
-    # A file whose name starts with a dash is still a file.
-    return not (word.startswith("-o") or ("." in word and Path(word).is_file()))
+    return bool(re.match(r"-[^\do]", word)) and word != "-h"
+
+
+def _is_file_with_a_dash(word: str) -> bool:
+    return word.startswith("-") and "." in word and os.path.isfile(word)
 
 
 def _value_of(option: str, words: Iterator[str]) -> str:

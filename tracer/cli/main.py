@@ -23,6 +23,7 @@ COMMANDS = {
     "view": "step through a run in an interactive page, forwards and backwards",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
     "doctor": "check the compiler and its libraries, and give the fix for what is missing",
+    "completion": "print a script that completes tracer's commands in bash or zsh",
 }
 """Each is a module of this package, with `add_arguments(parser)` and `main(arguments)`."""
 
