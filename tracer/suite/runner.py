@@ -47,11 +47,11 @@ def run_cases(
     # Forked workers start with everything imported.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"))
     try:
-        endings = dict(enumerate(pool.map(partial(_run, update), cases)))
+        endings = dict(enumerate(pool.map(partial(run_case, update), cases)))
         if waiting := [number for number, ending in endings.items() if ending is None]:
             shared: api.Options = {"stdin": stdin()}
             again = [replace(cases[n], options=cases[n].options | shared) for n in waiting]
-            endings |= zip(waiting, pool.map(partial(_run, update), again), strict=True)
+            endings |= zip(waiting, pool.map(partial(run_case, update), again), strict=True)
     except BrokenProcessPool as error:
         raise TracerError(
             "a worker process was killed", "If memory ran out, use fewer with --jobs."
@@ -68,7 +68,7 @@ def unused_files(cases: Sequence[Case]) -> list[Path]:
     return sorted(file for d in directories for file in d.glob(f"*{SUFFIX}") if file not in used)
 
 
-def _run(update: bool, case: Case) -> Ending | None:
+def run_case(update: bool, case: Case) -> Ending | None:
     """None if the case needs tracer's standard input."""
     withheld = _Withheld()
     host = api.host_for(case.options) if "stdin" in case.options else Host(withheld)

@@ -1,6 +1,5 @@
 """Takes a snapshot of a trace."""
 
-import base64
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
@@ -11,7 +10,7 @@ from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.walk import is_thunk
 from tracer.analysis.snapshot._parts import Routine, Span
-from tracer.analysis.snapshot._tracks import Place, Tally, Track
+from tracer.analysis.snapshot._tracks import Place, Track
 from tracer.analysis.snapshot._walk import Walk
 from tracer.analysis.snapshot.copies import Copies
 from tracer.analysis.snapshot.digest import Digest
@@ -88,7 +87,9 @@ class Capture:
             writes[key.function].append(self._summary(key))
         functions = {
             self._names[index]: Function(
-                self._outline(index), tuple(writes[self._names[index]]), tuple(map(_short, orders))
+                self._outline(index),
+                tuple(writes[self._names[index]]),
+                tuple(_digest(order).brief for order in orders),
             )
             for index, orders in self._orders.items()
         }
@@ -144,7 +145,10 @@ class Capture:
         slot = fitted.layout.slot_at(offset)
         at = None if slot and slot.role == "va_save" else owner_pc
         padding = Claim(Rank.STORED, offset, self._program.arch.word, "padding")
-        return self._span(writer, pc, where, fitted.claim_at(offset, at) or padding, offset)
+        claim = fitted.claim_at(offset, at) or padding
+        return self._span(
+            writer, pc, where, claim, offset if claim.offset <= offset < claim.end else None
+        )
 
     def _span(self, writer: int, pc: int, where: str, claim: Claim, offset: int | None) -> Span:
         """With no `offset`, the span floats."""
@@ -201,7 +205,7 @@ class Capture:
             return Series(key.offset, key.target, times, ())
         kept = [entry for tally in tallies for entry in tally.kept[:SHOWN_VALUES]]
         values = tuple(self._speller.value(target, entry) for entry in kept[:SHOWN_VALUES])
-        digest = str(Digest.total(map(_digest, tallies))) if times > SHOWN_VALUES else ""
+        digest = str(_digest(track)) if times > SHOWN_VALUES else ""
         return Series(key.offset, key.target, times, values, digest)
 
 
@@ -211,10 +215,6 @@ def _first(track: Track) -> tuple[int, int]:
     return thread, track.tallies[thread].kept[0][0]
 
 
-def _digest(tally: Tally) -> Digest:
-    return Digest(tally.check, tally.plain, tally.weighted, tally.marks)
-
-
-def _short(order: Track) -> str:
-    check = sum(tally.check for tally in order.tallies.values())
-    return base64.urlsafe_b64encode((check % (1 << 48)).to_bytes(6)).decode()
+def _digest(track: Track) -> Digest:
+    tallies = track.tallies.values()
+    return Digest.total(Digest(t.check, t.plain, t.weighted, t.marks) for t in tallies)

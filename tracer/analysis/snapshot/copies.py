@@ -17,7 +17,7 @@ from tracer.binary.dwarf.types import Type, part_at
 
 ALL_BITS = -1
 
-_BITWISE = ("and", "or", "shl", "sal", "shr", "bswap", "punpck", "pinsr", "pshuf", "xchg")
+_BITWISE = ("and", "or", "shl", "sal", "shr", "bswap")
 _CALL_CLOBBERS = ("eax", "edx", "rax", "rdx", "xmm0", "xmm1")
 
 
@@ -35,9 +35,9 @@ class Source(IntEnum):
 
 class _Value(NamedTuple):
     source: Source
-    replaced: int = 0
-    """The bits that `and` and `or` with constants have set or cleared since it was loaded."""
     loaded_from: Operand | None = None
+    patches: tuple[tuple[int, int], ...] = ()
+    """For each load that went into it: the displacement, and the bits since set or cleared."""
 
 
 class _Store(NamedTuple):
@@ -52,6 +52,7 @@ class Copies:
 
     def __init__(self, frame: FittedFrame) -> None:
         self._frame, self._program = frame, frame.facts.program
+        self._sp = self._program.arch.sp
         self._registers: dict[str, _Value] = {}
 
     def own_bits(self, pc: int, claim: Claim, position: int) -> int:
@@ -63,8 +64,9 @@ class Copies:
         if store is None or store.value.source <= Source.STATIC_ADDRESS:
             return ALL_BITS
         part = part_at(type, position, store.size) if type else None
-        if part and part.fields and pc not in self._paired and store.value.replaced:
-            return store.value.replaced
+        patched = dict(store.value.patches).get(store.instruction.operands[0].value)
+        if patched and (part is None or part.fields):
+            return patched
         is_block = store.instruction.repeated or pc in self._paired
         if type and part and not _in_union(type, position):
             is_block |= part.type.aggregate or part.type.size != store.size
@@ -109,21 +111,26 @@ class Copies:
         if not operands:
             return _Value(Source.OWN)
         last = operands[-1]
-        if mnemonic == "lea" or (mnemonic == "add" and last.kind == "immediate"):
+        if mnemonic in ("lea", "add", "sub"):
             # i386 finds its static data by adding to the address that a thunk returns.
-            is_static = self._is_static(last) if mnemonic == "lea" else after_call
-            return _Value(Source.STATIC_ADDRESS if is_static else Source.OWN)
+            finds_data = (
+                after_call and last.kind == "immediate" and self._sp not in instruction.writes
+            )
+            base = last if mnemonic == "lea" else operands[0]
+            return _Value(
+                Source.STATIC_ADDRESS if finds_data or self._is_static(base) else Source.OWN
+            )
         if mnemonic.startswith(("mov", "vmov", "push", "pop")):
             return self._read(last, instruction.address)
         if not mnemonic.startswith(_BITWISE):
             return _Value(Source.OWN)
         first, second = (self._read(each, instruction.address) for each in (operands[0], last))
-        replaced = first.replaced | second.replaced
-        if last.kind == "immediate" and mnemonic in ("and", "or"):
+        patches = first.patches + second.patches if mnemonic in ("and", "or") else ()
+        if last.kind == "immediate":
             bits = (last.value if mnemonic == "or" else ~last.value) % (1 << 8 * operands[0].size)
             is_high_byte = "h," in self._program.instruction_text(instruction.address, "intel")
-            replaced |= (bits << 8 * is_high_byte) * (first.source >= Source.UNKNOWN)
-        return _Value(min(max(first.source, second.source), Source.UNKNOWN), replaced)
+            patches = tuple((at, old | bits << 8 * is_high_byte) for at, old in patches)
+        return _Value(min(max(first.source, second.source), Source.UNKNOWN), None, patches)
 
     def _read(self, operand: Operand, pc: int) -> _Value:
         if operand.kind == "register":
@@ -133,27 +140,26 @@ class Copies:
             return _Value(Source.STATIC_ADDRESS if is_address else Source.OWN)
         if self._is_static(operand):
             return _Value(Source.OWN)
-        type = self._type_at(operand, pc)
-        if type and not type.aggregate:
-            return _Value(Source.OWN)
-        is_struct = type and type.plain.kind != "array"
-        return _Value(Source.STRUCT if is_struct else Source.UNKNOWN, loaded_from=operand)
+        return _Value(self._source_in_memory(operand, pc), operand, ((operand.value, 0),))
 
     def _is_static(self, memory: Operand) -> bool:
         base = self._registers.get(memory.register, _Value(Source.UNKNOWN))
         return memory.register in ("", "rip") or base.source == Source.STATIC_ADDRESS
 
-    def _type_at(self, memory: Operand, pc: int) -> Type | None:
-        """That of the variable in this frame that an operand names."""
+    def _source_in_memory(self, memory: Operand, pc: int) -> Source:
         layout = self._frame.layout
         if memory.register == layout.arch.fp and layout.fp_offset is not None:
             base = layout.fp_offset
         elif memory.register == layout.arch.sp:
             base = self._frame.facts.sp_at(pc)
         else:
-            return None
+            return Source.UNKNOWN
         claim = self._frame.claim_at(base + memory.value, pc)
-        return claim.type if claim and claim.variable else None
+        if not (claim and claim.variable and claim.type):
+            # Without debug information, any slot may be part of a struct.
+            return Source.UNKNOWN if self._frame.facts.subprogram else Source.STRUCT
+        kinds = {"array": Source.UNKNOWN, "struct": Source.STRUCT, "union": Source.STRUCT}
+        return kinds.get(claim.type.plain.kind, Source.OWN)
 
 
 def _is_store(instruction: Instruction) -> bool:

@@ -31,7 +31,7 @@ class Digest(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Digest | None":
         try:
-            data = base64.b64decode(text + "==", b"-_")
+            data = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)
         except ValueError:
             return None
         check, plain, weighted = (
@@ -41,7 +41,12 @@ class Digest(NamedTuple):
 
     def __str__(self) -> str:
         sums = b"".join(number.to_bytes(_SUM_BYTES) for number in self[:3])
-        return base64.urlsafe_b64encode(sums + self.marks).decode().rstrip("=")
+        return _letters(sums + self.marks)
+
+    @property
+    def brief(self) -> str:
+        """Enough to tell that two series differ, but not where."""
+        return _letters(self.check.to_bytes(_SUM_BYTES))
 
     def only_change(self, other: "Digest", length: int) -> int | None:
         """The index of the one write in which two series of this length differ, if it is one."""
@@ -63,3 +68,8 @@ class Digest(NamedTuple):
     def _changed_stretches(self, other: "Digest") -> list[range]:
         pairs = enumerate(zip(self.marks, other.marks, strict=False))
         return [range(1 << n >> 1, 1 << n) for n, (one, two) in pairs if one != two]
+
+
+def _letters(data: bytes) -> str:
+    """Base 32, which no reader takes for an address."""
+    return base64.b32encode(data).decode().rstrip("=").lower()

@@ -13,6 +13,7 @@ from tracer.analysis.snapshot.text import DamagedSnapshot, parse
 from tracer.build.flags import is_source
 from tracer.errors import TracerError
 from tracer.files import write_file
+from tracer.text import decode
 from tracer.trace.trace import Trace
 
 _LARGEST_FILE = 256 << 20
@@ -22,6 +23,9 @@ def verify(trace: Trace, path: Path, level: Level | None = None, update: bool = 
     """Without a `level`, that of the file holds, and a new file has the strictest."""
     if crash := cut_short(trace.outcome):
         return Result(path, "failed", changes=(crash,))
+    if not any(function.user for function in trace.program.functions):
+        said = decode(trace.stderr).splitlines()[-1:]
+        return Result(path, "failed", changes=("no user code ran", *said))
     try:
         old = read_snapshot(path)
     except DamagedSnapshot:

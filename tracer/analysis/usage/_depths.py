@@ -85,16 +85,14 @@ class Depths:
     @cython.exceptval(-1)
     def _enter(self, id: uint64_t, cfa: uint64_t, function: uint64_t, step: uint64_t) -> cython.int:
         if function >= self.known:
-            with cython.gil:
-                raise DamagedTrace(f"step {step} enters an unknown function")
+            return _refuse(step, b"enters an unknown function")
         slot: int32_t = self.free
         if slot:
             self.free = self.slots[slot].parent
         else:
             slot, self.used = self.used, self.used + 1
             if slot & (slot - 1) == 0:
-                with cython.gil:
-                    self._grow()
+                self._grow()
         frame: cython.pointer[Open] = self.slots + slot
         parent: cython.pointer[Open] = self.slots + self.top
         frame.id, frame.cfa, frame.step, frame.linked = id, cfa, step, False
@@ -124,22 +122,37 @@ class Depths:
     def _leave(self, thread: uint32_t, size: uint64_t, step: uint64_t) -> cython.int:
         slot: int32_t = self.top
         if not slot:
-            with cython.gil:
-                raise DamagedTrace(f"step {step} leaves no frame")
+            return _refuse(step, b"leaves no frame")
         frame: cython.pointer[Open] = self.slots + slot
         tally: cython.pointer[Tally] = self.tallies + frame.function
         tally.calls += 1
         tally.size = max(tally.size, size)
         depth: uint64_t = frame.root - frame.cfa
         if _improves(cython.address(tally.from_root), thread, depth, size):
-            with cython.gil:
-                self.host.note_process(thread, frame.function, depth, size)
+            self._note_process(thread, size)
         depth = frame.base - frame.cfa
         if frame.base and _improves(cython.address(tally.from_base), thread, depth, size):
-            with cython.gil:
-                call = depth, size, frame.id, frame.step, step, self._link(slot)
-                self.host.note_call(thread, frame.function, call)
+            self._note_call(thread, size, step)
         self.top, frame.parent, self.free = frame.parent, self.free, slot
+        return 0
+
+    # A function that merely contains `with gil` takes the GIL each time, so these stand apart.
+
+    @cython.cfunc
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _note_process(self, thread: uint32_t, size: uint64_t) -> cython.int:
+        frame: Open = self.slots[self.top]
+        self.host.note_process(thread, frame.function, frame.root - frame.cfa, size)
+        return 0
+
+    @cython.cfunc
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _note_call(self, thread: uint32_t, size: uint64_t, step: uint64_t) -> cython.int:
+        frame: Open = self.slots[self.top]
+        call = frame.base - frame.cfa, size, frame.id, frame.step, step, self._link(self.top)
+        self.host.note_call(thread, frame.function, call)
         return 0
 
     @cython.cfunc
@@ -168,13 +181,16 @@ class Depths:
         return 0
 
     @cython.cfunc
-    def _grow(self):
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _grow(self) -> cython.int:
         """Make room for twice the slots in use."""
         more: cython.Py_ssize_t = 2 * self.used + 2 - len(self.links)
         self.links += [None] * more
         self.slots = cython.cast(
             cython.pointer[Open], _extended(self.frame_storage, more * cython.sizeof(Open))
         )
+        return 0
 
     @cython.cfunc
     def _learn_functions(self):
@@ -200,6 +216,13 @@ def _improves(
         return False
     best.cfa, best.low = max(best.cfa, depth), max(best.low, depth + size)
     return True
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(-1)
+def _refuse(step: uint64_t, problem: cython.p_const_char) -> cython.int:
+    raise DamagedTrace(f"step {step} {problem.decode()}")
 
 
 @cython.cfunc

@@ -1,6 +1,5 @@
 """Each thread's peak with the path that reached it, and each function's largest frame."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +12,7 @@ from tracer.linux.world import Outcome
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
 from tracer.trace.program import Program
+from tracer.trace.stack_ranges import StackRanges
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def usage_of(trace: Trace) -> Usage:
     return fold.finish(trace.recording)
 
 
-class UsageFold:
+class UsageFold(StackRanges):
     """One pass over a run, at any detail.
 
     How far a function reaches into the red zone is known only at the end. So two calls of each
@@ -100,8 +100,8 @@ class UsageFold:
     """
 
     def __init__(self, program: Program) -> None:
+        super().__init__()
         self._program = program
-        self._bounds: list[int] = []
         self._calls: dict[int, dict[int, tuple[DeepCall, DeepCall]]] = defaultdict(dict)
         self._process: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
         self._depths = Depths(program.functions, self)
@@ -111,7 +111,7 @@ class UsageFold:
 
     def finish(self, recording: Recording) -> Usage:
         functions = self._program.functions
-        reaches = [function.reach for function in functions]
+        reaches = [self._reach(index) for index in range(len(functions))]
         uses = []
         for index, function in enumerate(functions):
             calls, size = self._depths.tally(index)
@@ -121,15 +121,6 @@ class UsageFold:
         uses.sort(key=lambda use: (-use.size - use.red_zone, use.name))
         peaks = tuple(self._peak(thread, reaches) for thread in sorted(self._calls))
         return Usage(peaks, tuple(uses), recording.outcome, self._program)
-
-    def add_stack(self, start: int, end: int) -> None:
-        """Ranges that touch become one, since a stack may be announced in pieces."""
-        low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
-        self._bounds[low:high] = [start][low & 1 :] + [end][high & 1 :]
-
-    def floor_of(self, cfa: int) -> int:
-        position = bisect_left(self._bounds, cfa)
-        return self._bounds[(position - 1) & ~1] if position else 0
 
     def note_process(self, thread: int, function: int, depth: int, size: int) -> None:
         by_cfa, by_sp = self._process[thread].get(function, (0, 0))
@@ -142,6 +133,20 @@ class UsageFold:
             call if depth > by_cfa[0] else by_cfa,
             call if depth + size > sum(by_sp[:2]) else by_sp,
         )
+
+    def _reach(self, index: int) -> int:
+        """As in a layout, an array in the red zone counts whole, however little of it was used."""
+        function, (_, size) = self._program.functions[index], self._depths.tally(index)
+        subprogram = function.user and function.reach and self._program.subprogram(function)
+        if not subprogram:
+            return function.reach
+        from tracer.binary.dwarf.locations import CFA
+
+        locations = (place for variable in subprogram.variables for place in variable.locations)
+        pieces = (piece for location in locations for piece in location.pieces)
+        depths = [-p.offset for p in pieces if p.kind == "memory" and p.register == CFA]
+        floor = size + self._program.arch.red_zone
+        return max([function.reach, *(depth for depth in depths if depth <= floor)])
 
     def _peak(self, thread: int, reaches: list[int]) -> Peak:
         candidates = [
