@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
@@ -44,19 +45,11 @@ def diff(
     **options: Unpack[Options],
 ) -> Diff:
     """Compare two traces, or two builds: by default, the same sources at -O0 and -O1."""
-    others = (
-        against if isinstance(against, Sequence) and not isinstance(against, str) else [against]
-    )
-    traces = [target for target in (*targets, *others) if isinstance(target, Trace)]
-    if traces:
-        if (
-            len(traces) != 2
-            or len(targets) + len(others) != 2
-            or any((left, right, keep_calls, options))
-        ):
-            raise UsageError(
-                "a trace is compared with one other, as it is", "Give two traces alone."
-            )
+    others = [against] if isinstance(against, Trace | str | PathLike) else against
+    given = [*targets, *others]
+    if traces := [target for target in given if isinstance(target, Trace)]:
+        if len(traces) != 2 or traces != given or left or right or keep_calls or options:
+            raise UsageError("a trace is compared with one other, as it is", "Give just the two.")
         return Diff(**vars(compare(*traces)))
     choices = Choices(left, right, _paths(others), keep_calls)
     first, second = requests_for(request_for(_paths(targets), options), choices)

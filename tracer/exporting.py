@@ -34,9 +34,8 @@ def export(
                 exporter.feed(batch)
             recording = target.recording
         else:
-            request = request.with_detail(
-                format.detail_for(request.is_stored, options.get("detail"))
-            )
+            detail = format.detail_for(request.is_stored, options.get("detail"))
+            request = request.with_detail(detail)
             _, _, recording = launch.fold(request, host_for(options), exporter.start, format.name)
             if recording.interrupted and not request.is_stored:
                 raise KeyboardInterrupt

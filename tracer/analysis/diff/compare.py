@@ -204,10 +204,10 @@ def _build(side: Side, label: str) -> Build:
 def _cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]:
     first, second = list(_troubles(left)), list(_troubles(right))
     for trouble in dict.fromkeys(first + second):
-        owners = [
-            label for label, own in zip(labels, (first, second), strict=True) if trouble in own
-        ]
-        yield f"{'On both sides' if len(owners) == 2 else f'With {owners[0]}'}, {trouble}."
+        if trouble in first and trouble in second:
+            yield f"On both sides, {trouble}."
+        else:
+            yield f"With {labels[0] if trouble in first else labels[1]}, {trouble}."
 
 
 def _troubles(side: Side) -> Iterator[str]:

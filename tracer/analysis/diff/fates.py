@@ -84,10 +84,7 @@ class Fates:
                     yield _Place(fate, register_part(piece.register, size), whole, host)
                 else:
                     value = self._constant(variable, piece) if whole else ""
-                    throughout = all(
-                        location.start <= a and b <= location.end for a, b in variable.scope
-                    )
-                    yield _Place(fate, value, whole, host, throughout=throughout)
+                    yield _Place(fate, value, whole, host, None, _spans(location, variable))
 
     def _fate(self, variable: Variable, copy: Copy, location: Location, piece: Piece) -> Fate:
         if piece.kind in ("register", "constant"):
@@ -102,10 +99,9 @@ class Fates:
         is_object = variable.type.aggregate and piece.size is None
         if location.end == EVERYWHERE or (is_object and not 0 < variable.type.size <= 8):
             return "stack"
-        in_frame = piece.kind == "memory" and self._is_frame_base(
-            copy, piece.register, location.start
-        )
-        return "stack" if in_frame else "computed"
+        if piece.kind == "memory" and self._is_frame_base(copy, piece.register, location.start):
+            return "stack"
+        return "computed"
 
     def _is_frame_base(self, copy: Copy, register: str, pc: int) -> bool:
         """The unwinder finds the frame through the frame pointer, or whatever stands in for it."""
@@ -114,9 +110,8 @@ class Fates:
         if register == self._arch.fp and copy.layout:
             return copy.layout.frame_pointer
         rows = (r for r in self._program.unwind_rows(copy.function) if r.start <= pc < r.end)
-        return any(
-            rule and rule[0] == register for r in rows for rule in (r.cfa, *r.saved.values())
-        )
+        rules = (rule for row in rows for rule in (row.cfa, *row.saved.values()) if rule)
+        return any(base == register for base, _ in rules)
 
     def _stack_place(self, variable: Variable, copy: Copy, piece: Piece) -> tuple[int | None, str]:
         if not variable.type.size:
@@ -151,6 +146,10 @@ class Fates:
 
 def _is_in_source(variable: Variable) -> bool:
     return bool(variable.name) and (not variable.artificial or variable.name == "this")
+
+
+def _spans(location: Location, variable: Variable) -> bool:
+    return all(location.start <= start and end <= location.end for start, end in variable.scope)
 
 
 def _home(variable: Variable, places: list[_Place]) -> Home:
