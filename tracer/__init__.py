@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracer.analysis.check.findings import Finding as Finding
     from tracer.analysis.check.run import check as check
+    from tracer.analysis.why.history import why as why
     from tracer.api import load as load
     from tracer.api import run as run
     from tracer.comparing import diff as diff
@@ -43,6 +44,7 @@ _HOMES = {
     "stack": "tracer.drawing",
     "usage": "tracer.gates",
     "view": "tracer.viewing",
+    "why": "tracer.analysis.why.history",
 }
 __all__ = sorted(_HOMES)
 

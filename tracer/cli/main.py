@@ -18,6 +18,7 @@ COMMANDS = {
     "stack": "draw the whole stack, with its values, at one moment",
     "diff": "compare two builds: each frame, and where each variable went",
     "check": "report stack bugs, each at the write or instruction that commits it",
+    "why": "list who wrote a variable or an address, latest first",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
     "view": "step through a run in an interactive page, forwards and backwards",

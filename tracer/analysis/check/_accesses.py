@@ -302,7 +302,7 @@ def _note_save(m):
     if frame.function.traits.saves >> source & 1 and not frame.changed_by[slot]:
         if m.access.new != frame.at_entry[slot]:
             return
-    elif m.access.new == frame.cfa and frame.fp and not frame.body_sp and source != k.RSP:
+    elif m.access.new == frame.cfa and not frame.body_sp and 0 < frame.fp < frame.cfa - 2 * m.word:
         # A frame that realigns its stack keeps its CFA in a register, and needs that back.
         slot = 6
     else:

@@ -12,6 +12,7 @@ from cython.cimports.tracer.analysis.check._host import (
     function_of,
     report,
     sight,
+    stack_start,
     suspect,
 )
 from cython.cimports.tracer.analysis.check._memory import cells_at, guard, peek
@@ -27,7 +28,7 @@ from cython.cimports.tracer.analysis.check._model import (
     Variable,
     Watches,
 )
-from cython.cimports.tracer.analysis.check._pointers import start_of
+from cython.cimports.tracer.analysis.check._pointers import settle, start_of
 from cython.cimports.tracer.record._model import (
     VIA_CALL,
     VIA_EXIT,
@@ -57,7 +58,13 @@ def enter(m, id, cfa, index, via):
         frame.user, frame.lost = frame.user if frame.user else parent.user, parent.lost
         frame.continuous = via != VIA_SIGNAL and not parent.switched and cfa <= parent.cfa
         if frame.continuous:
-            frame.floor = min(frame.floor, parent.floor)
+            frame.floor, frame.limit = min(frame.floor, parent.floor), parent.limit
+    elif via == VIA_START:
+        frame.limit = stack_start(m, frame.sp)
+    if frame.sp < frame.limit and (from_user or frame.limit - frame.sp < k.PAGE):
+        # No guard page has stopped it. One report is enough.
+        suspect(m, k.FAULT, cython.NULL, frame.sp)
+        frame.limit, frame.lost = 0, True
     m.top = frame
     if via == VIA_SIGNAL and parent and library.argument(m, 0, cython.NULL) == _SIGSEGV:
         m.top = parent
@@ -77,6 +84,7 @@ def leave(m, via):
     if via == VIA_EXIT and m.ending.step != m.step:
         # Closed frames keep their contents until they are used again, so the end can be told.
         m.access = Access(m.address, 0, 0, 0, False)
+        settle(cython.address(m.through))
         m.ending = sight(m, cython.address(m.through) if m.operation else cython.NULL)
         if frame.lost:
             m.ending.operation = cython.NULL
@@ -84,7 +92,7 @@ def leave(m, via):
     if via == VIA_RET:
         m.registers[k.RSP] = frame.cfa
     if frame.user == frame:
-        if via == VIA_RET and not (frame.damaged or frame.switched):
+        if via in (VIA_RET, VIA_TAIL) and frame.parent and not (frame.damaged or frame.switched):
             _check_callee_saved(m, frame)
         guard(m, frame.cfa - m.word, False)
         for slot in range(7):
@@ -163,7 +171,7 @@ def before_setting_sp(m):
         # Unoptimised code removes just what it pushed, so it never rises into its own locals.
         if plain and m.popped and form.action == k.ADD and frame.sp + form.constant > frame.body_sp:
             seen: Sighting = sight(m, cython.NULL)
-            seen.operation = m.last_call
+            seen.operation = frame.last_call
             report(m, k.REMOVED_TWICE, cython.address(seen), m.popped)
             frame.lost = True
     elif form.action in (k.ADD, k.SUB):
@@ -181,6 +189,7 @@ def before_setting_sp(m):
             frame.allocations += 1
         elif form.source != k.RBP:
             frame.switched = True
+            frame.lost |= frame.damaged
 
 
 def _new_frame(m):

@@ -7,6 +7,7 @@ cdef Function *function_of(Machine *m, uint64_t index) noexcept nogil
 cdef Operation *operation_at(Machine *m, uint64_t pc) noexcept nogil
 cdef void learn_modes(Machine *m, Site *site, Function *callee, uint64_t format) noexcept nogil
 cdef uint64_t text_end(Machine *m, Pointer *pointer, uint64_t offset) noexcept nogil
+cdef uint64_t stack_start(Machine *m, uint64_t address) noexcept nogil
 cdef Sighting sight(Machine *m, Pointer *pointer) noexcept nogil
 cdef void suspect(Machine *m, uint8_t reason, Pointer *pointer, uint64_t detail) noexcept nogil
 cdef void report(Machine *m, uint8_t reason, Sighting *seen, uint64_t detail) noexcept nogil

@@ -105,6 +105,16 @@ def text_end(m, pointer, offset):
             return 0
 
 
+def stack_start(m, address):
+    """The lowest address of the stack that holds one; 0 if that is not known."""
+    with cython.gil:
+        try:
+            return cython.cast(object, m.host).stack_start(address)
+        except BaseException as error:
+            _fail(m, error)
+            return 0
+
+
 def sight(m, pointer):
     """The access that is being made, as the innermost user frame's."""
     seen = cython.declare(Sighting)

@@ -11,6 +11,7 @@ cdef uint32_t _register_of(int32_t position) noexcept nogil
 cdef void _check_argument(
     Machine *m, Frame *caller, Site *site, int32_t position, char mode
 ) noexcept nogil
+cdef void _copy_undefined(Machine *m, Watches *watches) noexcept nogil
 cdef uint64_t _length(Machine *m, Site *site) noexcept nogil
 cdef void _check_read(
     Machine *m, Pointer *pointer, uint64_t start, uint64_t length, char mode

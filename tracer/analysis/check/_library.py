@@ -6,7 +6,7 @@ function. Writes are watched as they happen.
 """
 
 import cython
-from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check._host import (
     allocate,
@@ -92,9 +92,12 @@ def check_write(m, caller):
 
 def end_call(m, caller):
     """A result that points into an argument, as strchr's does, belongs to that object."""
+    watches: cython.pointer[Watches] = caller.watches
+    if watches.count == 2 and watches.each[1].mode == ord("c"):
+        _copy_undefined(m, watches)
     number: int32_t
-    for number in range(caller.watches.count):
-        watch: cython.pointer[Watch] = cython.address(caller.watches.each[number])
+    for number in range(watches.count):
+        watch: cython.pointer[Watch] = cython.address(watches.each[number])
         pointer: cython.pointer[Pointer] = cython.address(watch.pointer)
         if watch.mode in b"wtasbp" and pointer.start <= m.registers[k.RAX] < pointer.end:
             m.values[k.RAX].pointer = pointer[0]
@@ -165,9 +168,28 @@ def _check_argument(m, caller, site, position, mode):
     if pointer.kind == k.OBJECT:
         if mode in b"fsa":
             _check_read(m, cython.address(pointer), value, m.mask, ord("s"))
-        elif mode in b"bru":
-            _check_read(m, cython.address(pointer), value, _length(m, site), mode)
+        elif mode in b"bcru":
+            caller.watches.length = _length(m, site)
+            _check_read(m, cython.address(pointer), value, caller.watches.length, mode)
         _watch(m, caller, site, cython.address(pointer), value, mode)
+
+
+def _copy_undefined(m, watches):
+    """What memcpy copied from one local to another is no more defined than it was."""
+    target: uint64_t = watches.each[0].address
+    source: uint64_t = watches.each[1].address
+    owner: cython.pointer[Pointer] = cython.address(watches.each[1].pointer)
+    if owner.start <= target < owner.end or owner.frame.id != owner.id:
+        return
+    if not owner.start <= source < min(owner.end, owner.frame.cfa):
+        return
+    offset: uint64_t
+    for offset in range(min(watches.length, owner.end - source)):
+        cell: cython.pointer[Cell] = cells_at(m, source + offset)
+        bits: uint8_t = 255 if cell.stamp < owner.frame.birth else cell.undefined
+        if bits:
+            cell = cells_at(m, target + offset)
+            cell.undefined, cell.origin = bits, 0
 
 
 def _length(m, site):
@@ -184,7 +206,7 @@ def _check_read(m, pointer, start, length, mode):
     is_string: cython.bint = mode in b"sb"
     is_array: cython.bint = not pointer.variable or pointer.variable.unit
     address: uint64_t = start
-    if mode == ord("r") or (mode == ord("u") and not is_array):
+    if mode in b"cr" or (mode == ord("u") and not is_array):
         if pointer.start <= start < pointer.end:
             address = start + min(length, pointer.end - start)
     while address - start < length:
@@ -209,7 +231,7 @@ def _watch(m, caller, site, pointer, start, mode):
         return
     watch: cython.pointer[Watch] = cython.address(caller.watches.each[caller.watches.count])
     caller.watches.count += 1
-    watch.pointer, watch.mode, watch.beyond.size = pointer[0], mode, 0
+    watch.pointer, watch.mode, watch.address, watch.beyond.size = pointer[0], mode, start, 0
     inside: cython.bint = pointer.start <= start < pointer.end
     if inside and mode in b"ta" and pointer.variable and not pointer.variable.unit:
         # A string belongs in one member of a struct.

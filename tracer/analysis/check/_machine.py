@@ -33,7 +33,6 @@ class Shadow:
 
     m: cython.pointer[Machine]
     parked: dict
-    stacks = cython.declare(set, visibility="readonly")
     spare: cython.pointer[Page]
 
     def __init__(self, arch, questioned):
@@ -41,7 +40,7 @@ class Shadow:
         self.spare = cython.cast(cython.pointer[Page], calloc(1, cython.sizeof(Page)))
         if not self.m or not self.spare:
             raise MemoryError
-        self.parked, self.stacks = {}, set()
+        self.parked = {}
         m = self.m
         m.host, m.page = cython.cast(cython.p_void, questioned), self.spare
         m.word, m.mask, m.red_zone = arch.word, arch.mask, arch.red_zone
@@ -86,7 +85,7 @@ class Shadow:
                 elif kind == events.STACK:
                     memory.load_stack(m, addrs[row], addrs[row] + values[row], payload, length)
                     with cython.gil:
-                        self.stacks.add((addrs[row], addrs[row] + values[row]))
+                        cython.cast(object, m.host).add_stack(addrs[row], values[row])
                 elif not m.top:
                     continue
                 elif kind == events.STEP:
@@ -175,7 +174,7 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
             undefined.use(m, m.values + form.base, m.values[form.base].undefined & m.mask)
             undefined.use(m, m.values + form.index, m.values[form.index].undefined & m.mask)
     if form.action == k.CALL:
-        m.last_call = operation
+        frame.last_call = operation
         calls.before_call(m)
     elif form.action == k.RETURN:
         calls.before_return(m)

@@ -4,8 +4,6 @@ from tracer.arch import Arch
 from tracer.record.events import Batch
 
 class Shadow:
-    stacks: set[tuple[int, int]]
-    """The start and end of each range that has become a stack."""
     def __init__(self, arch: Arch, questioned: Check) -> None:
         """`questioned` answers what needs Python, and must outlive the shadow."""
     def feed(self, batch: Batch) -> None: ...

@@ -172,12 +172,14 @@ cdef struct Access:
 cdef struct Watch:
     Pointer pointer
     char mode
+    uint64_t address    # the argument itself
     uint64_t edge       # the first byte that it must not write
     bint reached        # the byte before `edge` has been written
     Access beyond       # the write to `edge`, if there was one
 
 cdef struct Watches:
     int32_t count
+    uint64_t length
     Watch each[WATCHES]
 
 cdef struct Frame:
@@ -189,6 +191,7 @@ cdef struct Frame:
     uint64_t body_sp
     uint64_t return_address
     uint64_t floor      # the lowest that its stack has been
+    uint64_t limit      # and the lowest that it may be, or 0
     uint64_t step       # of its latest instruction
     uint64_t leak_start
     uint64_t leak_end
@@ -199,6 +202,7 @@ cdef struct Frame:
     Function *function
     Function *library   # what it has called, while that runs
     Operation *operation
+    Operation *last_call
     Operation *leak
     Watches *watches
     uint32_t birth
@@ -273,7 +277,6 @@ cdef struct Machine:
     # The user instruction that is running.
     Operation *operation
     Operation *previous
-    Operation *last_call
     uint64_t address
     bint direct         # its operand is a fixed place in the frame
     bint in_frame       # or at least based on the stack or frame pointer

@@ -166,8 +166,8 @@ def _take_address(m, result, address):
         result.kind = k.NOTHING
     elif m.block_step + 1 == frame.step:
         result.kind, result.end = k.BLOCK, address + m.block_size
-    elif frame.function.traits.style == k.UNOPTIMIZED and frame.body_sp and m.direct:
-        if named_variable(m):
+    elif frame.function.traits.style == k.UNOPTIMIZED and frame.body_sp:
+        if m.operation.form.action == k.ADDRESS and named_variable(m):
             point_at(result, frame, m.operation.variable)
     m.taken[(result.start >> 2) % k.BUCKETS] = frame.id
     # Beside a frame pointer, the stack pointer is read only to find what alloca reserved.

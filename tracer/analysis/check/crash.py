@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from signal import SIGSEGV
+from signal import SIGBUS, SIGSEGV
 
 from tracer.analysis.check.explain import explain, finding, misaligned_caller
 from tracer.analysis.check.findings import Finding, Note
@@ -23,7 +23,8 @@ _SLACK = 256
 
 def crash_finding(scene: Scene, ending: Suspicion, recording: Recording) -> Finding | None:
     """What the run's last instruction was guilty of, if anything."""
-    if recording.outcome.signal != SIGSEGV or not ending.pc or ending.thread != recording.thread:
+    is_fault = recording.outcome.signal in (SIGSEGV, SIGBUS)
+    if not is_fault or not ending.pc or ending.thread != recording.thread:
         return None
     if overflow := overflow_finding(scene, ending):
         return overflow
@@ -55,7 +56,7 @@ def likeliest_cause(findings: Sequence[Finding]) -> Finding | None:
 def overflow_finding(scene: Scene, fault: Suspicion) -> Finding | None:
     """A fault is an overflow if the stack pointer has reached the end of its frames' stack."""
     sp, users = fault.detail, list(scene.user_frames(fault))
-    stack = next(filter(None, (scene.stack_holding(frame.cfa - 1) for frame in users[:3])), None)
+    stack = next(filter(None, (scene.stacks.holding(frame.cfa - 1) for frame in users)), None)
     if not users or stack is None or sp >= stack.start + _SLACK:
         return None
     floors = [sp, *(frame.cfa for frame in users)]
@@ -93,8 +94,12 @@ def _huge_frame(
     if culprit is None:
         return finding(scene, fault, "stack-overflow", message)
     declared = replace(scene.location(facts.function.start), line=culprit.line)
+    found = finding(scene, fault, "stack-overflow", f"{message}, for `{culprit.declaration}`")
+    if facts.function.start <= fault.pc < facts.body and not culprit.inlined:
+        # The prologue's line is only the function's opening brace.
+        found = replace(found, line=culprit.line, source=scene.source(fault.pc, culprit.line))
     return replace(
-        finding(scene, fault, "stack-overflow", f"{message}, for `{culprit.declaration}`"),
+        found,
         variable=culprit.declaration,
         notes=(Note(f"make `{culprit.name}` static, or take it from the heap", declared),),
     )
@@ -102,7 +107,7 @@ def _huge_frame(
 
 def _misaligned(scene: Scene, fault: Suspicion, mnemonic: str) -> Finding | None:
     frame = fault.frames[0]
-    if not frame.cfa % 16 or not scene.stack_holding(fault.access.address):
+    if not frame.cfa % 16 or not scene.stacks.holding(fault.access.address):
         return None
     message = (
         f"`{mnemonic}` faults, because {scene.name(frame.function)} was called with "

@@ -116,7 +116,7 @@ class FunctionFacts:
             "style": self.style if user else Style.OPTIMIZED,
             "result": self._result() if user else CONSTANT,
             "saves": self._saves() if user else 0,
-            "body": self._body() if user else 0,
+            "body": self.body if user else 0,
         }
 
     def argument_bytes(self) -> int | None:
@@ -157,7 +157,9 @@ class FunctionFacts:
             names &= {name for row in rows for name in row.saved}
         return sum(1 << self._arch.registers.index(name) for name in names)
 
-    def _body(self) -> int:
+    @cached_property
+    def body(self) -> int:
+        """Where its prologue ends."""
         start, end = self.function.start - self.bias, self.function.end - self.bias
         info = self._program.debug_info(self._program.module_at(self.function.start))
         rows = info.line_rows(start, end) if info and self.subprogram else []

@@ -1,18 +1,18 @@
 """What C library functions do with their arguments, as a letter for each.
 
-w  writes a run of bytes there     r  reads a length's worth, and may only copy it
-t  writes a string there           u  reads a length's worth, and uses it
-a  appends to the string there     s  reads a string
-p  accesses it somehow             b  reads a string, but no more than a length
-n  a length, or a factor of it     f  reads a format, which describes the arguments after it
-h  hands it to a new thread        ?  unknown
--  nothing that concerns a stack
+w  writes a run of bytes there     c  copies a length's worth from there
+t  writes a string there           r  reads a length's worth, padding and all
+a  appends to the string there     u  reads a length's worth, and uses it
+p  accesses it somehow             s  reads a string
+n  a length, or a factor of it     b  reads a string, but no more than a length
+h  hands it to a new thread        f  reads a format, which describes the arguments after it
+?  unknown                         -  nothing that concerns a stack
 """
 
 import re
 
 _FUNCTIONS = {
-    "wrn": "memcpy memmove mempcpy",
+    "wcn": "memcpy memmove mempcpy",
     "rwn": "bcopy",
     "w": "memset bzero explicit_bzero fread fread_unlocked getcwd gethostname getrandom getentropy "
     "pipe pipe2 wmemset wmemcpy wmemmove wcscpy wcscat wcsncpy wcsncat fgetws swprintf mbstowcs "

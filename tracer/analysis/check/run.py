@@ -96,6 +96,13 @@ class Check:
         name = self._program.functions[index].name
         return argument_modes(name, text.partition(b"\0")[0], self._program.arch.word).encode()
 
+    def add_stack(self, start: int, length: int) -> None:
+        self._scene.stacks.add(start, start + length)
+
+    def stack_start(self, address: int) -> int:
+        stack = self._scene.stacks.holding(address)
+        return stack.start if stack else 0
+
     def text_end(self, function: int, variable: int, offset: int) -> int:
         """The end of the character array at an offset in a variable, or 0 if there is none."""
         return text_end(self._scene.facts(function).variables[variable].variable.type, offset)

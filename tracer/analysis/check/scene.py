@@ -8,6 +8,7 @@ from tracer.analysis.check.findings import Cycle, Location
 from tracer.analysis.check.functions import FunctionFacts, Local
 from tracer.analysis.check.library import plain_name
 from tracer.analysis.check.model import FrameState, Suspicion
+from tracer.analysis.check.stacks import Stacks
 from tracer.analysis.check.subscripts import Subscripts
 from tracer.analysis.repeats import fold_repeats
 from tracer.binary.dwarf.types import Type, part_at
@@ -43,6 +44,7 @@ class Scene:
     def __init__(self, program: Program, shadow: Shadow) -> None:
         self.program, self.arch, self.shadow = program, program.arch, shadow
         self.subscripts = Subscripts(program)
+        self.stacks = Stacks()
         self._facts: dict[int, FunctionFacts] = {}
 
     def facts(self, function: int) -> FunctionFacts:
@@ -69,8 +71,10 @@ class Scene:
             return Location(name, None, None)
         return Location(name, self.program.path(line.file), line.line)
 
-    def source(self, pc: int) -> str:
+    def source(self, pc: int, number: int | None = None) -> str:
+        """The text of an instruction's line, or of another in the same file."""
         line = self.program.line_at(pc)
+        line = line and line._replace(line=number or line.line)
         lines = self.program.source_lines(line.file) if line else []
         return lines[line.line - 1].strip() if line and line.line <= len(lines) else ""
 
@@ -120,16 +124,6 @@ class Scene:
             if frame.sp - self.arch.red_zone <= address < frame.cfa:
                 return frame, None
         return None
-
-    def stack_holding(self, address: int) -> range | None:
-        """A stack may have been announced in pieces."""
-        stacks: list[range] = []
-        for start, end in sorted(self.shadow.stacks):
-            if stacks and start <= stacks[-1].stop:
-                stacks[-1] = range(stacks[-1].start, max(stacks[-1].stop, end))
-            else:
-                stacks.append(range(start, end))
-        return next((stack for stack in stacks if address in stack), None)
 
     def _call(self, function: int, pc: int) -> Location:
         where = self.location(pc) if pc else Location("", None, None)

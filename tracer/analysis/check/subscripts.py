@@ -113,7 +113,7 @@ class Subscripts:
         """Whether nothing else in the statement can reach the same variable."""
         code, before = word.string.strip(), self.code(Line(line.file, line.line - 1)).strip()
         whole = code.endswith((";", "{", "}")) and code.count("(") == code.count(")")
-        whole &= not before or before.endswith((";", "{", "}", ")", ":", "else", "do"))
+        whole &= before[:1] in ("", "#") or before.endswith((";", "{", "}", ")", ":", "else", "do"))
         pointers = [w for w in words if named[w[0]].variable.type.plain.kind == "pointer"]
         if any(
             _may_alias(named[w[0]].variable.type, named[word[0]].variable.type) for w in pointers

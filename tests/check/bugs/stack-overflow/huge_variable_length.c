@@ -1,0 +1,17 @@
+/* The length comes from outside. */
+#include "../../support.h"
+
+CALLED void load(int n)
+{
+    char contents[n];
+    hide(contents); /* BUG */
+}
+
+int main(void)
+{
+#ifdef FIXED
+    load(5000);
+#else
+    load(50000000);
+#endif
+}

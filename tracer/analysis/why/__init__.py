@@ -1,0 +1,1 @@
+"""Who wrote some bytes of a stack."""

@@ -1,0 +1,37 @@
+"""`tracer why`: list who wrote a variable or an address."""
+
+import argparse
+import json
+
+from tracer.analysis.moment import WHERE_HELP, parse_where
+from tracer.analysis.why.history import DEFAULT_LIMIT, why
+from tracer.analysis.why.subjects import OF_HELP
+from tracer.cli.arguments import add_target, count
+from tracer.cli.pictures import status_after
+from tracer.cli.session import Session
+from tracer.record.events import Detail
+from tracer.render.why import history_json, history_lines
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--of", metavar="WHAT", required=True, help=OF_HELP)
+    default = "the crash, or else the end of the last call that has the variable"
+    add("--at", metavar="WHERE", help=f"{WHERE_HELP} (default: {default})")
+    limit = f"list N entries (default: {DEFAULT_LIMIT}; 0: all)"
+    add("--limit", metavar="N", type=count, default=DEFAULT_LIMIT, help=limit)
+    add("--json", action="store_true", help="print the report as JSON")
+    add_target(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    where = None if arguments.at is None else parse_where(arguments.at)
+    session = Session(arguments)
+    trace = session.trace(where.detail if where else Detail.WRITES)
+    status = status_after(trace.outcome)
+    history = why(trace, arguments.of, where, arguments.limit)
+    if arguments.json:
+        print(json.dumps(history_json(history)))
+    else:
+        print(*history_lines(history, session.terminal), sep="\n")
+    return status
