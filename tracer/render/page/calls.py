@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tracer.analysis.abi.flow import thunk_register
+from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.story.arguments import CallSpeller
 from tracer.analysis.story.calls import bare_name
@@ -22,6 +23,8 @@ class Call:
     name: str
     frame: OpenFrame
     function: int
+    fitted: FittedFrame | None
+    """For a user's call, its layout: one object for all calls that are laid out alike."""
     parent: "Call | None"
     chain: list[OpenFrame]
     """The open frames of its thread or coroutine, outermost first. All their calls share it."""
@@ -50,6 +53,7 @@ class Calls:
         self.by_frame: dict[int, Call] = {}
         """A frame that is not shown belongs to the call that it is folded into."""
         self._program, self._state, self._texts = layouts.program, state, texts
+        self._layouts = layouts
         self._indexes = {(f.name, f.start): n for n, f in enumerate(self._program.functions)}
         self._by_cfa: list[Call] = []
         self._spelled: list[OpenFrame] = []
@@ -110,8 +114,9 @@ class Calls:
             low = frame.cfa if frame.via != Via.SIGNAL else frame.caller_sp
             above = parent.above + max(parent.frame.cfa - low, 0)
         index, chain = self._indexes[function.name, function.start], parent.chain if parent else []
+        fitted = self._layouts.fitted(index, frame.cfa) if function.user else None
         name = self._program.short_name(function)
-        call = Call(len(self.table), name, frame, index, parent, chain, above)
+        call = Call(len(self.table), name, frame, index, fitted, parent, chain, above)
         self.by_frame[frame.id] = call
         chain.append(frame)
         insort(self._by_cfa, call, key=_depth)

@@ -148,7 +148,10 @@ class Captions:
 
 
 def _sentence(reason: Reason, verb: str = "") -> str:
-    text = str(Reason(reason.phase, verb + reason.text))
+    return as_sentence(str(Reason(reason.phase, verb + reason.text)))
+
+
+def as_sentence(text: str) -> str:
     return text and f"{text[0].upper()}{text[1:]}."
 
 

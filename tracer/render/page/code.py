@@ -7,7 +7,6 @@ import numpy as np
 from tracer.analysis.abi.flow import extent
 from tracer.binary.disassembly import disassemble
 from tracer.render.page.packing import NONE, Column, Pool, Table
-from tracer.text import printable
 from tracer.trace.program import Program
 
 
@@ -29,7 +28,7 @@ class Code:
                 self._add(pc, number, start)
         self.columns = self._table.columns()
         self.files = {
-            "name": np.array([texts[printable(program.path(name))] for name in self._files]),
+            "name": np.array([texts[name] for name in self._files]),
             "text": np.array([texts[self._source(name)] for name in self._files]),
         }
 
@@ -63,9 +62,4 @@ class Code:
         return code
 
     def _source(self, name: str) -> str:
-        return "\n".join(map(plain_text, self._program.source_lines(name)))
-
-
-def plain_text(text: str) -> str:
-    """`printable`, with tabs and line breaks left as they are."""
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+        return "\n".join(self._program.source_lines(name))

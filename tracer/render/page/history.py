@@ -20,6 +20,7 @@ _MOST_BYTES = 32
 """How much of a row the page has as raw bytes."""
 _LONGEST_STRING = 256
 _MOST_REMEMBERED = 1 << 17
+_LARGEST_REMEMBERED = 64
 _NOBODY = (0, NONE)
 
 Writer = tuple[int, int]
@@ -126,10 +127,9 @@ class History:
 
     def _retarget(self, call: Call) -> None:
         """Pointers into a frame depend on whether it is open, and on what it keeps where."""
-        frame = call.frame
-        if frame.function.user:
-            slots = self._layouts.layout(call.function, frame.cfa).slots
-            low, high = frame.cfa + slots[-1].offset, frame.cfa + slots[0].end
+        if call.fitted:
+            slots, cfa = call.fitted.layout.slots, call.frame.cfa
+            low, high = cfa + slots[-1].offset, cfa + slots[0].end
             for key in self._into_frames.take(low, high):
                 self._due.setdefault(key, None)
 
@@ -139,17 +139,17 @@ class History:
         state, frame, texts = self._state, call.frame, self._pools.texts
         address, size = frame.cfa + row.offset, min(row.size, _MOST_BYTES)
         data = state.read(address, size)
-        places = range(address, address + size, 4)
-        writers = [state.writer(at) or _NOBODY for at in (*places, touched or address)]
-        step, function = max(writers)
+        places = range(address, address + min(row.size, _LARGEST_REMEMBERED), 4)
+        writers = map(state.writer, (*places, touched or address))
+        step, function = max(filter(None, writers), default=_NOBODY)
         writer = self._writer_name(function)
         if before.slot == slot and before.written > step:
             step, writer = before.written, before.writer
 
         key = None
-        if row.size == size and row.label.role != "dynamic":
-            fresh = state.written_since(0 if row.offset >= 0 else frame.step, address, size)
-            key = slot, data, fresh
+        if row.size <= _LARGEST_REMEMBERED and row.label.role != "dynamic":
+            fresh = state.written_since(0 if row.offset >= 0 else frame.step, address, row.size)
+            key = slot, state.read(address, row.size), fresh
             if known := self._known.get(key):
                 return Version(slot, *known[:2], 0, known[2], step, writer)
 
@@ -165,10 +165,11 @@ class History:
             if len(self._known) > _MOST_REMEMBERED:
                 self._known.clear()
             self._known[key] = value, cell.stale, raw
-        if cell.stale and row.size > size:
+        if cell.stale and row.size > _LARGEST_REMEMBERED:
             writer = texts[cell.left_by or ""]
         return Version(slot, value, cell.stale, cell.points_to or 0, raw, step, writer)
 
     def _name_writer(self, function: int) -> int:
-        functions = self._layouts.program.functions
-        return self._pools.texts[functions[function].name] if function >= 0 else 0
+        program = self._layouts.program
+        name = program.short_name(program.functions[function]) if function >= 0 else ""
+        return self._pools.texts[name]

@@ -8,6 +8,7 @@ import numpy as np
 from tracer.analysis.check.run import check
 from tracer.analysis.usage.measure import usage_of
 from tracer.analysis.usage.moment import peak_step
+from tracer.render.page.captions import as_sentence
 from tracer.render.page.packing import Columns
 from tracer.text import counted, printable
 from tracer.trace.trace import Trace
@@ -27,7 +28,7 @@ def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
     for finding in check(trace):
         if steps[0] <= finding.step and (finding.step <= steps[-1] or ends):
             moment = min(int(np.searchsorted(steps, finding.step)), len(steps) - 1)
-            text = printable(finding.message)
+            text = printable(f"{finding.message}.")
             yield Mark(kind="finding", moment=moment, name=finding.rule, text=text)
     if ends:
         yield _ending(trace, len(steps) - 1)
@@ -35,7 +36,7 @@ def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
 
 def _ending(trace: Trace, moment: int) -> Mark:
     outcome = trace.outcome
-    text = printable(f"{outcome.message} {outcome.fix}".strip())
+    text = printable(f"{as_sentence(outcome.message)} {outcome.fix}".strip())
     if outcome.reason == "signal":
         return Mark(kind="crash", moment=moment, name="Crash", text=text)
     if outcome.reason == "exited":
@@ -49,11 +50,11 @@ def _peak(trace: Trace, moments: Columns, ends: bool) -> Mark:
     step = peak_step(trace, peak) if peak and (ends or trace.outcome.reason != "limit") else -1
     if peak is None or not steps[0] <= step <= steps[-1]:
         moment = int(moments["depth"].argmax())
-        text = "Your code's frames are deepest here, of the steps that this page shows."
+        text = "deepest on this page"
         return Mark(kind="peak", moment=moment, name="Peak", text=text)
-    # Within a library call, that is the moment at which the call begins.
-    moment = int(np.searchsorted(steps, step, "right")) - 1
-    library = peak.path[max(n for n, frame in enumerate(peak.path) if frame.user) + 1 :]
-    when = f"during this call of {printable(library[0].name)}" if library else "here"
-    text = f"The stack is deepest {when}: {counted(peak.peak, 'byte')}."
+    moment = int(np.searchsorted(steps, step))
+    in_library = bool(moments["between"][moment] and not peak.path[-1].user and moment)
+    # The page does not go into a library: it stops where the call begins.
+    moment -= in_library
+    text = f"peak{', within this call' * in_library}: {counted(peak.peak, 'byte')}"
     return Mark(kind="peak", moment=moment, name="Peak", text=text)

@@ -1,15 +1,19 @@
 """Compact JSON for a page's tables. web/unpack.js reads it."""
 
 import json
+import re
 import zlib
 from array import array
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from tracer.text import printable
 
 NONE = -1
 """A reference to nothing."""
@@ -21,6 +25,8 @@ Item = TypeVar("Item", str, bytes)
 _EXACT = 1 << 51
 """JavaScript's numbers hold the difference of two such values exactly. Stacks lie far below it."""
 _SAMPLE = 1 << 14
+_NUMBER = re.compile("((?<=0x)[1-9a-f][0-9a-f]{0,15}|[1-9][0-9]{0,18})")
+_BLANK, _END = "\0", "\1"
 
 
 class Pool(dict[Item, int], Generic[Item]):
@@ -75,9 +81,43 @@ def to_json(data: object) -> str:
     return json.dumps(data, default=_column, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def pool_of(items: Iterable[str] | Iterable[bytes]) -> dict[str, object]:
-    parts = [i.encode(errors="backslashreplace") if isinstance(i, str) else i for i in items]
-    return {"$pool": _deflated(b"".join(parts)), "edges": np.cumsum([0, *map(len, parts)])}
+def packed_texts(texts: Iterable[str]) -> dict[str, object]:
+    """Most texts differ only in their numbers, which compress far better as columns."""
+    forms, chosen = Pool(""), array("q")
+    fillings: dict[int, list[list[str]]] = defaultdict(list)
+    for text in texts:
+        pieces = _NUMBER.split(text if text.isprintable() else plain_text(text))
+        chosen.append(form := forms[_BLANK.join(pieces[::2])])
+        fillings[form].append(pieces[1::2])
+    numbers = array("Q")
+    for text, form in forms.items():
+        for before, column in zip(
+            text.split(_BLANK), zip(*fillings[form], strict=True), strict=False
+        ):
+            base = 16 if before.endswith("0x") else 10
+            numbers.extend([int(digits, base) for digits in column])
+    low, high = np.array(numbers, "<u8").view("<u4").reshape(-1, 2).T
+    return {
+        "$texts": _deflated(_END.join(forms).encode()),
+        "forms": chosen,
+        "low": low,
+        "high": high,
+    }
+
+
+def packed_bytes(items: Iterable[bytes]) -> dict[str, object]:
+    """As texts: a hexadecimal number for each eight bytes."""
+
+    def spelled(data: bytes) -> str:
+        words = (data[start : start + 8] for start in range(0, len(data), 8))
+        return " ".join([hex(int.from_bytes(word, "little")) for word in words])
+
+    return packed_texts(map(spelled, items))
+
+
+def plain_text(text: str) -> str:
+    """`printable`, with tabs and line breaks left as they are."""
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
 
 
 def _column(cells: ArrayLike) -> dict[str, object]:

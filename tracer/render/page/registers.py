@@ -10,18 +10,21 @@ from tracer.render.page.timeline import Timeline
 from tracer.trace.trace import Trace
 
 
-def register_table(trace: Trace, timeline: Timeline, pool: Pool[bytes]) -> Columns:
+def register_table(
+    trace: Trace, timeline: Timeline, names: list[str], pool: Pool[bytes]
+) -> Columns:
     arch, reports = trace.arch, np.asarray(timeline.reports)
     parts = []
     for slot, (rows, reported) in enumerate(_reports(trace, reports.min(), reports.max())):
-        name = arch.registers[slot]
+        if (name := arch.registers[slot]) not in names:
+            continue
         values = reported[np.searchsorted(rows, reports, "right") - 1]
         if name == arch.sp:
             values = np.array(timeline.sps, np.uint64)
         elif timeline.ends:
             values[-1] = trace.recording.registers.get(name, values[-1])
         moments = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        parts.append((np.full(len(moments), slot), moments, values[moments]))
+        parts.append((np.full(len(moments), names.index(name)), moments, values[moments]))
     slots, moments, values = map(np.concatenate, zip(*parts, strict=True))
     # Numbered in the order of time, new values get numbers that compress well.
     by_time = np.argsort(moments, kind="stable")

@@ -41,7 +41,7 @@ class Shapes:
         frame = call.frame
         if not frame.function.user:
             return self._of_library(call)
-        key = call.function, frame.cfa, sp, pc
+        key = call.fitted, frame.cfa - sp, pc
         if key not in self._by_position:
             self._remember(key, frame_rows(self._layouts, frame, sp, pc), call, pc)
         return self._by_position[key]
@@ -50,7 +50,8 @@ class Shapes:
         if not call.frame.function.user:
             return self._of_library(call)
         below = callee.frame
-        key = call.function, call.frame.cfa, below.caller_sp, below.caller_pc, callee.function
+        sizes = call.frame.cfa - below.caller_sp, below.cfa == below.caller_sp
+        key = call.fitted, sizes, below.caller_pc, callee.fitted
         if key not in self._by_position:
             rows = rows_above(self._layouts, call.frame, below)
             self._remember(key, rows, call, below.caller_pc)

@@ -6,9 +6,18 @@ from collections import defaultdict
 import numpy as np
 
 from tracer.record.events import Kind
-from tracer.render.page.code import Code, plain_text
+from tracer.render.page.code import Code
 from tracer.render.page.history import FREE_WORDS
-from tracer.render.page.packing import NONE, Column, Columns, Pool, Pools, Table, pool_of
+from tracer.render.page.packing import (
+    NONE,
+    Column,
+    Columns,
+    Pool,
+    Pools,
+    Table,
+    packed_bytes,
+    packed_texts,
+)
 from tracer.render.page.registers import register_table
 from tracer.render.page.timeline import Stop, Timeline
 from tracer.render.page.window import Scope
@@ -43,7 +52,11 @@ class Tables:
     def to_json(self) -> dict[str, object]:
         arch, timeline, pools = self._trace.arch, self._timeline, self._pools
         cells = timeline.history.table.columns("call", "address")
-        cells["written"] = self._moments_of(cells["written"])
+        # Distances repeat from call to call, and so compress.
+        cells["age"] = cells["moment"] - self._moments_of(cells.pop("written"))
+        target = cells.pop("target")
+        cells["reach"] = np.where(target, target - cells["address"], 0)
+        names = self._registers_in_use()
         tables = {
             "moments": self.moments,
             "calls": self.calls,
@@ -51,15 +64,21 @@ class Tables:
             "files": self.code.files,
             "slots": timeline.history.shapes.table.columns(),
             "cells": cells,
-            "registers": register_table(self._trace, timeline, pools.data),
+            "registers": register_table(self._trace, timeline, names, pools.data),
             "output": self._output(pools.texts),
         }
         return tables | {
-            "arch": {"word": arch.word, "registers": arch.registers, "sp": arch.sp, "fp": arch.fp},
+            "arch": {"word": arch.word, "registers": names, "sp": arch.sp, "fp": arch.fp},
             "freeWords": FREE_WORDS,
-            "texts": pool_of(t if t.isprintable() else plain_text(t) for t in pools.texts),
-            "bytes": pool_of(pools.data),
+            "texts": packed_texts(pools.texts),
+            "bytes": packed_bytes(pools.data),
         }
+
+    def _registers_in_use(self) -> list[str]:
+        """r8 to r15 are left out unless the code names them."""
+        names, texts = self._trace.arch.registers, list(self._pools.texts)
+        listing = " ".join(texts[number] for number in np.unique(self.code.columns["att"]))
+        return [*names[:8], *(name for name in names[8:] if f"%{name}" in listing)]
 
     def _moments_of(self, steps: Column) -> Column:
         """The first moment at which each step has run; NONE for those before the first."""

@@ -219,6 +219,9 @@ class Timeline:
     def _describe(self, act: Act, next_pc: int | None) -> tuple[int, int]:
         assert act.call is not None
         assert act.pc is not None
+        recording = self._trace.recording
+        if self.ends and recording.pc == act.pc and recording.outcome.reason != "exited":
+            return self._texts["The run ends here: this instruction does not complete."], 0
         if act.spans or act.entered or act.left or act.sp != self._state.sp:
             sentence, effect = self._captions.instruction(act, act.call, act.pc)
             return self._texts[sentence], self._texts[effect]

@@ -22,7 +22,7 @@ let stop = 0;
 
 /** One build's column. */
 class Side {
-  #instructions = h("div", { class: "scroll listing", tabindex: 0 });
+  #instructions = h("div", { class: "scroll", tabindex: 0 });
 
   /** @param {number} index 0 or 1 */
   constructor(index) {
@@ -31,8 +31,9 @@ class Side {
     this.bit = 1 << index;
     this.label = data.labels[index];
     this.stack = new Stack(this.run, null);
-    const heading = [h("code", {}, this.label)];
-    this.element = pane("stack side", heading, this.stack.element, this.#instructions);
+    this.element = pane("stack side", [this.label], this.stack.element);
+    const heading = [this.label, h("span", "detail", "ran for this line")];
+    this.listing = pane("listing", heading, this.#instructions);
   }
 
   /** Whether this build ran the line of a stop. @param {number} at */
@@ -45,12 +46,11 @@ class Side {
     const moment = this.moments[stop];
     this.stack.show(moment);
     this.element.dataset.step = String(run.moments.step[moment]);
-    this.element.classList.toggle("waiting", !this.ran(stop));
     const first = Math.max(stop ? this.moments[stop - 1] + 1 : 0, moment - MOST_INSTRUCTIONS);
     const rows = [...run.moments.ran.subarray(first, moment + 1)]
-      .filter((ran) => ran !== NONE)
+      .filter((_, index) => !run.moments.between[first + index])
       .map((ran) => h("div", "row", h("code", {}, run.text(run.code.att[ran]))));
-    const idle = h("div", "row empty", `${this.label} runs no code for this line here.`);
+    const idle = h("div", "row empty", "nothing, at this point");
     put(this.#instructions, ...(this.ran(stop) ? rows : [idle]));
   }
 }
@@ -125,7 +125,15 @@ put(
     settings(transport.shortcuts, ADVICE),
   ),
   caption,
-  h("main", "pair", source.element, sides[0].element, homes.element, sides[1].element, homes.lines),
+  h(
+    "main",
+    "pair",
+    ...[sides[0], homes, sides[1]].map((part) => part.element),
+    sides[0].listing,
+    source.element,
+    sides[1].listing,
+    homes.lines,
+  ),
 );
 
 const save = followAddress((saved) => {

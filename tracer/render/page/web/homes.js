@@ -7,6 +7,8 @@ import { h, pane, put, svg } from "page/dom.js";
 /** @import { FunctionDiff, Home } from "page/types" */
 /** @typedef {{run: Run, stack: Stack, moments: Float64Array}} Side */
 
+const BOTTOM = 1e9;
+
 export class Homes {
   #list = h("div", { class: "scroll", tabindex: 0 });
   /** @type {{card: HTMLElement, slot: HTMLElement, side: number}[]} */
@@ -24,20 +26,30 @@ export class Homes {
 
   /** @param {FunctionDiff | undefined} compared @param {number} stop */
   show(compared, stop) {
-    this.#links = [];
     const open = this.sides.map(({ run, moments }) => run.openCalls(moments[stop]));
-    const cards = (compared?.variables ?? []).map(({ declaration, homes }) => {
+    const variables = (compared?.variables ?? []).map(({ declaration, homes }) => {
       const [left, right] = homes.map((home) =>
-        h("span", `home ${home?.fate}`, home?.text ?? "none"),
+        h("span", { class: "home", "data-fate": home?.fate }, home?.text ?? "none"),
       );
-      const card = h("div", "variable", h("code", {}, declaration), h("p", {}, left, "→", right));
-      for (const [side, home] of homes.entries()) {
-        const slot = home && this.#slot(this.sides[side], open[side], home);
-        if (slot) this.#links.push({ card, slot, side });
-      }
-      return card;
+      const card = h("div", "variable", left, h("code", {}, declaration), right);
+      const slots = homes.map(
+        (home, side) => home && this.#slot(this.sides[side], open[side], home),
+      );
+      return { card, slots, top: slots.find(Boolean)?.getBoundingClientRect().top ?? BOTTOM };
     });
-    put(this.#list, ...cards, !cards.length && h("p", "empty", "This function has none."));
+    // Cards lie level with their slots, as far as there is room, so that few lines cross.
+    variables.sort((a, b) => a.top - b.top);
+    const none = !variables.length && h("p", "empty", "This function has none.");
+    put(this.#list, ...variables.map(({ card }) => card), none);
+    const last = variables.at(-1)?.card ?? this.#list;
+    for (const { card, top } of variables.filter(({ top }) => top < BOTTOM)) {
+      const spare = this.#list.getBoundingClientRect().bottom - last.getBoundingClientRect().bottom;
+      const gap = Math.min(top - card.getBoundingClientRect().top, spare);
+      card.style.marginTop = `${Math.max(gap, 0)}px`;
+    }
+    this.#links = variables.flatMap(({ card, slots }) =>
+      slots.flatMap((slot, side) => (slot ? [{ card, slot, side }] : [])),
+    );
     this.#draw();
   }
 

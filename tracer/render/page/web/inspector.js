@@ -8,6 +8,9 @@ import { NONE } from "page/run.js";
 
 const MOST_WRITES = 30;
 
+/** `0x1f8` gives f8, 01 and six times 00. @param {string} word */
+const bytesOf = (word) => word.slice(2).padStart(16, "0").match(/../g)?.reverse() ?? [];
+
 export class Inspector {
   element = h("aside", { class: "inspector", "aria-label": "Selected slot" });
 
@@ -27,7 +30,7 @@ export class Inspector {
       call === NONE || (run.calls.entered[call] <= moment && moment < run.calls.left[call]);
     const cell = open ? run.cell(call, address, moment) : null;
     const { label, size } = cell ?? selected;
-    const bytes = [...(cell?.bytes ?? [])].map((byte) => hex(byte, 2).slice(2));
+    const bytes = (cell?.words.split(" ") ?? []).flatMap(bytesOf).slice(0, size);
     const writes = run.history(selected, moment, MOST_WRITES).filter(({ writer }) => writer);
     put(
       this.element,

@@ -14,6 +14,7 @@ export class RegistersPane {
   /** @param {Run} run */
   constructor(run) {
     this.run = run;
+    this.#grid.classList.toggle("narrow", run.arch.word === 4);
     const rank = (/** @type {string} */ name) => ORDER.indexOf(name.slice(1)) >>> 0;
     this.names = run.arch.registers.toSorted((a, b) => rank(a) - rank(b));
   }

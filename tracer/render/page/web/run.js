@@ -62,7 +62,7 @@ export class Run {
     const [first, end] = rowsOf(table.register, this.arch.registers.indexOf(name));
     const row = search(first, end, (i) => table.moment[i] > moment) - 1;
     const changed = table.moment[row] === moment && moment > 0;
-    return { value: this.data.bytes.number(table.value[row]), changed };
+    return { value: BigInt(this.data.bytes.text(table.value[row])), changed };
   }
 
   /** A frame's rows, highest address first. @param {number} call @param {number} moment */
@@ -93,15 +93,17 @@ export class Run {
     /** @type {Cell[]} */
     const found = [];
     for (let row = search(first, end, (i) => table.moment[i] > moment) - 1; row >= first; row--) {
-      if (table.slot[row] === NONE || table.written[row] === found.at(-1)?.written) continue;
+      const written = table.moment[row] - table.age[row];
+      if (table.slot[row] === NONE || written === found.at(-1)?.written) continue;
       if (found.push(this.#cell(row)) === most) break;
     }
     return found;
   }
 
-  /** `add.c:8`. @param {number} instruction */
+  /** `add.c:8`, or `line 8` if there is only one file. @param {number} instruction */
   location(instruction) {
     if (instruction === NONE || this.code.file[instruction] === NONE) return "";
+    if (this.data.files.name.length === 1) return `line ${this.code.line[instruction]}`;
     const path = this.text(this.data.files.name[this.code.file[instruction]]);
     return `${path.split("/").at(-1)}:${this.code.line[instruction]}`;
   }
@@ -132,9 +134,9 @@ export class Run {
       place: this.text(slots.place[slot]),
       value: this.text(cells.value[row]),
       stale: cells.stale[row] === 1,
-      target: cells.target[row],
-      bytes: bytes.bytes(cells.bytes[row]),
-      written: cells.written[row],
+      target: cells.reach[row] && cells.address[row] + cells.reach[row],
+      words: bytes.text(cells.bytes[row]),
+      written: cells.moment[row] - cells.age[row],
       writer: this.text(cells.writer[row]),
     };
   }

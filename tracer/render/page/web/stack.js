@@ -10,6 +10,7 @@ import { NONE } from "page/run.js";
 
 const MOST_FRAMES = 12;
 const MOST_ROWS = 160;
+const VARIABLES = ["local", "parameter", "argument"];
 
 export class Stack {
   #frames = h("div", "frames");
@@ -70,8 +71,9 @@ export class Stack {
   #frame(open, depth, sp) {
     const { run } = this;
     const [call, callee] = [open[depth], open[depth + 1]];
+    const [ran, next] = [run.moments.ran[this.#moment], run.moments.next[this.#moment]];
     const innermost = callee === undefined;
-    const at = innermost ? run.moments.next[this.#moment] : run.calls.site[callee];
+    const at = innermost ? (next === NONE ? ran : next) : run.calls.site[callee];
     const cells = run.cells(call, this.#moment);
     const user = run.calls.user[call];
     const rows = cells.map((cell) => this.#row(cell, innermost && cell.address + cell.size <= sp));
@@ -83,7 +85,7 @@ export class Stack {
       {},
       h("code", { title: run.signature(call) }, run.signature(call)),
       open.length > MOST_FRAMES && h("span", {}, `depth ${grouped(depth + 1)}`),
-      h("span", {}, user ? run.location(at) : "library code"),
+      h("span", {}, user ? run.location(at) : depth ? "library code" : "start-up code"),
     );
     const marks = { innermost, library: !user, focus: depth === this.#focus };
     const name = run.text(run.calls.name[call]);
@@ -133,8 +135,10 @@ export class Stack {
   /** @param {Cell} cell @param {boolean} red whether it lies in the red zone */
   #row(cell, red) {
     const { address, size, stale } = cell;
-    const written = cell.written === this.#moment;
+    const litter = cell.call === NONE && this.run.moments.between[this.#moment];
+    const written = cell.written === this.#moment && !litter;
     const selected = this.selected?.address === address && this.selected.call === cell.call;
+    const sized = cell.role === "padding" || (size > 16 && !VARIABLES.includes(cell.role));
     const digits = hex(address, 8);
     const element = h(
       "div",
@@ -154,8 +158,8 @@ export class Stack {
         "span",
         "slot",
         h("span", "label", cell.label),
-        size !== this.run.arch.word && h("span", "size", `${grouped(size)} B`),
-        stale && cell.writer !== "" && h("span", "origin", `left by ${cell.writer}`),
+        sized && h("span", "size", counted(size, "byte")),
+        stale && h("span", "origin", cell.writer ? `left by ${cell.writer}` : "never written"),
         h("span", "value", cell.value),
       ),
     );

@@ -1,6 +1,6 @@
 /** The data that tracer/render/page writes. A reference to nothing is -1. */
 
-import type { Pool } from "page/unpack.js";
+import type { Texts } from "page/unpack.js";
 
 type Table<Columns extends string> = Record<Columns, Float64Array>;
 
@@ -9,8 +9,9 @@ export interface RunData {
   subtitle: string;
   arch: { word: number; registers: string[]; sp: string; fp: string };
   freeWords: number;
-  texts: Pool;
-  bytes: Pool;
+  texts: Texts;
+  /** A hexadecimal number for each eight bytes. */
+  bytes: Texts;
   /** The points at which the page can stand: see timeline.py. */
   moments: Table<
     | "step"
@@ -49,9 +50,9 @@ export interface RunData {
     | "slot"
     | "value"
     | "stale"
-    | "target"
+    | "reach"
     | "bytes"
-    | "written"
+    | "age"
     | "writer"
   >;
   /** Sorted by register and moment. */
@@ -78,7 +79,8 @@ export interface Cell {
   stale: boolean;
   /** The stack address that it points to, or 0. */
   target: number;
-  bytes: Uint8Array;
+  /** Its first bytes, as a number for each eight. */
+  words: string;
   /** The moment of its last write. */
   written: number;
   writer: string;

@@ -1,30 +1,35 @@
-/** Reads what packing.py wrote: JSON in which columns and pools are compressed. */
+/** Reads what packing.py wrote: JSON in which columns and texts are compressed. */
 
-/** Byte strings by number. */
-export class Pool {
-  /** @param {Uint8Array} data @param {Float64Array} edges */
-  constructor(data, edges) {
-    this.data = data;
-    this.edges = edges;
-  }
-
-  /** @param {number} id */
-  bytes(id) {
-    return this.data.subarray(this.edges[id], this.edges[id + 1]);
+/** Texts by number. Each is a form, whose blanks are filled from two columns of numbers. */
+export class Texts {
+  /** @param {string} forms @param {Float64Array[]} columns */
+  constructor(forms, [chosen, low, high]) {
+    this.forms = forms.split("\x01").map((form) => form.split("\0"));
+    this.chosen = chosen;
+    this.low = low;
+    this.high = high;
+    this.counts = new Float64Array(this.forms.length);
+    this.ranks = chosen.map((form) => this.counts[form]++);
+    let total = 0;
+    this.starts = this.counts.map((count, form) => {
+      const start = total;
+      total += count * (this.forms[form].length - 1);
+      return start;
+    });
   }
 
   /** @param {number} id */
   text(id) {
-    return UTF8.decode(this.bytes(id));
-  }
-
-  /** The bytes as a little-endian unsigned number. @param {number} id */
-  number(id) {
-    return this.bytes(id).reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
+    const form = this.chosen[id];
+    const pieces = this.forms[form];
+    const filled = pieces.slice(0, -1).map((piece, blank) => {
+      const at = this.starts[form] + blank * this.counts[form] + this.ranks[id];
+      const number = (BigInt(this.high[at]) << 32n) | BigInt(this.low[at]);
+      return piece + number.toString(piece.endsWith("0x") ? 16 : 10);
+    });
+    return filled.join("") + pieces.at(-1);
   }
 }
-
-const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /** The page's data. */
 export function load() {
@@ -34,8 +39,9 @@ export function load() {
 /** @param {any} value @returns {Promise<any>} */
 async function unpack(value) {
   if (value?.$column !== undefined) return column(await inflate(value.$column), value);
-  if (value?.$pool !== undefined) {
-    return new Pool(await inflate(value.$pool), await unpack(value.edges));
+  if (value?.$texts !== undefined) {
+    const forms = new TextDecoder().decode(await inflate(value.$texts));
+    return new Texts(forms, await unpack([value.forms, value.low, value.high]));
   }
   if (value && typeof value === "object") {
     const nested = Object.keys(value).filter((key) => typeof value[key] === "object");

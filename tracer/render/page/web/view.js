@@ -99,8 +99,11 @@ function showCaption() {
   const { moment, syntax } = cursor;
   const ran = moments.ran[moment];
   const effect = run.text(moments.effect[moment]) || registers.changes(moment);
-  const notices = marks
-    .filter((mark) => mark.moment === moment)
+  const here = marks.filter((mark) => mark.moment === moment);
+  // The peak goes beside the sentence, so that the panes do not jump as one steps over it.
+  const peak = here.find((mark) => mark.kind === "peak");
+  const notices = here
+    .filter((mark) => mark !== peak)
     .map((mark) => h("p", `notice ${mark.kind}`, h("b", {}, mark.name), ` ${mark.text}`));
   put(
     caption,
@@ -110,7 +113,7 @@ function showCaption() {
       !moments.between[moment] && h("code", "instruction", run.text(code[syntax][ran])),
       h("span", "sentence", run.text(moments.sentence[moment])),
       effect && h("code", "effect", effect),
-      h("span", "step", `step ${grouped(moments.step[moment])}`),
+      h("span", "step", `step ${grouped(moments.step[moment])}`, peak && h("b", {}, peak.text)),
     ),
     h("div", "notices", ...notices),
   );

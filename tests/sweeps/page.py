@@ -1,0 +1,58 @@
+"""In the browser, every step of the samples and of torture programs equals `tracer stack --at`."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import tracer
+from tests.support.browser import chromium, opened
+from tests.support.corpus import seeded_slice, torture_cases
+from tests.support.programs import LEVELS
+from tests.support.samples import ALL_SAMPLES, Sample
+from tests.support.tours import check_tour
+from tests.sweeps.sweep import sweep
+
+_MOST_STEPS = 150
+_KEPT_OPEN = ExitStack()
+
+
+@dataclass(frozen=True)
+class Build:
+    sample: Sample
+    flags: tuple[str, ...]
+
+    def __str__(self):
+        return " ".join((self.sample.file, *self.flags))
+
+
+@cache
+def _browser():
+    """One for each process, which takes it down as it ends."""
+    return _KEPT_OPEN.enter_context(chromium())
+
+
+def check(case):
+    options = {"detail": "steps", "max_steps": 400_000}
+    if isinstance(case, Build):
+        trace = tracer.run(case.sample.path, flags=case.flags, **options)
+    elif program := case.build():
+        trace = tracer.run(program.path, **options)
+    else:
+        return {"do not pass natively": 1}
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "page.html")
+        tracer.view(trace).save(path)
+        with opened(_browser(), path) as tab:
+            return {"pages": 1, "steps compared": len(check_tour(tab, trace, _MOST_STEPS))}
+
+
+if __name__ == "__main__":
+    builds = [
+        Build(sample, (bits, level, *sample.flags))
+        for sample in ALL_SAMPLES
+        for bits in sample.bits
+        for level in (LEVELS[:1] if sample.is_assembly else LEVELS)
+    ]
+    sweep(check, builds + seeded_slice(torture_cases(), 120))
