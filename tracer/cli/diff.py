@@ -21,6 +21,7 @@ from tracer.render.diff.markdown import markdown_lines
 from tracer.render.diff.text import text_lines
 from tracer.render.terminal import Terminal
 from tracer.sides import Choices, name_of, requests_for
+from tracer.trace.trace import Trace
 
 _FORMS = {".html": "html", ".htm": "html", ".json": "json", ".md": "markdown", ".txt": "text"}
 
@@ -48,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
     requests = requests_for(session.request, choices)
     try:
         if form == "html":
-            traces = [session.trace(Detail.STEPS, request) for request in requests]
+            traces = [_page_trace(session, request) for request in requests]
             left, right = map(Side.of, traces)
         else:
             left, right = (_side(session, request) for request in requests)
@@ -81,6 +82,13 @@ def _form(arguments: argparse.Namespace) -> str:
             f"cannot tell what to write to {path}", "End its name in .html, .json, .md or .txt."
         )
     return form
+
+
+def _page_trace(session: Session, request: Request) -> Trace:
+    from tracer.cli.view import page_trace
+    from tracer.render.page.window import SHORTEN, Window
+
+    return page_trace(session, request, Window(), SHORTEN)
 
 
 def _side(session: Session, request: Request) -> Side:

@@ -13,9 +13,11 @@ from tracer.errors import UsageError
 from tracer.launch import Request
 from tracer.render.page.document import Page
 from tracer.render.page.pages import run_page
-from tracer.render.page.window import ENDLESS, NARROW, Window
+from tracer.render.page.window import ENDLESS, NARROW, Scope, Window
 from tracer.trace.trace import Trace
 from tracer.viewing import record
+
+_SLOW = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="FILE.html", help="write it here, and do not open it")
     add("--from", dest="first", type=count, default=0, metavar="STEP", help="start at this step")
     add(
-        "--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="stop after this one"
+        "--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="end at this step"
     )
     add("--function", metavar="NAME", help="show one call: the first, or with NAME#3 the third")
 
@@ -51,6 +53,8 @@ def page_trace(session: Session, request: Request, window: Window, fix: str = NA
     trace = record(request, session.host, window, fix)
     for note in trace.recording.notes:
         tell(note)
+    if (steps := Scope.of(trace, window, fix).shown) > _SLOW:
+        tell(f"working out the stack at each of {steps:,} steps; this takes a while")
     return trace
 
 

@@ -1,7 +1,7 @@
 """The sentence that says what has just happened, and why."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.story.reasons import Reason, Reasons, is_linkage
@@ -42,7 +42,7 @@ class Captions:
         self._layouts, self._program, self._state = layouts, layouts.program, state
         self._calls, self._reasons = calls, Reasons(layouts)
         self._values = NotingValues(layouts, state)
-        self._sentence = lru_cache(1 << 14)(_sentence)
+        self._moves: dict[Hashable, str] = {}
 
     def plain(self, call: Call, pc: int, next_pc: int | None) -> str:
         """For an instruction that leaves the stack alone."""
@@ -68,8 +68,10 @@ class Captions:
         if act.in_thunk:
             return self.plain(call, pc, None), ""
         if not act.spans:
-            reason = self._reasons.move(function, pc, act.sp - cfa, self._state.sp - cfa, cfa)
-            return self._sentence(reason), ""
+            move = act.sp - cfa, self._state.sp - cfa
+            if (key := (call.fitted, pc, move)) not in self._moves:
+                self._moves[key] = _sentence(self._reasons.move(function, pc, *move, cfa))
+            return self._moves[key], ""
         low, high = act.spans[0]
         owner = self._owner(low, high - low)
         effect = self._effect(owner, call, low, high)
@@ -82,7 +84,7 @@ class Captions:
         # Where the slot's name is reason enough, that is all there is.
         named = owner is None or reason.text.startswith(owner.label.description)
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
-        return self._sentence(reason, verb if named else ""), effect
+        return _sentence(reason, verb if named else ""), effect
 
     def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
         """For library code and the kernel. `top` is the innermost call afterwards."""

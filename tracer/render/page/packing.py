@@ -73,7 +73,7 @@ class Table:
 
 def exact(value: int) -> int:
     """An address that the page can hold. One that is too large points at nothing anyway."""
-    return min(value, _EXACT)
+    return value if value < _EXACT else _EXACT
 
 
 def to_json(data: object) -> str:

@@ -38,7 +38,7 @@ class Scope:
         if window.first > window.last:
             raise UsageError("--from comes after --to", "Both are numbers of steps.")
         self.first, self.last = min(window.first, ENDLESS), min(window.last, ENDLESS)
-        self._program, self._fix, self._shown = program, fix, 0
+        self._program, self._fix, self.shown = program, fix, 0
         name, hash, nth = (window.function or "").rpartition("#")
         numbered = hash and nth.isascii() and nth.isdigit() and len(nth) < 19 and int(nth)
         self._function = name if numbered else window.function
@@ -63,8 +63,8 @@ class Scope:
         if self._frame:
             leaves = steps[(kinds == Kind.LEAVE) & (np.asarray(batch.frame) == self._frame)]
             self.last = int(leaves.min(initial=self.last))
-        self._shown += int(np.count_nonzero((kinds == Kind.STEP) & self._holds(steps)))
-        if self._shown > MOST_STEPS:
+        self.shown += int(np.count_nonzero((kinds == Kind.STEP) & self._holds(steps)))
+        if self.shown > MOST_STEPS:
             cause = f"a page holds {MOST_STEPS:,} instructions of your code, and this has more"
             raise TooLong(cause, self._fix)
 
@@ -85,8 +85,8 @@ class Scope:
             cause = f"there is no call {self._function}#{self._nth} of a function of yours"
             fix = f"The last is #{self._calls}." if self._calls else "`tracer frames` lists them."
             raise TracerError(cause, fix)
-        if not self._shown and (self.first or self.last < ENDLESS):
+        if not self.shown and (self.first or self.last < ENDLESS):
             fix = f"The run has {steps:,} steps, and the loader takes the first of them."
             raise TracerError("none of your code runs in those steps", fix)
-        if not self._shown:
+        if not self.shown:
             raise TracerError("none of your code ran", "Name some functions with --user.")
