@@ -36,6 +36,16 @@ STORIES = {
         call>outer call>apply nested.0 ret<apply call>apply call>nested.0 unwind<nested.0
         unwind<apply after ret<outer""",
     "loading.c": "use use",
+    "recursive_jumps.c": "".join(
+        f" {4 * f'call>{name} '} {2 * f'unwind<{name} '} after {2 * f'ret<{name} '}"
+        for name in ("by_longjmp", "by_setcontext")
+    ),
+    "recursive_throws.cc": """
+        call>descend call>descend call>descend call>descend
+        unwind<descend after unwind<descend after ret<descend ret<descend""",
+    "thread_exits.c": """
+        call>worker call>middle call>quit unwind<quit unwind<middle cleanup unwind<worker""",
+    "switches.c": "countdown call>table leaf ret<table call>threaded leaf leaf ret<threaded",
 }
 FILES = sorted({*STORIES, "no_return.c", "ifuncs.c", "callbacks.c"})
 
@@ -81,6 +91,15 @@ def test_static_and_stripped_builds_have_the_same_frames(tmp_path, file, bits, f
         for trace in (plain, changed)
     ]
     assert shapes[0] == shapes[1]
+
+
+@each_bitness
+@pytest.mark.parametrize("file", ["tail_calls.c", "switches.c"])
+def test_retpolines_change_no_frame(tmp_path, file, bits):
+    thunks = "-mindirect-branch=thunk", "-mfunction-return=thunk"
+    trace = tracer.run(build(tmp_path, file, bits, "-O2", *thunks), detail="frames")
+    assert short_story(trace) == ["call>main", *expand(STORIES[file]), "ret<main"]
+    assert "unwind" not in {call.left_via for call in trace.calls()}
 
 
 @each_bitness

@@ -7,12 +7,15 @@ import re
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import tracer
 from tests.support.debugger import compare_frames, compare_stack
 from tests.support.lackey import compare_stores
 from tests.support.programs import compile_files, run_native
 from tests.support.replay import compare_replay, final_memory
 from tests.support.runs import Run
+from tracer.record.events import Kind, Via
 
 _NON_LOCAL_JUMP = re.compile(r"longjmp|__label__|builtin_eh_return")
 _MOST_STEPS = 300_000
@@ -37,8 +40,9 @@ def check_outcome(program):
     # A program that prints addresses does not even agree with itself.
     assert trace.stdout == program.stdout or run_native(program.path).stdout != program.stdout
     if not _NON_LOCAL_JUMP.search(program.source.read_text("latin-1")):
-        for table in trace.tables("leave"):
-            assert "unwind" not in table["via"].unique().to_pylist(), "a frame left by unwind"
+        for batch in trace.batches():
+            exits = np.asarray(batch.flag)[np.asarray(batch.kind) == Kind.LEAVE]
+            assert Via.UNWIND not in exits, "a frame left by unwind"
     return {"builds": 1}
 
 

@@ -22,8 +22,10 @@ def sweep(check, cases, count=None):
         cases = random.Random(options.seed).sample(cases, min(options.count, len(cases)))
     totals = Counter()
     with ProcessPoolExecutor(options.jobs) as pool:
-        for counts in pool.map(partial(_attempt, check), cases):
+        for done, counts in enumerate(pool.map(partial(_attempt, check), cases), 1):
             totals.update(counts)
+            if done % 100 == 0:
+                print(f"{done:,} of {len(cases):,}", end="\r", file=sys.stderr)
     for name, number in ({"failures": 0} | totals).items():
         print(f"{number:12,} {name}")
     sys.exit(1 if totals["failures"] or not cases else 0)

@@ -136,8 +136,9 @@ def _call(
     target: cython.pointer[Segment],
     sp: uint64_t,
 ) -> cython.void:
-    if target.address == source.end and not target.place & m.AT_FUNCTION:
-        # `call 1f; 1: pop` only reads the PC.
+    reads_pc: cython.bint = target.address == source.end and not target.place & m.AT_FUNCTION
+    if reads_pc or (target.place & m.IN_RETPOLINE and source.owner == target.owner):
+        # `call 1f; 1: pop` opens no frame, nor does the call with which a retpoline jumps.
         calls.sp = sp
         return
     while _is_above(calls, calls.top, calls.sp):

@@ -36,6 +36,7 @@ cdef enum:
     IN_PLT = 4
     AT_MAKECONTEXT = 8
     NOWHERE = 16
+    IN_RETPOLINE = 32
 
 # Why the engine stopped. This mirrors engine.Halt.
 cdef enum:

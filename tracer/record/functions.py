@@ -24,6 +24,8 @@ class Place(IntEnum):
     IN_PLT = 4
     """Or in a trampoline: a stub, which is no frame of its own."""
     AT_MAKECONTEXT = 8
+    IN_RETPOLINE = 32
+    """A jump to such a thunk stands for a `ret` or a `jmp`, and is no tail call."""
 
 
 _NOWHERE = range(0), (0, 0)
@@ -100,6 +102,8 @@ class Directory:
         place = Place.IN_USER_CODE if self._counts_as_user(loaded, symbol) else 0
         if symbol is None:
             return place, loaded.module.start
+        if symbol.name.startswith(("__x86_indirect_thunk", "__x86_return_thunk")):
+            return Place.IN_RETPOLINE, symbol.start + bias
         if symbol.start + bias <= address < symbol.end + bias:
             end = loaded.symbols.next_start(address - bias, symbol.end)
             self._last = range(address + 1, end + bias), (place, symbol.start + bias)
