@@ -83,6 +83,13 @@ def test_a_change_fails_and_is_named(snapshots, tmp_path, name, bits):
     assert "\n@@ " in diff
 
 
+def test_a_pointer_to_a_variable_that_moved_is_the_same_write(tmp_path):
+    text = "int main(void) { int pad[N], x[1], *p; for (int i = 0; i < 99; i++) p = x; }"
+    tracer.assert_snapshot(run(tmp_path, text, "-m32 -DN=1"), tmp_path / "a", update=True)
+    message = failure(run(tmp_path, text, "-m32 -DN=9"), tmp_path / "a")
+    assert "`int pad[1]` became `int pad[9]`" in message and "first write" not in message
+
+
 def test_each_level_sees_only_its_own_changes(snapshots, tmp_path):
     file, unchanged = snapshots / "-m64 -O0", "parse(1); forward(2);"
     value = run(tmp_path, PROGRAM.replace("limit = 5", "limit = 6"))

@@ -104,16 +104,17 @@ def check_snapshot(seed):
 
 
 def check_config(seed):
-    """One in twenty of the configurations that can be read is also run."""
+    """One in five of the configurations that can be read is also run."""
+    damage = mutated if seed % 3 == 1 else _with_another_value
     with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
         write_source(directory, (SAMPLES / "add.c").read_text(), "add.c")
-        Path("pyproject.toml").write_bytes(mutated(CONFIG.encode(), random.Random(seed)))
+        Path("pyproject.toml").write_bytes(damage(CONFIG.encode(), random.Random(seed)))
         try:
             cases = read_cases(Path("pyproject.toml"))
         except TracerError as error:
             assert error.cause and error.fix
             return {"configurations refused": 1}
-        if seed % 20:
+        if seed % 5:
             return {"configurations read": 1}
         assert run_case(False, cases[0]).status in (1, 2, 124, 125)
     return {"configurations run": 1}
@@ -124,6 +125,14 @@ def _original():
     with tempfile.TemporaryDirectory() as directory:
         trace = tracer.run(write_source(directory, PROGRAM), flags="-m32")
     return trace, str(tracer.snapshot(trace)).encode()
+
+
+def _with_another_value(config, chance):
+    """Still TOML, as a rule, so that it gets past the parser."""
+    values = list(re.finditer(rb"(?m)(?<== ).*$", config))
+    old, new = chance.choice(values), chance.choice([*_STRANGERS[:18], *(v[0] for v in values)])
+    new = chance.choice([new, new, b"[%s]" % new, b"{ k = %s }" % new])
+    return config[: old.start()] + new + config[old.end() :]
 
 
 def _bytes(data):

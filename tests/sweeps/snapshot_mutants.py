@@ -12,9 +12,11 @@ CHECKS = {"snapshot": check_snapshot, "config": check_config}
 def check(case):
     kind, seed = case
     signal.alarm(120)
-    return CHECKS[kind](seed)
+    ending = CHECKS[kind](seed)
+    # No rlimit would do: a guest reserves gigabytes that it never touches.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 500_000, "over 500 MB"
+    return ending
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
     sweep(check, [(kind, seed) for kind in CHECKS for seed in range(1250)])

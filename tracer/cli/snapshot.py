@@ -62,8 +62,6 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _run_one(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
     file: Path = arguments.file or default_file(arguments.targets[0])
-    if file.exists() and any(t.exists() and file.samefile(t) for t in arguments.targets):
-        raise UsageError(f"{file} is the target itself", "Give --file a name of its own.")
     result = verify(session.trace(Detail.WRITES), file, level, arguments.update)
     print(*result_lines(result, _accepting(arguments), session.terminal), sep="\n")
     _summarise(arguments, {str(arguments.targets[0]): result}, [])

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from tracer.analysis.snapshot._tracks cimport Place, Track
+from tracer.analysis.snapshot._tracks cimport Track
 
 
 # This mirrors targets.Holds.
@@ -29,9 +29,10 @@ cdef class Span:
 
 @cython.final
 cdef class Routine:
-    cdef Place place
+    cdef int64_t index
     cdef bint user
     cdef int64_t low, high, realigned_at
     cdef uint64_t alignment
     cdef Track calls, writes
     cdef dict edges
+    cdef list starts, places

@@ -15,8 +15,10 @@ class Span:
 
 
 class Routine:
-    def __init__(self, place, orders=None, offsets=range(0), realigned_at=0, alignment=0):
-        self.place, self.user, self.edges = place, orders is not None, {}
-        self.calls, self.writes = orders or (None, None)
-        self.low, self.high = offsets.start, offsets.stop
+    def __init__(self, index, orders=None, slots=None, top=0, realigned_at=0, alignment=0):
+        self.index, self.user, self.edges = index, orders is not None, {}
         self.realigned_at, self.alignment = realigned_at, alignment
+        if self.user:
+            self.calls, self.writes = orders
+            self.starts, self.high = sorted(slots), top
+            self.low, self.places = self.starts[0], [slots[start] for start in self.starts]

@@ -41,14 +41,16 @@ class Span:
 class Routine:
     """A function. A user's has `orders`, for its calls and for those with its writes.
 
-    Its frame covers `offsets`. Below `realigned_at`, it is aligned to `alignment`.
+    `slots` names its frame's bytes by their first offsets, up to `top`.
+    Below `realigned_at`, it is aligned to `alignment`.
     """
 
     def __init__(
         self,
-        place: Place,
+        index: int,
         orders: tuple[Track, Track] | None = None,
-        offsets: range = ...,
+        slots: dict[int, Place] | None = None,
+        top: int = 0,
         realigned_at: int = 0,
         alignment: int = 0,
     ) -> None: ...

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 @cython.final
 cdef class Place:
     cdef readonly uint64_t start, end, key
-    cdef readonly object meaning
+    cdef readonly object name
     cdef bint has_offsets
 
 

@@ -10,8 +10,8 @@ _SECOND = cython.declare(uint64_t, 0x94D049BB133111EB)
 
 
 class Place:
-    def __init__(self, start, end, key, meaning, has_offsets=False):
-        self.start, self.end, self.key, self.meaning = start, end, key, meaning
+    def __init__(self, start, end, key, name, has_offsets=False):
+        self.start, self.end, self.key, self.name = start, end, key, name
         self.has_offsets = has_offsets
 
 

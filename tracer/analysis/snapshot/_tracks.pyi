@@ -7,10 +7,10 @@ class Place:
     end: int
     key: int
     """The hash of the name."""
-    meaning: str | int | None
-    """The name, or a user function's index for its frame. None: these are no addresses."""
+    name: str | None
+    """None if these are no addresses."""
     def __init__(
-        self, start: int, end: int, key: int, meaning: str | int | None, has_offsets: bool = False
+        self, start: int, end: int, key: int, name: str | None, has_offsets: bool = False
     ) -> None: ...
 
 Kept: TypeAlias = tuple[int, int, int, int, int, Place | None]

@@ -1,6 +1,8 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Adds each write of user code to the track of the variable or member that it lands in."""
 
+from bisect import bisect_right
+
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.tracer.analysis.snapshot import _parts as p
@@ -99,7 +101,7 @@ class Walk:
         is_own: cython.bint = owner is self.writer
         key: uint64_t = self.now.pc
         if not is_own:
-            key = mix(mix(key) + (0 if owner is None else owner.pc + owner.routine.place.key)) >> 1
+            key = mix(mix(key) + (0 if owner is None else mix(owner.pc) + owner.routine.index)) >> 1
         self.site = self.sites.get(key)
         if self.site is None:
             self.site = self.sites[key] = Site()
@@ -108,8 +110,8 @@ class Walk:
         for span in self.site.spans:
             if span.floating or span.low <= offset < span.high:
                 return span
-        frame = None if owner is None else (owner.routine.place.meaning, owner.pc, is_own)
-        span = self.host.span(self.writer.routine.place.meaning, self.now.pc, frame, offset)
+        frame = None if owner is None else (owner.routine.index, owner.pc, is_own)
+        span = self.host.span(self.writer.routine.index, self.now.pc, frame, offset)
         self.site.spans.append(span)
         return span
 
@@ -174,18 +176,20 @@ class Walk:
         by_chance: cython.bint = self.site.numbers > 8 * (self.site.addresses + 1)
         if value < _LOWEST_ADDRESS or value >> 47 or (by_chance and not value >> 32):
             return False
-        return self._place(value).meaning is not None
+        return self._place(value).name is not None
 
     @cython.cfunc
     def _resolve(self, value: cython.pointer[uint64_t]) -> Place:
         """The place that a pointer leads to. The pointer becomes an offset into it."""
         place: Place = self._place(value[0])
-        if place.meaning is None:
+        if place.name is None:
             return None
         owner: Frame = self._owner(value[0])
         if owner is not None:
-            value[0] = owner.offset_of(value[0])
-            return owner.routine.place
+            offset: int64_t = owner.offset_of(value[0])
+            slot: cython.Py_ssize_t = bisect_right(owner.routine.starts, offset) - 1
+            value[0] = offset - cython.cast(int64_t, owner.routine.starts[slot])
+            return owner.routine.places[slot]
         value[0] = value[0] - place.start if place.has_offsets else 0
         return place
 

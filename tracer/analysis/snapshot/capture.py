@@ -10,7 +10,7 @@ from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.walk import is_thunk
 from tracer.analysis.snapshot._parts import Routine, Span
-from tracer.analysis.snapshot._tracks import Place, Track
+from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._walk import Walk
 from tracer.analysis.snapshot.copies import Copies
 from tracer.analysis.snapshot.digest import Digest
@@ -26,8 +26,8 @@ from tracer.analysis.snapshot.model import (
     Snapshot,
 )
 from tracer.analysis.snapshot.names import function_names, key_of
-from tracer.analysis.snapshot.places import Places
-from tracer.analysis.snapshot.spelling import Speller, Target, build_of
+from tracer.analysis.snapshot.places import Places, slot_places
+from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
 from tracer.analysis.snapshot.text import field
 from tracer.record.events import Via
@@ -63,7 +63,6 @@ class Capture:
         self._program = program = trace.program
         self._layouts = Layouts.of(trace)
         self._names = function_names(program)
-        self._speller = Speller(program.arch, self._names, self._frame)
         self._routines: dict[Callee, Routine] = {}
         self._callees: dict[Routine, Callee] = {}
         self._orders: dict[int, tuple[Track, Track]] = {}
@@ -101,7 +100,7 @@ class Capture:
         """One of a series' first few writes, or its watched one, in its first thread."""
         track, target = self._series[key]
         entry = track.tallies[min(track.tallies)].kept[: index + 1][-1]
-        return Write(*entry[:2], self._speller.value(target, entry))
+        return Write(*entry[:2], spell_value(target.leaf, entry))
 
     def is_shared(self, key: SeriesKey) -> bool:
         """Whether several threads write a series."""
@@ -116,9 +115,9 @@ class Capture:
         frame = self._frame(function)
         layout, walk = frame.layout, frame.facts.walk
         self._orders[function] = Track(0, 0), Track(0, 0)
-        offsets = range(-layout.size - layout.red_zone, max([0, *(s.end for s in layout.slots)]))
-        place = Place(0, 0, key_of(name), function)
-        routine = Routine(place, self._orders[function], offsets, walk.realigned_at, walk.alignment)
+        slots, top = slot_places(layout, name), layout.slots[0].end
+        realignment = walk.realigned_at, walk.alignment
+        routine = Routine(function, self._orders[function], slots, top, *realignment)
         self._callees[routine] = Callee(name)
         return routine
 
@@ -169,7 +168,7 @@ class Capture:
         return Span(offsets, origin, part, offset is None, own_bits)
 
     def _library_routine(self, callee: Callee) -> Routine:
-        routine = self._routines.setdefault(callee, Routine(Place(0, 0, 0, None)))
+        routine = self._routines.setdefault(callee, Routine(-1))
         self._callees[routine] = callee
         return routine
 
@@ -204,7 +203,7 @@ class Capture:
         if target.leaf.holds == Holds.NOTHING:
             return Series(key.offset, key.target, times, ())
         kept = [entry for tally in tallies for entry in tally.kept[:SHOWN_VALUES]]
-        values = tuple(self._speller.value(target, entry) for entry in kept[:SHOWN_VALUES])
+        values = tuple(spell_value(target.leaf, entry) for entry in kept[:SHOWN_VALUES])
         digest = str(_digest(track)) if times > SHOWN_VALUES else ""
         return Series(key.offset, key.target, times, values, digest)
 

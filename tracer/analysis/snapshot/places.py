@@ -1,4 +1,4 @@
-"""Names what a pointer leads to, outside the user's frames."""
+"""Names what a pointer leads to."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from bisect import bisect_right
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
+from tracer.analysis.layout.model import Layout
 from tracer.analysis.snapshot._tracks import Place
 from tracer.analysis.snapshot.names import key_of
 from tracer.binary.names import demangle
@@ -99,6 +100,15 @@ class Places:
         lines = (program.line_at(f.start) for f in program.functions if f.user)
         files = [*program.header.sources, *(line.file for line in lines if line)]
         return {PurePosixPath(file).name for file in files}
+
+
+def slot_places(layout: Layout, function: str) -> dict[int, Place]:
+    """By offset, what to call a pointer into each slot of a frame."""
+    names = {
+        slot.offset: slot.name if slot.variable else f"[cfa{slot.offset:+}]"
+        for slot in layout.slots
+    }
+    return {offset: _place(0, 0, f"&{name} in {function}") for offset, name in names.items()}
 
 
 def _place(start: int, end: int, name: str | None) -> Place:

@@ -1,18 +1,14 @@
 """How a snapshot spells a write's target and its value."""
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tracer.analysis.layout.claims import Claim
-from tracer.analysis.layout.labels import FittedFrame
-from tracer.analysis.snapshot._tracks import Place
 from tracer.analysis.snapshot.names import steady_name
-from tracer.analysis.snapshot.targets import Leaf
+from tracer.analysis.snapshot.targets import Holds, Leaf
 from tracer.analysis.snapshot.text import field
 from tracer.analysis.spelling import format_value
-from tracer.arch import Arch
 from tracer.trace.program import Program
 
 if TYPE_CHECKING:
@@ -44,42 +40,24 @@ class Target:
         return name + self.where + " (copied)" * self.leaf.copied
 
 
-class Speller:
-    def __init__(
-        self, arch: Arch, names: Sequence[str], frame_of: Callable[[int], FittedFrame]
-    ) -> None:
-        self._arch, self._names, self._frame_of = arch, names, frame_of
-
-    def value(self, target: Target, kept: "Kept") -> str:
-        """`8`, `[3]='a'`, `&x in main`. Bytes that are not a whole leaf are `+4:2=…`."""
-        _, _, position, size, value, place = kept
-        if not size:
-            return ""
-        type = target.leaf.type
-        prefix, within = _indices(target.leaf, position)
-        is_whole = within == 0 and size == target.leaf.size
-        if within or not (is_whole or place):
-            prefix += f"+{within}:{size}"
-        if place:
-            text = self._pointer(place, value)
-        elif is_whole and type and not type.aggregate:
-            text = format_value(
-                type, value.to_bytes(size, "little"), lambda at, _: _raw(at, size) if at else "NULL"
-            )
-        else:
-            text = _raw(value, size)
-        return field(f"{prefix}={text}" if prefix else text)
-
-    def _pointer(self, place: Place, offset: int) -> str:
-        if not isinstance(place.meaning, int):
-            return f"{place.meaning}+{offset}" if offset else str(place.meaning)
-        offset -= offset >> 63 << 64
-        slot = self._frame_of(place.meaning).layout.slot_at(offset)
-        if slot and slot.name and slot.variable:
-            name = slot.name + (f"+{offset - slot.offset}" if offset > slot.offset else "")
-        else:
-            name = f"[cfa{offset:+}]"
-        return f"&{name} in {self._names[place.meaning]}"
+def spell_value(leaf: Leaf, kept: "Kept") -> str:
+    """`8`, `[3]=7`, `&x in main`. Bytes that are not a whole leaf are `+4:2=…`."""
+    _, _, position, size, value, place = kept
+    if leaf.holds == Holds.NOTHING:
+        return ""
+    prefix, within = _indices(leaf, position)
+    is_whole = within == 0 and size == leaf.size
+    if within or not (is_whole or place):
+        prefix += f"+{within}:{size}"
+    if place:
+        name, inside, frame = str(place.name).partition(" in ")
+        text = f"{name}+{value}{inside}{frame}" if value else str(place.name)
+    elif is_whole and leaf.type and not leaf.type.aggregate:
+        data = value.to_bytes(size, "little")
+        text = format_value(leaf.type, data, lambda at, _: _raw(at, size) if at else "NULL")
+    else:
+        text = _raw(value, size)
+    return field(f"{prefix}={text}" if prefix else text)
 
 
 def build_of(program: Program) -> tuple[str, str]:
