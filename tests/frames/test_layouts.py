@@ -205,3 +205,17 @@ def test_any_claims_settle_into_a_tiling(claims):
     for at, holders in owners.items():
         ranks = [claim.rank for claim in claims if claim.offset <= at < claim.end]
         assert [claim.rank for claim in holders[:1]] == sorted(ranks)[:1]
+
+
+@pytest.mark.parametrize("size", [9000, 90000])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_probing_each_page_changes_no_place(compiler, size, tmp_path):
+    text = f"""
+    #include <unistd.h>
+    int main(void) {{ char big[{size}]; return read(0, big, sizeof big); }}
+    """
+    plain, probed = (
+        tracer.frames(traced(tmp_path, text, f"-O1 {flag}", cc=compiler))["main"]
+        for flag in ("-fno-stack-clash-protection", "-fstack-clash-protection")
+    )
+    assert rows(probed) == rows(plain) and rows(plain)[-1] == ("[rsp]", size, "local", "big")

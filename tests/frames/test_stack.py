@@ -1,5 +1,7 @@
 """Moments, and the picture of the stack at each."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -50,7 +52,7 @@ def test_the_chain_of_saved_frame_pointers(bits):
     frames = user_frames(stack)
     assert [frame.name for frame in frames] == ["main", "outer", "middle", "inner"]
     assert stack.fp == frames[-1].fp
-    for caller, callee in zip(frames, frames[1:], strict=False):
+    for caller, callee in pairwise(frames):
         saved = cell(callee, stack.arch.fp)
         assert (saved.address, saved.points_to) == (callee.fp, caller.fp)
         assert saved.value == f"{caller.name}'s frame"
@@ -62,9 +64,9 @@ def test_the_peak_of_each_sample_shows_every_byte_once(sample):
     stack = tracer.stack(sample.path, flags=[sample.bits[-1], *sample.flags], stack_size=1 << 17)
     cells = [cell for frame in stack.frames for cell in frame.cells]
     assert cells and max(map(len, repr(stack).splitlines())) <= 80
-    for upper, lower in zip(stack.frames, stack.frames[1:], strict=False):
+    for upper, lower in pairwise(stack.frames):
         both = (*upper.cells, *lower.cells) if upper.cells and lower.cells else upper.cells
-        for above, below in zip(both, both[1:], strict=False):
+        for above, below in pairwise(both):
             assert below.address + below.row.size == above.address
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tracer
 from tests.support.layouts import check_variables
-from tests.support.programs import BITS, ROOT, SAMPLES, compile_files
+from tests.support.programs import BITS, ROOT, SAMPLES, compile_files, write_source
 from tracer.analysis.numbers import float_text
 from tracer.analysis.spelling import format_value, quoted
 from tracer.binary.dwarf.types import Type
@@ -88,3 +88,15 @@ def test_any_bytes_give_one_short_printable_line(data):
     array = Type("array", size=len(data), target=char, count=len(data))
     for text in (quoted(data), format_value(array, data), format_value(None, data)):
         assert "\n" not in text and "\x1b" not in text and len(text) < 400
+
+
+def test_an_empty_base_class_takes_no_bytes(tmp_path):
+    text = """
+    struct Empty {};
+    struct Holder : Empty { long *to; };
+    long get(Holder holder, long &other) { return *holder.to + other; }
+    int main() { long n = 0; return get({{}, &n}, n); }
+    """
+    stack = tracer.stack(write_source(tmp_path, text, "program.cc"), at="get")
+    shown = values(stack, "get(Holder, long&)")
+    assert shown["holder.to"] == shown["other"] == "&n in main"

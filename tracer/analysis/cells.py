@@ -139,6 +139,10 @@ class Cells:
         # The caller writes the arguments before the frame opens.
         written = state.written_since(0 if row.offset >= 0 else frame.step, start, size)
         stale = 1 not in written and size > 0 and not _is_inherited(row)
+        if stale and label.role == "outgoing":
+            # Another call passes an argument here.
+            label = Label("padding", None, None, label.slot, None, row.offset, "padding")
+            row = replace(row, label=label)
         value = self._values.labelled(label, data, self._limit, written if 1 in written else None)
         number = int.from_bytes(data, "little") if size == state.arch.word and not stale else 0
         on_stack = any(low <= number < high for low, high in state.stacks)

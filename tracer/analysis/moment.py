@@ -22,7 +22,7 @@ WHERE_HELP = (
 _PATTERNS = {
     "step": r"(?:step[ :=]\s*|@)(?P<number>\d[\d,_]{0,24})",
     "line": r"(?:(?P<name>.*):)?(?P<number>\d{1,9})(?:#(?P<nth>\d{1,18}))?",
-    "function": r"(?P<name>[^#\d][^#]*?)(?:\(\))?(?:#(?P<nth>\d{1,18}))?",
+    "function": r"(?P<name>[^#\d].*?)(?:\(\))?(?:#(?P<nth>\d{1,18}))?",
 }
 _MOST_BLANK_LINES = 20
 
@@ -136,11 +136,12 @@ def _in_function(trace: Trace, where: Where) -> Moment:
         if seen + len(rows) >= where.nth:
             row = int(rows[where.nth - seen - 1])
             function, thread = functions[batch.old[row]], batch.thread[row]
+            name = spellings(function.name)[-1]
             if not function.user:
-                return Moment(batch.step[row], thread, f"on entry to {function.name}")
+                return Moment(batch.step[row], thread, f"on entry to {name}")
             if step := _before_epilogue(trace, batch.frame[row], unfinished=False):
-                return Moment(step, thread, f"just before {function.name} returns")
-            return Moment(_last_step_in(trace, batch.frame[row]), thread, f"in {function.name}")
+                return Moment(step, thread, f"just before {name} returns")
+            return Moment(_last_step_in(trace, batch.frame[row]), thread, f"in {name}")
         seen += len(rows)
     if seen:
         cause = f"{where.name} had only {counted(seen, 'call')}"

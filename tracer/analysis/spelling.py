@@ -127,7 +127,7 @@ class _Speller:
         if len(data) not in (1, 2, 4, 8):
             if is_text(data[:4]) and is_text(data) and 0 not in data[:4]:
                 return quoted(data, limit)
-            size = next(size for size in (4, 2, 1) if len(data) % size == 0)
+            size = 1 if len(data) % 4 else 4
             return self._elements(Type("base", size=size), range(0, len(data), size), limit)
         signed = int.from_bytes(data, "little", signed=len(data) > 1)
         if abs(signed) < _SMALL:

@@ -11,6 +11,9 @@ from tracer.binary.dwarf.functions import Subprogram
 from tracer.record.recording import Function
 from tracer.trace.program import Program
 
+_PAGE = 4096
+_ZERO = "immediate", 0
+
 
 def described(program: Program, function: Function) -> Subprogram | None:
     """A function's debug information, unless it is of a kind that lists no variables."""
@@ -45,6 +48,18 @@ class Facts:
     def calls(self) -> list[Site]:
         """In address order, without those to PIC thunks."""
         return [s for s in self.acts(Act.CALL) if not is_thunk(self.program.functions[s.other])]
+
+    @cached_property
+    def probes(self) -> set[int]:
+        """The stores by which -fstack-clash-protection touches each page as it is reserved."""
+        pages = (site for site in self.acts(Act.MOVE) if site.high - site.low == _PAGE)
+        moves = filter(None, (self.program.instruction_at(site.pc) for site in pages))
+        stores = filter(None, (self.program.instruction_at(move.end) for move in moves))
+        return {
+            store.address
+            for store in stores
+            if store.memory and (store.operands[-1].kind, store.operands[-1].value) == _ZERO
+        }
 
     @cached_property
     def all_accesses(self) -> list[Access]:

@@ -34,7 +34,8 @@ def resting_sp(facts: Facts, linkage: list[Claim]) -> int:
     sites = [*facts.acts(Act.PUSH, Act.MOVE, Act.STORE), *facts.calls]
     for site in sorted(sites, key=lambda site: site.order):
         if site.act == Act.STORE:
-            reserved = reserved and not (site.low == site.sp and is_probe(facts, site.pc))
+            if site.pc in facts.probes:
+                resting, reserved = min(resting, site.low), False
         elif site.act == Act.PUSH and site.sp in saves:
             resting = min(resting, site.sp)
         elif site.motion == Motion.REALIGNS:
@@ -44,14 +45,6 @@ def resting_sp(facts: Facts, linkage: list[Claim]) -> int:
         elif reserved or site.act == Act.PUSH:
             break
     return resting
-
-
-def is_probe(facts: Facts, pc: int) -> bool:
-    """-fstack-clash-protection touches each new page with `or $0, (%rsp)`."""
-    instruction = facts.program.instruction_at(pc)
-    if instruction is None or instruction.mnemonic != "or":
-        return False
-    return instruction.operands[1].kind == "immediate" and instruction.operands[1].value == 0
 
 
 def _saved_registers(facts: Facts) -> Iterator[Claim]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts, described
-from tracer.analysis.layout.linkage import HOME_BYTES, is_probe
+from tracer.analysis.layout.linkage import HOME_BYTES
 from tracer.analysis.layout.model import Role
 from tracer.analysis.layout.sites import Act, Site
 from tracer.analysis.layout.walk import Access
@@ -69,7 +69,7 @@ class WriteClaims:
 
     def _stored(self, site: Site) -> Iterator[Claim]:
         scalar = site.high - site.low <= _WIDEST_STORE
-        if self._in_variable(site.low) or (site.low <= site.sp and is_probe(self._facts, site.pc)):
+        if self._in_variable(site.low) or site.pc in self._facts.probes:
             return
         call = next(iter(self._calls_after(site.pc)), None)
         access = self._accesses.get(site.pc)

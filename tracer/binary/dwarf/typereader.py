@@ -97,7 +97,8 @@ class TypeReader:
         def read_members() -> tuple[Member, ...]:
             with tolerating_damage():
                 members = [self._member(c, locations) for c in die.iter_children() if _is_field(c)]
-                return tuple(member for member in members if member.type.plain is not record)
+                members = [member for member in members if member.type.plain is not record]
+                return tuple(member for member in members if not _is_empty_base(member))
             return ()
 
         kind: TypeKind = "union" if keyword == "union" else "struct"
@@ -162,6 +163,12 @@ def _is_cxx(die: Die) -> bool:
 def _tagged(keyword: str, die: Die) -> str:
     name = name_of(die)
     return name if name and _is_cxx(die) else f"{keyword} {name or '{...}'}"
+
+
+def _is_empty_base(member: Member) -> bool:
+    """It has a size of 1, and yet takes no room."""
+    plain = member.type.plain
+    return not member.name and plain.kind == "struct" and plain.size == 1 and not plain.members
 
 
 def _is_field(die: Die) -> bool:

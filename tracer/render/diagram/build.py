@@ -77,13 +77,14 @@ def picture_diagram(picture: Picture) -> Diagram:
 
 
 def _folded_box(picture: Picture, frame: FramePicture) -> Box:
-    low, size = frame.cfa - frame.size, counted(frame.size, "byte") if frame.size else ""
+    size = counted(frame.size, "byte") if frame.size else ""
     if frame.user:
         label = f"⋮ {counted(frame.count, 'frame')} of {frame.name}"
     else:
         label = frame.name + (f" and {frame.count - 1:,} more" if frame.count > 1 else "")
-    registers = (picture.arch.sp,) * (frame is picture.frames[-1])
-    return Box((f"{low:x}", ""), label, size, registers=registers)
+    if frame is not picture.frames[-1]:
+        return Box(("", ""), label, size)
+    return Box((f"{picture.sp:x}", ""), label, size, registers=(picture.arch.sp,))
 
 
 def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
