@@ -8,7 +8,7 @@ TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += clang
 
-.PHONY: demo setup test-setup build test lint format picture lock sweeps
+.PHONY: demo setup test-setup build test lint format benchmark picture lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -49,6 +49,16 @@ format:
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 	npm run --silent format
+
+benchmark: setup build/qiling/installed ## Time tracer beside its peers: docs/performance.md
+	@scripts/apt-install time valgrind uftrace lua5.4
+	$(BIN)/python -m benchmarks.peers --qiling build/qiling/bin/python
+
+# Qiling needs other releases of tracer's own libraries.
+build/qiling/installed:
+	$(PYTHON) -m venv build/qiling
+	build/qiling/bin/python -m pip install --quiet qiling==1.4.6
+	touch $@
 
 picture: test-setup ## Draw docs/page.png anew
 	$(BIN)/python -m scripts.picture

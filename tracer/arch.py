@@ -1,9 +1,10 @@
 """What differs between i386 and x86-64, as data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arch:
     """One instruction set and its System V ABI."""
 
@@ -23,7 +24,7 @@ class Arch:
     def bits(self) -> int:
         return self.word * 8
 
-    @property
+    @cached_property
     def mask(self) -> int:
         return (1 << self.bits) - 1
 

@@ -36,11 +36,18 @@ def check_mutant(seed):
     """The command gives a result or a refusal. Even seeds damage the ELF file, odd ones DWARF."""
     chance = random.Random(seed)
     command, image = chance.choice(_COMMANDS), _original(chance.choice(_BUILDS))
+    data = _mutated(image, chance, dwarf=seed % 2)
+    return survive(command, "mutant", data, "--max-steps", "300000")
+
+
+def survive(command, name, data, *options):
+    """Give a command a file of these bytes."""
     with tempfile.TemporaryDirectory() as directory:
-        path, log = Path(directory, "mutant"), Path(directory, "stderr")
-        path.write_bytes(_mutated(image, chance, dwarf=seed % 2))
+        path, log = Path(directory, name), Path(directory, "stderr")
+        path.write_bytes(data)
         if not (child := os.fork()):
-            _run_capped([command, str(path), "--max-steps", "300000"], log)
+            os.chdir(directory)
+            _run_capped([command, str(path), *options], log)
         _, ending, usage = os.wait4(child, 0)
         said = log.read_text(errors="replace")
     status = os.waitstatus_to_exitcode(ending)

@@ -11,6 +11,7 @@ from typing import cast
 
 from tracer import api, launch
 from tracer.cli.messages import show_diagnostics, tell
+from tracer.errors import UsageError
 from tracer.host import Host, Input
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
@@ -32,6 +33,8 @@ class Session:
             api.Options, {"tty": tty} | {k: v for k, v in given.items() if v is not None}
         )
         self.request = api.request_for(arguments.targets, self.options)
+        for option in ("output", "file"):
+            _protect(arguments.targets, getattr(arguments, option, None))
         self.terminal = Terminal.of(sys.stdout)
         self._purpose = f"`{arguments.parser.prog}`"
         self._progress = _Progress()
@@ -68,6 +71,11 @@ class Session:
         view = memoryview(data)
         while view:
             view = view[os.write(descriptor, view) :]
+
+
+def _protect(targets: list[Path], output: Path | None) -> None:
+    if output and output.exists() and any(t.exists() and output.samefile(t) for t in targets):
+        raise UsageError(f"{output} is the target itself", "Give the output a name of its own.")
 
 
 def _finished(request: launch.Request, recording: Recording) -> None:

@@ -81,7 +81,8 @@ class Cpu:
 
     @property
     def flags(self) -> int:
-        return int(self.engine.reg_read(x86.UC_X86_REG_EFLAGS))
+        # Unicorn folds its lazy flags into this field whenever it stops.
+        return int(self.state.eflags)
 
     @flags.setter
     def flags(self, value: int) -> None:

@@ -4,10 +4,11 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from signal import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP
 
 from tracer.linux.cpu import Cpu
+from tracer.linux.mappings import Mappings
 from tracer.linux.monitor import Cause, Stop
 from tracer.linux.signals import SI_KERNEL, Pending
 
-_SEGV_MAPERR, _SEGV_ACCERR = 1, 2
+_SEGV_MAPERR, _SEGV_ACCERR, _BUS_ADRERR = 1, 2, 2
 _STACK_SEGMENT, _GENERAL_PROTECTION, _PAGE_FAULT = 12, 13, 14
 _ACCESSES = {PROT_READ: ("read", 4), PROT_WRITE: ("write", 6), PROT_EXEC: ("execute", 20)}
 """In words, and as the error code of a page fault."""
@@ -29,8 +30,14 @@ _TRAPS = {
 _FLOAT_CODES = ((0x01, 7), (0x04, 3), (0x08, 4), (0x12, 5), (0x20, 6))
 
 
-def signal_for(stop: Stop, cpu: Cpu) -> Pending:
+def signal_for(stop: Stop, cpu: Cpu, mappings: Mappings) -> Pending:
     if stop.cause is Cause.PAGE_FAULT:
+        address = stop.address
+        if any(
+            v.start <= address < v.end and v.protection & stop.number for v in mappings.past_end
+        ):
+            cause = f"an access to {address:#x}, past the end of a mapped file"
+            return Pending(SIGBUS, _BUS_ADRERR, address.to_bytes(8, "little"), cause, address)
         return _page_fault(stop, cpu)
     vector = stop.number if stop.number in _TRAPS else _GENERAL_PROTECTION
     number, code, cause = _TRAPS[vector]

@@ -13,6 +13,8 @@ from tracer.linux.userspace import failure
 MOST_WRITABLE = 4 << 30
 """Bytes of writable memory, besides the threads' stacks."""
 
+MOST_VIEWS = 4096
+
 _STACK_ENDS = {4: 0xC000_0000, 8: 0x7FFF_FFFF_F000}
 _STACK_SIZES = range(16 << 10, (1 << 30) + 1)
 _STACK_GAP = 120 << 20
@@ -27,6 +29,7 @@ class View(NamedTuple):
     offset: int
     shared: bool
     writes_back: bool
+    protection: int
 
     def cut(self, start: int, end: int) -> "View":
         start, end = max(start, self.start), min(end, self.end)
@@ -48,6 +51,8 @@ class Mappings:
         """What all threads' stacks take."""
         self.heap = range(0)
         self.views: list[View] = []
+        self.past_end: list[View] = []
+        """Their pages that the files do not reach, which may not be touched."""
         self._ceiling = self._cursor = self._floor = self.stack[0] - _STACK_GAP
         self._highest_break = 0
 
@@ -98,8 +103,8 @@ class Mappings:
         if touched := list(self.views_in(address, end)):
             for view in touched:
                 self.write_back(view)
-            rest = (part for v in self.views for part in (v.cut(0, address), v.cut(end, v.end)))
-            self.views = [part for part in rest if part.start < part.end]
+            self.views = _without(self.views, address, end)
+            self.past_end = _without(self.past_end, address, end)
         self.memory.unmap(address, size)
         if self._cursor < end <= self._ceiling and (end ^ self._cursor) < self.memory.size:
             self._cursor = end
@@ -113,6 +118,26 @@ class Mappings:
         self.views.append(view)
         view.file.is_shown |= view.shared
         self.fill(view)
+        self._withhold_past_end(view)
+
+    def protect(self, address: int, size: int, protection: int) -> None:
+        self.memory.protect(address, size, protection)
+        withheld = [view.cut(address, address + size) for view in self.past_end]
+        self.past_end = _without(self.past_end, address, address + size)
+        for view in withheld:
+            self._withhold_past_end(view._replace(protection=protection))
+
+    def resized(self, file: File) -> None:
+        """Open the pages that a file has grown into."""
+        for view in [view for view in self.past_end if view.file is file]:
+            self.protect(view.start, view.end - view.start, view.protection)
+            self.fill(view)
+
+    def _withhold_past_end(self, view: View) -> None:
+        part = view.cut(view.start + page_up(view.file.size) - view.offset, view.end)
+        if part.start < part.end:
+            self.memory.protect(part.start, part.end - part.start, 0)
+            self.past_end.append(part)
 
     def fill(self, view: View) -> None:
         with self.memory.window(view.start, view.end - view.start) as window:
@@ -125,13 +150,15 @@ class Mappings:
             if data != view.file.read(view.offset, size):
                 view.file.write(view.offset, data)
 
-    def shared_views(self, file: File, offset: int, size: int) -> Iterator[View]:
+    def shared_views(self, file: File, offset: int, size: int) -> list[View]:
         """The parts of shared mappings that show a range of a file."""
+        parts = []
         for view in self.views if file.is_shown else ():
             start = view.start + offset - view.offset
             part = view.cut(start, start + size)
             if view.shared and view.file is file and part.start < part.end:
-                yield part
+                parts.append(part)
+        return parts
 
     def describe(self) -> Iterator[str]:
         """The lines of /proc/self/maps."""
@@ -139,3 +166,8 @@ class Mappings:
         for start, end, protection in self.memory.regions():
             rights = "".join(c if protection >> n & 1 else "-" for n, c in enumerate("rwx"))
             yield f"{start:08x}-{end:08x} {rights}p 00000000 00:00 0 {names.get(start, '')}\n"
+
+
+def _without(views: list[View], start: int, end: int) -> list[View]:
+    parts = (part for view in views for part in (view.cut(0, start), view.cut(end, view.end)))
+    return [part for part in parts if part.start < part.end]

@@ -15,6 +15,8 @@ from tracer.errors import TracerError
 
 PAGE_BITS = 12
 PAGE = 1 << PAGE_BITS
+LOWEST_ADDRESS = 0x1_0000
+"""Linux's usual `mmap_min_addr`."""
 
 # A page's flags: its PROT_* bits, and these.
 MAPPED = 8
@@ -78,16 +80,21 @@ class Memory:
         """Called with a range, part of which was executed, before its mapping changes."""
         self.before_discard: Callable[[int, int], None] = _ignore
         """Called with a range, part of which is watched, before `discard` zeroes it."""
+        self.before_unmap: Callable[[int, int], None] = _ignore
+        """The same, before `unmap` frees it."""
 
     def read(self, address: int, size: int) -> bytes:
         """Read as the kernel does on the guest's behalf."""
-        self.require(address, size, PROT_READ)
+        if self.extent(address, size, PROT_READ) != size:
+            raise BadAddress(address)
         return self.peek(address, size)
 
     def write(self, address: int, data: bytes) -> None:
         """Write as the kernel does on the guest's behalf: checked, and seen by the recorder."""
-        self.require(address, len(data), PROT_WRITE)
-        if data and self._any(address, len(data), WATCHED):
+        size = len(data)
+        if self.extent(address, size, PROT_WRITE) != size:
+            raise BadAddress(address)
+        if size and (self.flags_at(address) & WATCHED or self._any(address, size, WATCHED)):
             self.before_write(address, data)
         self.poke(address, data)
 
@@ -143,10 +150,6 @@ class Memory:
             found.append((start, start + len(run[0]) * PAGE, run[0][0] & _ACCESS))
         return iter(sorted(found))
 
-    def require(self, address: int, size: int, access: int) -> None:
-        if size and not self.allows(address, size, access):
-            raise BadAddress(address)
-
     def can_map(self, address: int, size: int) -> bool:
         """Whether the range fits the arena, and no page of another address shares its place."""
         pages = self._pages(address, size)
@@ -166,8 +169,14 @@ class Memory:
         if size > self.size:
             return None
         top = ((below - 1) & (self.size - 1)) + 1
-        page = self.flags.rfind(bytes(size >> PAGE_BITS), 16, top >> PAGE_BITS)
-        return None if page < 0 else below - top + (page << PAGE_BITS)
+        count, end = size >> PAGE_BITS, top >> PAGE_BITS
+        # `rfind` of all the pages at once takes quadratic time.
+        while (end := self.flags.rfind(b"\0", 0, end) + 1) - count >= LOWEST_ADDRESS >> PAGE_BITS:
+            from_first_used = len(self.flags[end - count : end].lstrip(b"\0"))
+            if not from_first_used:
+                return below - top + (end - count << PAGE_BITS)
+            end -= from_first_used
+        return None
 
     def map(self, address: int, size: int, protection: int) -> None:
         """Put zeroed pages in a range that `can_map`, in place of whatever was there."""
@@ -182,6 +191,8 @@ class Memory:
     def unmap(self, address: int, size: int) -> None:
         """Free a range that `can_map`."""
         if not self.is_free(address, size):
+            if self._any(address, size, WATCHED):
+                self.before_unmap(address, address + size)
             self._change_flags(address, size, keep=0, add=0)
             self.discard(address, size)
 

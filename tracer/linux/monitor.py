@@ -6,6 +6,8 @@ from typing import Protocol
 
 from tracer.binary.elf import Image
 
+SYSCALL_VECTOR = 0x80
+
 
 class Cause(Enum):
     """Why the CPU stopped."""

@@ -14,7 +14,7 @@ from tracer.linux.fs.devices import Randomness, install_system_files
 from tracer.linux.fs.tree import Tree
 from tracer.linux.mappings import Mappings
 from tracer.linux.memory import BadAddress
-from tracer.linux.monitor import Cause, Monitor, Stop
+from tracer.linux.monitor import SYSCALL_VECTOR, Cause, Monitor, Stop
 from tracer.linux.signals import (
     SA_NODEFER,
     SA_RESETHAND,
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from tracer.linux.syscalls.futex import Futexes
 
 _NEVER = 1 << 63
-_BREAKPOINT, _SYSTEM_CALL = 3, 0x80
+_BREAKPOINT = 3
 _MOST_NOTES = 40
 
 
@@ -98,7 +98,7 @@ class Process:
             self._detour.loaded(image, bias)
 
     def run(self) -> Outcome:
-        monitor, shared = self.monitor, self.signals.shared
+        monitor, shared, syscall = self.monitor, self.signals.shared, Cause.SYSCALL
         try:
             self._next_turn()
             while self.outcome is None:
@@ -106,20 +106,22 @@ class Process:
                 if thread.wait or monitor.steps >= self.turn_ends:
                     self._end_turn()
                 elif not ((thread.pending or shared) and self._take_signal()):
-                    self._handle(monitor.run(self.turn_ends))
+                    stop = monitor.run(self.turn_ends)
+                    if stop.cause is syscall:
+                        self._dispatcher.system_call()
+                    else:
+                        self._handle(stop)
             return self.outcome
         finally:
             self._release()
 
     def _handle(self, stop: Stop) -> None:
-        if stop.cause is Cause.SYSCALL:
-            self._dispatcher.system_call()
-        elif stop.cause is Cause.INTERRUPT and stop.number == _SYSTEM_CALL:
+        if stop.number == SYSCALL_VECTOR:
             self._dispatcher.interrupt()
         elif stop.cause is not Cause.DEADLINE and not self._is_detour(stop):
             from tracer.linux.faults import signal_for
 
-            self.signals.force(signal_for(stop, self.cpu), self.thread)
+            self.signals.force(signal_for(stop, self.cpu, self.mappings), self.thread)
 
     # Starting and ending
 

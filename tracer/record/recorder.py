@@ -12,7 +12,7 @@ from tracer.errors import LimitError, TracerError
 from tracer.linux.cpu import Cpu
 from tracer.linux.instructions import special
 from tracer.linux.memory import EXECUTED, PAGE, BadAddress
-from tracer.linux.monitor import Cause, Stop
+from tracer.linux.monitor import SYSCALL_VECTOR, Cause, Stop
 from tracer.linux.world import Outcome
 from tracer.record import buffers
 from tracer.record._hooks import Hooks
@@ -27,7 +27,11 @@ DEFAULT_MAX_STEPS = 2_000_000_000
 _SLICE = 1 << 20
 """Steps between two looks at the progress line and at Ctrl-C."""
 _LONGEST_INSTRUCTION = 15
-_SYSCALL = Stop(Cause.SYSCALL)
+_SYSTEM_CALL_STEPS = 200
+"""A system call takes at least as long as this many steps."""
+_FEWEST_SYSTEM_CALLS = 1_000_000
+_SYSCALL, _OLD_SYSCALL = Stop(Cause.SYSCALL), Stop(Cause.INTERRUPT, SYSCALL_VECTOR)
+_AT_SYSCALL, _AT_INTERRUPT = int(Halt.SYSCALL), int(Halt.INTERRUPT)
 
 
 @dataclass(frozen=True)
@@ -73,12 +77,13 @@ class Recorder:
         self._stacks = Stacks(cpu.memory, self._hooks)
         self._functions: dict[Function, int] = {}
         self._catalog = catalog
-        self._thread = 0
+        self._thread = self._next_pause = self._system_calls = 0
         self._waiting: dict[int, tuple[int, int]] = {}
         self._writer = Store.KERNEL
         self.lacks_hook = self._engine.lacks_hook
         cpu.memory.before_code_change = self._drop_code
         cpu.memory.before_discard = self._stacks.zeroed
+        cpu.memory.before_unmap = self._stacks.unmapped
         if settings.detail is not Detail.FRAMES:
             cpu.memory.before_write = self._record_write
 
@@ -91,13 +96,17 @@ class Recorder:
     def run(self, deadline: int) -> Stop:
         hooks = self._hooks
         while True:
-            self._poll(hooks.steps)
-            self._engine.refresh_pages()
-            halt = hooks.run(max(0, min(deadline, hooks.steps + _SLICE)))
+            if hooks.steps >= self._next_pause:
+                self._pause()
+            if self._memory.stale:
+                self._engine.refresh_pages()
+            halt = hooks.run(deadline if deadline < self._next_pause else self._next_pause)
             if self.failure is not None:
                 raise self.failure
-            if halt == Halt.SYSCALL:
-                return _SYSCALL
+            if halt == _AT_SYSCALL or (halt == _AT_INTERRUPT and hooks.number == SYSCALL_VECTOR):
+                self._system_calls += 1
+                self._next_pause -= _SYSTEM_CALL_STEPS
+                return _SYSCALL if halt == _AT_SYSCALL else _OLD_SYSCALL
             if halt == Halt.DEADLINE and hooks.steps >= deadline:
                 return Stop(Cause.DEADLINE)
             if stop := self._handle(halt, hooks.number):
@@ -215,12 +224,18 @@ class Recorder:
                 self._hooks.select(self._thread, *running)
             self._engine.refresh_pages()
 
+    def _pause(self) -> None:
+        self._poll(self.steps)
+        self._next_pause = self.steps + _SLICE
+        # An endless loop of system calls would take hours to reach the limit on steps.
+        most = max(self._hooks.limit // _SYSTEM_CALL_STEPS, _FEWEST_SYSTEM_CALLS)
+        if self._system_calls > most:
+            raise _endless(f"{most:,} system calls")
+
     def _handle(self, halt: int, number: int) -> Stop | None:
         """Deal with what stopped the engine; the kernel has to if a `Stop` results."""
         pc = self._cpu.pc
         match halt:
-            case Halt.INTERRUPT if number == 0x80:
-                return Stop(Cause.INTERRUPT, number)
             case Halt.INTERRUPT:
                 self._cpu.forget_exception()
                 fault = Stop(Cause.INTERRUPT, number)
@@ -235,10 +250,7 @@ class Recorder:
             case Halt.RETRANSLATE:
                 self._drop_code(pc, pc + number)
             case Halt.LIMIT:
-                raise LimitError(
-                    f"the program was still running after {self._hooks.limit:,} steps",
-                    "If it is meant to run that long, raise --max-steps.",
-                )
+                raise _endless(f"{self._hooks.limit:,} steps")
             case Halt.ENGINE_ERROR if number == UC_ERR_INSN_INVALID:
                 return special.reject(self._cpu, self._instruction())
             case Halt.ENGINE_ERROR:
@@ -277,3 +289,10 @@ class Recorder:
         for page in range(start & -PAGE, end, PAGE):
             if self._memory.allows(page, 1, PROT_EXEC | EXECUTED):
                 self._engine.drop_code(max(page, start), min(page + PAGE, end))
+
+
+def _endless(after: str) -> LimitError:
+    return LimitError(
+        f"the program was still running after {after}",
+        "If it is meant to run that long, raise --max-steps.",
+    )

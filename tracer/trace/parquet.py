@@ -21,8 +21,12 @@ from tracer.workers import Task
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
 _ROWS_AT_ONCE = 1 << 17
-# Splitting numbers into byte planes is both the quickest encoding and the one that zstd likes.
-_ENCODINGS = {field.name: "BYTE_STREAM_SPLIT" for field in FIELDS if "int" in field.type}
+# These often hold few distinct values. Once a dictionary is full, pyarrow writes plain ones.
+_REPETITIVE = ["pc", "value", "old", "registers"]
+_DICTIONARY_BYTES = 64 << 10
+# For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
+_NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
+_ENCODINGS = dict.fromkeys(_NUMBERS, "BYTE_STREAM_SPLIT")
 _ENCODINGS |= {"step": "DELTA_BINARY_PACKED", "thread": "PLAIN"}
 
 
@@ -56,13 +60,14 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
         schema(True),
         compression="zstd",
         compression_level=1,
-        use_dictionary=[*_STRINGS, "registers"],
+        use_dictionary=_STRINGS + _REPETITIVE,
+        dictionary_pagesize_limit=_DICTIONARY_BYTES,
         column_encoding=_ENCODINGS,
         # Version 2 leaves the marks of nulls uncompressed, and they would be most of the file.
         data_page_version="1.0",
         write_statistics=False,
         write_page_checksum=True,
-        write_batch_size=_ROWS_AT_ONCE,
+        write_batch_size=_ROWS_AT_ONCE // 16,
         max_rows_per_page=_ROWS_AT_ONCE,
         store_schema=False,
     ) as writer:

@@ -139,8 +139,10 @@ class File(Node):
         if self.writes_through:
             with self._opened() as descriptor:
                 return os.pwrite(descriptor, data, offset)
+        own, end = self._data, offset + len(data)
         if data:
-            self._private(max(self.size, offset + len(data)))[offset : offset + len(data)] = data
+            own = self._private(max(self.size, end)) if own is None or len(own) < end else own
+            own[offset:end] = data
         return len(data)
 
     def truncate(self, size: int) -> None:

@@ -26,14 +26,9 @@ class OpenFile:
         self.flags = flags
         self.descriptors = 0
         self.position = 0
-
-    @property
-    def reads(self) -> bool:
-        return self.flags & (os.O_ACCMODE | os.O_PATH) in (os.O_RDONLY, os.O_RDWR)
-
-    @property
-    def writes(self) -> bool:
-        return self.flags & (os.O_ACCMODE | os.O_PATH) in (os.O_WRONLY, os.O_RDWR)
+        access = flags & (os.O_ACCMODE | os.O_PATH)
+        self.reads = access in (os.O_RDONLY, os.O_RDWR)
+        self.writes = access in (os.O_WRONLY, os.O_RDWR)
 
     def read(self, size: int) -> bytes:
         raise failure(errno.EINVAL)
@@ -97,6 +92,8 @@ class OpenRegular(Seekable):
     def write_at(self, offset: int, data: bytes) -> int:
         count = self.file.write(offset, data)
         self._tree.touch(self.file)
+        if self._mappings.past_end:
+            self._mappings.resized(self.file)
         for view in self._mappings.shared_views(self.file, offset, count):
             self._mappings.fill(view)
         return count

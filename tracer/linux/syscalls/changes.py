@@ -86,6 +86,7 @@ def link(process: Process, old: Path, path: Path) -> int:
 
 def unlinkat(process: Process, at: Int, path: Path, flags: Int) -> int:
     require(not flags & ~_AT_REMOVEDIR)
+    require(os.path.basename(path) != ".", errno.EINVAL if flags else errno.EISDIR)
     place, node = _occupied(process, at, path)
     _require_removable(process, node, as_directory=bool(flags))
     if (host := host_path(place)) and node.host:
@@ -265,6 +266,7 @@ def _resize(process: Process, node: Node, size: int) -> int:
     if not isinstance(node, File) or size < 0:
         raise failure(errno.EINVAL)
     node.truncate(size)
+    process.mappings.resized(node)
     process.tree.touch(node)
     return 0
 

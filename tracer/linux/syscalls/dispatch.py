@@ -39,7 +39,7 @@ class Dispatcher:
             raise TracerError(
                 "a 32-bit program ran the `syscall` instruction", "Use `int $0x80`, or -m64."
             )
-        registers[_RCX], registers[_R11] = cpu.state.eip, cpu.flags
+        registers[_RCX], registers[_R11] = cpu.state.eip, cpu.state.eflags
         self._complete(self._native.get(registers[_RAX]) or self._bind(X86_64))
 
     def interrupt(self) -> None:

@@ -7,8 +7,8 @@ from tracer.binary.elf import MAGIC, Image
 from tracer.errors import TracerError
 from tracer.linux.fs.open_files import OpenRegular
 from tracer.linux.fs.policy import is_system_library
-from tracer.linux.mappings import View
-from tracer.linux.memory import PAGE, page_down, page_up
+from tracer.linux.mappings import MOST_VIEWS, View
+from tracer.linux.memory import LOWEST_ADDRESS, PAGE, page_down, page_up
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, require
 from tracer.linux.userspace import failure
@@ -16,7 +16,6 @@ from tracer.linux.userspace import failure
 _MAP_TYPE, _MAP_FIXED, _MAP_32BIT, _MAP_FIXED_NOREPLACE = 0xF, 0x10, 0x40, 0x10_0000
 _PROT_GROWSDOWN = 0x0100_0000
 _MREMAP_MAYMOVE, _MREMAP_FIXED = 1, 2
-_LOWEST_ADDRESS = 0x1_0000
 _COPY_CHUNK = 1 << 20
 _KNOWN_ADVICE = frozenset((*range(5), *range(8, 26)))
 
@@ -38,14 +37,13 @@ def mmap(
             file.reads and (file.writes or not (is_shared and access & PROT_WRITE)), errno.EACCES
         )
         require(isinstance(file, OpenRegular) or file.node.name == "zero", errno.ENODEV)
+        require(len(mappings.views) < MOST_VIEWS, errno.ENOMEM)
     require(not access & PROT_WRITE or mappings.affords(size), errno.ENOMEM)
     address = _choose(process, hint, size, flags)
     mappings.unmap(address, size)
     if isinstance(file, OpenRegular):
-        view = View(
-            address, address + size, file.file, offset, is_shared, is_shared and file.writes
-        )
-        _show(process, view, access)
+        sharing = is_shared, is_shared and file.writes
+        _show(process, View(address, address + size, file.file, offset, *sharing, access))
     else:
         process.memory.map(address, size, access)
     return address
@@ -81,7 +79,7 @@ def mprotect(process: Process, address: int, size: int, access: Int) -> int:
         views = mappings.views_in(address, address + size)
         require(all(view.writes_back for view in views if view.shared), errno.EACCES)
         require(mappings.affords(size), errno.ENOMEM)
-    memory.protect(address, size, access)
+    mappings.protect(address, size, access)
     return 0
 
 
@@ -159,11 +157,11 @@ def _choose(process: Process, hint: int, size: int, flags: int) -> int:
     memory = process.memory
     if flags & (_MAP_FIXED | _MAP_FIXED_NOREPLACE):
         require(not hint % PAGE)
-        require(hint >= _LOWEST_ADDRESS, errno.EPERM)
+        require(hint >= LOWEST_ADDRESS, errno.EPERM)
         require(memory.can_map(hint, size), errno.ENOMEM)
         require(not flags & _MAP_FIXED_NOREPLACE or memory.is_free(hint, size), errno.EEXIST)
         return hint
-    if hint >= _LOWEST_ADDRESS and memory.is_free(page_down(hint), size):
+    if hint >= LOWEST_ADDRESS and memory.is_free(page_down(hint), size):
         return page_down(hint)
     low = flags & _MAP_32BIT and process.arch.word == 8
     address = memory.find_free(size, 1 << 31) if low else process.mappings.find_room(size)
@@ -183,16 +181,16 @@ def _move(process: Process, old: int, new: int, size: int, access: int) -> None:
             memory.poke(new + offset, chunk)
 
 
-def _show(process: Process, view: View, access: int) -> None:
+def _show(process: Process, view: View) -> None:
     mappings, file, size = process.mappings, view.file, view.end - view.start
     for other in mappings.shared_views(file, view.offset, size):
         if view.shared and (view.writes_back or other.writes_back):
             process.note("mmap failed with ENODEV: tracer cannot share a page with itself.")
             raise failure(errno.ENODEV)
         mappings.write_back(other)
-    process.memory.map(view.start, size, access)
+    process.memory.map(view.start, size, view.protection)
     mappings.show(view)
-    if access & PROT_EXEC and file.read(0, len(MAGIC)) == MAGIC:
+    if view.protection & PROT_EXEC and file.read(0, len(MAGIC)) == MAGIC:
         _announce_library(process, view)
 
 

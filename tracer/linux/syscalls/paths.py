@@ -29,8 +29,14 @@ def start_of(process: Process, at: int, path: str) -> Directory | None:
 
 def find(process: Process, at: int, path: str, flags: int = 0) -> Node:
     if not path and flags & AT_EMPTY_PATH:
-        return process.tree.cwd if at == AT_FDCWD else process.descriptors[at].node
-    return process.tree.find(path, start_of(process, at, path), not flags & AT_SYMLINK_NOFOLLOW)
+        node = process.tree.cwd if at == AT_FDCWD else process.descriptors[at].node
+    else:
+        node = process.tree.find(path, start_of(process, at, path), not flags & AT_SYMLINK_NOFOLLOW)
+    if node.writes_through and node.host and isinstance(node, File):
+        # The guest may have changed it by another of its names.
+        status = os.lstat(node.host)
+        node.mode, node.links = status.st_mode, status.st_nlink
+    return node
 
 
 def locate(process: Process, at: int, path: str, follow: bool = False) -> Place:

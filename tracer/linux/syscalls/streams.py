@@ -4,6 +4,7 @@ import errno
 import fcntl as commands
 import os
 from collections.abc import Callable
+from itertools import starmap
 from mmap import PROT_READ, PROT_WRITE
 from select import POLLERR, POLLHUP, POLLIN, POLLOUT
 from signal import SIGPIPE
@@ -214,32 +215,32 @@ def _spans(process: Process, vector: int, count: int) -> list[Span]:
     return list(zip(fields[::2], fields[1::2], strict=True))
 
 
-def _usable(process: Process, spans: list[Span], access: int) -> list[Span]:
+def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span], int]:
     """Linux transfers what comes before the first bad page, and fails only if that is nothing."""
-    usable, total = [], 0
+    memory, usable, total = process.memory, [], 0
     for address, size in spans:
-        require(process.memory.is_user_range(address, size), errno.EFAULT)
-        extent = process.memory.extent(address, min(size, _MOST_BYTES - total), access)
-        usable.append((address, extent))
+        extent = memory.extent(address, size, access)
         total += extent
-        if extent < size:
-            require(total, errno.EFAULT)
-            break
-    return usable
+        if extent < size or total > _MOST_BYTES:
+            require(total and memory.is_user_range(address, size), errno.EFAULT)
+            extent -= max(total - _MOST_BYTES, 0)
+            return [*usable, (address, extent)], min(total, _MOST_BYTES)
+        usable.append((address, size))
+    return usable, total
 
 
 def _gather(process: Process, file: OpenFile, spans: list[Span]) -> bytes:
     require(file.writes, errno.EBADF)
-    return b"".join([process.memory.peek(*span) for span in _usable(process, spans, PROT_READ)])
+    return b"".join(starmap(process.memory.peek, _usable(process, spans, PROT_READ)[0]))
 
 
 def _read(
     process: Process, file: OpenFile, source: Callable[[int], bytes], spans: list[Span]
 ) -> int:
     require(file.reads, errno.EBADF)
-    usable = _usable(process, spans, PROT_WRITE)
+    usable, total = _usable(process, spans, PROT_WRITE)
     try:
-        data = source(sum([size for _, size in usable]))
+        data = source(total)
     except BlockingIOError:
         if file.flags & os.O_NONBLOCK:
             raise
@@ -281,7 +282,8 @@ def _write(
 def _positioned(process: Process, descriptor: int, offset: int) -> OpenFile:
     file = process.descriptors[descriptor]
     require(offset >= 0)
-    file.seek(0, os.SEEK_CUR)
+    if not isinstance(file, Seekable):
+        file.seek(0, os.SEEK_CUR)
     return file
 
 

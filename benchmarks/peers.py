@@ -1,0 +1,132 @@
+"""Times tracer beside other tools: `make benchmark`, or `python -m benchmarks.peers JOB...`."""
+
+import argparse
+import contextlib
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import tracer as api
+from benchmarks.measure import PEER_FAILS, Timing, measure, ratio, table, tracer
+from benchmarks.programs import CALL_HEAVY, SMALL, WORKLOADS, Workload
+from tracer.record.events import Kind
+
+Rows = Iterator[Sequence[object]]
+
+LACKEY = ("valgrind", "-q", "--tool=lackey", "--trace-mem=yes", "--log-file=lackey.log")
+MASSIF = ("valgrind", "-q", "--tool=massif", "--stacks=yes", "--massif-out-file=massif.out")
+MEMCHECK = ("valgrind", "-q")
+QILING_SCRIPT = Path(__file__).with_name("qiling_trace.py").absolute()
+
+
+class Jobs:
+    def __init__(self, only: str, qiling: Path | None) -> None:
+        self._workloads = [workload for workload in WORKLOADS if only in str(workload)]
+        self._qiling_python = qiling
+
+    def full(self) -> None:
+        headings = "Workload", "Writes", "`run -o`", "Memory", "Bytes an event"
+        table("Full trace", (*headings, "Lackey", "Smaller by", "Qiling"), self._full())
+
+    def frames(self) -> None:
+        headings = "Workload", "Calls", "Command", "Time", "uftrace record + report"
+        table("Frames alone", (*headings, "uftrace record", "Massif"), self._frames())
+
+    def small(self) -> None:
+        table("A small program", ("Workload", "`run -o`", "Lackey", "Qiling"), self._small())
+
+    def check(self) -> None:
+        headings = "Workload", "`check`", "Memory", "Times `run -o`", "Memcheck"
+        table("Finding bugs", headings, self._check())
+
+    def _full(self) -> Rows:
+        for workload in self._workloads:
+            command, expected, own = _record(workload, repeats=3)
+            writes, events = _count(Kind.WRITE)
+            size, lackey = Path("trace.parquet").stat().st_size, measure([*LACKEY, *command])
+            yield (
+                *(workload, f"{writes / 1e6:.1f} M", f"{own.seconds:.2f} s"),
+                *(f"{own.megabytes:.0f} MB", f"{size / events:.1f}", ratio(lackey, own, expected)),
+                f"{Path('lackey.log').stat().st_size / size:.0f}x",
+                self._beside_qiling(workload, own, repeats=1),
+            )
+
+    def _frames(self) -> Rows:
+        for workload in CALL_HEAVY:
+            program, *arguments = workload.command()
+            record = ["uftrace", "record", "--no-libcall", *workload.command("-pg")]
+            recordings = []
+            for commands in ([record], [record, ["uftrace", "report"]]) * 3:
+                shutil.rmtree("uftrace.data", ignore_errors=True)
+                recordings.append(measure(*commands))
+            alone, both = (min(recordings[n::2], key=lambda t: t.seconds) for n in (0, 1))
+            massif = measure([*MASSIF, program, *arguments], repeats=3)
+            for words in (["run", "--detail", "frames", "-o", "trace.parquet"], ["usage"]):
+                own = tracer(*words, program, "--", *arguments)
+                peers = (ratio(peer, own) for peer in (both, alone, massif))
+                calls = f"{_count(Kind.ENTER)[0] / 1e6:.1f} M"
+                yield workload, calls, f"`{' '.join(words[:4])}`", f"{own.seconds:.2f} s", *peers
+
+    def _small(self) -> Rows:
+        for workload in SMALL:
+            command, expected, own = _record(workload, repeats=10)
+            lackey = ratio(measure([*LACKEY, *command], repeats=10), own, expected)
+            yield workload, f"{own.seconds:.3f} s", lackey, self._beside_qiling(workload, own, 5)
+
+    def _check(self) -> Rows:
+        for workload in self._workloads:
+            (program, *arguments), _, recording = _record(workload, repeats=1)
+            own = tracer("check", program, "--", *arguments, repeats=1)
+            memcheck = measure([*MEMCHECK, program, *arguments])
+            figures = f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB"
+            yield workload, *figures, f"{own.seconds / recording.seconds:.1f}", ratio(memcheck, own)
+
+    def _beside_qiling(self, workload: Workload, own: Timing, repeats: int) -> str:
+        """Qiling cannot run every workload, so it tries a short round first."""
+        if self._qiling_python is None:
+            return "not run"
+        for command, count in ((workload.command(rounds=1), 1), (workload.command(), repeats)):
+            words = [self._qiling_python, QILING_SCRIPT, "qiling.log", *command]
+            verdict = ratio(measure(words, repeats=count), own, _native_output(command))
+            if verdict == PEER_FAILS:
+                break
+        return verdict
+
+
+def _native_output(command: list[str]) -> bytes:
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def _record(workload: Workload, repeats: int) -> tuple[list[str], bytes, Timing]:
+    """The workload's command, its native output, and the time of `run -o`."""
+    program, *arguments = command = workload.command()
+    expected = _native_output(command)
+    own = tracer("run", program, "-o", "trace.parquet", "--", *arguments, repeats=repeats)
+    if own.output != expected:
+        raise SystemExit(f"{workload} printed {own.output!r} under tracer, not {expected!r}")
+    return command, expected, own
+
+
+def _count(kind: Kind) -> tuple[int, int]:
+    """The last trace's events of one kind, and of all kinds."""
+    kinds = b"".join(bytes(batch.kind) for batch in api.load("trace.parquet").batches())
+    return kinds.count(kind), len(kinds)
+
+
+def main() -> None:
+    names = [name for name in vars(Jobs) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(names)}")
+    parser.add_argument("--only", default="", help="the workloads whose names hold this text")
+    parser.add_argument("--qiling", type=Path, metavar="PYTHON", help="a Python that has Qiling")
+    arguments = parser.parse_args()
+    jobs = Jobs(arguments.only, arguments.qiling and arguments.qiling.absolute())
+    with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
+        for name in arguments.jobs or names:
+            getattr(jobs, name)()
+
+
+if __name__ == "__main__":
+    main()

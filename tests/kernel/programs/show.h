@@ -1,0 +1,25 @@
+/* Each program prints what the kernel answers, to be compared with the native run. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SHOW(call) (errno = 0, show(#call, (long)(call)))
+#define WORKS(call) SHOW((long)(call) == -1 ? -1 : 0)
+#define BAD ((void *)16)
+
+static long show(const char *text, long result)
+{
+    printf("%s = %ld %s\n", text, result, result == -1 ? strerror(errno) : "");
+    fflush(stdout);
+    return result;
+}

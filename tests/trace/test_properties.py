@@ -1,0 +1,134 @@
+"""Generated programs keep the trace's invariants, and every format gives the same events back."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tracer
+from tests.support.programs import BITS, LEVELS, compile_text, run_native
+from tests.support.replay import compare_replay, final_memory
+
+HEAD = """
+#include <alloca.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+static jmp_buf *escape;
+static unsigned total;
+static void handler(int number) { volatile int copy = number; total += copy; }
+"""
+# `NEXT` is a function that is defined earlier, so every program ends.
+STATEMENTS = (
+    "total += NEXT(n + 1);",
+    "for (int i = 0; i < 3; i++) total ^= NEXT(i);",
+    "if (n % 3 == 1) return NEXT(n / 2);",
+    "{ volatile char bytes[SIZE]; bytes[n % SIZE] = n; total += bytes[n % SIZE]; }",
+    "{ char *room = alloca(n % 50 + SIZE); memset(room, n, SIZE); total += room[0]; }",
+    "{ volatile long double wide = n; total += wide * 2; }",
+    '{ char text[24]; total += snprintf(text, sizeof text, "%u", total); }',
+    "{ jmp_buf here, *outer = escape; escape = &here; if (!setjmp(here)) NEXT(n); escape = outer; }",
+    "if (escape && total % 3) longjmp(*escape, 1);",
+    "raise(SIGUSR1);",
+)
+bodies = st.lists(st.tuples(st.sampled_from(STATEMENTS), st.integers(1, 5000)), max_size=4)
+
+
+def source_of(functions):
+    text = HEAD + "static unsigned f0(unsigned n) { return n; }\n"
+    for number, body in enumerate(functions, 1):
+        code = " ".join(statement.replace("SIZE", str(size)) for statement, size in body)
+        code = code.replace("NEXT", f"f{number - 1}")
+        text += (
+            f"__attribute__((noipa)) unsigned f{number}(unsigned n) {{ {code} return total; }}\n"
+        )
+    main = f'signal(SIGUSR1, handler); printf("%u", f{len(functions)}(4));'
+    return f"{text}int main(void) {{ {main} }}"
+
+
+def assert_frames_nest(events, word):
+    """Frames open and close in order, and every other event is in the running one."""
+    chain, seen, step = [], set(), 0
+    for event in events:
+        assert event.step >= step
+        step = event.step
+        if event.kind == "enter":
+            assert event.frame not in seen
+            assert event.parent == (chain[-1].frame if chain else None)
+            assert not chain or event.cfa <= chain[-1].cfa
+            chain.append(event)
+            seen.add(event.frame)
+            continue
+        assert event.frame == (chain[-1].frame if chain else 0)
+        if event.kind == "leave":
+            entered = chain.pop()
+            assert event.cfa == entered.cfa
+            assert word <= event.length
+    assert not chain
+
+
+def without_registers(trace, *kinds):
+    return [event._replace(registers=None) for event in trace.events(*kinds)]
+
+
+@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@given(st.lists(bodies, min_size=2, max_size=4), st.sampled_from(BITS), st.sampled_from(LEVELS))
+def test_generated_programs(functions, bits, level):
+    with tempfile.TemporaryDirectory() as directory:
+        program = compile_text(directory, source_of(functions), bits, level, "-static")
+        with final_memory() as memories:
+            trace = tracer.run(program)
+        assert (trace.status, trace.stdout) == (0, run_native(program).stdout)
+        events = list(trace.events())
+        assert compare_replay(events, memories[0])
+        assert_frames_nest(events, trace.arch.word)
+
+        # A level of detail changes what is recorded, never what happens.
+        frames, steps = (tracer.run(program, detail=detail) for detail in ("frames", "steps"))
+        assert without_registers(frames, "enter", "leave") == without_registers(
+            trace, "enter", "leave"
+        )
+        assert list(steps.events("write", "sp")) == list(trace.events("write", "sp"))
+
+        stored = steps
+        for name in ("a.jsonl", "b.parquet", "c.jsonl"):
+            stored.save(Path(directory, name))
+            stored = tracer.load(Path(directory, name))
+            assert stored.table() == steps.table()
+            assert stored.recording == steps.recording
+        assert Path(directory, "a.jsonl").read_bytes() == Path(directory, "c.jsonl").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def long_run(tmp_path_factory):
+    """Both files of a run that fills more batches than the recorder has buffers."""
+    directory = tmp_path_factory.mktemp("long")
+    text = "int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); } int main() { return f(24); }"
+    program = compile_text(directory, text)
+    for name in ("run.parquet", "run.jsonl"):
+        tracer.run(program, output=directory / name)
+    return directory, tracer.run(program)
+
+
+def test_a_long_parquet_file_is_one_plain_table(long_run):
+    directory, trace = long_run
+    assert pq.read_metadata(directory / "run.parquet").num_row_groups > 6
+    assert pq.read_table(directory / "run.parquet").equals(trace.table())
+
+
+def test_each_json_line_is_its_row(long_run):
+    directory, trace = long_run
+    with (directory / "run.jsonl").open() as file:
+        _header, *lines, _program, _exit = file
+    table = trace.table()
+    assert len(lines) == len(table)
+    for row in range(0, len(table), 997):
+        (cells,) = table.slice(row, 1).drop_columns(["data", "registers"]).to_pylist()
+        record = json.loads(lines[row])
+        record |= {name: int(record[name], 16) for name in ("value", "old") if name in record}
+        assert cells == {name: record.get(name) for name in cells}

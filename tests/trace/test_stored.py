@@ -1,0 +1,28 @@
+"""Stored traces: those of every released format open whole, and damaged ones are refused."""
+
+from pathlib import Path
+
+import pytest
+
+import tracer
+from tests.support.trace_mutants import check_trace_mutant
+from tracer.trace.schema import FORMAT
+
+# Each is `tracer run c_samples/bare_start.c -m32 -nostdlib -static --detail steps`. Never remake one.
+STORED = Path(__file__).with_name("formats")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_both_files_of_a_format_open_whole(version):
+    trace, twin = (tracer.load(STORED / f"{version}.{kind}") for kind in ("parquet", "jsonl"))
+    assert trace.table() == twin.table()
+    (call,) = trace.calls("sum")
+    assert (trace.status, call.parent.name, call.size) == (0, "_start", 24)
+    assert trace.stack_at(call.entered, call.cfa, 8) == bytes([1, 0, 0, 0, 2, 0, 0, 0])
+    assert "int total" in str(tracer.frames(trace))
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_damaged_traces():
+    endings = {ending for seed in range(40) for ending in check_trace_mutant(seed)}
+    assert endings == {"results", "refusals"}
