@@ -4,7 +4,7 @@
  *     tracer run c_samples/bare_main.c -m32 -nostdlib --entry main
  */
 
-__attribute__((noipa)) int sum(int a, int b)
+__attribute__((noinline)) int sum(int a, int b)
 {
     int total = a + b;
     return total;

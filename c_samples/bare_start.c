@@ -5,7 +5,7 @@
  *     tracer run c_samples/bare_start.c -m32 -nostdlib
  */
 
-__attribute__((noipa)) int sum(int a, int b)
+__attribute__((noinline)) int sum(int a, int b)
 {
     int total = a + b;
     return total;

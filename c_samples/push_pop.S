@@ -2,7 +2,7 @@
  * Look at the old value of each later write: the call overwrites the 0x11 that was popped,
  * and the callee's push overwrites the 0x22.
  *
- *     tracer run c_samples/push_pop.S -m32
+ *     tracer run c_samples/push_pop.S -m32 --old
  */
 
 #ifdef __x86_64__

@@ -5,7 +5,7 @@ import pytest
 import tracer
 from tests.listing import prototypes
 from tests.listing.against_gdb import compare_calls
-from tests.listing.listings import assert_in_order, calls, listing
+from tests.listing.listings import calls
 from tests.support.programs import BITS, SAMPLES, compile_files, compile_text, write_source
 
 BUILDS = [

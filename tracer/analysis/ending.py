@@ -29,17 +29,15 @@ class Ending:
     stacks: dict[int, list[Position]]
     """Each live thread's open calls, innermost first."""
     pc: int
-    """The instruction at which the run stopped, or the one that jumped out of all code."""
+    """The instruction at which it stopped."""
 
 
 def ending_of(trace: Trace) -> Ending:
     program, recording = trace.program, trace.recording
-    module = program.module_at(recording.pc)
-    jumped_away = recording.outcome.address == recording.pc or not (
-        module or program.read(recording.pc, 1)
-    )
-    state, last_pc = _last_state(trace, before_last_instruction=jumped_away)
-    pc = last_pc if jumped_away else recording.pc
+    # A signal is blamed on the last instruction, which may have trapped or jumped into the void.
+    blamed = recording.outcome.reason == "signal" and not recording.interrupted
+    state, last_pc = _last_state(trace, before_last_instruction=blamed)
+    pc = last_pc if blamed and state.thread == recording.thread else recording.pc
     stacks = {}
     for thread in sorted({*state.thread_sps(), recording.thread}):
         frames = state.frames(thread)

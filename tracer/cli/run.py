@@ -10,8 +10,10 @@ from tracer.cli.messages import tell
 from tracer.cli.session import Session
 from tracer.errors import UsageError
 from tracer.record.recording import Recording
+from tracer.text import printable
 from tracer.trace.trace import Trace
 
+_MOST_STEPS_TO_RUN_AGAIN = 20_000_000
 _LISTING_OPTIONS = {
     "only": "--only",
     "depth": "--depth",
@@ -88,10 +90,25 @@ def _report(
     outcome = recording.outcome
     sys.stdout.flush()
     tell(outcome.message)
-    if trace or not recording.interrupted:
-        trace = trace or api.load(arguments.output)
-        every_thread = outcome.message.startswith("deadlock")
-        ending = ending_of(trace)
-        lines = draw_ending(ending, trace.program, every_thread, arguments.all, arguments.syntax)
-        for line in filter(None, [*lines, outcome.fix]):
-            print(line, file=sys.stderr)
+    if recording.interrupted and not trace:
+        return
+    trace = trace or api.load(arguments.output)
+    every_thread = outcome.message.startswith("deadlock")
+    ending = ending_of(trace)
+    _say(draw_ending(ending, trace.program, every_thread, arguments.all, arguments.syntax))
+    _say(outcome.fix.splitlines())
+    if outcome.reason == "signal" and not recording.interrupted:
+        _say(_stack_bug(session, recording))
+
+
+def _stack_bug(session: Session, recording: Recording) -> list[str]:
+    if recording.steps > _MOST_STEPS_TO_RUN_AGAIN:
+        return ["`tracer check` can tell whether a stack bug is the cause."]
+    from tracer.cli.check import explain_crash
+
+    return explain_crash(session, recording)
+
+
+def _say(lines: list[str]) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)

@@ -6,18 +6,22 @@ from itertools import groupby
 from tracer.analysis.ending import Ending, Position
 from tracer.analysis.repeats import fold_repeats
 from tracer.binary.disassembly import Syntax
+from tracer.render.source import source_text
 from tracer.text import counted, printable
 from tracer.trace.program import Program
 
 _MOST_THREADS = 16
 _MOST_LINES = 40
+_WIDTH = 80
 
 
 def draw_ending(
     ending: Ending, program: Program, every_thread: bool, library: bool, syntax: Syntax
 ) -> list[str]:
     """`library` unfolds the calls within libraries."""
-    lines = [] if every_thread else list(_last_instruction(ending, program, syntax))
+    innermost = ending.stacks[ending.thread][:1]
+    is_folded = every_thread or (innermost and not innermost[0].user and not library)
+    lines = [] if is_folded else [_last_instruction(ending, program, syntax)]
     threads = list(ending.stacks) if every_thread else [ending.thread]
     for thread in threads[:_MOST_THREADS]:
         whose = (
@@ -30,11 +34,12 @@ def draw_ending(
     return [printable(line) for line in lines]
 
 
-def _last_instruction(ending: Ending, program: Program, syntax: Syntax) -> Iterator[str]:
+def _last_instruction(ending: Ending, program: Program, syntax: Syntax) -> str:
     place = program.name_at(ending.pc) or f"{ending.pc:#x}"
     line = program.line_at(ending.pc)
     source = f", {program.path(line.file)}:{line.line}" if line else ""
-    yield f"At {place}{source}: {program.instruction_text(ending.pc, syntax)}"
+    text = program.instruction_text(ending.pc, syntax) if program.read(ending.pc, 1) else ""
+    return f"At {place}{source}: {text}".removesuffix(": ")
 
 
 def _stack(positions: Sequence[Position], program: Program, library: bool) -> Iterator[str]:
@@ -60,11 +65,11 @@ def _position(position: Position, program: Program) -> str:
     name, line = position.function + (" (inlined)" if position.inlined else ""), position.line
     if line is None:
         module = program.module_at(position.pc)
-        where = program.name_at(position.pc) if position.user else module and module.name
+        library = module.name if module and not module.user else "library code"
+        where = program.name_at(position.pc) if position.user else library
         return f"  {name:<19} {where or ''}".rstrip()
-    source = "".join(program.source_lines(line.file)[line.line - 1 : line.line])
-    text = " ".join(source.split())[:60]
-    return f"  {name:<19} {program.path(line.file)}:{line.line}  {text}".rstrip()
+    where = f"  {name:<19} {program.path(line.file)}:{line.line}  "
+    return (where + source_text(program, line, max(_WIDTH - len(where), 30))).rstrip()
 
 
 def _shortened(lines: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from tracer.analysis.story.entries import (
     Switched,
 )
 from tracer.binary.dwarf.lines import Line
+from tracer.render.source import source_text
 from tracer.render.terminal import Terminal, Tone
 from tracer.text import counted, decode, printable
 from tracer.trace.program import Program
@@ -91,19 +92,18 @@ class _Painter:
         if heading == last or (heading is None and last != "prologue"):
             return
         self._headings[depth] = heading
-        text = phase or (line and self._source(line)) or ("body" if last == "prologue" else "")
-        room = self._terminal.width - len(_bars(depth))
+        bars = _bars(depth)
+        text = phase or self._source(line, len(bars)) or "body" * (last == "prologue")
         if text:
-            shortened = text if len(text) <= room else text[: room - 1] + "…"
-            yield _bars(depth) + self._terminal.paint(shortened, "dim" if phase else "blue")
+            yield bars + self._terminal.paint(text, "dim" if phase else "blue")
 
-    def _source(self, line: Line) -> str:
+    def _source(self, line: Line | None, indent: int) -> str:
         """Assembly source would only repeat the instruction."""
-        path = PurePosixPath(line.file)
-        if path.suffix in (".s", ".S"):
+        if line is None or line.file.endswith((".s", ".S")):
             return ""
-        source = self._program.source_lines(line.file)[line.line - 1 : line.line]
-        return printable(" ".join([f"{path.name}:{line.line} ", *"".join(source).split()]).rstrip())
+        where = f"{printable(PurePosixPath(line.file).name)}:{line.line}  "
+        room = self._terminal.width - indent - len(where)
+        return (where + source_text(self._program, line, room)).rstrip()
 
     def _row(self, tree: str, *cells: Cell, continued: str | None = None) -> Iterator[str]:
         """Cells in their columns if the width allows, or else closer together, or wrapped."""

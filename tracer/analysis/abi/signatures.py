@@ -1,5 +1,6 @@
 """Finds the convention that a function obeys, by testing each against its code."""
 
+import re
 from dataclasses import replace
 
 from tracer.analysis.abi.model import Argument, Place, Signature, tie
@@ -7,9 +8,11 @@ from tracer.analysis.abi.observed import Habits, habits_of, observed_signature
 from tracer.analysis.abi.passing import MS_HOME_BYTES, Prototype, rules_of
 from tracer.binary.dwarf.functions import Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, Piece
-from tracer.binary.names import origin
 from tracer.record.recording import Function
 from tracer.trace.program import Program
+
+_CLONE = re.compile(r"\.(isra|constprop|part)\.")
+_NESTED = re.compile(r"\w+\.\d+")
 
 
 def signature_of(program: Program, function: Function) -> Signature:
@@ -21,6 +24,9 @@ def signature_of(program: Program, function: Function) -> Signature:
     stated = [_stated(parameter, entry) for parameter in described.parameters]
     if not _is_private(function, described) and not _is_disputed(program, function, described):
         habits = habits_of(program, function.start, whole=False)
+        if _NESTED.fullmatch(function.name):
+            # It brings the enclosing function's frame, and no argument.
+            habits.reads.pop("ecx", None)
         if signature := _best_fit(program, described, stated, habits):
             return signature
     # The optimiser passes arguments as it likes to a clone or a static function.
@@ -32,7 +38,7 @@ def signature_of(program: Program, function: Function) -> Signature:
 def _is_private(function: Function, described: Subprogram) -> bool:
     """Whether parameters may have been dropped. gcc renames such a function; clang does not."""
     if "clang" not in described.producer or described.external:
-        return origin(function.name) != function.name or "[clone" in function.name
+        return bool(_CLONE.search(function.name))
     pieces = [parameter.pieces_at(described.entry) for parameter in described.parameters]
     unoptimised = pieces and all(each and each[0].kind == "memory" for each in pieces)
     return not unoptimised

@@ -109,14 +109,28 @@ class CallTeller:
     def _make_remark(self, function: Function, via: Via, site: int, shown: bool) -> str:
         scene, words = self._scene, [_BEGINNINGS.get(via, "")]
         if function.user:
-            line = scene.line_at(function.start)
-            words.append(f"{PurePosixPath(line.file).name}:{line.line}" if line else "")
+            words.append(self._definition(function))
             words += scene.layouts.signature_of(function).description, "folded" * (not shown)
         else:
-            module = function.module
-            words.append(self._program.modules[module].name if module else "library code")
+            words.append(self._home(function))
             words.append("through the PLT" * scene.instruction(site).endswith("@plt"))
         return ", ".join(filter(None, words))
+
+    def _definition(self, function: Function) -> str:
+        first, described = self._scene.line_at(function.start), self._program.subprogram(function)
+        if first is None:
+            return ""
+        # Optimised code may begin with a line that was inlined from a header.
+        entry = function.start - self._program.bias(function)
+        if described and described.inlined_at(entry):
+            return PurePosixPath(described.unit).name
+        return f"{PurePosixPath(first.file).name}:{(described and described.line) or first.line}"
+
+    def _home(self, function: Function) -> str:
+        if function.module is None:
+            return "in no file"
+        module = self._program.modules[function.module]
+        return "library code" if module.user else module.name
 
     def _places(self) -> Iterator[str]:
         signature = self._scene.layouts.signature_of(self._scene.frame.function)

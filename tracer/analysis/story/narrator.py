@@ -129,7 +129,10 @@ class _Narrator:
     def _plain(self, depth: int, pc: int) -> Acted:
         scene = self._scene
         reason = scene.reasons.instruction(scene.frame.function, pc)
-        return Acted(depth, scene.instruction(pc), "", reason, scene.line_at(pc))
+        instruction, fp = scene.program.instruction_at(pc), scene.arch.fp
+        marks = reason.phase == "prologue" and instruction and instruction.writes == {fp}
+        effect = f"{fp} ← {scene.arch.sp}" if marks else ""
+        return Acted(depth, scene.instruction(pc), effect, reason, scene.line_at(pc))
 
     def _signal_frame(self, burst: Burst) -> Acted:
         self._burst = None
@@ -149,12 +152,10 @@ class _Narrator:
         """Setting the frame pointer is no event, but no prologue makes sense without it."""
         scene = self._scene
         pushed = scene.program.instruction_at(scene.state.pc) if burst.pick.shown else None
-        if pushed and scene.selection.detail < Detail.STEPS:
-            following = scene.program.instruction_at(pushed.end)
-            if following and following.writes == {scene.arch.fp}:
-                entry = self._plain(burst.pick.depth + 1, pushed.end)
-                if entry.reason.phase:
-                    yield replace(entry, effect=f"{scene.arch.fp} ← {scene.arch.sp}")
+        if pushed and pushed.mnemonic == "push" and scene.selection.detail < Detail.STEPS:
+            following = self._plain(burst.pick.depth + 1, pushed.end)
+            if following.effect:
+                yield following
 
     def _announced(self, told: Iterable[Entry]) -> Iterator[Entry]:
         """Count the entries, and say first if they belong to another thread than the last."""

@@ -51,7 +51,9 @@ class Reasons:
             return Reason("prologue", prologue[pc] or "reserves the frame")
         if instruction is None:
             return Reason()
-        if phases.is_epilogue(self._program, instruction, self._saved(function)):
+        # With nothing reserved, a last `add` can only be removing arguments.
+        removes = instruction.mnemonic == "add" and "" not in prologue.values()
+        if not removes and phases.is_epilogue(self._program, instruction, self._saved(function)):
             return Reason("epilogue", self._epilogue(function, instruction))
         if instruction.mnemonic != "call":
             return Reason("", self._access(function, instruction))
