@@ -51,7 +51,6 @@ def test_prints_what_it_does_natively(name, flags, bits, tmp_path):
             for bits in BITS
             for text in ("hlt", "ud2", "int $0", "int $3", "in $1, %al")
         ),
-        ("-m32", "syscall"),
         ("-m64", "pushf; orl $0x100, (%rsp); popf; nop; nop"),
         ("-m32", "sub $4, %esp; movaps %xmm0, (%esp)"),
         ("-m32", "mov $0x10, %eax; mov %eax, %ds"),
@@ -80,7 +79,8 @@ def test_dies_as_it_does_natively(bits, text, tmp_path):
         ("-m64", "vpaddd %zmm0, %zmm1, %zmm2", "`vpaddd", "-mavx512f,"),
         ("-m64", "vaddsh %xmm0, %xmm1, %xmm2", "62 f5 76 08 58", "-mavx512f,"),
         ("-m64", "sha1msg1 %xmm0, %xmm1", "`sha1msg1", "-msha,"),
-        ("-m32", "sysenter", "`sysenter`", "assembly code"),
+        ("-m32", "sysenter", "`sysenter`", "int $0x80"),
+        ("-m32", "syscall", "`syscall`", "int $0x80"),
         ("-m64", "mov %ss, %eax; mov %eax, %ds", "%ds`", "assembly code"),
     ],
 )

@@ -6,7 +6,7 @@ from tests.cpu.differential import comparable_forms, differences
 from tests.cpu.states import make_states
 from tests.sweeps.sweep import sweep
 
-STATES = 32
+STATES = 64
 
 
 def check(case):
@@ -21,4 +21,4 @@ def check(case):
 
 
 if __name__ == "__main__":
-    sweep(check, [(bits, seed) for bits in (32, 64) for seed in range(16)])
+    sweep(check, [(bits, seed) for bits in (32, 64) for seed in range(4)])

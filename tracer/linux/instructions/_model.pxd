@@ -17,6 +17,7 @@ cdef enum:
 
 cdef enum:
     EXCEPTIONS = 0x3F        # the same six bits in MXCSR and in the x87 status and control words
+    INVALID = 0x1
     UNDERFLOW = 0x10
     STACK_FAULT = 0x41
     PENDING = 0x8080

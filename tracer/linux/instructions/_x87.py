@@ -7,6 +7,7 @@ from cython.cimports.tracer.linux.instructions import _model as m
 from cython.cimports.tracer.linux.instructions._model import Call, Core, Extended, Fpu, Helper
 
 _INDEFINITE = cython.declare(Extended, Extended(0xC000000000000000, 0xFFFF))
+_QUIET = cython.declare(uint64_t, 0x4000000000000000)
 
 
 def runner():
@@ -70,10 +71,13 @@ def _compute(
     """Run the host's instruction, and bring the guest's status word up to date."""
     # Underflow is left as it is: unmasked, it covers exact results too.
     operands.control = fpu.control | m.EXCEPTIONS & ~m.UNDERFLOW
-    operands.status, operands.unseen = 0, ~(fpu.status & fpu.control & m.EXCEPTIONS)
+    operands.status, operands.unseen = 0, ~(fpu.status & fpu.control & m.EXCEPTIONS) | m.INVALID
     if helper.code:
         cython.cast(m.X87Code, helper.code)(operands)
     status: uint16_t = operands.status
+    if helper.outputs[0] == m.FT0 and status & m.INVALID:
+        # Loading made a signalling NaN quiet; the operation that follows must see it as it was.
+        operands.values[0].significand &= ~_QUIET
     conditions: uint16_t = helper.conditions
     if _has_register_result(helper) and (fault or operands.values[0].exponent | 0x8000 == 0xFFFF):
         # Without a number there is no quotient, and the host's codes are left from earlier.

@@ -29,6 +29,7 @@ _DROP_FLAG = (
     "-march=native. tracer runs everything up to -march=x86-64-v2."
 )
 _NOT_COMPILED = "Compilers do not emit it: take it out of the program's assembly code."
+_SYSTEM_CALLS = "Make system calls with `int $0x80` at -m32, and with `syscall` at -m64."
 _AT_THE_EDGE = (
     "Its operand is at the very end of mapped memory, and the emulator reads past it. "
     "Leave 16 bytes after the data, or build with -O0."
@@ -76,6 +77,8 @@ def reject(cpu: Cpu, instruction: Instruction) -> Stop:
         flag = "-mavx"
     elif instruction.mnemonic in ("", "ud0", "ud1", "ud2") or instruction.code.startswith(_LOCK):
         return INVALID_OPCODE
+    elif instruction.mnemonic in ("syscall", "sysenter"):
+        raise _refusal(cpu, instruction, _SYSTEM_CALLS)
     raise _refusal(cpu, instruction, _DROP_FLAG.format(flag) if flag else _NOT_COMPILED)
 
 
