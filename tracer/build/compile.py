@@ -21,6 +21,7 @@ from tracer.build.paths import SourceNames, argument, normalised, prerequisites
 from tracer.build.toolchain import CompileError, cxx_driver, run_compiler
 from tracer.errors import TracerError
 
+_ASSEMBLY = (".s", ".S", ".sx")
 _LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
 _NO_START = "cannot find entry symbol _start"
 _SYSTEM_LIBRARIES = re.compile(r"/(usr/)?lib(32|64)?/")
@@ -125,6 +126,7 @@ class _Build:
             self.recipe.compiler,
             *spell(flag for flag in self.flags if not flag.option.startswith(_LINKER_OPTIONS)),
             *self._reproducible(),
+            *(self.names.assembler_flags(readable) if source.suffix in _ASSEMBLY else []),
             *self._keep_entry(source),
             *(["-MMD", "-MF", str(rule)] if source.suffix != ".s" else []),
             *("-c", argument(readable), "-o", str(output)),

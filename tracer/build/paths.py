@@ -43,6 +43,12 @@ class SourceNames:
             f"-f{use}-prefix-map={old}={new}" for old, new in maps for use in ("debug", "macro")
         ]
 
+    def assembler_flags(self, source: Path) -> list[str]:
+        """The assembler maps a source's directory, which has no final slash, and not its path."""
+        typed = argument(source)
+        old, new = os.path.dirname(typed), os.path.dirname(self.name(typed))
+        return [f"-fdebug-prefix-map={old}={new}"] if old != new else []
+
     def portable(self, flag: Flag) -> Flag:
         """The flag without a host path."""
         if flag.value and flag.option in _PATH_OPTIONS:
