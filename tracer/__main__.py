@@ -1,5 +1,40 @@
-"""`python -m tracer`."""
+"""The `tracer` process: `cli.main`, in an interpreter that is tuned to start and stop quickly."""
 
-from tracer.cli.main import main
+import gc
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
 
-raise SystemExit(main())
+# pyarrow imports each of these if it can, and tracer uses none of them through it.
+_UNUSED = ("numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
+
+
+def script() -> None:
+    gc.set_threshold(50_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        if sys.argv[1:2] == ["run"] and any(word.endswith(".parquet") for word in sys.argv):
+            _import_bare_pyarrow()
+        from tracer.cli.main import main
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    status = main()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    # Every file is closed by now, and freeing the rest would only take time.
+    os._exit(status)
+
+
+def _import_bare_pyarrow() -> None:
+    """What it leaves out would be a third of a small run."""
+    hidden = [name for name in _UNUSED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import_module("pyarrow.parquet")
+    for name in hidden:
+        del sys.modules[name]
+
+
+if __name__ == "__main__":
+    script()

@@ -3,12 +3,15 @@
 import json
 import random
 import tempfile
+from contextlib import chdir, redirect_stdout
 from functools import cache
+from io import StringIO
 from pathlib import Path
 
 import tracer
 from tests.support.mutants import survive
 from tests.support.programs import SAMPLES
+from tracer.cli.main import main
 
 _COMMANDS = (
     *(("run",), ("frames",), ("usage",), ("check",), ("stack", "--at", "peak")),
@@ -32,9 +35,13 @@ def check_trace_mutant(seed):
 def _originals(bits):
     trace = tracer.run(SAMPLES / "bare_start.c", flags=f"{bits} -nostdlib -static", detail="steps")
     with tempfile.TemporaryDirectory() as directory:
-        for name in ("trace.parquet", "trace.jsonl"):
-            trace.save(Path(directory, name))
-        return {path.name: path.read_bytes() for path in Path(directory).iterdir()}
+        paths = [Path(directory, name) for name in ("trace.parquet", "trace.jsonl")]
+        for path in paths:
+            trace.save(path)
+        # Each command also runs once on a whole file, which loads its modules before any fork.
+        with chdir(directory), redirect_stdout(StringIO()):
+            assert not any(main([name, "trace.jsonl", *options]) for name, *options in _COMMANDS)
+        return {path.name: path.read_bytes() for path in paths}
 
 
 def _with_noise(data, chance):
@@ -51,7 +58,7 @@ def _with_odd_record(data, chance):
     while chance.random() < 0.9 and holder[key] and isinstance(holder[key], dict | list):
         holder = holder[key]
         key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    old, other = holder[key], chance.choice(records)
+    old, other = holder[key], json.loads(chance.choice(data.splitlines()))
     near = old + chance.choice((-8, -1, 1, 8, 1 << 20)) if type(old) is int else other
     borrowed = other.get(key) if isinstance(key, str) else other
     holder[key] = chance.choice((near, borrowed, chance.choice(_ODD_VALUES)))

@@ -32,7 +32,7 @@ STATEMENTS = (
     "{ char *room = alloca(n % 50 + SIZE); memset(room, n, SIZE); total += room[0]; }",
     "{ volatile long double wide = n; total += wide * 2; }",
     '{ char text[24]; total += snprintf(text, sizeof text, "%u", total); }',
-    "{ jmp_buf here, *outer = escape; escape = &here; if (!setjmp(here)) NEXT(n); escape = outer; }",
+    "{ jmp_buf here, *old = escape; escape = &here; if (!setjmp(here)) NEXT(n); escape = old; }",
     "if (escape && total % 3) longjmp(*escape, 1);",
     "raise(SIGUSR1);",
 )

@@ -8,7 +8,7 @@ import tracer
 from tests.support.trace_mutants import check_trace_mutant
 from tracer.trace.schema import FORMAT
 
-# Each is `tracer run c_samples/bare_start.c -m32 -nostdlib -static --detail steps`. Never remake one.
+# Never remake one. Each is c_samples/bare_start.c with -m32 -nostdlib -static --detail steps.
 STORED = Path(__file__).with_name("formats")
 
 

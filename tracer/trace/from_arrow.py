@@ -53,18 +53,18 @@ def _is_any(kinds: Cells, wanted: tuple[Kind, ...]) -> NDArray[np.bool_]:
 def _cells(column: pa.Array, field: Field) -> Cells:
     """The column's numbers. What stands in place of a null is arbitrary."""
     if field.type == "bool":
-        marks: Cells = column.fill_null(False).to_numpy(zero_copy_only=False).view(np.uint8)
-        return marks * np.uint8(field.choices.index(True))
+        return numbers_of(column.fill_null(False).cast(pa.uint8())) * field.choices.index(True)
     if field.choices:
         column = column.dictionary_encode()
         words = column.dictionary.to_pylist()
         _require(set(words) <= set(field.choices), f"an event has an unknown {field.name}")
         numbers = np.array([field.choices.index(word) for word in words], np.uint8)
-        return numbers.take(_raw(column.indices), mode="clip")
-    return _raw(column)
+        return numbers.take(numbers_of(column.indices), mode="clip")
+    return numbers_of(column)
 
 
-def _raw(column: pa.Array) -> Cells:
+def numbers_of(column: pa.Array) -> Cells:
+    """Unlike `to_numpy`, this takes nulls, and needs no pyarrow that knows of NumPy."""
     width = column.type.bit_width // 8
     return np.frombuffer(column.buffers()[1], f"u{width}", len(column), column.offset * width)
 

@@ -12,7 +12,7 @@ import pyarrow.json
 
 from tracer.record.events import Batch
 from tracer.trace import metadata
-from tracer.trace.from_arrow import to_batch
+from tracer.trace.from_arrow import numbers_of, to_batch
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.schema import FIELDS, Field, Style, slot_names
 
@@ -82,9 +82,9 @@ class Reader:
         found = []
         for slot, texts in zip(self._slots.values(), registers.flatten(), strict=True):
             if texts.null_count < len(texts):
-                rows = np.flatnonzero(texts.is_valid())
+                rows = numbers_of(pc.indices_nonzero(texts.is_valid()))
                 rank = np.bitwise_count(masks[rows])
-                found.append((rows, rank, texts.drop_null().cast(pa.uint64()).to_numpy()))
+                found.append((rows, rank, numbers_of(texts.drop_null().cast(pa.uint64()))))
                 masks[rows] |= np.uint64(1 << slot)
         starts = np.zeros(len(masks) + 1, np.int32)
         np.cumsum(np.bitwise_count(masks) + (masks > 0), dtype=np.int32, out=starts[1:])
