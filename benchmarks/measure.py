@@ -18,6 +18,7 @@ Command = Sequence[object]
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    processor_seconds: float
     megabytes: float
     """Peak resident memory."""
     status: int
@@ -30,7 +31,8 @@ def measure(*commands: Command, repeats: int = 1) -> Timing:
     for _ in range(repeats):
         parts = [_run(command) for command in commands]
         seconds, status = sum(p.seconds for p in parts), max(p.status for p in parts)
-        rounds.append(Timing(seconds, max(p.megabytes for p in parts), status, parts[0].output))
+        busy, memory = sum(p.processor_seconds for p in parts), max(p.megabytes for p in parts)
+        rounds.append(Timing(seconds, busy, memory, status, parts[0].output))
     return min(rounds, key=lambda timing: timing.seconds)
 
 
@@ -56,11 +58,12 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]])
 
 
 def _run(command: Command) -> Timing:
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as memory:
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as usage:
         # A child of this large process would inherit its peak, so GNU time stands between.
-        words = ["time", "--quiet", "--format=%M", f"--output={memory.name}", *map(str, command)]
+        words = ["time", "-q", "--format=%U %S %M", f"--output={usage.name}", *map(str, command)]
         start = time.perf_counter()
         status = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         seconds = time.perf_counter() - start
         head = os.pread(output.fileno(), 4096, 0)
-        return Timing(seconds, int(memory.read()) / 1024, abs(status), head)
+        user, system, kilobytes = map(float, usage.read().split())
+        return Timing(seconds, user + system, kilobytes / 1024, abs(status), head)
