@@ -310,7 +310,8 @@ class Hooks:
                 frames.find_stack(calls, sp)
                 frames.enter(calls, target, m.VIA_START, sp)
             return
-        self._settle(segment.count)
+        if self.next_move < segment.move_count:
+            self._settle(segment.count)
         self.segment = cython.NULL
         self.steps += segment.count
         calls.log.step, calls.log.pc = self.steps, segment.last
@@ -504,7 +505,8 @@ class Hooks:
     def _reach_instruction(self) -> cython.int:
         """Bring the log up to the instruction that is accessing memory."""
         index: cython.int = self._index_of(self.eip[0])
-        self._settle(index)
+        if self.next_move < self.segment.move_count:
+            self._settle(index)
         self._stand_at(index)
         return index
 

@@ -45,17 +45,25 @@ def attach_registers(log, kind):
     count: cython.int = 1
     slot: cython.int
     packed[0] = 0
-    for slot in range(16 if machine.word == 8 else 8):
+    registers: cython.pointer[uint64_t] = machine.registers
+    mask: uint64_t = machine.mask
+    for slot in range(8):
         if slot != RSP:
-            count = _pack(log, packed, count, slot, machine.registers[slot] & machine.mask)
+            count = _pack(log, packed, count, slot, registers[slot] & mask)
+    if machine.word == 8:
+        for slot in range(8, 16):
+            count = _pack(log, packed, count, slot, registers[slot])
     # xmm0-7 carry arguments; xmm0-1 and st0-1 carry results (AMD64 ABI 3.2.3).
-    halves: cython.int = 16 if kind == ENTER else 4 if kind == LEAVE else 0
-    for slot in range(halves):
-        half: uint64_t = machine.xmm[(slot >> 1) * 8 + (slot & 1)]
-        count = _pack(log, packed, count, FIRST_XMM_SLOT + slot, half)
+    vectors: cython.int = 8 if kind == ENTER else 2 if kind == LEAVE else 0
+    for slot in range(vectors):
+        held: cython.pointer[uint64_t] = machine.xmm + 8 * slot
+        first: cython.int = FIRST_XMM_SLOT + 2 * slot
+        if held[0] ^ log.reported[first] | held[1] ^ log.reported[first + 1]:
+            count = _pack(log, packed, count, first, held[0])
+            count = _pack(log, packed, count, first + 1, held[1])
     if kind == LEAVE and not machine.x87_empty[machine.x87_top[0] & 7]:
         for slot in range(4):
-            half = machine.x87[((machine.x87_top[0] + (slot >> 1)) & 7) * 2 + (slot & 1)]
+            half: uint64_t = machine.x87[((machine.x87_top[0] + (slot >> 1)) & 7) * 2 + (slot & 1)]
             half = half & 0xFFFF if slot & 1 else half
             count = _pack(log, packed, count, FIRST_X87_SLOT + slot, half)
     if count > 1:
