@@ -16,6 +16,7 @@ from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.findings import draw_findings
 from tracer.text import counted, printable
+from tracer.trace.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     ignored, session = known_rules(arguments.ignore), Session(arguments)
-    fold, _, recording = session.fold(Detail.STEPS, lambda program: Check(program, ignored))
+    started: list[Check] = []
+
+    def start(program: Program) -> Check:
+        started.append(Check(program, ignored))
+        return started[0]
+
+    try:
+        fold, _, recording = session.fold(Detail.STEPS, start)
+    except KeyboardInterrupt:
+        # An overrun that resets its own loop counter runs until it is stopped.
+        if started and not (arguments.json or arguments.sarif):
+            print(*draw_findings(started[0].finish(None), session.terminal), sep="\n")
+        raise
     findings, outcome = fold.finish(recording), recording.outcome
     if arguments.json:
         ending = {"reason": outcome.reason, "status": outcome.status}

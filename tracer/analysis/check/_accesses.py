@@ -194,7 +194,7 @@ def _check_operand(m):
         if through.kind == k.OBJECT:
             operation.variable, operation.owner = through.variable, through.function
             return
-    if m.in_frame and m.access.writes and not frame.switched and operation.subscript.entry < 0:
+    if m.in_frame and m.access.writes and not frame.switched:
         if address + m.access.size > frame.cfa:
             suspect(m, k.ABOVE_FRAME, cython.NULL, 0)
         elif address + m.red_zone < frame.sp:
@@ -273,8 +273,7 @@ def _check_guards(m, cells):
             continue
         slot: uint64_t = _guarded_slot(m, frame, address)
         victim = cython.declare(Pointer)
-        victim.kind, victim.start, victim.variable = k.LOOSE, slot, cython.NULL
-        victim.frame, victim.id, victim.function = frame, frame.id, frame.function
+        pointers.into_frame(frame, cython.address(victim), k.LOOSE, slot)
         reason: uint8_t = k.RETURN_ADDRESS if slot == frame.cfa - m.word else k.SAVED_REGISTER
         suspect(m, reason, cython.address(victim), slot)
         frame.damaged = True

@@ -74,7 +74,7 @@ def enter(m, id, cfa, index, via):
         _enter_user(m, frame, from_user)
     elif from_user and frame.user:
         _enter_library(m, frame)
-    m.previous, m.pushed_origin = cython.NULL, 0
+    m.previous, m.pushed_origin, m.unread = cython.NULL, 0, 0
 
 
 def leave(m, via):
@@ -116,6 +116,8 @@ def leave(m, via):
     if parent and frame.continuous:
         parent.floor = min(parent.floor, frame.floor)
     m.top, m.operation, m.pushed_origin = parent, cython.NULL, 0
+    if via != VIA_TAIL:
+        m.unread = 0
     if via != VIA_EXIT or frame != m.ending.pointer.frame:
         frame.id = 0
     frame.next_free, m.free = m.free, frame

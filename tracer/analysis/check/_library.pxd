@@ -5,12 +5,14 @@ from tracer.analysis.check._model cimport *
 cdef void begin_call(Machine *m, Frame *caller, Site *site) noexcept nogil
 cdef void check_write(Machine *m, Frame *caller) noexcept nogil
 cdef void end_call(Machine *m, Frame *caller) noexcept nogil
+cdef void land(Machine *m) noexcept nogil
 cdef void start_thread(Machine *m) noexcept nogil
 cdef uint64_t argument(Machine *m, int32_t position, Pointer *pointer) noexcept nogil
 cdef uint32_t _register_of(int32_t position) noexcept nogil
 cdef void _check_argument(
     Machine *m, Frame *caller, Site *site, int32_t position, char mode
 ) noexcept nogil
+cdef void _note_jump(Machine *m, Frame *caller, uint64_t buffer, bint saves) noexcept nogil
 cdef void _copy_undefined(Machine *m, Watches *watches) noexcept nogil
 cdef uint64_t _length(Machine *m, Site *site) noexcept nogil
 cdef void _check_read(

@@ -7,6 +7,7 @@ function. Writes are watched as they happen.
 
 import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import strlen
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check._host import (
     allocate,
@@ -33,7 +34,12 @@ from cython.cimports.tracer.analysis.check._model import (
     Watch,
     Watches,
 )
-from cython.cimports.tracer.analysis.check._pointers import point_at, settle, variable_at
+from cython.cimports.tracer.analysis.check._pointers import (
+    into_frame,
+    point_at,
+    settle,
+    variable_at,
+)
 from cython.cimports.tracer.analysis.check._undefined import garbage_in, origin_of, report_use
 
 _MOST_FORMATS = cython.declare(uint32_t, 16)
@@ -55,13 +61,17 @@ def begin_call(m, caller, site):
             learn_modes(m, site, site.callee, argument(m, site.format_at, cython.NULL))
         elif site.format:
             learn_modes(m, site, site.callee, 0)
+    count: int32_t = strlen(site.modes)
     position: int32_t
-    for position in range(k.ARGUMENTS):
-        if not site.modes[position]:
-            break
+    for position in range(count):
         _check_argument(m, caller, site, position, site.modes[position])
     report_use(m, origin_of(m, m.pushed_origin))
-    for position in range(14 if m.word == 8 else 0):
+    # A register that was set and not read is an argument, unless the optimiser loaded it early.
+    if caller.function.traits.style != k.OPTIMIZED:
+        count = 14
+    else:
+        count = 0 if site.modes[0] == ord("?") else min(count, 6)
+    for position in range(count if m.word == 8 else 0):
         place: uint32_t = _register_of(position) if position < 6 else k.XMM0 + position - 6
         if m.values[place].undefined and m.unread >> place & 1:
             report_use(m, garbage_in(m, cython.address(m.values[place])))
@@ -106,13 +116,23 @@ def end_call(m, caller):
             return
 
 
+def land(m):
+    """The first user instruction since a `longjmp` to a buffer whose `setjmp` is dead."""
+    m.jumping = False
+    if m.registers[k.RSP] == m.jump.pointer.start:
+        report(m, k.DEAD, cython.address(m.jump), 1)
+        m.top.lost = True
+
+
 def start_thread(m):
     """A thread's function gets the pointer that `pthread_create` was given."""
     value: uint64_t = argument(m, 0, cython.NULL)
     handed: cython.pointer[Stored] = recall(m.elsewhere, ~value)
-    if handed and m.word == 8:
+    if handed == cython.NULL or handed.value != value:
+        return
+    if m.word == 8:
         m.values[k.RDI].pointer = handed.pointer
-    elif handed:
+    else:
         remember(m.on_stack, m.top.cfa, value, cython.address(handed.pointer))
         cells_at(m, m.top.cfa).flags |= k.TRACKED
 
@@ -151,6 +171,8 @@ def _check_argument(m, caller, site, position, mode):
     if mode == ord("h"):
         remember(m.elsewhere, ~value, value, cython.address(pointer))
         return
+    if mode in b"jl":
+        _note_jump(m, caller, value, mode == ord("j"))
     known: cython.bint = mode != ord("?")
     m.access = Access(value, 0, 0, 0, mode in b"wta")
     if not pointer.kind:
@@ -172,6 +194,19 @@ def _check_argument(m, caller, site, position, mode):
             caller.watches.length = _length(m, site)
             _check_read(m, cython.address(pointer), value, caller.watches.length, mode)
         _watch(m, caller, site, cython.address(pointer), value, mode)
+
+
+def _note_jump(m, caller, buffer, saves):
+    """A buffer may have been replaced by a copy, so only the landing proves a jump dead."""
+    if saves:
+        target = cython.declare(Pointer)
+        into_frame(caller, cython.address(target), k.LOOSE, m.top.cfa)
+        remember(m.elsewhere, ~buffer, 0, cython.address(target))
+        return
+    saved: cython.pointer[Stored] = recall(m.elsewhere, ~buffer)
+    if saved != cython.NULL and not saved.value and saved.pointer.frame.id != saved.pointer.id:
+        m.access = Access(0, 0, 0, 0, False)
+        m.jump, m.jumping = sight(m, cython.address(saved.pointer)), True
 
 
 def _copy_undefined(m, watches):

@@ -8,6 +8,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.analysis.check import _accesses as accesses
 from cython.cimports.tracer.analysis.check import _calls as calls
 from cython.cimports.tracer.analysis.check import _host as host
+from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _memory as memory
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _pointers as pointers
@@ -153,6 +154,8 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
     """A user instruction is about to run."""
     frame: cython.pointer[Frame] = m.top
     frame.sp, frame.bp, frame.step = m.registers[k.RSP], m.registers[k.RBP], m.step
+    if m.jumping:
+        library.land(m)
     last: cython.pointer[Operation] = frame.operation
     operation: cython.pointer[Operation] = last.successor if last else cython.NULL
     if not operation or operation.pc != pc:

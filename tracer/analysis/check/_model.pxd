@@ -291,6 +291,8 @@ cdef struct Machine:
     uint64_t block_step
     uint64_t divide_step
     uint32_t last_origin
+    bint jumping
+    Sighting jump
     Sighting ending
     Frame *ending_top
     uint64_t ending_sp

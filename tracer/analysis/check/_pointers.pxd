@@ -11,7 +11,7 @@ cdef bint is_reborn(Machine *m, Pointer *pointer) noexcept nogil
 cdef void aim(Machine *m) noexcept nogil
 cdef void derive(Machine *m, Pointer *result) noexcept nogil
 cdef bint _is_frame_base(Machine *m, uint8_t place) noexcept nogil
-cdef void _into_frame(Frame *frame, Pointer *pointer, uint8_t kind, uint64_t start) noexcept nogil
+cdef void into_frame(Frame *frame, Pointer *pointer, uint8_t kind, uint64_t start) noexcept nogil
 cdef void _indexed(Machine *m, Pointer *pointer, uint64_t base, uint8_t index) noexcept nogil
 cdef void _combine(Pointer *result, Pointer *first, Pointer *second) noexcept nogil
 cdef void _take_address(Machine *m, Pointer *result, uint64_t address) noexcept nogil

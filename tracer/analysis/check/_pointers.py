@@ -40,7 +40,7 @@ def named_variable(m):
 
 
 def point_at(pointer, frame, variable):
-    _into_frame(frame, pointer, k.OBJECT, start_of(frame, variable))
+    into_frame(frame, pointer, k.OBJECT, start_of(frame, variable))
     pointer.end, pointer.variable = pointer.start + variable.size, variable
 
 
@@ -90,7 +90,10 @@ def derive(m, result):
     form: cython.pointer[Form] = cython.address(m.operation.form)
     source: cython.pointer[Pointer] = cython.address(m.values[form.source].pointer)
     action: uint8_t = form.action
-    if form.size != m.word:
+    if form.source == k.CONSTANT and not form.access and m.operation.subscript.entry >= 0:
+        if m.operation.subscript.entry < m.top.function.variable_count:
+            point_at(result, m.top, m.top.function.variables + m.operation.subscript.entry)
+    elif form.size != m.word:
         result.kind = k.NOTHING
     elif action == k.MOVE:
         if _is_frame_base(m, form.source):
@@ -129,7 +132,7 @@ def _is_frame_base(m, place):
     return place == k.RSP or (place == k.RBP and m.top.fp and m.registers[k.RBP] == m.top.fp)
 
 
-def _into_frame(frame, pointer, kind, start):
+def into_frame(frame, pointer, kind, start):
     pointer.kind, pointer.start, pointer.end, pointer.variable = kind, start, 0, cython.NULL
     pointer.frame, pointer.id, pointer.function = frame, frame.id, frame.function
 
@@ -139,14 +142,14 @@ def _indexed(m, pointer, base, index):
     if m.values[index].pointer.kind:
         pointer.kind = k.NOTHING
     elif m.top.function.traits.style != k.UNOPTIMIZED:
-        _into_frame(m.top, pointer, k.LOOSE, base)
+        into_frame(m.top, pointer, k.LOOSE, base)
     else:
         # gcc reaches `cells[i].x` by `lea -8(%eax),%eax; add %ebp,%eax; sub $52,%eax`.
         if m.previous and not m.operation.form.displacement:
             before: cython.pointer[Form] = cython.address(m.previous.form)
             if before.action == k.ADDRESS and before.target == index and before.index == k.CONSTANT:
                 base += before.displacement
-        _into_frame(m.top, pointer, k.PENDING, base)
+        into_frame(m.top, pointer, k.PENDING, base)
 
 
 def _combine(result, first, second):
@@ -161,7 +164,7 @@ def _combine(result, first, second):
 
 def _take_address(m, result, address):
     frame: cython.pointer[Frame] = m.top
-    _into_frame(frame, result, k.LOOSE, address)
+    into_frame(frame, result, k.LOOSE, address)
     if frame.switched:
         result.kind = k.NOTHING
     elif m.block_step + 1 == frame.step:

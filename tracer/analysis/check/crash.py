@@ -36,7 +36,7 @@ def crash_finding(scene: Scene, ending: Suspicion, recording: Recording) -> Find
     if recording.outcome.address is None and instruction.memory.size == 16 and address % 16:
         return _misaligned(scene, ending, instruction.mnemonic)
     if referent and not referent.frame:
-        return explain(scene, replace(ending, reason=Reason.DEAD))
+        return explain(scene, replace(ending, reason=Reason.DEAD, detail=0))
     if referent and referent.end and not referent.start <= address < referent.end:
         return explain(scene, replace(ending, reason=Reason.PAST_BOUNDS))
     frame = ending.frames[0]

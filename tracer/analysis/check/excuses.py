@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from tracer.analysis.check.library import is_known
 from tracer.analysis.check.model import Reason, Style, Suspicion
 from tracer.analysis.check.scene import Scene
 from tracer.binary.disassembly import Instruction, register_part
@@ -18,8 +19,13 @@ def is_excused(scene: Scene, suspicion: Suspicion) -> bool:
     return bool(excuse and excuse(scene, suspicion))
 
 
-def _retpoline(scene: Scene, suspicion: Suspicion) -> bool:
-    """`mov %rax,(%rsp); ret` is a jump that the CPU cannot speculate on."""
+def _redirects_on_purpose(scene: Scene, suspicion: Suspicion) -> bool:
+    """The unwinder plants a landing pad's address, and a retpoline is `mov %rax,(%rsp); ret`."""
+    if suspicion.library is not None:
+        whole = suspicion.access.address == suspicion.detail and _is_code(
+            scene, suspicion.access.new
+        )
+        return whole and not is_known(scene.name(suspicion.library))
     store = scene.program.instruction_at(suspicion.pc)
     following = store and scene.program.instruction_at(store.end)
     if not store or not following or following.mnemonic != "ret":
@@ -52,9 +58,11 @@ def _index_is_folded(scene: Scene, suspicion: Suspicion) -> bool:
     indexed = set(re.findall(r"(?<![\w.>])(\w+)\s*\[", code))
     if array.inlined != (inlined[-1] if inlined else None) or array.name not in indexed:
         return True
-    others = indexed - {array.name}
-    locals_ = {v.name for v in facts.subprogram.variables} if facts.subprogram else set()
-    return bool(others & locals_) or referent.start <= suspicion.access.address < referent.end
+    words = set(re.findall(r"\w+", code))
+    variables = facts.subprogram.variables if facts.subprogram else ()
+    rivals = (v for v in variables if v is not array and v.name in words)
+    inside = referent.start <= suspicion.access.address < referent.end
+    return inside or any(v.type.aggregate or v.type.plain.kind == "pointer" for v in rivals)
 
 
 def _writes_an_argument(scene: Scene, suspicion: Suspicion) -> bool:
@@ -135,7 +143,7 @@ def _is_code(scene: Scene, address: int) -> bool:
 
 
 _EXCUSES: dict[Reason, Callable[[Scene, Suspicion], bool]] = {
-    Reason.RETURN_ADDRESS: _retpoline,
+    Reason.RETURN_ADDRESS: _redirects_on_purpose,
     Reason.PAST_BOUNDS: _reaches_past_by_design,
     Reason.STRAY_INDEX: _index_is_folded,
     Reason.ABOVE_FRAME: _writes_an_argument,

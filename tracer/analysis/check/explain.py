@@ -127,6 +127,11 @@ def _outside_frame(scene: Scene, suspicion: Suspicion) -> Finding:
 def _dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     referent, access = suspicion.referent, suspicion.access
     verb = "writes" if access.writes else "reads"
+    if referent and suspicion.detail:
+        verb, target = "jumps into", f"{scene.name(referent.function)}, which has returned"
+        return finding(
+            scene, suspicion, "dead-frame", f"{_actor(scene, suspicion)} {verb} {target}"
+        )
     what, declaration = "a frame below the stack pointer, which is gone", None
     if referent:
         function = scene.name(referent.function)
@@ -138,7 +143,8 @@ def _dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     result = finding(scene, suspicion, "dead-frame", f"{_actor(scene, suspicion)} {verb} {what}")
     owner = scene.owner(suspicion.frames, access.address)
     if owner is None:
-        return replace(result, variable=declaration)
+        null = (Note("gcc returned NULL in place of its address"),) if access.address < 4096 else ()
+        return replace(result, variable=declaration, notes=null)
     frame, holding = owner
     now = _part(holding, access.address, access.size)[1] if holding else "part of the frame"
     write = access if access.writes and access.size else None

@@ -153,7 +153,9 @@ class FunctionFacts:
     def _saves(self) -> int:
         """The optimiser also pushes registers just to make room, but does not describe those."""
         names = set(self._arch.callee_saved)
-        if self.style == Style.OPTIMIZED and (rows := self._program.unwind_rows(self.function)):
+        rows = self._program.unwind_rows(self.function)
+        # A naked function has a single row, whatever its assembly does.
+        if self.style == Style.OPTIMIZED and len(rows) > 1:
             names &= {name for row in rows for name in row.saved}
         return sum(1 << self._arch.registers.index(name) for name in names)
 

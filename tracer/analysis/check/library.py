@@ -6,6 +6,7 @@ a  appends to the string there     u  reads a length's worth, and uses it
 p  accesses it somehow             s  reads a string
 n  a length, or a factor of it     b  reads a string, but no more than a length
 h  hands it to a new thread        f  reads a format, which describes the arguments after it
+j  saves its caller there          l  jumps to what is saved there
 ?  unknown                         -  nothing that concerns a stack
 """
 
@@ -41,8 +42,10 @@ _FUNCTIONS = {
     "-un": "write pwrite send",
     "rnn": "qsort",
     "pp": "strncmp strncasecmp",
-    "p": "memchr memrchr time longjmp siglongjmp longjmp_chk setjmp sigsetjmp localtime gmtime "
+    "p": "memchr memrchr time localtime gmtime "
     "mktime setcontext pthread_mutex_lock pthread_mutex_unlock sem_wait sem_post wcslen",
+    "j": "setjmp sigsetjmp",
+    "l": "longjmp siglongjmp longjmp_chk",
     "p--h": "pthread_create",
     "p-h": "thrd_create",
 }
@@ -60,6 +63,10 @@ def plain_name(name: str) -> str:
     """`sscanf` for `__isoc99_sscanf`, `strcpy` for `__strcpy_sse2_unaligned`."""
     bare = _DECORATION.sub("", name)
     return bare if bare in _MODES else name
+
+
+def is_known(name: str) -> bool:
+    return plain_name(name) in _MODES
 
 
 def argument_modes(name: str, format: bytes, word: int) -> str:

@@ -12,8 +12,10 @@ from tracer.analysis.check.functions import text_end
 from tracer.analysis.check.library import argument_modes
 from tracer.analysis.check.model import (
     CONSTANT,
+    RAX,
     RBP,
     RSP,
+    Action,
     Addressing,
     FrameState,
     Reason,
@@ -55,10 +57,10 @@ class Check:
     def feed(self, batch: Batch) -> None:
         self._shadow.feed(batch)
 
-    def finish(self, recording: Recording) -> list[Finding]:
+    def finish(self, recording: Recording | None) -> list[Finding]:
         """Findings of one rule on one line fold into the first."""
         counted = [(f, self._shadow.count(pc, reason)) for f, pc, reason in self._found]
-        if recording.outcome.reason == "signal":
+        if recording and recording.outcome.reason == "signal":
             from tracer.analysis.check.crash import crash_finding
 
             if last := crash_finding(self._scene, self._shadow.ending(), recording):
@@ -120,6 +122,11 @@ class Check:
     def _subscript(self, pc: int, form: Form, frame: FrameState) -> dict[str, int] | None:
         """`Subscript` of _model.pxd."""
         facts = self._scene.facts(frame.function)
+        if facts.style == Style.UNOPTIMIZED and _clears_result(form):
+            # gcc returns NULL in place of a local's address.
+            local = self._scene.subscripts.returned(facts, pc)
+            entry = local and facts.entry_of(local, pc)
+            return None if entry is None else _NO_SUBSCRIPT | {"entry": entry}
         if form.access != Addressing.EXPLICIT or not facts.has_plain_arrays:
             return None
         base = {RSP: frame.sp, RBP: frame.fp}.get(form.base) if form.index == CONSTANT else None
@@ -131,3 +138,7 @@ class Check:
             if applies and (entry := facts.entry_of(indexed.local, pc)) is not None:
                 return {"entry": entry, "start": indexed.start, "end": indexed.end}
         return None
+
+
+def _clears_result(form: Form) -> bool:
+    return (form.action, form.target, form.source, form.constant) == (Action.MOVE, RAX, CONSTANT, 0)

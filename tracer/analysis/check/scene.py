@@ -88,7 +88,8 @@ class Scene:
                 continue
             if callee:
                 places.append((callee.function, 0))
-            first = not any(at for _, at in places[:2])
+            function = self.program.functions[frame.function]
+            first = not any(at for _, at in places[:2]) and function.start <= pc < function.end
             places.append((frame.function, pc if first else frame.pc))
             callee = None
         return tuple(

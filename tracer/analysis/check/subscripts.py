@@ -20,6 +20,7 @@ from tracer.trace.program import Program
 _NOT_CODE = re.compile(r"""//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _STEP = re.compile(r"\s*(?:\.\s*(\w+)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\])")
 _UNEVALUATED = re.compile(r"(?:(?<!&)&|sizeof|typeof_*)[\s(]*$")
+_RETURN = re.compile(r"(?:(?!return).)*\breturn[\s(]*(&)?\s*(\w+)((?:\.\w+|\[0\])?)[\s)]*;[\s}]*")
 _DEFINITION = re.compile(r"^\s*#\s*define\s+(\w+)(?:\((\w+)\))?\s+(.+)")
 _ENUMERATOR = re.compile(r"\b(\w+)\s*=\s*(\w+)\s*[,}]")
 _SIZEOF = re.compile(r"sizeof\s*(?:\(([^()]*)\)|(\*?\s*\w+(?:\[0\])?))")
@@ -67,13 +68,25 @@ class Subscripts:
             self._by_line[key] = list(self._read(facts, pc, line, code)) if worth_reading else []
         return self._by_line[key]
 
+    def returned(self, facts: FunctionFacts, pc: int) -> Local | None:
+        """The local whose address a line returns."""
+        match = _RETURN.fullmatch(self.code(self._program.line_at(pc)))
+        for local in reversed(facts.in_scope(pc)) if match else ():
+            if match and local.variable.name == match[2]:
+                kind = local.variable.type.plain.kind
+                is_address = kind != "pointer" or not match[3] if match[1] else kind == "array"
+                return local if is_address and (match[1] or not match[3]) else None
+        return None
+
     def _read(self, facts: FunctionFacts, pc: int, line: Line, code: str) -> Iterator[Indexed]:
         # Of variables with one name, the innermost comes last.
         named = {local.variable.name: local for local in facts.in_scope(pc)}
         words = [w for w in re.finditer(r"(?<![\w.>])[A-Za-z_]\w*", code) if w[0] in named]
         for word in words:
             local = named[word[0]]
-            if local.variable.line >= line.line or _UNEVALUATED.search(code, 0, word.start()):
+            is_first = word is next(other for other in words if other[0] == word[0])
+            declares = local.variable.line > line.line - is_first
+            if declares or _UNEVALUATED.search(code, 0, word.start()):
                 continue
             indexed = self._follow(local, code, word.end(), named)
             if indexed and indexed.element:
