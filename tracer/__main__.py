@@ -12,7 +12,9 @@ _UNUSED = ("numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyar
 
 def script() -> None:
     gc.set_threshold(50_000)
+    # NumPy's idle threads spin, and Arrow's own allocator holds on to 70 MB more.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         if sys.argv[1:2] == ["run"] and any(word.endswith(".parquet") for word in sys.argv):
             _import_bare_pyarrow()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from tracer.binary.elf import load_image
+from tracer.binary.libraries import own_libraries
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
 from tracer.host import Host
@@ -122,6 +123,7 @@ def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
         path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
     ) -> tuple[Job, Program]:
         image = load_image(path)
+        world = replace(world, libraries=own_libraries(image, path) + world.libraries)
         if paths is None:
             from tracer.binary.sources import find_sources
 

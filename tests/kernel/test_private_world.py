@@ -126,3 +126,18 @@ def test_allow_write_covers_only_its_directory(shell, root):
     assert (contents(root / "outside"), (root / "home/mine").read_text()) == (outside, mine)
     assert (root / "home/out/kept").read_text() == "NEWt text"
     assert (root / "home/out/made").read_text() == "NEW"
+
+
+@pytest.mark.parametrize("linked_by", ["run path", "absolute path"])
+def test_a_program_elsewhere_finds_its_own_libraries(root, linked_by):
+    folder, shared = root / "outside", ("-shared", "-fPIC")
+    inner = compile_text(folder / "deep", "int inner() { return 7; }", *shared, name="libi.so.c")
+    nested = f"-L{inner.parent}", "-li", "-Wl,-rpath,$ORIGIN/../deep"
+    text = "int inner(); int outer() { return inner() + 1; }"
+    outer = compile_text(folder / "lib", text, *shared, *nested, name="libo.so.c")
+    by_run_path = f"-L{outer.parent}", "-lo", "-Wl,-rpath,$ORIGIN/../lib"
+    flags = by_run_path if linked_by == "run path" else (outer,)
+    program = compile_text(folder / "bin", "int outer(); int main() { return outer(); }", *flags)
+    trace = tracer.run(program)
+    assert (trace.status, trace.recording.notes) == (8, ())
+    assert trace.calls("inner")[0].user

@@ -22,7 +22,7 @@ _PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
 _SECTION_HEADER = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
 _SHT_NOBITS = 8
 _SHF_EXECINSTR = 4
-_DT_NEEDED = 1
+_DT_NEEDED, _DT_STRTAB, _DT_STRSZ = 1, 5, 10
 _REBUILD = "Build or copy the file again, or give tracer its sources."
 
 
@@ -119,8 +119,12 @@ class Image:
     @cached_property
     def dynamic(self) -> dict[int, int]:
         """The dynamic section, by tag."""
-        table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
-        return {row[0]: row[1] for row in rows(f"<2{self.word_format}", table)}
+        return {row[0]: row[1] for row in self._dynamic_rows()}
+
+    def dynamic_strings(self, tag: int) -> list[str]:
+        """The values of a tag that may repeat, and that points into the string table."""
+        table = self.read(self.dynamic.get(_DT_STRTAB, 0), self.dynamic.get(_DT_STRSZ, 0))
+        return [string_at(table, row[1]) for row in self._dynamic_rows() if row[0] == tag]
 
     @cached_property
     def static(self) -> bool:
@@ -209,6 +213,10 @@ class Image:
 
     def _of_type(self, kind: str) -> list[Any]:
         return [header for header in self._headers if header.p_type == kind]
+
+    def _dynamic_rows(self) -> Iterator[tuple[int, ...]]:
+        table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
+        return rows(f"<2{self.word_format}", table)
 
     def _file_bytes(self, header: Any) -> bytes:
         return self.data[header.p_offset : header.p_offset + header.p_filesz]

@@ -24,6 +24,8 @@ WATCHED = 16
 """Part of the page is a stack, so stores to it go through the recorder."""
 EXECUTED = 32
 """The CPU may hold translated code from the page."""
+USED = 64
+"""The CPU or the kernel has had the page, so it may hold more than zeros."""
 
 _ARENA_BITS = {4: 32, 8: 34}
 _MAP_NORESERVE = 0x4000
@@ -107,11 +109,20 @@ class Memory:
         """Fill mapped memory, whatever its protection, unseen by the recorder."""
         offset = address & (self.size - 1)
         self.arena[offset : offset + len(data)] = data
+        if offset % PAGE + len(data) > PAGE or not self.flags[offset >> PAGE_BITS] & USED:
+            self._add_flag(address, len(data), USED)
 
     def window(self, address: int, size: int) -> memoryview:
         """Mapped memory itself, to fill as `poke` does."""
         offset = address & (self.size - 1)
+        self._add_flag(address, size, USED)
         return memoryview(self.arena)[offset : offset + size]
+
+    def held(self, start: int, end: int) -> bytes:
+        """A mapped range, without the zeros at its start."""
+        pages = self.flags[self._span(start, end - start)]
+        first = max(start, page_up(end) - PAGE * len(pages.lstrip(_flags_without(USED))))
+        return self.peek(first, max(end - first, 0)).lstrip(b"\0")
 
     def read_word(self, address: int) -> int:
         return int.from_bytes(self.read(address, self.arch.word), "little")
@@ -198,7 +209,7 @@ class Memory:
 
     def protect(self, address: int, size: int, protection: int) -> None:
         """Set the protection of a mapped range."""
-        self._change_flags(address, size, keep=MAPPED | WATCHED, add=_effective(protection))
+        self._change_flags(address, size, keep=MAPPED | WATCHED | USED, add=_effective(protection))
 
     def discard(self, address: int, size: int) -> None:
         """Zero a range and give its memory back to the host."""
@@ -208,9 +219,12 @@ class Memory:
 
     def watch(self, address: int, size: int) -> None:
         """Send stores to the mapped pages of any byte range through the recorder."""
-        pages = self._span(address, size)
-        self.flags[pages] = self.flags[pages].translate(_change(0xFF, WATCHED))
+        self._add_flag(address, size, WATCHED)
         self.stale = True
+
+    def _add_flag(self, address: int, size: int, flag: int) -> None:
+        pages = self._span(address, size)
+        self.flags[pages] = self.flags[pages].translate(_change(0xFF, flag))
 
     def _change_flags(self, address: int, size: int, keep: int, add: int) -> None:
         if self._any(address, size, EXECUTED):
@@ -236,6 +250,11 @@ class Memory:
 @cache
 def _flags_with(wanted: int) -> bytes:
     return bytes(flags for flags in range(256) if flags & wanted == wanted)
+
+
+@cache
+def _flags_without(unwanted: int) -> bytes:
+    return bytes(flags for flags in range(256) if not flags & unwanted)
 
 
 def _count(pages: bytes, flag: int) -> int:

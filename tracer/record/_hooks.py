@@ -543,6 +543,7 @@ class Hooks:
                 self.cause, self.number = m.PAGE_FAULT, needed
             return False
         entry.physical = offset
+        self.page_flags[offset >> 12] |= m.USED
         if needed == m.FETCH:
             self.page_flags[offset >> 12] |= m.EXECUTED
             entry.permissions = m.FETCH | (0 if flags & m.WATCHED else m.READABLE)

@@ -50,6 +50,7 @@ cdef enum:
     FETCH = 4
     WATCHED = 16
     EXECUTED = 32
+    USED = 64
 
 cdef enum:
     UC_WRITE = 17            # uc_mem_type

@@ -11,7 +11,6 @@ from tracer.record._hooks import Hooks
 from tracer.record.events import Kind
 
 _CHUNK_BITS = 16
-_ZEROS = bytes(1 << _CHUNK_BITS)
 _GROWTH = 256
 
 
@@ -82,11 +81,7 @@ class Stacks:
 
     def announce(self, start: int, end: int) -> None:
         """Record a range and what it holds, and watch it from now on."""
-        first = start
-        while first < end and _ZEROS.startswith(self._read(first, min(first + len(_ZEROS), end))):
-            first += len(_ZEROS)
-        held = self._read(min(first, end), end).lstrip(b"\0")
-        self.record(start, end, held)
+        self.record(start, end, self._memory.held(start, end))
         self._memory.watch(start, end - start)
         self._mark(start, end, is_stack=True)
 
@@ -119,9 +114,6 @@ class Stacks:
         edges = [edge for edge, at in ((start, low), (end, high)) if at & 1 != is_stack]
         self._bounds[low:high] = array("Q", edges)
         self._hooks.set_ranges(*self._bounds.buffer_info())
-
-    def _read(self, start: int, end: int) -> bytes:
-        return self._memory.peek(start, end - start)
 
     def _new(self, grows: bool) -> Stack:
         self.all.append(Stack(self._hooks.new_stack(grows), 0, 0))
