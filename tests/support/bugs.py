@@ -1,4 +1,4 @@
-"""The project's own buggy programs: tests/check/bugs/RULE/NAME, and three from c_samples/.
+"""The project's own buggy programs: tests/check/bugs/RULE/NAME.
 
 `/* BUG */` marks the guilty line, and -DFIXED builds the twin that is free of the bug.
 """
@@ -34,7 +34,7 @@ class Bug:
         return [number for number, text in enumerate(lines, 1) if text.endswith("/* BUG */")]
 
     def build(self, directory, *flags):
-        flags = self.bits, "-w", *_flags_of(self.path), *flags
+        flags = self.bits, "-w", *flags_of(self.path), *flags
         return compile_files(Path(directory, "program"), [self.path], *flags)
 
     def is_among(self, findings):
@@ -51,10 +51,10 @@ def all_bugs():
     return [
         Bug(path, bits)
         for path in sorted(DIRECTORY.glob("*/*"))
-        for bits in (["-m32"] if "-m32" in _flags_of(path) else BITS)
+        for bits in (["-m32"] if "-m32" in flags_of(path) else BITS)
     ]
 
 
-def _flags_of(path):
+def flags_of(path):
     match = re.search(r"/\* flags: (.*) \*/", path.read_text())
     return match[1].split() if match else []

@@ -134,9 +134,9 @@ def _user_write(m, cells, push):
     if not m.executed:
         execute(m)
     whole: cython.bint = m.access.size == form.size
-    if whole and form.action == k.MOVE and form.source < k.XMM0 and form.size == m.word:
-        if push or m.direct:
-            _note_save(m)
+    from_register: cython.bint = form.action == k.MOVE and form.source < k.XMM0
+    if whole and from_register and form.size == m.word and (push or m.direct):
+        _note_save(m)
     if whole and value.pointer.kind and (not m.unproven or m.expected == m.access.new):
         pointers.settle(cython.address(value.pointer))
         remember(m.on_stack, m.access.address, m.access.new, cython.address(value.pointer))

@@ -241,9 +241,9 @@ def _check_read(m, pointer, start, length, mode):
     is_string: cython.bint = mode in b"sb"
     is_array: cython.bint = not pointer.variable or pointer.variable.unit
     address: uint64_t = start
-    if mode in b"cr" or (mode == ord("u") and not is_array):
-        if pointer.start <= start < pointer.end:
-            address = start + min(length, pointer.end - start)
+    may_be_undefined: cython.bint = mode in b"cr" or (mode == ord("u") and not is_array)
+    if may_be_undefined and pointer.start <= start < pointer.end:
+        address = start + min(length, pointer.end - start)
     while address - start < length:
         cell: cython.pointer[Cell] = cells_at(m, address)
         m.access = Access(address, cell.value, cell.value, 1, False)

@@ -164,14 +164,14 @@ def _combine(result, first, second):
 
 def _take_address(m, result, address):
     frame: cython.pointer[Frame] = m.top
+    exact: cython.bint = frame.function.traits.style == k.UNOPTIMIZED and frame.body_sp
     into_frame(frame, result, k.LOOSE, address)
     if frame.switched:
         result.kind = k.NOTHING
     elif m.block_step + 1 == frame.step:
         result.kind, result.end = k.BLOCK, address + m.block_size
-    elif frame.function.traits.style == k.UNOPTIMIZED and frame.body_sp:
-        if m.operation.form.action == k.ADDRESS and named_variable(m):
-            point_at(result, frame, m.operation.variable)
+    elif exact and m.operation.form.action == k.ADDRESS and named_variable(m):
+        point_at(result, frame, m.operation.variable)
     m.taken[(result.start >> 2) % k.BUCKETS] = frame.id
     # Beside a frame pointer, the stack pointer is read only to find what alloca reserved.
     if frame.fp and m.operation.form.reads >> k.RSP & 1:

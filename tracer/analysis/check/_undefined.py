@@ -54,10 +54,11 @@ def load(m, cells, offset):
     origin.sighting = sight(m, cython.address(owner))
     origin.sighting.writer = cells[first].writer
     by_name: cython.bint = m.direct and m.top.function.traits.style == k.UNOPTIMIZED
-    if by_name and variable and variable.scalar and m.access.address + first == owner.start:
-        if unwritten:
-            report_use(m, origin)
-            value.undefined = 0
+    is_scalar: cython.bint = variable and variable.scalar
+    if by_name and is_scalar and unwritten and m.access.address + first == owner.start:
+        # Nothing copies a scalar without using it.
+        report_use(m, origin)
+        value.undefined = 0
 
 
 def propagate(m):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from tracer.analysis.check.findings import Finding, Note
 from tracer.analysis.check.model import RSP, Access, FrameState, Reason, Referent, Suspicion
@@ -102,7 +103,8 @@ def _outside_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     frame, access = suspicion.frames[0], suspicion.access
     name, place = scene.name(frame.function), place_in(scene, frame, access.address)
     owner = scene.owner(suspicion.frames[1:], access.address)
-    victim, notes = None, ()
+    victim = None
+    notes: tuple[Note, ...] = ()
     if suspicion.reason == Reason.BELOW_STACK:
         limit = "red zone" if scene.arch.red_zone else "stack pointer"
         distance = counted(frame.sp - scene.arch.red_zone - access.address, "byte")
@@ -273,7 +275,7 @@ def _misaligned(scene: Scene, suspicion: Suspicion) -> Finding:
 def misaligned_caller(scene: Scene, suspicion: Suspicion) -> tuple[Note, ...]:
     """Names the call at which the open frames first went out of line, if an earlier one did."""
     frames, caller = list(scene.user_frames(suspicion)), None
-    for frame, above in zip(frames, frames[1:], strict=False):
+    for frame, above in pairwise(frames):
         if not frame.cfa % 16:
             break
         caller = above
@@ -306,7 +308,8 @@ def _object(scene: Scene, suspicion: Suspicion, referent: Referent) -> str:
         local = scene.facts(referent.function).variables[referent.variable]
         part = part_at(local.variable.type, referent.start - local.start(referent.frame), size)
         inner = part.path and size < local.size
-        text = f"`{part.type.declare(local.variable.name + part.path) if inner else local.variable.declaration}`"
+        member = part.type.declare(local.variable.name + part.path)
+        text = f"`{member if inner else local.variable.declaration}`"
     own = suspicion.library is None and referent.frame.cfa == suspicion.frames[0].cfa
     return text if own else f"{text} of {scene.name(referent.function)}"
 

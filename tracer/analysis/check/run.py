@@ -125,7 +125,7 @@ class Check:
         if facts.style == Style.UNOPTIMIZED and _clears_result(form):
             # gcc returns NULL in place of a local's address.
             local = self._scene.subscripts.returned(facts, pc)
-            entry = local and facts.entry_of(local, pc)
+            entry = facts.entry_of(local, pc) if local else None
             return None if entry is None else _NO_SUBSCRIPT | {"entry": entry}
         if form.access != Addressing.EXPLICIT or not facts.has_plain_arrays:
             return None

@@ -96,7 +96,7 @@ class Subscripts:
                 yield indexed
 
     def _follow(self, local: Local, code: str, at: int, named: dict[str, Local]) -> Indexed | None:
-        """Walk `.member` and `[index]` from a variable's name to the first array, and through it."""
+        """Walk `.member` and `[index]` from a variable's name, through the first array."""
         type, offset, is_constant = local.variable.type.plain, 0, True
         array: Indexed | None = None
         is_last = True

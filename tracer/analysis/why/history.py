@@ -64,7 +64,7 @@ class History:
 class _Series(NamedTuple):
     batch: int
     row: int
-    count: int
+    length: int
     writer: tuple[int, int]
 
 
@@ -104,7 +104,9 @@ def _last_series(
         ends = [-1, *ends, len(rows) - 1][-(most or len(rows)) - 1 :] if len(rows) else []
         for before, end in pairwise(ends):
             writer, count = (int(pcs[end]), int(frames[end])), end - before
-            count += found.pop().count if found and before < 0 and found[-1].writer == writer else 0
+            count += (
+                found.pop().length if found and before < 0 and found[-1].writer == writer else 0
+            )
             found.append(_Series(number, int(rows[end]), count, writer))
     return found, total
 
@@ -118,7 +120,7 @@ def _described(
         frames = state.frames()
         write, call = _write(layouts, subject, state, frames, batch, each.row)
         folded = writes.pop().count if call and call == last_call else 0
-        writes.append(replace(write, count=each.count + folded))
+        writes.append(replace(write, count=each.length + folded))
         last_call = call
     return writes
 
@@ -165,7 +167,7 @@ def _write(
         thread=batch.thread[row],
         count=1,
         function=program.short_name(frames[depth].function) if frames else "the kernel",
-        library=call and program.short_name(call.function),
+        library=program.short_name(call.function) if call else None,
         by_kernel=batch.flag[row] == Store.KERNEL,
         file=line and program.path(line.file),
         line=line and line.line,
@@ -177,4 +179,4 @@ def _write(
         old=values.text(type, old, _WIDEST_VALUE),
         new=values.text(type, new, _WIDEST_VALUE),
         stale=stale,
-    ), call and call.id
+    ), call.id if call else None

@@ -1,0 +1,38 @@
+"""Each buggy program is caught by its rule on its line. tests/sweeps/check_bugs.py does more."""
+
+from itertools import groupby
+
+import pytest
+
+from tests.support.bugs import all_bugs, findings_of
+from tracer.analysis.check.findings import RULES
+
+UNSEEN = {"member_by_pointer"}
+"""docs/check.md lists these among what `check` cannot see."""
+# One bitness for each program, in turns.
+BUGS = [
+    (builds := list(same))[number % len(builds)]
+    for number, (_, same) in enumerate(groupby(all_bugs(), key=lambda bug: bug.path))
+]
+STILL_SEEN_WHEN_OPTIMIZED = ("strcpy", "callee_pointer", "member", "write_global", "mutual")
+
+
+def test_every_rule_has_programs_at_both_bitnesses():
+    assert {(bug.rule, bug.bits) for bug in BUGS} == {
+        (r, b) for r in RULES for b in ("-m32", "-m64")
+    }
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=str)
+def test_bug_is_found_and_its_twin_is_clean(bug, tmp_path):
+    findings = findings_of(bug.build(tmp_path))
+    assert bug.is_among(findings) == (bug.path.stem not in UNSEEN), findings
+    assert {finding.line for finding in findings} <= set(bug.lines)
+    assert findings_of(bug.build(tmp_path, "-DFIXED")) == []
+
+
+@pytest.mark.parametrize(
+    "bug", [b for b in BUGS if b.path.stem in STILL_SEEN_WHEN_OPTIMIZED], ids=str
+)
+def test_optimized(bug, tmp_path):
+    assert bug.is_among(findings_of(bug.build(tmp_path, "-O2")))

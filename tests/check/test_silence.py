@@ -1,0 +1,46 @@
+"""Correct programs raise no alarm. tests/sweeps/check_alarms.py runs many more."""
+
+from pathlib import Path
+
+import pytest
+
+import tracer
+from tests.support.alarms import check_silence
+from tests.support.bugs import flags_of
+from tests.support.corpus import csmith_cases, seeded_slice, torture_cases
+from tests.support.debian_programs import JOBS
+from tests.support.programs import ROOT
+from tests.support.samples import ALL_SAMPLES
+
+CORRECT = sorted(Path(__file__).with_name("correct").iterdir())
+
+
+def findings_in(path, *flags):
+    trace = tracer.run(path, flags=flags, detail="steps")
+    assert trace.outcome.reason == "exited"
+    return tracer.check(trace)
+
+
+@pytest.mark.parametrize("build", ["-m32 -O0", "-m64 -O0", "-m32 -O2", "-m64 -O2"])
+@pytest.mark.parametrize("path", [p for p in CORRECT if p.suffix != ".cc"], ids=lambda p: p.name)
+def test_program_at_the_edge_of_the_rules(path, build):
+    assert findings_in(path, "-w", "-D_GNU_SOURCE", *build.split(), *flags_of(path)) == []
+
+
+@pytest.mark.parametrize("bits", ["-m32", "-m64"])
+def test_the_unwinder_may_change_return_addresses(bits):
+    assert findings_in(ROOT / "tests/flow/programs/exceptions.cc", bits) == []
+
+
+@pytest.mark.parametrize("sample", [s for s in ALL_SAMPLES if not s.buggy], ids=str)
+def test_sample(sample):
+    assert findings_in(sample.path, sample.bits[0], *sample.flags) == []
+
+
+def test_a_slice_of_the_corpus():
+    for program in [*seeded_slice(torture_cases(), 12), *seeded_slice(csmith_cases(), 1)]:
+        check_silence(program)
+
+
+def test_a_real_program():
+    assert tracer.check(JOBS[0].traced(1, detail="steps")) == []
