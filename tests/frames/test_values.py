@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracer
-from tests.support.layouts import check_variables
+from tests.support.layouts import check_optimised_variables, check_variables
 from tests.support.programs import BITS, ROOT, SAMPLES, compile_files, write_source
 from tracer.analysis.numbers import float_text
 from tracer.analysis.spelling import format_value, quoted
@@ -100,3 +100,9 @@ def test_an_empty_base_class_takes_no_bytes(tmp_path):
     stack = tracer.stack(write_source(tmp_path, text, "program.cc"), at="get")
     shown = values(stack, "get(Holder, long&)")
     assert shown["holder.to"] == shown["other"] == "&n in main"
+
+
+@pytest.mark.parametrize("flags", ["-m32 -O2", "-m64 -O1 -gdwarf-4"])
+def test_spilled_variables_equal_gdbs(flags, tmp_path):
+    program = compile_files(tmp_path / "spills", [TYPES.with_name("spills.c")], *flags.split())
+    assert check_optimised_variables(tracer.run(program), program)["values equal to gdb's"] >= 25

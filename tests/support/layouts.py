@@ -15,6 +15,7 @@ from tracer.analysis.values import Values
 from tracer.binary.names import origin
 
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}
+_MOST_CALLS = 25
 _SMALLEST_ADDRESS = 1 << 24
 
 
@@ -72,9 +73,24 @@ def _has_cold_part(trace, layout):
 
 def check_variables(trace, path):
     """Compare each -O0 function's variables as it first returns. Returns counts."""
+    return _compare(trace, path, _first_epilogues(trace))
+
+
+def check_optimised_variables(trace, path):
+    """Compare the variables that are on the stack at some of the program's calls."""
+    calls = trace.table("enter").to_pydict()
+    user, stops = {f for f, own in zip(calls["frame"], calls["user"], strict=True) if own}, {}
+    for pc, step, parent, via in zip(*map(calls.get, ("pc", "step", "parent", "via")), strict=True):
+        if parent in user and via == "call" and len(stops) < _MOST_CALLS:
+            stops.setdefault(pc, (range(pc, pc + 1), step))
+    return _compare(trace, path, stops)
+
+
+def _compare(trace, path, stops):
+    """`stops` gives, for a pc, the code whose variables count, and the step that first runs it."""
     program, layouts = trace.program, Layouts.of(trace)
-    bias, stops = program.modules[0].bias, _first_epilogues(trace)
-    request = [(pc - bias, f.start - bias, f.end - bias) for pc, (f, _) in stops.items()]
+    bias = program.modules[0].bias
+    request = [(pc - bias, code.start - bias, code.stop - bias) for pc, (code, _) in stops.items()]
     native = _ask_gdb(path, program.symbols(program.modules[0]).image.entry, request)
     counts = Counter()
     for pc, (_, step) in stops.items():
@@ -86,14 +102,14 @@ def check_variables(trace, path):
 
 
 def _first_epilogues(trace):
-    """By the pc of a function's `leave` or `pop %ebp`: the function, and when that first ran."""
+    """By the pc of a function's `leave` or `pop %ebp`: the function's code, and the first step."""
     program, stops, tried = trace.program, {}, set()
     moves = trace.table("sp")
     for pc, step in zip(moves["pc"].to_pylist(), moves["step"].to_pylist(), strict=True):
         if pc not in tried and (function := program.function_at(pc)) and function.user:
             instruction = program.instruction_at(pc)
             if instruction.mnemonic in ("leave", "pop") and trace.arch.fp in instruction.writes:
-                stops[pc] = function, step
+                stops[pc] = range(function.start, function.end), step
         tried.add(pc)
     return stops
 

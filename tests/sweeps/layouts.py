@@ -1,10 +1,10 @@
-"""Slots tile each frame, sizes equal gcc's -fstack-usage, and -O0 variables equal gdb's."""
+"""Slots tile each frame, sizes equal gcc's -fstack-usage, and variables equal gdb's."""
 
 import random
 
 import tracer
 from tests.support.corpus import torture_cases
-from tests.support.layouts import check_sizes, check_variables
+from tests.support.layouts import check_optimised_variables, check_sizes, check_variables
 from tests.sweeps.sweep import sweep
 
 PROGRAMS = 330
@@ -21,9 +21,12 @@ def check(case):
     assert trace.status == 0, trace.outcome
     counts = check_sizes(trace, program.stack_usage)
     assert repr(tracer.stack(trace))
-    if not any(flag.startswith("-O") and flag != "-O0" for flag in program.flags):
-        counts += check_variables(trace, program.path)
-    return {"builds": 1, **counts}
+    level = [flag for flag in program.flags if flag.startswith("-O")][-1]
+    compare, kind = (
+        (check_variables, "-O0") if level == "-O0" else (check_optimised_variables, "optimised")
+    )
+    variables = {f"{kind}: {name}": n for name, n in compare(trace, program.path).items()}
+    return {"builds": 1, **counts, **variables}
 
 
 if __name__ == "__main__":
