@@ -75,7 +75,7 @@ class FittedFrame:
         for fits in (Claim.holds, lambda claim, at: covers(claim.ranges, at)):
             if found := next((claim for claim in holders if fits(claim, linked)), None):
                 return found
-        if own and holders[0].rank > Rank.ARGUMENT:
+        if own and holders[0].rank > Rank.ARGUMENT and holders[0].role != "va_save":
             return own[0]
         # Arguments are pushed, and lie there until their call.
         pending = (c for c in holders if len(c.pcs) == 2 and c.pcs[0] <= pc <= c.pcs[1])
