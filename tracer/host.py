@@ -6,43 +6,51 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _PATIENCE = 0.2
-"""Seconds to wait for a pipe to fill a read that it has begun to answer."""
+"""Seconds to give a pipe's writer, so that a trace is free of its timing."""
+_CHUNK = 1 << 16
 
 
 class Input:
     """Standard input, read only on demand and kept, so that every run gets the same bytes."""
 
     def __init__(self, data: bytes = b"", descriptor: int | None = None) -> None:
-        self._data = bytearray(data)
+        self.data = bytearray(data)
         self._descriptor = descriptor
+        self._stalled = False
 
-    def reader(self) -> Callable[[int], bytes]:
-        """A function that reads from the start."""
-        position = 0
-
-        def read(size: int) -> bytes:
-            nonlocal position
-            self._fetch(position, position + size)
-            data = bytes(self._data[position : position + size])
-            position += len(data)
-            return data
-
-        return read
-
-    def _fetch(self, start: int, end: int) -> None:
-        """Fill the read if that takes no long wait, so that a trace is free of a pipe's timing."""
-        while self._descriptor is not None and len(self._data) < end:
+    def fetch(self, end: int, seconds: float | None = 0) -> bool:
+        """Try to have `end` bytes, waiting so long for each part. True also at the input's end."""
+        while self._descriptor is not None and len(self.data) < end:
             try:
-                patience = 0 if os.isatty(self._descriptor) else _PATIENCE
-                waiting = None if len(self._data) == start else patience
-                if not select.select([self._descriptor], [], [], waiting)[0]:
-                    return
-                more = os.read(self._descriptor, min(end - len(self._data), 1 << 20))
+                patient = not self._stalled and not os.isatty(self._descriptor)
+                wait = None if seconds is None else max(seconds, _PATIENCE * patient)
+                self._stalled = not select.select([self._descriptor], [], [], wait)[0]
+                if self._stalled:
+                    return False
+                more = os.read(self._descriptor, min(end - len(self.data), _CHUNK))
             except OSError:
                 more = b""
-            self._data += more
+            self.data += more
             if not more:
                 self._descriptor = None
+        return True
+
+
+class Reader:
+    """One run's place in the input."""
+
+    def __init__(self, source: Input) -> None:
+        self._source = source
+        self._position = 0
+
+    def wait(self, seconds: float | None) -> bool:
+        return self._source.fetch(self._position + 1, seconds)
+
+    def read(self, size: int) -> bytes:
+        self._source.fetch(self._position + size)
+        data = bytes(self._source.data[self._position : self._position + size])
+        self._position += len(data)
+        return data
 
 
 def _ignore(*_: object) -> None:

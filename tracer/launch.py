@@ -11,7 +11,7 @@ from tracer.binary.elf import load_image
 from tracer.binary.libraries import own_libraries
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
-from tracer.host import Host
+from tracer.host import Host, Reader
 from tracer.linux.world import Console, Entry, World
 from tracer.record.events import Batch, Detail, Sink
 from tracer.record.recorder import Settings
@@ -138,7 +138,8 @@ def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
             sources={name: source.read_bytes() for name, source in paths.items()},
             **built,  # type: ignore[arg-type]
         )
-        job = Job(image, world, Console(host.stdin.reader(), host.echo), request.settings)
+        stdin = Reader(host.stdin)
+        job = Job(image, world, Console(stdin.wait, stdin.read, host.echo), request.settings)
         return job, Program(header, Catalog(), paths)
 
     targets, world = request.targets, request.world

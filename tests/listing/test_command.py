@@ -4,14 +4,11 @@ import os
 import pty
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support.programs import SAMPLES, compile_files, compile_text, run_cli
+from tests.support.programs import SAMPLES, TRACER, compile_files, compile_text, run_cli
 
-TRACER = Path(sys.executable).with_name("tracer")
 FIB = r"""
 #include <stdio.h>
 int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }

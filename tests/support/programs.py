@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+TRACER = Path(sys.executable).with_name("tracer")
 SAMPLES = ROOT / "c_samples"
 BITS = ("-m32", "-m64")
 LEVELS = ("-O0", "-O1", "-O2")
@@ -52,7 +53,7 @@ def run_native(program, *arguments, stdin=b"", cwd=None, timeout=60):
 def run_cli(*arguments, stdin=b"", cwd=ROOT, env=None, timeout=300):
     """Run `tracer ARGUMENTS` in a new process. Its output is bytes; a traceback fails the test."""
     result = subprocess.run(
-        [str(Path(sys.executable).with_name("tracer")), *map(str, arguments)],
+        [TRACER, *map(str, arguments)],
         input=stdin,
         capture_output=True,
         env=os.environ | (env or {}),

@@ -3,15 +3,12 @@
 import resource
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import tracer
-from tests.support.programs import compile_text, run_cli
+from tests.support.programs import TRACER, compile_text, run_cli
 
-TRACER = Path(sys.executable).with_name("tracer")
 FORMATS = ("parquet", "jsonl")
 ENDLESS = """
 #include <unistd.h>

@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 
 from tracer.analysis.story.narrator import narrate
@@ -74,14 +73,7 @@ class _Keyboard(Input):
     def hold(self, _: int, data: bytes) -> None:
         self._held = (self._held + data)[-_PROMPT_BYTES:]
 
-    def reader(self) -> Callable[[int], bytes]:
-        read = super().reader()
-
-        def prompted(size: int) -> bytes:
-            prompt, self._held = decode(self._held), b""
-            print(
-                "\n".join(map(printable, prompt.split("\n"))), end="", file=sys.stderr, flush=True
-            )
-            return read(size)
-
-        return prompted
+    def fetch(self, end: int, seconds: float | None = 0) -> bool:
+        prompt, self._held = decode(self._held), b""
+        print("\n".join(map(printable, prompt.split("\n"))), end="", file=sys.stderr, flush=True)
+        return super().fetch(end, seconds)

@@ -9,6 +9,7 @@ from tracer.errors import LimitError, TracerError
 from tracer.linux import loader
 from tracer.linux.clock import Clock, Timer
 from tracer.linux.cpu import Cpu
+from tracer.linux.fs.console import Link
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.fs.devices import Randomness, install_system_files
 from tracer.linux.fs.tree import Tree
@@ -58,6 +59,7 @@ class Process:
         self.mappings = Mappings(cpu.memory, world.stack_size)
         self.tree = Tree(world, self.clock)
         self.descriptors = Descriptors()
+        self.console = Link(console, monitor)
         self.limits: dict[int, tuple[int, int]] = {}
         """Those that the guest has set."""
         self.arguments = (f"/program/{image.name}", *world.arguments)
@@ -70,7 +72,7 @@ class Process:
         self._notes: dict[str, None] = {}
         self._detour: Detour | None = None
         self._dispatcher = Dispatcher(self)
-        install_system_files(self, image, console, world.tty)
+        install_system_files(self, image, world.tty)
         self._load(image, world)
 
     @cached_property
@@ -230,14 +232,18 @@ class Process:
         while True:
             for timer in self.timers.values():
                 timer.check()
+            self.console.is_awaited = False
             if thread := self.scheduler.take_next():
                 return thread
             times = [self.scheduler.next_timeout(), *(timer.due for timer in alarms)]
             soonest = min((time for time in times if time is not None), default=None)
-            if soonest is None:
+            delay = None if soonest is None else soonest - self.clock.now()
+            if self.console.is_awaited and self.console.await_input(delay):
+                continue
+            if delay is None:
                 raise self._deadlock()
             alarms = [timer for timer in alarms if timer.due != soonest]
-            self.clock.sleep(soonest - self.clock.now())
+            self.clock.sleep(delay)
 
     def _deadlock(self) -> LimitError:
         waits = [(t.number, t.wait.what) for t in self.scheduler.threads.values() if t.wait]

@@ -34,8 +34,10 @@ class World:
 class Console:
     """The host's side of descriptors 0 to 2."""
 
+    wait: Callable[[float | None], bool]
+    """Waits up to so many seconds, or for ever, until standard input has bytes or has ended."""
     read: Callable[[int], bytes]
-    """Up to so many bytes of standard input; none at its end."""
+    """Up to so many of those bytes; none at the end."""
     write: Callable[[int, bytes], None]
     """Takes a descriptor and its bytes. BrokenPipeError means that nobody reads them any more."""
 

@@ -33,7 +33,7 @@ def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) 
     interruption = _Interruption(poll)
     cpu = Cpu(Memory(job.image.arch))
     recorder = Recorder(cpu, job.settings, catalog, sink, interruption.poll)
-    console = replace(job.console, read=interruption.allowed_in(job.console.read))
+    console = replace(job.console, wait=interruption.allowed_in(job.console.wait))
     with interruption.deferred():
         process = Process(job.image, job.world, console, cpu, recorder)
         try:
@@ -63,13 +63,13 @@ class _Interruption:
             raise KeyboardInterrupt
         self._poll(steps)
 
-    def allowed_in(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
-        def interruptible(size: int) -> bytes:
+    def allowed_in(self, wait: Callable[[float | None], bool]) -> Callable[[float | None], bool]:
+        def interruptible(seconds: float | None) -> bool:
             self._allowed = True
             try:
                 if self.number:
                     raise KeyboardInterrupt
-                return read(size)
+                return wait(seconds)
             finally:
                 self._allowed = False
 

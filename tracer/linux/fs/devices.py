@@ -1,29 +1,22 @@
-"""The console, /dev and /proc. None of them is the host's."""
+"""/dev and /proc, neither of which is the host's."""
 
 import errno
 import os
 import stat
 from collections.abc import Callable
-from select import POLLIN, POLLOUT
 from typing import TYPE_CHECKING
 
 from tracer.binary.elf import Image
+from tracer.linux.fs.console import ConsoleStream, Terminal
 from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
 from tracer.linux.fs.open_files import OpenFile, OpenRegular
 from tracer.linux.threads import PID
-from tracer.linux.userspace import failure, layout
-from tracer.linux.world import Console
+from tracer.linux.userspace import failure
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process
 
 PROCESSORS = 2
-
-_PSEUDO_TERMINAL = os.makedev(136, 0)
-# The kernel's `struct termios` of a new pseudo-terminal: cooked, with echo.
-_TERMIOS = layout("4IB19s", 4).pack(
-    0x500, 0x5, 0xBF, 0x8A3B, 0, b"\x03\x1c\x7f\x15\x04\0\x01\0\x11\x13\x1a\0\x12\x0f\x17\x16"
-)
 
 
 class Randomness:
@@ -40,32 +33,6 @@ class Randomness:
         from random import Random
 
         return Random(self._draws).randbytes(size)
-
-
-class Terminal(Special):
-    def __init__(self) -> None:
-        super().__init__(stat.S_IFCHR | 0o620)
-        self.device = _PSEUDO_TERMINAL
-        self.settings = _TERMIOS
-
-
-class ConsoleStream(OpenFile):
-    """Standard input, output or error, under whatever descriptor the guest has moved it to."""
-
-    def __init__(self, node: Node, flags: int, console: Console, stream: int) -> None:
-        super().__init__(node, flags)
-        self._console, self._stream = console, stream
-
-    def read(self, size: int) -> bytes:
-        return self._console.read(size) if size else b""
-
-    def write(self, data: bytes) -> int:
-        if data:
-            self._console.write(self._stream, data)
-        return len(data)
-
-    def events(self) -> int:
-        return POLLIN * self.reads | POLLOUT * self.writes
 
 
 class _Device(OpenFile):
@@ -85,12 +52,8 @@ class _Device(OpenFile):
         return 0
 
 
-def install_system_files(process: "Process", image: Image, console: Console, tty: bool) -> None:
+def install_system_files(process: "Process", image: Image, tty: bool) -> None:
     tree = process.tree
-
-    def show_and_record(stream: int, data: bytes) -> None:
-        console.write(stream, data)
-        process.monitor.wrote_output(stream, data)
 
     def put(path: str, node: Node) -> None:
         directory, (*parents, name) = tree.root, path.split("/")[1:]
@@ -100,15 +63,16 @@ def install_system_files(process: "Process", image: Image, console: Console, tty
             directory = child
         directory.add(name, node)
 
-    recorded = Console(console.read, show_and_record)
     terminal = Terminal() if tty else None
     for stream, name in enumerate(("stdin", "stdout", "stderr")):
         node = terminal or Special(stat.S_IFIFO | 0o600)
         flags = os.O_RDWR if tty else os.O_WRONLY if stream else os.O_RDONLY
-        process.descriptors.install(stream, ConsoleStream(node, flags, recorded, stream or 1))
+        process.descriptors.install(
+            stream, ConsoleStream(node, flags, process.console, stream or 1)
+        )
         put(f"/dev/{name}", Symlink(f"/proc/self/fd/{stream}"))
     if terminal:
-        terminal.open = lambda flags: ConsoleStream(terminal, flags, recorded, 1)
+        terminal.open = lambda flags: ConsoleStream(terminal, flags, process.console, 1)
         put("/dev/pts/0", terminal)
     put("/dev/tty", (terminal and Symlink("/dev/pts/0")) or Special(stat.S_IFCHR | 0o666))
     for name, minor, source in (

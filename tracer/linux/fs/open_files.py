@@ -39,8 +39,8 @@ class OpenFile:
     def seek(self, offset: int, whence: int) -> int:
         raise failure(errno.ESPIPE)
 
-    def events(self) -> int:
-        """The POLL* bits that hold now."""
+    def events(self, wanted: int) -> int:
+        """The POLL* bits that hold now. Those that are not wanted may be left out."""
         return POLLIN | POLLOUT
 
     def unread(self) -> int:
@@ -146,7 +146,7 @@ class PipeEnd(OpenFile):
         self._pipe.data += data[:room]
         return min(room, len(data))
 
-    def events(self) -> int:
+    def events(self, wanted: int) -> int:
         pipe = self._pipe
         has_room = PIPE_CAPACITY - len(pipe.data) >= _PIPE_BUF
         reading = POLLIN * bool(pipe.data) | POLLHUP * (not pipe.writers)
@@ -186,5 +186,5 @@ class EventCounter(OpenFile):
         self._count += added
         return 8
 
-    def events(self) -> int:
+    def events(self, wanted: int) -> int:
         return POLLIN * bool(self._count) | POLLOUT * (self._count + 1 < self._FULL)

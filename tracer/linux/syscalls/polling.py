@@ -55,11 +55,12 @@ ppoll_time64 = partial(ppoll, wide=True)
 pselect6_time64 = partial(pselect6, wide=True)
 
 
-def _events(process: Process, descriptor: int) -> int:
+def _events(process: Process, descriptor: int, wanted: int) -> int:
     if descriptor not in process.descriptors.files:
         return POLLNVAL if descriptor >= 0 else 0
-    events = process.descriptors[descriptor].events()
-    return events | POLLRDNORM * bool(events & POLLIN) | POLLWRNORM * bool(events & POLLOUT)
+    events = process.descriptors[descriptor].events(wanted | POLLIN * bool(wanted & POLLRDNORM))
+    events |= POLLRDNORM * bool(events & POLLIN) | POLLWRNORM * bool(events & POLLOUT)
+    return events & wanted
 
 
 def _polling(process: Process, entries: int, count: int) -> _Search:
@@ -68,7 +69,7 @@ def _polling(process: Process, entries: int, count: int) -> _Search:
 
     def found() -> list[int]:
         always = POLLERR | POLLHUP | POLLNVAL
-        return [_events(process, descriptor) & (wanted | always) for descriptor, wanted in asked]
+        return [_events(process, descriptor, wanted | always) for descriptor, wanted in asked]
 
     def report() -> int:
         for index, events in enumerate(results := found()):
@@ -88,7 +89,7 @@ def _selecting(process: Process, count: int, sets: tuple[int, int, int]) -> _Sea
 
     def found() -> list[int]:
         return [
-            sum(1 << number for number in numbers if _events(process, number) & wanted)
+            sum(1 << number for number in numbers if _events(process, number, wanted))
             for numbers, wanted in zip(asked, _SELECT_EVENTS, strict=True)
         ]
 

@@ -3,7 +3,7 @@
 import os
 
 from tracer.linux.clock import SECOND
-from tracer.linux.fs.devices import Terminal
+from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.nodes import MOST_PRIVATE_BYTES, Node
 from tracer.linux.process import Process
 from tracer.linux.signals import UID

@@ -9,7 +9,7 @@ from mmap import PROT_READ, PROT_WRITE
 from select import POLLERR, POLLHUP, POLLIN, POLLOUT
 from signal import SIGPIPE
 
-from tracer.linux.fs.devices import Terminal
+from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.open_files import (
     PIPE_CAPACITY,
     EventCounter,
@@ -247,7 +247,7 @@ def _read(
         raise Wait(
             "something to read",
             lambda: _read(process, file, source, spans),
-            ready=lambda: file.events() & (POLLIN | POLLHUP),
+            ready=lambda: file.events(POLLIN) & (POLLIN | POLLHUP),
             restartable=True,
         ) from None
     start = 0
@@ -273,7 +273,7 @@ def _write(
     raise Wait(
         "room to write",
         lambda: _write(process, file, sink, data, done),
-        ready=lambda: file.events() & (POLLOUT | POLLERR),
+        ready=lambda: file.events(POLLOUT) & (POLLOUT | POLLERR),
         restartable=not done,
         abandon=lambda: done,
     )
