@@ -1,6 +1,7 @@
 """Builds sources into a program, outside the user's directory and always to the same bytes."""
 
 import codecs
+import os
 import re
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from tracer.build.flags import (
 from tracer.build.paths import SourceNames, argument, normalised, prerequisites
 from tracer.build.toolchain import CompileError, cxx_driver, run_compiler
 from tracer.errors import TracerError
+from tracer.text import decode
 
 _ASSEMBLY = (".s", ".S", ".sx")
 _LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
@@ -133,7 +135,9 @@ class _Build:
         )
         for path in (source, *map(Path, prerequisites(rule))):
             if path.parent not in (self.scratch, directory):
-                self.files.setdefault(self.names.name(argument(path)), path)
+                # Spelled as it will be when it is read back from the debug information.
+                name = decode(os.fsencode(self.names.name(argument(path))))
+                self.files.setdefault(name, path)
         return output
 
     def _without_bom(self, source: Path, directory: Path) -> Path:
