@@ -16,7 +16,7 @@ _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
 def own_libraries(image: Image, path: Path) -> tuple[Path, ...]:
     """Those on its run path, which it may also `dlopen`, and those that it names by a path."""
     found: dict[str, Path] = {}
-    pending, opened = [(image, path)], set()
+    pending, opened = [(image, path)], set[str]()
     for image, path in pending:
         needed = [Path(name) for name in image.dynamic_strings(_DT_NEEDED)]
         by_path = (library for library in needed if library.parent != Path())

@@ -38,7 +38,7 @@ class Cpu:
         self.engine = Uc(uc.UC_ARCH_X86, uc.UC_MODE_32 if self.arch is I386 else uc.UC_MODE_64)
         self.engine.ctl_set_tcg_buffer_size(_CODE_BUFFER)
         self.engine.ctl_exits_enabled(True)
-        self.handle: int = self.engine._uch.value
+        self.handle = self.engine._uch.value or 0
         self.state = locate_state(self.engine, uclib)
         replace_helpers()
         self._numbers = {name: number for number, name in enumerate(self.arch.registers)}

@@ -46,7 +46,7 @@ def _moved(footer: bytes, group: pq.RowGroupMetaData, distance: int) -> bytes:
         offsets = [column.data_page_offset, column.dictionary_page_offset]
         runs.append((column.total_compressed_size, offsets[: 1 + column.has_dictionary_page]))
     runs.append((group.num_rows, [len(MAGIC)]))
-    pieces = []
+    pieces: list[bytes] = []
     for count, offsets in runs:
         old, new = (
             _field(1, count) + b"".join(_field(2, offset + shift) for offset in offsets)

@@ -217,7 +217,7 @@ def _spans(process: Process, vector: int, count: int) -> list[Span]:
 
 def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span], int]:
     """Linux transfers what comes before the first bad page, and fails only if that is nothing."""
-    memory, usable, total = process.memory, [], 0
+    memory, usable, total = process.memory, list[Span](), 0
     for address, size in spans:
         extent = memory.extent(address, size, access)
         total += extent
