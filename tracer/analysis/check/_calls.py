@@ -59,7 +59,7 @@ def enter(m, id, cfa, index, via):
         frame.continuous = via != VIA_SIGNAL and not parent.switched and cfa <= parent.cfa
         if frame.continuous:
             frame.floor, frame.limit = min(frame.floor, parent.floor), parent.limit
-    elif via == VIA_START:
+    else:
         frame.limit = stack_start(m, frame.sp)
     if frame.sp < frame.limit and (from_user or frame.limit - frame.sp < k.PAGE):
         # No guard page has stopped it. One report is enough.

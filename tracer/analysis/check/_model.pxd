@@ -67,6 +67,7 @@ cdef struct Variable:
 cdef struct Traits:
     bint user
     bint any_alignment  # a helper that is called outside the ABI
+    bint folds_constants
     uint8_t style
     uint8_t result      # where a scalar result goes, or CONSTANT
     uint32_t saves      # the registers that it may save

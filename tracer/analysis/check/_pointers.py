@@ -141,7 +141,7 @@ def _indexed(m, pointer, base, index):
     """The stack or frame pointer plus a register."""
     if m.values[index].pointer.kind:
         pointer.kind = k.NOTHING
-    elif m.top.function.traits.style != k.UNOPTIMIZED:
+    elif m.top.function.traits.folds_constants:
         into_frame(m.top, pointer, k.LOOSE, base)
     else:
         # gcc reaches `cells[i].x` by `lea -8(%eax),%eax; add %ebp,%eax; sub $52,%eax`.

@@ -49,9 +49,9 @@ def _reaches_past_by_design(scene: Scene, suspicion: Suspicion) -> bool:
 
 def _index_is_folded(scene: Scene, suspicion: Suspicion) -> bool:
     """The optimiser indexes `b[i - 8]` from within a neighbour, so the source has to agree."""
-    frame, referent = suspicion.frames[0], suspicion.referent
+    referent = suspicion.referent
     assert referent is not None
-    facts = scene.facts(frame.function)
+    facts = scene.facts(referent.function)
     array = facts.variables[referent.variable].variable
     inlined = facts.subprogram.inlined_at(suspicion.pc - facts.bias) if facts.subprogram else []
     code = scene.subscripts.code(scene.program.line_at(suspicion.pc))

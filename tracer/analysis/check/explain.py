@@ -74,12 +74,13 @@ def _out_of_bounds(scene: Scene, suspicion: Suspicion) -> Finding:
     if owner and victim:
         elsewhere = f" of {scene.name(owner[0].function)}" if owner[0] != referent.frame else ""
         message += f", into {victim[1]}{elsewhere}"
+    block = Holding(referent.start, referent.end - referent.start, "allocated at run time")
     marks = {referent.start: "the object"} | {address: "written" if access.writes else "read"}
     return replace(
         finding(scene, suspicion, "out-of-bounds", message),
         variable=victim and victim[0],
         notes=_overrun_notes(scene, suspicion, referent, address),
-        picture=picture_of(scene, referent.frame, marks, access if access.writes else None),
+        picture=picture_of(scene, referent.frame, marks, access if access.writes else None, block),
     )
 
 
@@ -172,6 +173,7 @@ def _uninitialized(scene: Scene, suspicion: Suspicion) -> Finding:
         what = f"offset {access.address - referent.start} of an array that it allocated"
     else:
         what = f"`{name}`" if name else place_in(scene, reader, access.address)
+        what = f"a part of {what}" if type and type.aggregate else what
     if referent and referent.function != reader.function:
         what += f" of {scene.name(referent.function)}"
     message = f"{_actor(scene, suspicion)} reads {what}, which has not been given a value"
@@ -196,14 +198,14 @@ def _stale_note(scene: Scene, suspicion: Suspicion, value: str) -> Note:
     if not writer.pc:
         return Note(f"it holds {value}, left there by {scene.name(writer.function)}")
     where = scene.location(writer.pc)
+    frame = suspicion.referent and suspicion.referent.frame
+    if frame and scene.shadow.writer(suspicion.access.address, frame.birth):
+        return Note(f"it holds {value}: this line only copied or kept the stale bits", where)
     if writer.variable < 0:
         instruction = scene.program.instruction_text(writer.pc)
         return Note(f"it holds {value}, left there by `{instruction}` in {where.function}", where)
     variable = scene.facts(writer.function).variables[writer.variable].variable
     whose = f"`{variable.declaration}` of {scene.name(writer.function)}"
-    referent = suspicion.referent
-    if referent and (referent.function, referent.variable) == (writer.function, writer.variable):
-        return Note(f"it holds {value}, from an earlier call or from an unset original", where)
     return Note(f"it holds {value}, the stale value of {whose}", where)
 
 
@@ -303,7 +305,7 @@ def _object(scene: Scene, suspicion: Suspicion, referent: Referent) -> str:
     """What was overrun: a variable, one of its members, or a block from alloca."""
     assert referent.frame is not None
     size = referent.end - referent.start
-    text = f"the {size:,} bytes of a variable-length array or alloca"
+    text = "a variable-length array or alloca block"
     if referent.variable >= 0:
         local = scene.facts(referent.function).variables[referent.variable]
         part = part_at(local.variable.type, referent.start - local.start(referent.frame), size)

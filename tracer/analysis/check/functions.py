@@ -94,6 +94,12 @@ class FunctionFacts:
             for start, end in local.variable.scope
         ]
 
+    @property
+    def folds_constants(self) -> bool:
+        """clang folds the 1 of `a[i - 1]` into the address even at -O0."""
+        gcc = self.subprogram is not None and self.subprogram.producer.startswith("GNU")
+        return not gcc or self.style != Style.UNOPTIMIZED
+
     @cached_property
     def has_plain_arrays(self) -> bool:
         """Whether the source's subscripts can be matched with its instructions."""
@@ -113,6 +119,7 @@ class FunctionFacts:
         return {
             "user": user,
             "any_alignment": bool(_OUTSIDE_THE_ABI.search(self.name)),
+            "folds_constants": self.folds_constants,
             "style": self.style if user else Style.OPTIMIZED,
             "result": self._result() if user else CONSTANT,
             "saves": self._saves() if user else 0,

@@ -15,10 +15,17 @@ _WIDEST_VALUE = 28
 
 
 def picture_of(
-    scene: Scene, frame: FrameState, marks: Mapping[int, str], write: Access | None = None
+    scene: Scene,
+    frame: FrameState,
+    marks: Mapping[int, str],
+    write: Access | None = None,
+    block: Holding | None = None,
 ) -> Picture:
-    """`marks` says something of the rows at some addresses. `write` is shown as it changes them."""
-    holdings = list(_with_gaps(scene, frame, marks))
+    """`marks` says something of the rows at some addresses, and `write` is shown changing them.
+
+    `block` gets a row if no variable covers it.
+    """
+    holdings = list(_with_gaps(scene, frame, marks, block))
     marked = {
         number: mark
         for address, mark in marks.items()
@@ -53,8 +60,12 @@ def word_text(scene: Scene, value: int) -> str:
     return scene.program.name_at(value) or format_value(None, data)
 
 
-def _with_gaps(scene: Scene, frame: FrameState, marks: Mapping[int, str]) -> Iterator[Holding]:
+def _with_gaps(
+    scene: Scene, frame: FrameState, marks: Mapping[int, str], block: Holding | None
+) -> Iterator[Holding]:
     holdings, word = scene.holdings(frame), scene.arch.word
+    if block and not any(h.start < block.end and block.start < h.end for h in holdings):
+        holdings.append(block)
     for address in marks:
         start = address - address % word
         if not any(h.start < start + word and start < h.end for h in holdings):

@@ -86,7 +86,7 @@ class Scene:
             if not self.is_user(frame):
                 callee = frame
                 continue
-            if callee:
+            if callee and (places or suspicion.library is not None):
                 places.append((callee.function, 0))
             function = self.program.functions[frame.function]
             first = not any(at for _, at in places[:2]) and function.start <= pc < function.end

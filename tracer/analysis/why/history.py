@@ -104,9 +104,8 @@ def _last_series(
         ends = [-1, *ends, len(rows) - 1][-(most or len(rows)) - 1 :] if len(rows) else []
         for before, end in pairwise(ends):
             writer, count = (int(pcs[end]), int(frames[end])), end - before
-            count += (
-                found.pop().length if found and before < 0 and found[-1].writer == writer else 0
-            )
+            if found and before < 0 and found[-1].writer == writer:
+                count += found.pop().length
             found.append(_Series(number, int(rows[end]), count, writer))
     return found, total
 

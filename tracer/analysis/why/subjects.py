@@ -110,7 +110,8 @@ def _in_frame(
     )
     claims = [claim for claim in fitted.claims if claim.name == name and claim.variable]
     # Of variables with one name, the innermost that is in scope.
-    for claim in sorted(claims[::-1], key=lambda claim: not claim.holds(linked)):
+    claims.sort(key=lambda claim: claim.holds(linked))
+    for claim in reversed(claims):
         if claim.role != "dynamic":
             whole = claim.type if claim.type and claim.type.size == claim.size else None
             # The caller writes a stack argument, before the frame opens.
