@@ -8,7 +8,7 @@ TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += clang
 
-.PHONY: demo setup test-setup build test lint format benchmark picture lock sweeps
+.PHONY: demo setup test-setup build test lint format benchmark picture bench-page lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -59,6 +59,9 @@ build/qiling/installed:
 	$(PYTHON) -m venv build/qiling
 	build/qiling/bin/python -m pip install --quiet qiling==1.4.6
 	touch $@
+
+bench-page: test-setup ## Measure large pages in Chromium
+	$(BIN)/python -m benchmarks.page
 
 picture: test-setup ## Draw docs/page.png anew
 	$(BIN)/python -m scripts.picture

@@ -14,7 +14,7 @@ _TOUR = """([key, most]) => {
     folded: !!document.querySelector(".fold"),
     frames: [...document.querySelectorAll(".frame:not(.free, .library)")].map((frame) => [
       frame.dataset.name,
-      [...frame.querySelectorAll(".cell")].map((row) => [
+      [...frame.querySelectorAll(".cell:not(.span)")].map((row) => [
         Number(row.dataset.address),
         Number(row.dataset.size),
         text(row, ".place"),

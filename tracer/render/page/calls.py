@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tracer.analysis.abi.flow import thunk_register
 from tracer.analysis.layout.labels import FittedFrame
@@ -47,7 +47,7 @@ class Calls:
 
     def __init__(self, layouts: Layouts, state: State, texts: Pool[str]) -> None:
         self.table = Table(
-            "parent", "function", "name", "user", "cfa", "site", "entered", "left", "label",
+            "parent", "function", "name", "user", "cfa", "caller_sp", "site", "entered", "left", "label",
             "result",
         )  # fmt: skip
         self.by_frame: dict[int, Call] = {}
@@ -56,6 +56,7 @@ class Calls:
         self._layouts = layouts
         self._indexes = {(f.name, f.start): n for n, f in enumerate(self._program.functions)}
         self._by_cfa: list[Call] = []
+        self._handing_on: Call | None = None
         self._spelled: list[OpenFrame] = []
         self._speller = CallSpeller(layouts, state, lambda: self._spelled)
 
@@ -67,8 +68,17 @@ class Calls:
                 parent = self._add(frame, parent, 0) or parent
 
     def enter(self, parent: Call | None, moment: int) -> Call | None:
-        """None if the frame is folded into its parent."""
-        call = self._add(self._state.innermost(), parent, moment)
+        """None if the frame is folded into another call."""
+        frame, earlier = self._state.innermost(), self._handing_on
+        self._handing_on = None
+        if earlier and not frame.function.user:
+            # To its caller, a library function and those that it jumps to are one.
+            earlier.frame = replace(earlier.frame, id=frame.id)
+            self.by_frame[frame.id] = earlier
+            return None
+        if earlier:
+            self._end(earlier, moment)
+        call = self._add(frame, parent, moment, self._state.thread)
         if call:
             self._spelled = call.chain
             arguments = self._speller.arguments()
@@ -82,16 +92,15 @@ class Calls:
         call = self.by_frame.pop(frame)
         if call.frame.id != frame:
             return None
+        if via == Via.TAIL and not call.frame.function.user:
+            self._handing_on = call
+            return None
         if via == Via.RET:
             self._spelled = call.chain
             value, place = self._speller.result()
             call.result = f"{value} {place}".strip()
             self.table.set(call.number, "result", self._texts[value and f"→ {value}"])
-        self.table.set(call.number, "left", moment)
-        call.open = False
-        call.chain.pop()
-        first = bisect_left(self._by_cfa, _depth(call), key=_depth)
-        del self._by_cfa[self._by_cfa.index(call, first)]
+        self._end(call, moment)
         return call
 
     def near(self, low: int, high: int) -> Iterator[Call]:
@@ -103,28 +112,46 @@ class Calls:
             if calls[position].frame.cfa < low:
                 return
 
-    def _add(self, frame: OpenFrame, parent: Call | None, moment: int) -> Call | None:
+    def _add(
+        self, frame: OpenFrame, parent: Call | None, moment: int, thread: int = 0
+    ) -> Call | None:
         function = frame.function
         if parent and not function.user and self._is_folded(function, parent):
             self.by_frame[frame.id] = parent
             return None
         above = 0 if function.user else None
         if parent and parent.above is not None:
-            # A signal handler may run on another stack.
-            low = frame.cfa if frame.via != Via.SIGNAL else frame.caller_sp
+            low = frame.cfa if self._on_one_stack(frame) else frame.caller_sp
             above = parent.above + max(parent.frame.cfa - low, 0)
         index, chain = self._indexes[function.name, function.start], parent.chain if parent else []
         fitted = self._layouts.fitted(index, frame.cfa) if function.user else None
         name = self._program.short_name(function)
+        if thread and not parent and not function.user:
+            name = f"thread {thread}"
         call = Call(len(self.table), name, frame, index, fitted, parent, chain, above)
         self.by_frame[frame.id] = call
         chain.append(frame)
         insort(self._by_cfa, call, key=_depth)
-        facts = index, self._texts[name], function.user, exact(frame.cfa), exact(frame.caller_pc)
+        places = frame.cfa, frame.caller_sp, frame.caller_pc
+        facts = index, self._texts[name], function.user, *map(exact, places)
         self.table.add(
             (parent.number if parent else NONE, *facts, moment, _NEVER, self._texts[name], 0)
         )
         return call
+
+    def _end(self, call: Call, moment: int) -> None:
+        self.table.set(call.number, "left", moment)
+        call.open = False
+        call.chain.pop()
+        first = bisect_left(self._by_cfa, _depth(call), key=_depth)
+        del self._by_cfa[self._by_cfa.index(call, first)]
+
+    def _on_one_stack(self, frame: OpenFrame) -> bool:
+        """A signal handler may run on another stack than the code that it interrupts."""
+        spans = self._state.stacks
+        return frame.via != Via.SIGNAL or any(
+            a < frame.cfa <= frame.caller_sp <= b for a, b in spans
+        )
 
     def _is_folded(self, function: Function, parent: Call) -> bool:
         return not parent.frame.function.user or bool(thunk_register(self._program, function.start))

@@ -29,10 +29,13 @@ class Act:
     sp: int
     spans: list[tuple[int, int]] = field(default_factory=list)
     """The bytes that were written."""
+    loaded: tuple[int, int] | None = None
+    """The address and size of a load from a stack."""
     entered: list[Call] = field(default_factory=list)
     left: list[tuple[Call, int]] = field(default_factory=list)
     in_thunk: bool = False
     switched: bool = False
+    is_first: bool = False
 
 
 class Captions:
@@ -42,10 +45,21 @@ class Captions:
         self._layouts, self._program, self._state = layouts, layouts.program, state
         self._calls, self._reasons = calls, Reasons(layouts)
         self._values = NotingValues(layouts, state)
+        self._static: dict[Hashable, str] = {}
         self._moves: dict[Hashable, str] = {}
 
-    def plain(self, call: Call, pc: int, next_pc: int | None) -> str:
+    def plain(self, act: Act, call: Call, pc: int, next_pc: int | None) -> str:
         """For an instruction that leaves the stack alone."""
+        if (key := (pc, next_pc)) not in self._static:
+            self._static[key] = self._by_code(call, pc, next_pc)
+        if self._static[key]:
+            return self._static[key]
+        if act.loaded and (owner := self._owner(*act.loaded)):
+            return f"Reads {_slot_name(owner, call)}."
+        return "Leaves the stack as it is."
+
+    def _by_code(self, call: Call, pc: int, next_pc: int | None) -> str:
+        """What the instruction alone tells, if anything."""
         reason = self._reasons.instruction(call.frame.function, pc)
         instruction = self._program.instruction_at(pc)
         if reason.text or instruction is None:
@@ -58,7 +72,7 @@ class Captions:
             return "Compares, and sets the flags."
         if any(operand.written and operand.kind == "memory" for operand in instruction.operands):
             return "Writes memory outside the stack."
-        return "Leaves the stack as it is."
+        return ""
 
     def instruction(self, act: Act, call: Call, pc: int) -> tuple[str, str]:
         """For one that writes the stack, or moves the stack pointer."""
@@ -66,7 +80,7 @@ class Captions:
         if act.entered or act.left:
             return self._transfer(act), ""
         if act.in_thunk:
-            return self.plain(call, pc, None), ""
+            return self._by_code(call, pc, None), ""
         if not act.spans:
             move = act.sp - cfa, self._state.sp - cfa
             if (key := (call.fitted, pc, move)) not in self._moves:
@@ -76,8 +90,8 @@ class Captions:
         owner = self._owner(low, high - low)
         effect = self._effect(owner, call, low, high)
         if owner and owner.frame is not call.frame:
-            verb = "Overwrites the" if is_linkage(owner.label) else "Writes"
-            return f"{verb} {owner.label.description} of {owner.frame.function.name}.", effect
+            verb = "Overwrites" if is_linkage(owner.label) else "Writes"
+            return f"{verb} {_slot_name(owner, call)}.", effect
         if owner and owner.label.slot and high > cfa + owner.label.slot.end:
             return f"Writes {counted(high - low, 'byte')} of its frame.", effect
         reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
@@ -101,11 +115,13 @@ class Captions:
             result = f" {returned[-1].result}".rstrip()
             ran = "" if act.switched else f" runs {counted(steps, 'instruction')} and"
             sentences.append(f"{returned[-1].name}{ran} returns{result}.")
+        elif act.is_first:
+            sentences.append("The page begins here, in the middle of the run.")
         elif not act.switched:
             library = f"Library code runs {counted(steps, 'instruction')}."
             sentences.append(library if steps > 0 else "The kernel acts.")
         if victims := self.victims(act):
-            sentences.append(f"That wrote {_listed(victims)}.")
+            sentences.append(f"It wrote {_listed(victims)}.")
         return " ".join(sentences)
 
     def _transfer(self, act: Act) -> str:
@@ -144,7 +160,7 @@ class Captions:
         for low, high in act.spans[:_MOST_SPANS]:
             while low < high and (owner := self._owner(low, 1)) and (slot := owner.label.slot):
                 if owner.frame.step < act.step and low >= self._state.sp:
-                    names.append(f"{slot.description} of {owner.frame.function.name}")
+                    names.append(f"{owner.frame.function.name}'s {slot.description}")
                 low = owner.frame.cfa + slot.end
         return names
 
@@ -155,6 +171,11 @@ def _sentence(reason: Reason, verb: str = "") -> str:
 
 def as_sentence(text: str) -> str:
     return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _slot_name(owner: Owner, running: Call) -> str:
+    whose = "" if owner.frame is running.frame else f"{owner.frame.function.name}'s "
+    return whose + owner.label.description
 
 
 def _entry(call: Call) -> str:

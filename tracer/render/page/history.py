@@ -1,7 +1,7 @@
 """Every version of every row of the stack, worked out only where something has changed."""
 
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tracer.analysis.cells import Cells, Row
@@ -23,8 +23,8 @@ _MOST_REMEMBERED = 1 << 17
 _LARGEST_REMEMBERED = 64
 _NOBODY = (0, NONE)
 
-Writer = tuple[int, int]
-"""A step and a function."""
+Spelling = tuple[tuple[int, int, bool, int, int], int | None]
+"""The first fields of a Version, and who left the bytes if they are stale."""
 
 
 class Version(NamedTuple):
@@ -48,19 +48,20 @@ class History:
     def __init__(self, layouts: Layouts, state: State, pools: Pools) -> None:
         self.table = Table("call", "address", "moment", *Version._fields)
         self.shapes = Shapes(layouts, pools.texts)
-        self.values = NotingValues(layouts, state)
+        self._values = NotingValues(layouts, state)
         self._layouts, self._state, self._pools = layouts, state, pools
-        self._cells = Cells(layouts, state, self.values)
+        self._cells = Cells(layouts, state, self._values)
         self._word = state.arch.word
         self._free_slot = self.shapes.add_row(self._word, "free", "", "")
         self._shape: dict[Call, Shape] = {}
         self._latest: dict[Call, dict[int, Version]] = {}
         self._free: dict[int, Hashable] = {}
-        self._known: dict[Hashable, tuple[int, bool, int]] = {}
+        self._known: dict[Hashable, Spelling] = {}
         self._into_frames, self._into_free = Watchers(), Watchers()
+        self._unsettled: Call | None = None
         self._due: dict[tuple[Call, int], int | None] = {}
         """The rows to read, each with an address in it that has just been written."""
-        self._writer_name = lru_cache(None)(self._name_writer)
+        self._writer_name = cache(self._name_writer)
         self._untyped = lru_cache(1 << 14)(lambda data: pools.texts[format_value(None, data)])
 
     @property
@@ -72,8 +73,13 @@ class History:
 
     def reshape(self, call: Call, shape: Shape) -> None:
         before = self._shape.get(call, NO_SHAPE)
+        if self._unsettled is call:
+            # Rows go by the next instruction, and pointers by the last: they follow a step later.
+            self._retarget(call)
+            self._unsettled = None
         if shape is before:
             return
+        self._unsettled = call
         self._shape[call] = shape
         for offset in before.rows.keys() | shape.rows.keys():
             if before.rows.get(offset) is not shape.rows.get(offset):
@@ -136,38 +142,42 @@ class History:
     def _read(
         self, call: Call, row: Row, slot: int, touched: int | None, before: Version
     ) -> Version:
-        state, frame, texts = self._state, call.frame, self._pools.texts
-        address, size = frame.cfa + row.offset, min(row.size, _MOST_BYTES)
-        data = state.read(address, size)
+        state, frame = self._state, call.frame
+        address, small = frame.cfa + row.offset, row.size <= _LARGEST_REMEMBERED
+        key = None
+        if small and row.label.role != "dynamic":
+            fresh = state.written_since(0 if row.offset >= 0 else frame.step, address, row.size)
+            key = slot, state.read(address, row.size), fresh
+        contents, left_by = self._known.get(key) or self._spell(call, row, slot, key)
         places = range(address, address + min(row.size, _LARGEST_REMEMBERED), 4)
         writers = map(state.writer, (*places, touched or address))
         step, function = max(filter(None, writers), default=_NOBODY)
         writer = self._writer_name(function)
-        if before.slot == slot and before.written > step:
+        if before.written > step:
+            # Only some of the bytes were asked about.
             step, writer = before.written, before.writer
+        return Version(*contents, step, writer if small or left_by is None else left_by)
 
-        key = None
-        if row.size <= _LARGEST_REMEMBERED and row.label.role != "dynamic":
-            fresh = state.written_since(0 if row.offset >= 0 else frame.step, address, row.size)
-            key = slot, state.read(address, row.size), fresh
-            if known := self._known.get(key):
-                return Version(slot, *known[:2], 0, known[2], step, writer)
-
-        self.values.chain = call.chain
-        self.values.targets.clear()
-        cell = self._cells.cell(row, frame, call.pc)
-        value, raw = texts[cell.value], self._pools.data[data]
-        for target in self.values.targets:
+    def _spell(self, call: Call, row: Row, slot: int, key: Hashable) -> Spelling:
+        """Remembered under `key`, unless it depends on more than the row's own bytes."""
+        values, texts = self._values, self._pools.texts
+        values.chain = call.chain
+        values.targets.clear()
+        cell = self._cells.cell(row, call.frame, call.pc)
+        for target in values.targets:
             self._into_frames.add(target, call, row.offset)
-            if row.label.role != "saved_register" and not self.values.owner(target):
+            if row.label.role != "saved_register" and not values.owner(target):
                 self._into_free.add(target, call, row.offset)
-        if key and not self.values.targets and not cell.points_to:
+        if cell.row is not row:
+            slot = self.shapes.number_of(cell.row)
+        data = self._pools.data[self._state.read(cell.address, min(row.size, _MOST_BYTES))]
+        contents = slot, texts[cell.value], cell.stale, cell.points_to or 0, data
+        spelling = contents, texts[cell.left_by or ""] if cell.stale else None
+        if key and not values.targets and not cell.points_to:
             if len(self._known) > _MOST_REMEMBERED:
                 self._known.clear()
-            self._known[key] = value, cell.stale, raw
-        if cell.stale and row.size > _LARGEST_REMEMBERED:
-            writer = texts[cell.left_by or ""]
-        return Version(slot, value, cell.stale, cell.points_to or 0, raw, step, writer)
+            self._known[key] = spelling
+        return spelling
 
     def _name_writer(self, function: int) -> int:
         program = self._layouts.program

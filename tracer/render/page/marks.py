@@ -9,7 +9,7 @@ from tracer.analysis.check.run import check
 from tracer.analysis.usage.measure import usage_of
 from tracer.analysis.usage.moment import peak_step
 from tracer.render.page.captions import as_sentence
-from tracer.render.page.packing import Columns
+from tracer.render.page.packing import NONE, Columns
 from tracer.text import counted, printable
 from tracer.trace.trace import Trace
 
@@ -24,7 +24,7 @@ class Mark(TypedDict):
 def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
     """`ends` says whether the last moment is the run's end."""
     steps = moments["step"]
-    yield _peak(trace, moments, ends)
+    yield from _peaks(trace, moments, ends)
     for finding in check(trace):
         if steps[0] <= finding.step and (finding.step <= steps[-1] or ends):
             moment = min(int(np.searchsorted(steps, finding.step)), len(steps) - 1)
@@ -45,16 +45,22 @@ def _ending(trace: Trace, moment: int) -> Mark:
     return Mark(kind="end", moment=moment, name=name, text=text)
 
 
-def _peak(trace: Trace, moments: Columns, ends: bool) -> Mark:
+def _peaks(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
+    """The peak of `tracer usage`. If that is in a library or off the page, the page's own too."""
     steps, peak = moments["step"], usage_of(trace).deepest
-    step = peak_step(trace, peak) if peak and (ends or trace.outcome.reason != "limit") else -1
-    if peak is None or not steps[0] <= step <= steps[-1]:
-        moment = int(moments["depth"].argmax())
-        text = "deepest on this page"
-        return Mark(kind="peak", moment=moment, name="Peak", text=text)
-    moment = int(np.searchsorted(steps, step))
-    in_library = bool(moments["between"][moment] and not peak.path[-1].user and moment)
-    # The page does not go into a library: it stops where the call begins.
-    moment -= in_library
-    text = f"peak{', within this call' * in_library}: {counted(peak.peak, 'byte')}"
-    return Mark(kind="peak", moment=moment, name="Peak", text=text)
+    known = peak and (ends or trace.outcome.reason != "limit")
+    if peak and known and steps[0] <= (step := peak_step(trace, peak)) <= steps[-1]:
+        moment, size = int(np.searchsorted(steps, step)), counted(peak.peak, "byte")
+        if peak.path[-1].user:
+            yield Mark(kind="peak", moment=moment, name="Peak", text=f"peak: {size}")
+            return
+        if moment and moments["between"][moment]:
+            # The page does not go into a library: it stops where the call begins.
+            text = f"peak, within this call: {size}"
+            yield Mark(kind="peak", moment=moment - 1, name="Peak", text=text)
+    depths = np.where(moments["next"] == NONE, 0, moments["depth"])
+    first = int(depths.argmax())
+    # At the end of that stretch, the deepest frame is filled in.
+    moment = first + int(np.append(depths[first:] != depths[first], True).argmax()) - 1
+    text = f"deepest in your code: {counted(int(moments['depth'][moment]), 'byte')}"
+    yield Mark(kind="peak", moment=moment, name="Peak", text=text)

@@ -25,7 +25,8 @@ Item = TypeVar("Item", str, bytes)
 _EXACT = 1 << 51
 """JavaScript's numbers hold the difference of two such values exactly. Stacks lie far below it."""
 _SAMPLE = 1 << 14
-_NUMBER = re.compile("((?<=0x)[1-9a-f][0-9a-f]{0,15}|[1-9][0-9]{0,18})")
+_NUMBER = re.compile("((?<=0x)[1-9a-f][0-9a-f]{0,15}|[1-9][0-9]{0,18})(?!x)")
+"""It never takes the 0 of a following 0x, so the text before it tells its base."""
 _BLANK, _END = "\0", "\1"
 
 

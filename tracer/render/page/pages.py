@@ -14,7 +14,7 @@ from tracer.trace.trace import Trace
 def run_page(trace: Trace, window: Window) -> Page:
     trace.require(Detail.STEPS, "the page")
     tables, header = Tables(trace, Scope.of(trace, window)), trace.program.header
-    marks = list(marks_of(trace, tables.moments, tables.ends))
+    marks = sorted(marks_of(trace, tables.moments, tables.ends), key=lambda mark: mark["moment"])
     title, subtitle = printable(header.program), printable(" ".join(header.flags))
     about = {"title": title, "subtitle": subtitle or header.arch.name, "marks": marks}
     return Page(title, assemble("view.js", title, tables.to_json() | about), tables.ends)

@@ -61,6 +61,9 @@ class Shapes:
         self.table.add((exact(size), self._texts[role], self._texts[label], self._texts[place]))
         return len(self.table) - 1
 
+    def number_of(self, row: Row) -> int:
+        return self._numbered(row, 0)[1]
+
     def _of_library(self, call: Call) -> Shape:
         """Only the word that the user's `call` wrote is known."""
         return self._library if call.parent else NO_SHAPE

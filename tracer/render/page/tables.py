@@ -36,9 +36,6 @@ class Tables:
         moments, calls = self.moments, self.calls
         is_user = np.append(calls["user"], 0)
         calls["site"] = np.where(is_user[calls["parent"]], calls["site"], NONE)
-        moments["ran"] = np.where(
-            is_user[moments["call"]] | ~moments["between"] & 1, moments["ran"], NONE
-        )
         pcs = np.concatenate([moments["ran"], moments["next"], calls["site"]])
         self.code = code = Code(trace.program, pcs, self._pools.texts)
         moments["ran"], moments["next"] = (

@@ -57,7 +57,6 @@ class Timeline:
         self.history = History(layouts, state, pools)
         self._captions = Captions(layouts, state, self.calls)
         self._is_user = np.array([function.user for function in program.functions] + [False])
-        self._plain: dict[tuple[int, int | None], int] = {}
         self._unreported: dict[int, int] = {}
         self._act: Act | None = None
         self._top: Call | None = None
@@ -79,15 +78,15 @@ class Timeline:
         self._finish(len(self._batch))
 
     def _relevant(self, batch: Batch, context: Context) -> np.ndarray:
-        """All rows but loads, and what a library function does within its own frame."""
+        """All rows but a library function's loads, and what it does within its own frame."""
         kinds, addresses = np.asarray(batch.kind), np.asarray(batch.addr)
         lowest = context.sp - np.uint64(self._trace.arch.red_zone)
         own = (kinds == _STORE) & (lowest <= addresses) & (addresses < context.cfa)
-        quiet = (own | (kinds == _SP)) & ~self._is_user[context.function]
+        quiet = (own | (kinds == _SP) | (kinds == _READ)) & ~self._is_user[context.function]
         # The first of them stays, to end the user's instruction before it.
         quiet[1:] &= quiet[:-1].copy()
         quiet[:1] = False
-        return np.flatnonzero(~quiet & (kinds != _READ))
+        return np.flatnonzero(~quiet)
 
     def _begin(self, rows: np.ndarray) -> np.ndarray:
         """Skip to the first user instruction, or just before the call that leads to it."""
@@ -103,7 +102,7 @@ class Timeline:
         for call in self.calls.by_frame.values():
             self._wait(call)
         self._top = self.calls.by_frame.get(batch.frame[row])
-        self._act = Act(batch.step[row], None, self._top, self._state.sp)
+        self._act = Act(batch.step[row], None, self._top, self._state.sp, is_first=True)
         return rows[starts[0] :]
 
     def _take(self, rows: np.ndarray) -> bool:
@@ -129,7 +128,10 @@ class Timeline:
             if act.pc is not None and _interrupts(act, kind, flag, step):
                 self._close(act, row, None)
                 act = self._act = Act(act.step + 1, None, self._top, self._state.sp)
-            self._apply(act, row, kind, flag, frame)
+            if kind == _READ:
+                act.loaded = batch.addr[row], batch.size[row]
+            else:
+                self._apply(act, row, kind, flag, frame)
         return True
 
     def _apply(self, act: Act, row: int, kind: int, flag: int, frame: int) -> None:
@@ -173,13 +175,13 @@ class Timeline:
         state, history, top, moment = self._state, self.history, self._top, len(self.sps)
         if self._eventful or act.pc is None:
             self._advance(row)
-        sp, floor, depth = state.sp, state.sp, 0
+        sp = floor = state.sp
         if top:
             top.pc = next_pc or self._pc_at(row)
             history.reshape(top, shape := history.shapes.innermost(top, sp, top.pc))
-            floor = min(sp, top.frame.cfa + shape.bottom) & -state.arch.word
-            if top.above is not None:
-                depth = exact(max(top.above + top.frame.cfa - floor, 0))
+            floor = min(sp, top.frame.cfa + shape.bottom)
+        depth = _depth(act, top, floor)
+        floor &= -state.arch.word
         if self._eventful:
             self._note_changes(act)
         if history.is_due:
@@ -225,10 +227,7 @@ class Timeline:
         if act.spans or act.entered or act.left or act.sp != self._state.sp:
             sentence, effect = self._captions.instruction(act, act.call, act.pc)
             return self._texts[sentence], self._texts[effect]
-        key = act.pc, next_pc
-        if key not in self._plain:
-            self._plain[key] = self._texts[self._captions.plain(act.call, *key)]
-        return self._plain[key], 0
+        return self._texts[self._captions.plain(act, act.call, act.pc, next_pc)], 0
 
     def _describe_between(
         self, act: Act, row: int, next_pc: int | None
@@ -238,8 +237,7 @@ class Timeline:
         count = len(self.sps)
         act.switched = count > 0 and self.moments.get(count - 1, "thread") != self._state.thread
         sentence = self._captions.between(act, self._top, step - act.step + 1, self.ends)
-        sites = [call.frame.caller_pc for call, _ in act.left if call.parent is self._top]
-        return step, exact(sites[-1]) if sites else NONE, self._texts[sentence], 0
+        return step, _site(act, self._top), self._texts[sentence], 0
 
     def _pc_at(self, row: int) -> int:
         return self._batch.pc[row] if row < len(self._batch) else self._state.pc
@@ -248,6 +246,23 @@ class Timeline:
         if row > self._row:
             self._state.advance(self._batch, self._row, row)
             self._row = row
+
+
+def _depth(act: Act, top: Call | None, floor: int) -> int:
+    if top is None or top.above is None:
+        return 0
+    if act.left and (handler := act.left[-1][0]).frame.via == _SIGNAL and act.pc is not None:
+        # The stack pointer is still at the signal frame, which may lie on another stack.
+        return handler.above or 0
+    return exact(max(top.above + top.frame.cfa - floor, 0))
+
+
+def _site(act: Act, top: Call | None) -> int:
+    """The user's `call` that a library has just returned to, or is still serving."""
+    returned = [call for call, _ in act.left if call.parent is top]
+    call = top if top and not top.frame.function.user else returned[-1] if returned else None
+    by_user = call and call.parent and call.parent.frame.function.user
+    return exact(call.frame.caller_pc) if call and by_user else NONE
 
 
 def _interrupts(act: Act, kind: int, flag: int, step: int) -> bool:

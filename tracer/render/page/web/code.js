@@ -22,14 +22,18 @@ export class CodePane {
     const { run } = this;
     const { code } = run;
     const [ran, next] = [run.moments.ran[moment], run.moments.next[moment]];
-    const anchor = ran === NONE ? next : ran;
+    const anchor = run.anchor(moment);
     if (anchor === NONE) return;
     const [first, end] = rowsOf(code.function, code.function[anchor]);
     this.#name.textContent = run.text(code.name[anchor]);
     const draw = (/** @type {number} */ at) => {
       const [, mnemonic, operands] = run.text(code[syntax][at]).split(/^(\S+) ?/);
       const sameLine = code.line[at] === code.line[anchor] && code.file[at] === code.file[anchor];
-      const marks = { ran: at === ran, next: at === next, near: sameLine && code.line[at] };
+      const marks = {
+        ran: at === ran,
+        next: at === next,
+        near: sameLine && code.line[at] && ran !== NONE,
+      };
       return h(
         "div",
         { class: classes("row", marks), onclick: () => this.onpick(at) },

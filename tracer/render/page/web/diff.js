@@ -2,9 +2,9 @@
 
 import { followAddress } from "page/address.js";
 import { player, settings } from "page/controls.js";
-import { grouped, h, pane, put } from "page/dom.js";
+import { grouped, h, pane, put, withCode } from "page/dom.js";
 import { Homes } from "page/homes.js";
-import { NONE, Run } from "page/run.js";
+import { Run } from "page/run.js";
 import { SourcePane } from "page/source.js";
 import { Stack } from "page/stack.js";
 import { load } from "page/unpack.js";
@@ -104,10 +104,10 @@ function show() {
       h("span", "sentence", compared?.summary),
       h("span", "step", `${grouped(stop + 1)} of ${grouped(count)}`),
     ),
-    h("div", "notices", ...data.notes.map((note) => h("p", "notice", note))),
+    h("div", "notices", ...data.notes.map((note) => h("p", "notice", ...withCode(note)))),
   );
   slider.valueAsNumber = stop;
-  source.show(run, run.moments.ran[moment], NONE);
+  source.show(run, moment, false);
   for (const side of sides) side.show();
   homes.show(compared, stop);
   document.body.dataset.stop = String(stop + 1);

@@ -50,6 +50,11 @@ export function classes(base, conditions) {
   return [base, ...Object.keys(conditions).filter((name) => conditions[name])].join(" ");
 }
 
+/** A sentence in which code stands in backticks. @param {string} text */
+export function withCode(text) {
+  return text.split(/`([^`]*)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+}
+
 /** A titled box. @param {string} name @param {Child[]} heading @param {Child[]} body */
 export function pane(name, heading, ...body) {
   return h("section", `pane ${name}`, h("h2", {}, ...heading), ...body);

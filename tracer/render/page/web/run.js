@@ -51,6 +51,15 @@ export class Run {
     return open.reverse();
   }
 
+  /** The instruction to bring into sight: while no user code is open, the last that ran.
+   * @param {number} moment */
+  anchor(moment) {
+    const { ran, next } = this.moments;
+    if (ran[moment] === NONE && next[moment] !== NONE) return next[moment];
+    while (moment > 0 && ran[moment] === NONE) moment--;
+    return ran[moment];
+  }
+
   /** `add(x=3, y=5)`. @param {number} call */
   signature(call) {
     return this.text(this.calls.label[call]);

@@ -41,10 +41,11 @@ export class SourcePane {
     this.onpick = onpick;
   }
 
-  /** @param {Run} run @param {number} ran the instruction that ran @param {number} next */
-  show(run, ran, next) {
+  /** @param {Run} run @param {number} moment @param {boolean} ahead whether to mark the next line */
+  show(run, moment, ahead) {
     const { file, line } = run.code;
-    const anchor = [ran, next].find((at) => at !== NONE && file[at] !== NONE) ?? NONE;
+    const [ran, next] = [run.moments.ran[moment], ahead ? run.moments.next[moment] : NONE];
+    const anchor = run.anchor(moment);
     const shown = anchor === NONE ? NONE : file[anchor];
     const lines = this.#lines(run, shown);
     this.#name.textContent = shown === NONE ? "" : run.text(run.data.files.name[shown]);

@@ -11,6 +11,10 @@ import { NONE } from "page/run.js";
 const MOST_FRAMES = 12;
 const MOST_ROWS = 160;
 const VARIABLES = ["local", "parameter", "argument"];
+const LARGEST_SIGNAL_FRAME = 8192;
+
+/** @param {number} address */
+const addressOf = (address) => h("span", "address", `…${hex(address, 4).slice(-4)}`);
 
 export class Stack {
   #frames = h("div", "frames");
@@ -42,7 +46,10 @@ export class Stack {
     this.#tag("sp", sp);
     this.#tag("fp", Number(this.run.register(this.run.arch.fp, moment).value));
     drawArrows(this.#margin, this.#arrows());
-    const wanted = this.#focus === null ? [".tag.sp", ".cell.written"] : [".frame.focus header"];
+    const wanted =
+      this.#focus === null
+        ? [".innermost > :last-child", ".tag.sp", ".cell.written"]
+        : [".frame.focus header"];
     for (const selector of wanted) reveal(this.element, this.#frames.querySelector(selector), 3);
   }
 
@@ -80,6 +87,9 @@ export class Stack {
     const zone = rows.findIndex((row) => row.classList.contains("red"));
     if (zone >= 0)
       rows.splice(zone, 0, h("div", "zone", "red zone: in use below the stack pointer"));
+    if (!user && depth)
+      rows.push(...this.#unseen(call, innermost ? sp : run.calls.caller_sp[callee]));
+    if (!innermost) rows.push(...this.#signalFrame(callee));
     const heading = h(
       "header",
       {},
@@ -90,6 +100,34 @@ export class Stack {
     const marks = { innermost, library: !user, focus: depth === this.#focus };
     const name = run.text(run.calls.name[call]);
     return h("div", { class: classes("frame", marks), "data-name": name }, heading, ...rows);
+  }
+
+  /** A library's frames below its return address. @param {number} call @param {number} low */
+  #unseen(call, low) {
+    return this.#span("library frames", low, this.run.calls.cfa[call] - this.run.arch.word);
+  }
+
+  /** What the kernel put above a signal handler, if on the same stack. @param {number} call */
+  #signalFrame(call) {
+    const [low, high] = [this.run.calls.cfa[call], this.run.calls.caller_sp[call]];
+    return high - low < LARGEST_SIGNAL_FRAME
+      ? this.#span("the kernel's signal frame", low, high)
+      : [];
+  }
+
+  /** A row for bytes that are not told apart. @param {string} label @param {number} low @param {number} high */
+  #span(label, low, high) {
+    if (low >= high) return [];
+    const parts = [h("span", "label", label), h("span", "notes", counted(high - low, "byte"))];
+    const element = h(
+      "div",
+      "cell span",
+      h("span", "tags"),
+      addressOf(low),
+      h("span", "slot", ...parts),
+    );
+    this.#placed.push({ low, high, element });
+    return [element];
   }
 
   /** @param {number[]} open @param {number} first @param {number} end @param {number} sp */
@@ -138,28 +176,33 @@ export class Stack {
     const litter = cell.call === NONE && this.run.moments.between[this.#moment];
     const written = cell.written === this.#moment && !litter;
     const selected = this.selected?.address === address && this.selected.call === cell.call;
+    const far = cell.place.length > 10;
+    const origin = cell.writer ? `left by ${cell.writer}` : "never written";
     const sized = cell.role === "padding" || (size > 16 && !VARIABLES.includes(cell.role));
-    const digits = hex(address, 8);
     const element = h(
       "div",
       {
-        class: classes(`cell ${cell.role}`, { stale, written, red, selected }),
+        class: classes(`cell ${cell.role}`, { stale, written, red, selected, far }),
         "data-address": address,
         "data-size": size,
-        title: `${cell.label} = ${cell.value}\n${counted(size, "byte")} at ${digits}`,
+        title: `${cell.label} = ${cell.value}\n${counted(size, "byte")} at ${hex(address)}`,
         tabindex: this.onpick ? 0 : undefined,
         onclick: () => this.onpick?.(cell),
         onkeydown: (event) => event.key === "Enter" && this.onpick?.(cell),
       },
       h("span", "tags"),
-      h("span", "address", `…${digits.slice(-4)}`),
+      addressOf(address),
       h("span", "place", cell.place),
       h(
         "span",
         "slot",
         h("span", "label", cell.label),
-        sized && h("span", "size", counted(size, "byte")),
-        stale && h("span", "origin", cell.writer ? `left by ${cell.writer}` : "never written"),
+        h(
+          "span",
+          "notes",
+          sized && h("span", "size", counted(size, "byte")),
+          stale && h("span", "origin", origin),
+        ),
         h("span", "value", cell.value),
       ),
     );

@@ -37,6 +37,7 @@ export interface RunData {
     | "result"
     | "user"
     | "cfa"
+    | "caller_sp"
     | "entered"
     | "left"
     | "site"

@@ -6,7 +6,7 @@ import { Chart } from "page/chart.js";
 import { CodePane } from "page/code.js";
 import { choice, player, settings } from "page/controls.js";
 import { Cursor, UNITS } from "page/cursor.js";
-import { grouped, h, pane, put } from "page/dom.js";
+import { grouped, h, pane, put, withCode } from "page/dom.js";
 import { Inspector } from "page/inspector.js";
 import { OutputPane } from "page/output.js";
 import { RegistersPane } from "page/registers.js";
@@ -91,7 +91,7 @@ function jump(kind, direction = 1) {
 /** @param {Mark["kind"]} kind @param {string} name */
 function jumpButton(kind, name) {
   const count = marks.filter((mark) => mark.kind === kind).length;
-  const text = count > 1 ? `${name} (${count})` : name;
+  const text = count > 1 && kind === "finding" ? `${name} (${count})` : name;
   return count > 0 && h("button", { onclick: () => jump(kind) }, h("i", `flag ${kind}`), text);
 }
 
@@ -103,8 +103,10 @@ function showCaption() {
   // The peak goes beside the sentence, so that the panes do not jump as one steps over it.
   const peak = here.find((mark) => mark.kind === "peak");
   const notices = here
-    .filter((mark) => mark !== peak)
-    .map((mark) => h("p", `notice ${mark.kind}`, h("b", {}, mark.name), ` ${mark.text}`));
+    .filter((mark) => mark.kind !== "peak")
+    .map((mark) =>
+      h("p", `notice ${mark.kind}`, h("b", {}, mark.name), " ", ...withCode(mark.text)),
+    );
   put(
     caption,
     h(
@@ -132,7 +134,7 @@ function show() {
   output.show(moment);
   calls.show(moment);
   stack.show(moment);
-  source.show(run, moments.ran[moment], moments.next[moment]);
+  source.show(run, moment, true);
   disassembly.show(moment, syntax);
   document.body.dataset.step = String(moments.step[moment]);
 }
