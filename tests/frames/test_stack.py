@@ -168,3 +168,15 @@ def test_each_thread_has_its_own_stack():
     first, second = (tracer.stack(trace, at=f"{name}#{n}") for n in (1, 2))
     assert {first.thread, second.thread} == {1, 2} and first.sp != second.sp
     assert [frame.name for frame in user_frames(first)] == [name]
+
+
+def test_a_frame_that_writes_nothing_is_shown_whole(tmp_path):
+    source = write_source(tmp_path, "void idle(void) { int unused[4]; } int main() { idle(); }")
+    trace = tracer.run(source, flags="-m32 -fno-pie -no-pie")
+    assert tracer.stack(trace, at="idle").frames[-1].size == trace.calls("idle")[0].size == 24
+
+
+def test_two_variable_length_arrays_share_a_row(tmp_path):
+    text = "int main(int n, char **v) { int a[n], b[n + 1]; a[0] = 1; b[1] = 2; return 0; }"
+    main = tracer.stack(write_source(tmp_path, text), at="main").frames[-1]
+    assert cell(main, "dynamic").value == "a={1}, b={?, 2}"

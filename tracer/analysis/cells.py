@@ -9,6 +9,7 @@ from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
+from tracer.analysis.layout.variables import dynamic_variables
 from tracer.analysis.values import Values
 from tracer.analysis.vla import locate_array
 from tracer.binary.dwarf.types import Type
@@ -126,28 +127,42 @@ class Cells:
 
     def cell(self, row: Row, frame: OpenFrame, pc: int) -> Cell:
         """`pc` is where the frame is."""
-        state, label, address = self._state, row.label, frame.cfa + row.offset
-        start, size = address, row.size
-        if label.role == "dynamic" and label.variable:
-            if found := locate_array(self._layouts, state, frame, label.variable, pc):
-                (start, type), size = found, found[1].size
-                label = replace(label, type=type)
-        elif row.idle or label.start != row.offset:
+        label, address = row.label, frame.cfa + row.offset
+        if label.role == "dynamic" and (arrays := self._arrays(row, frame, pc)):
+            value = ", ".join(f"{name}={cell.value}" for name, cell in arrays.items())
+            first, *others = arrays.values()
+            stale = all(cell.stale for cell in arrays.values())
+            return replace(first, value=value, stale=stale) if others else first
+        if row.idle or label.start != row.offset:
             label = replace(label, type=None, fields=())
-        size = min(size, _MOST_BYTES)
+        cell = self._read(row, frame, label, address, row.size)
+        if cell.stale and label.role == "outgoing":
+            # It is another call that passes an argument here.
+            padding = Label("padding", None, None, label.slot, None, row.offset, "padding")
+            return replace(cell, row=replace(row, label=padding))
+        return cell
+
+    def _arrays(self, row: Row, frame: OpenFrame, pc: int) -> dict[str, Cell]:
+        """The variable-length arrays that share a row."""
+        arrays = {}
+        for array in dynamic_variables(self._layouts.fitted(frame.function).facts):
+            if found := locate_array(self._layouts, self._state, frame, array, pc):
+                start, type = found
+                label = replace(row.label, type=type)
+                arrays[array.name] = self._read(row, frame, label, start, type.size)
+        return arrays
+
+    def _read(self, row: Row, frame: OpenFrame, label: Label, start: int, size: int) -> Cell:
+        state, size = self._state, min(size, _MOST_BYTES)
         data = state.read(start, size)
         # The caller writes the arguments before the frame opens.
         written = state.written_since(0 if row.offset >= 0 else frame.step, start, size)
         stale = 1 not in written and size > 0 and not _is_inherited(row)
-        if stale and label.role == "outgoing":
-            # Another call passes an argument here.
-            label = Label("padding", None, None, label.slot, None, row.offset, "padding")
-            row = replace(row, label=label)
         value = self._values.labelled(label, data, self._limit, written if 1 in written else None)
         number = int.from_bytes(data, "little") if size == state.arch.word and not stale else 0
-        on_stack = any(low <= number < high for low, high in state.stacks)
+        points_to = number if any(low <= number < high for low, high in state.stacks) else None
         left_by = self._writer(start, size) if stale else None
-        return Cell(row, address, value, stale, left_by, number if on_stack else None)
+        return Cell(row, frame.cfa + row.offset, value, stale, left_by, points_to)
 
     def _writer(self, address: int, size: int) -> str | None:
         writers = (self._state.writer(at) for at in range(address, address + size, 4))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracer.binary.names import spellings
 from tracer.errors import TracerError, UsageError
-from tracer.record.events import Batch, Detail, Kind, Via
+from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.text import counted
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
@@ -114,13 +114,13 @@ def _crash(trace: Trace) -> Moment:
 
 def _last_to_return(trace: Trace, returned: bool) -> int:
     """The frame whose `ret` was the run's last instruction, or was about to be; 0 if none."""
+    wanted = trace.recording.thread, Via.RET if returned else Via.EXIT
     for batch in trace.batches():
         if len(batch) and batch.step[-1] >= trace.steps:
             for row in _rows(batch, Kind.LEAVE).tolist():
-                last = (
-                    batch.step[row] >= trace.steps and batch.thread[row] == trace.recording.thread
-                )
-                if last and batch.flag[row] == (Via.RET if returned else Via.EXIT):
+                if (batch.thread[row], batch.flag[row]) == wanted and batch.step[
+                    row
+                ] >= trace.steps:
                     return int(batch.frame[row])
     return 0
 
@@ -165,29 +165,28 @@ def _own_rows(trace: Trace, frame: int) -> Iterator[tuple[Batch, np.ndarray]]:
 
 
 def _before_epilogue(trace: Trace, frame: int, unfinished: bool = True) -> int | None:
-    """The step before the moves of the stack pointer that end a frame; None if it is abandoned."""
-    first_move = None
+    """The step before the rises of the stack pointer that end a frame.
+
+    Unless `unfinished` frames count, None for one that was abandoned or still open at the end.
+    """
+    start, sp = None, 0
     for batch, rows in _own_rows(trace, frame):
-        kinds, steps = np.asarray(batch.kind)[rows], np.asarray(batch.step)[rows]
-        ends = kinds[-1] == Kind.LEAVE
-        moves = (kinds == Kind.SP) & _rises(np.asarray(batch.addr)[rows], kinds)
-        others = np.flatnonzero(~moves[: len(rows) - ends])
-        tail = int(others[-1]) + 1 if len(others) else 0
-        if len(others) or first_move is None:
-            first_move = int(steps[tail]) if tail < len(rows) else None
-        if ends and first_move:
-            via = batch.flag[int(rows[-1])]
-            return first_move - 1 if unfinished or via in (Via.RET, Via.TAIL) else None
+        kinds, steps, addresses = (
+            np.asarray(c)[rows] for c in (batch.kind, batch.step, batch.addr)
+        )
+        pushes = (kinds == Kind.WRITE) & (np.asarray(batch.flag)[rows] == Store.PUSH)
+        moves = np.flatnonzero(pushes | (kinds == Kind.SP) | (kinds == Kind.ENTER))
+        sps = np.concatenate((np.array([sp], np.uint64), addresses[moves]))
+        leaving = kinds == Kind.LEAVE
+        leaving[moves] = (kinds[moves] == Kind.SP) & (sps[1:] > sps[:-1])
+        work, sp = np.flatnonzero(~leaving), int(sps[-1])
+        if len(work) or start is None:
+            first = int(work[-1]) + 1 if len(work) else 0
+            start = int(steps[first]) if first < len(rows) else None
+        if kinds[-1] == Kind.LEAVE and start:
+            returns = batch.flag[int(rows[-1])] in (Via.RET, Via.TAIL)
+            return start - 1 if unfinished or returns else None
     return None
-
-
-def _rises(addresses: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Which moves of the stack pointer lead no lower than the move or entry before."""
-    moves = np.flatnonzero((kinds == Kind.SP) | (kinds == Kind.ENTER))
-    rises = np.ones(len(kinds), bool)
-    falls = addresses[moves[1:]] < addresses[moves[:-1]]
-    rises[moves[1:][falls & (np.diff(moves) == 1)]] = False
-    return rises
 
 
 def _last_step_in(trace: Trace, frame: int) -> int:

@@ -68,9 +68,9 @@ class Program:
             self._instructions[pc] = disassembly.decode_instruction(self.arch, code, pc)
         return self._instructions[pc]
 
-    def instructions(self, function: Function) -> Iterator[Instruction]:
+    def instructions(self, function: Function, start: int = 0) -> Iterator[Instruction]:
         """A function's code in address order, without its cold parts."""
-        pc = function.start
+        pc = max(function.start, start)
         while pc < function.end and (instruction := self.instruction_at(pc)):
             yield instruction
             pc = instruction.end

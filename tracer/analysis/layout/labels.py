@@ -43,11 +43,7 @@ class FittedFrame:
             return _untyped(claim, slot, offset)
         base = claim.offset - claim.start
         part = part_at(claim.type, offset - base, min(size, claim.end - offset))
-        if (
-            part.type.plain.kind == "struct"
-            and not part.fields
-            and _is_hole(part, offset - base, size)
-        ):
+        if _is_hole(part, offset - base, size):
             note = f"padding in {claim.name}{part.path}" if claim.name else claim.note
             return Label(
                 claim.role, claim.name, None, slot, claim.variable, offset, note, hole=True
@@ -92,7 +88,7 @@ def _is_hole(part: Part, offset: int, size: int) -> bool:
     """Whether some bytes of a struct lie between its members."""
     start, members = offset - part.offset, part.type.plain.members
     touches = (m.offset < start + size and start < m.offset + m.size for m in members)
-    return bool(members) and not any(touches)
+    return part.type.plain.kind == "struct" and bool(members) and not any(touches)
 
 
 def _path(part: Part) -> str:

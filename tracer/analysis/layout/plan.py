@@ -73,11 +73,8 @@ class Plan:
     def _variable_parts(self, shape: Shape) -> list[Claim]:
         """The realignment gap, and what was allocated at run time."""
         gap = Rank.LINKAGE, shape.realigned_at - shape.gap, shape.gap
-        area = (
-            Rank.DYNAMIC,
-            shape.actual(shape.dynamic_top - shape.dynamic_size),
-            shape.dynamic_size,
-        )
+        bottom = shape.actual(shape.dynamic_top - shape.dynamic_size)
+        area = Rank.DYNAMIC, bottom, shape.dynamic_size
         arrays = [
             Claim(*area, "dynamic", array.name, array.type, variable=array, ranges=array.scope)
             for array in dynamic_variables(self.facts)
@@ -89,11 +86,11 @@ class Plan:
         """How far below the lowest stack pointer the frame is used."""
         facts = self.facts
         lows = [shape.actual(site.low, site.under_dynamic) for site in facts.acts(Act.STORE)]
-        floor = -shape.size - facts.arch.red_zone
-        unwritten = [c.offset for c in claims if floor <= c.offset < min([-shape.size, *lows])]
+        floor, low = -shape.size - facts.arch.red_zone, min([-shape.size, *lows])
+        unwritten = [claim.offset for claim in claims if floor <= claim.offset < low]
         if unwritten and self._may_use_red_zone:
-            lows += unwritten
-        return max(-min(lows, default=0) - shape.size, 0)
+            low = min(unwritten)
+        return -low - shape.size
 
     @cached_property
     def _may_use_red_zone(self) -> bool:

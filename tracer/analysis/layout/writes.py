@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts, described
@@ -29,6 +30,7 @@ class WriteClaims:
         self._writes = facts.acts(Act.PUSH, Act.STORE)
         self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
         self._accesses = {a.pc: a for a in facts.walk.accesses if a.kind in ("push", "store")}
+        self._pops = [access for access in facts.walk.accesses if access.kind == "pop"]
         self._unnamed: Role = "temporary" if facts.subprogram else "local"
         self._runs: dict[int, int] = {}
 
@@ -63,8 +65,8 @@ class WriteClaims:
 
     def _pop_of(self, push: Site) -> Access | None:
         """Compilers use `pop` to drop arguments too, so this is only for hand-written code."""
-        pops = () if self._facts.subprogram else self._facts.walk.accesses
-        later = (a for a in pops if a.kind == "pop" and a.offset == push.sp and a.pc > push.pc)
+        pops = () if self._facts.subprogram else self._pops
+        later = (pop for pop in pops if pop.offset == push.sp and pop.pc > push.pc)
         return min(later, key=lambda access: access.pc, default=None)
 
     def _stored(self, site: Site) -> Iterator[Claim]:
@@ -188,11 +190,10 @@ class WriteClaims:
 
     def _overflows_registers(self, start: int, end: int) -> bool:
         """Whether some code passes more than the registers take. On i386 they take nothing."""
-        code = self._facts.program.instructions(self._facts.function)
+        code = self._facts.program.instructions(self._facts.function, start)
         return self._facts.arch.word == 4 or any(
             each.mnemonic == "fstp" or each.writes & {"r9", "xmm7"}
-            for each in code
-            if start <= each.address < end
+            for each in takewhile(lambda each: each.address < end, code)
         )
 
     @cached_property

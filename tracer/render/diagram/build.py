@@ -1,6 +1,8 @@
 """Decides what to show of a layout, and of a picture of the stack."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from operator import itemgetter
 
 from tracer.analysis.cells import Cell
 from tracer.analysis.layout.model import Layout, Slot
@@ -114,11 +116,11 @@ def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
 
 
 def _arrows(cells: dict[int, Cell]) -> Iterator[Arrow]:
+    starts = sorted((cell.address, number) for number, cell in cells.items())
     for source, cell in cells.items():
         if cell.points_to is None or cell.row.label.role == "padding":
             continue
-        for target, other in cells.items():
-            if target != source and 0 <= cell.points_to - other.address < other.row.size:
-                roles = {cell.row.label.role, other.row.label.role}
-                yield Arrow(source, target, chain=roles == {"saved_register"})
-                break
+        start, target = starts[bisect_right(starts, cell.points_to, key=itemgetter(0)) - 1]
+        if target != source and 0 <= cell.points_to - start < cells[target].row.size:
+            roles = {cell.row.label.role, cells[target].row.label.role}
+            yield Arrow(source, target, chain=roles == {"saved_register"})

@@ -28,7 +28,7 @@ class _Drawing:
         boxes = diagram.boxes
         columns = zip(*(box.margin for box in boxes), strict=True)
         self._margins = [max(map(len, column)) for column in columns]
-        self._chain = [(a.source, a.target) for a in diagram.arrows if a.chain]
+        self._chain = _chain(diagram)
         self._left = sum(self._margins) + len(self._margins) + (2 if self._chain else 0)
         self._label = max(_NARROWEST_LABEL, *(len(printable(box.label)) for box in boxes))
         self._value = max(len(printable(box.value)) for box in boxes)
@@ -68,7 +68,8 @@ class _Drawing:
         middle = stroke * (self._inner - 1 - len(label) - len(tail))
         name = label if rule.quiet else self._terminal.paint(label, "bold")
         line = f"{corners[0]}{stroke}{name}{middle}{tail}{corners[1]}"
-        return f"{self._margin((), number)}{line} {'' if label else remark}"
+        margin = self._margin((), self._chain.get(number, ""))
+        return f"{margin}{line} {'' if label else remark}"
 
     def _box(self, box: Box, number: int) -> list[str]:
         """What does not fit beside the label goes on lines below it."""
@@ -84,10 +85,12 @@ class _Drawing:
         tone = "dim" if box.faint else _TONES.get(box.role)
         inside = (paint(label, tone) if tone else label) + self._faint(value, box.faint)
         notes = paint(pointing, "bold") + "  " * bool(pointing) + paint(remark, "dim")
-        lines = [f"{self._margin(box.margin, number)}{side} {inside} {side} {notes}"]
+        link = self._chain.get(number, "")
+        onward = "" if link in ("", "╰─") else "│ "
+        lines = [f"{self._margin(box.margin, link)}{side} {inside} {side} {notes}"]
         for text, faint in below:
             text = self._faint(clipped(text, self._inner - 4).rjust(self._inner - 2), faint)
-            lines.append(f"{self._margin((), number + 0.5)}{side} {text} {side}")
+            lines.append(f"{self._margin((), onward)}{side} {text} {side}")
         return lines
 
     def _columns(self, label: str, value: str) -> tuple[str, str]:
@@ -101,19 +104,18 @@ class _Drawing:
     def _faint(self, text: str, faint: bool) -> str:
         return self._terminal.paint(text, "dim") if faint else text
 
-    def _margin(self, texts: tuple[str, ...], number: float) -> str:
+    def _margin(self, texts: tuple[str, ...], link: str) -> str:
         cells = [text.ljust(width) for text, width in zip(texts, self._margins, strict=False)]
-        link = self._link(number) if self._chain else ""
         return " ".join(cells).ljust(self._left - len(link)) + link
 
-    def _link(self, number: float) -> str:
-        """The chain of saved frame pointers, which runs up the left side."""
-        leaves = any(source == number for source, _ in self._chain)
-        if any(target == number for _, target in self._chain):
-            return "├▶" if leaves else "╭▶"
-        if leaves:
-            return "╰─"
-        return "│ " if any(target < number < source for source, target in self._chain) else "  "
+
+def _chain(diagram: Diagram) -> dict[int, str]:
+    """The line of saved frame pointers up the left side, by the position of each entry."""
+    arrows = [arrow for arrow in diagram.arrows if arrow.chain and arrow.target < arrow.source]
+    links = {at: "│ " for arrow in arrows for at in range(arrow.target, arrow.source)}
+    links |= {arrow.source: "╰─" for arrow in arrows}
+    sources = {arrow.source for arrow in arrows}
+    return links | {arrow.target: "├▶" if arrow.target in sources else "╭▶" for arrow in arrows}
 
 
 def _pointing(box: Box) -> str:
