@@ -6,7 +6,6 @@ from tracer.analysis.check.findings import Cycle, Finding, Location, Picture
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
 
-_MOST_CYCLES = 8
 _WIDEST_SOURCE = 160
 
 
@@ -40,13 +39,7 @@ def _finding(finding: Finding, previous: Finding | None, terminal: Terminal) -> 
 
 
 def _calls(calls: Sequence[Cycle], terminal: Terminal) -> Iterator[str]:
-    half = _MOST_CYCLES // 2
     for number, cycle in enumerate(calls):
-        if len(calls) > _MOST_CYCLES + 1 and half <= number < len(calls) - half:
-            if number == half:
-                hidden = sum(len(each.frames) * each.times for each in calls[half:-half])
-                yield f"  … {counted(hidden, 'more call')}"
-            continue
         turn = ", from ".join(map(_frame, cycle.frames))
         times = terminal.paint(f" × {cycle.times:,}", "yellow") if cycle.times > 1 else ""
         yield f"  {'from' if number else 'in'} {printable(turn)}{times}"

@@ -13,7 +13,10 @@ from tracer.analysis.check.subscripts import Subscripts
 from tracer.analysis.repeats import fold_repeats
 from tracer.binary.dwarf.types import Type, part_at
 from tracer.record.events import Via
+from tracer.text import counted
 from tracer.trace.program import Program
+
+_INNER_CYCLES, _OUTER_CYCLES = 10, 4
 
 
 class Holding(NamedTuple):
@@ -92,10 +95,14 @@ class Scene:
             first = not any(at for _, at in places[:2]) and function.start <= pc < function.end
             places.append((frame.function, pc if first else frame.pc))
             callee = None
-        return tuple(
-            Cycle(tuple(self._call(*place) for place in cycle), times)
-            for cycle, times in fold_repeats(places)
-        )
+        folded = fold_repeats(places)
+        hidden = folded[_INNER_CYCLES:-_OUTER_CYCLES]
+        del folded[_INNER_CYCLES : _INNER_CYCLES + len(hidden)]
+        cycles = [Cycle(tuple(self._call(*at) for at in turn), times) for turn, times in folded]
+        if hidden:
+            more = counted(sum(len(turn) * times for turn, times in hidden), "more call")
+            cycles.insert(_INNER_CYCLES, Cycle((Location(f"… {more}", None, None),)))
+        return tuple(cycles)
 
     def holdings(self, frame: FrameState) -> list[Holding]:
         """From high addresses down. Of variables that share bytes, the largest in scope."""
