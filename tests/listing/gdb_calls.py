@@ -27,6 +27,8 @@ def scalars(value, at=0, bits=0):
         gdb.set_convenience_variable("z", value)
         real, imaginary = map(gdb.parse_and_eval, ("$_creal($z)", "$_cimag($z)"))
         return scalars(real, at) + scalars(imaginary, at + 4 * type.sizeof)
+    if type.code == gdb.TYPE_CODE_ERROR:
+        return []
     is_x87 = type.code == gdb.TYPE_CODE_FLT and "long double" in str(type)
     bits = bits or (80 if is_x87 else 8 * type.sizeof)
     number = int(value.format_string(format="x"), 16) % (1 << bits)

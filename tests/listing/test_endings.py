@@ -1,5 +1,7 @@
 """A run that is cut short says where it was."""
 
+import re
+
 import pytest
 
 from tests.listing.listings import assert_in_order
@@ -40,7 +42,8 @@ def faults(tmp_path_factory):
 
 def report(*arguments):
     result = run_cli("run", *arguments)
-    return result.returncode, [" ".join(x.split()) for x in result.stderr.decode().splitlines()]
+    without_directories = re.sub(r"/\S+/", "", result.stderr.decode())
+    return result.returncode, [" ".join(line.split()) for line in without_directories.splitlines()]
 
 
 @pytest.mark.parametrize(

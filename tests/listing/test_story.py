@@ -16,7 +16,7 @@ from tracer.analysis.story.entries import Acted, Called, Printed, Returned
 from tracer.analysis.story.narrator import narrate
 from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.selection import Selection
-from tracer.record.events import Kind
+from tracer.record.events import Kind, Store
 from tracer.render.listing import draw_listing
 from tracer.render.terminal import Terminal
 
@@ -110,9 +110,9 @@ def test_classes_with_destructors_travel_by_address(tmp_path, bits):
 
 def test_a_register_that_gcc_saves_around_a_call(tmp_path):
     source = """
-    __attribute__((noipa)) void nothing(void) {}
-    __attribute__((noipa)) double keep(double x) { nothing(); return x; }
-    int main(void) { return keep(0); }
+    typedef float four __attribute__((vector_size(16)));
+    __attribute__((noipa)) four one(void) { return (four){1}; }
+    int main(void) { return (one() - one())[0]; }
     """
     assert_in_order(
         listing(write_source(tmp_path, source), "-O1"), "saves xmm0, which the call may change"
@@ -127,7 +127,9 @@ def test_every_store_and_call_of_user_code_is_told(program):
         for row, kind in enumerate(batch.kind):
             if kind == Kind.ENTER and trace.program.functions[batch.old[row]].user:
                 user.add(batch.frame[row])
-            elif kind == Kind.WRITE and batch.frame[row] in user:
+            elif (
+                kind == Kind.WRITE and batch.frame[row] in user and batch.flag[row] != Store.KERNEL
+            ):
                 stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).mnemonic))
     entries = list(narrate(trace, Selection()))
     assert sum(isinstance(e, Called) and not e.folded for e in entries) == len(user)

@@ -65,7 +65,7 @@ def is_epilogue(program: Program, instruction: Instruction, saved: tuple[str, ..
 
 
 def is_caller_save(program: Program, store: Instruction) -> bool:
-    """Whether a register is stored, and loaded again from the same place after a call."""
+    """Whether a register is stored, and read back after a call."""
     arch, place, called = program.arch, store.memory, False
     register = stored_register(arch, store)
     if place is None or register in ("", *arch.callee_saved):
@@ -73,8 +73,11 @@ def is_caller_save(program: Program, store: Instruction) -> bool:
     for later in flow.straight_line(program, store):
         called |= later.mnemonic == "call"
         source = later.memory
-        if called and source and source.read and _registers(later)[0] == register:
-            return later.mnemonic.startswith("mov") and source.register == place.register
+        if called and source and source.read and source.register == place.register:
+            # Pushes may have moved the stack pointer meanwhile.
+            reloads = later.mnemonic.startswith("mov") and _registers(later)[0] == register
+            if source.value == place.value or (reloads and place.register == arch.sp):
+                return True
     return False
 
 
