@@ -1,6 +1,9 @@
 """Many programs at once, the project's own samples among them."""
 
+import signal
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -51,6 +54,22 @@ def test_configured_cases_run_from_any_directory_of_the_project(tmp_path):
     assert written == ["z-m32.stack", "z-m64-O1.stack"]
     changed = run_cli("snapshot", "--only", "z -m32", "-UN", "-DN=5", cwd=tmp_path)
     assert b"writes 5 to `n`, not 4" in changed.stdout and b"1 case: 1 different" in changed.stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_update_leaves_old_files_and_no_worker(tmp_path, number):
+    write_source(tmp_path, "int main(void) { for (;;) {} }", "src/endless.c")
+    write_source(tmp_path, PLAIN, "src/plain.c")
+    old = write_source(tmp_path, "old", "src/stack_snapshots/endless.c.stack")
+    command = [sys.executable, "-m", "tracer", "snapshot", "src", "--update", "--jobs", "2"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        while not old.with_name("plain.c.stack").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(number)
+        # The pipe ends only once every worker has.
+        assert process.communicate(timeout=120)[1] == b""
+    assert process.returncode in (130, -signal.SIGKILL) and old.read_text() == "old"
 
 
 @pytest.mark.parametrize(

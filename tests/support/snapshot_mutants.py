@@ -140,5 +140,5 @@ def _bytes(data):
 
 
 def _meaning(data):
-    lines = (line.split() for line in data.decode().splitlines())
-    return [words for words in lines if words and words[0] not in ("compiler", "flags")]
+    lines = (re.split("  +", line.strip()) for line in re.split("[\r\n]", data.decode()))
+    return [words for words in lines if words[0] and words[0] not in ("compiler", "flags")]

@@ -20,7 +20,7 @@ from tracer.files import write_file
 from tracer.record.events import Detail
 from tracer.render.snapshot import markdown, result_lines, suite_lines
 from tracer.snapshot_files import DIRECTORY
-from tracer.suite.cases import Case, default_file, programs_in
+from tracer.suite.cases import Case, default_file, distinct, programs_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def main(arguments: argparse.Namespace) -> int:
     programs = [path for t in targets for path in (programs_in(t) if t.is_dir() else [t])]
     options = session.options
     cases = [Case(str(p), (p,), options, default_file(p, arguments.file), level) for p in programs]
-    return _run_many(arguments, session, cases)
+    return _run_many(arguments, session, distinct(cases))
 
 
 def _run_one(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
@@ -69,18 +69,21 @@ def _run_one(arguments: argparse.Namespace, session: Session, level: Level | Non
 
 
 def _run_configured(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
-    """The command line overrides the file's settings, and adds to its flags."""
+    """The command line overrides the file's settings, and adds to its flags and variables."""
     from tracer.suite.config import find_config, read_cases
 
     config = find_config(Path.cwd())
-    given = {key: value for key, value in session.options.items() if vars(arguments).get(key)}
+    given = {
+        key: value for key, value in session.options.items() if vars(arguments).get(key, []) != []
+    }
     directory = arguments.file and arguments.file.absolute()
     arguments.summary = arguments.summary and arguments.summary.absolute()
     with contextlib.chdir(config.parent):
         cases = []
         for case in read_cases(Path(config.name)):
-            flags = {"flags": [*case.options["flags"], *arguments.flags]}
-            options = cast(Options, {**case.options, **given, **flags})
+            flags = [*case.options["flags"], *arguments.flags]
+            env = {**case.options["env"], **session.request.world.environment}
+            options = cast(Options, {**case.options, **given, "flags": flags, "env": env})
             file = directory / case.file.name if directory else case.file
             strictness = case.level if level is None else level
             cases.append(replace(case, options=options, file=file, level=strictness))

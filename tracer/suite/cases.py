@@ -1,5 +1,6 @@
 """A program, the way to run it, and its snapshot."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from tracer.analysis.usage.budget import Budget
 from tracer.api import Options
 from tracer.binary.elf import MAGIC
 from tracer.build.flags import is_link_input, is_source
-from tracer.errors import TracerError
+from tracer.errors import TracerError, UsageError
 from tracer.snapshot_files import DIRECTORY, SUFFIX
 
 
@@ -24,6 +25,15 @@ class Case:
 
 def default_file(target: Path, directory: Path | None = None) -> Path:
     return (directory or target.parent / DIRECTORY) / f"{target.name}{SUFFIX}"
+
+
+def distinct(cases: list[Case]) -> list[Case]:
+    """Refuses cases that would share a file or a name."""
+    for keys in ([case.file for case in cases], [case.name for case in cases]):
+        for key, times in Counter(keys).most_common(1):
+            if times > 1:
+                raise UsageError(f"{times} cases would share {key}", "Give each its own name.")
+    return cases
 
 
 def programs_in(directory: Path) -> list[Path]:

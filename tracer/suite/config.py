@@ -3,7 +3,6 @@
 import glob
 import shlex
 import tomllib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +12,7 @@ from tracer.analysis.usage.budget import Budget
 from tracer.api import Options, request_for
 from tracer.errors import TracerError, UsageError
 from tracer.snapshot_files import DIRECTORY, SUFFIX, file_stem
-from tracer.suite.cases import Case, programs_in
+from tracer.suite.cases import Case, distinct, programs_in
 from tracer.text import parse_size
 
 Table = dict[str, Any]
@@ -87,10 +86,7 @@ def read_cases(path: Path) -> list[Case]:
         raise UsageError(f"{path}: {error.cause}", error.fix) from error
     if not cases:
         raise UsageError(f"there is no target, and {path} lists no cases in [tool.tracer]", _HELP)
-    file, times = Counter(case.file for case in cases).most_common(1)[0]
-    if times > 1:
-        raise UsageError(f"{path}: {times} cases would share {file}", "Give each its own `name`.")
-    return cases
+    return distinct(cases)
 
 
 def _cases(top: Table) -> Iterator[Case]:

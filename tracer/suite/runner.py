@@ -1,14 +1,16 @@
 """Holds cases to their snapshots, on all cores."""
 
+import ctypes
 import multiprocessing
 import os
+import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tracer import api, launch
 from tracer.analysis.snapshot.result import Result
@@ -18,6 +20,8 @@ from tracer.gates import budget_failures
 from tracer.host import Host, Input
 from tracer.snapshot_files import SUFFIX
 from tracer.suite.cases import Case
+
+_PR_SET_PDEATHSIG = 1
 
 
 class Ending(NamedTuple):
@@ -45,17 +49,21 @@ def run_cases(
     """`stdin` is called only if a case with no input of its own tries to read some."""
     jobs = min(jobs or len(os.sched_getaffinity(0)), len(cases))
     # Forked workers start with everything imported.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker)
     try:
-        endings = dict(enumerate(pool.map(partial(run_case, update), cases)))
+        endings = dict(enumerate(pool.map(partial(_work, update), cases)))
         if waiting := [number for number, ending in endings.items() if ending is None]:
             shared: api.Options = {"stdin": stdin()}
             again = [replace(cases[n], options=cases[n].options | shared) for n in waiting]
-            endings |= zip(waiting, pool.map(partial(run_case, update), again), strict=True)
+            endings |= zip(waiting, pool.map(partial(_work, update), again), strict=True)
     except BrokenProcessPool as error:
         raise TracerError(
             "a worker process was killed", "If memory ran out, use fewer with --jobs."
         ) from error
+    except KeyboardInterrupt:
+        for worker in multiprocessing.active_children():
+            os.kill(cast(int, worker.pid), signal.SIGINT)
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
     return [ending for ending in endings.values() if ending]
@@ -85,3 +93,20 @@ def run_case(update: bool, case: Case) -> Ending | None:
         words = (*error.diagnostics.splitlines(), error.cause, *error.fix.splitlines())
         return Ending(Result(case.file, "failed", changes=words), error.status)
     return Ending(result, 0 if result.passed else 1)
+
+
+def _start_worker() -> None:
+    """An idle worker ends quietly on Ctrl-C, and none outlives tracer."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGINT)
+
+
+def _work(update: bool, case: Case) -> Ending | None:
+    """A busy worker first removes what it has built."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return run_case(update, case)
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)

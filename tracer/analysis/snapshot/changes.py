@@ -40,7 +40,8 @@ def build_changes(old: Snapshot, new: Snapshot) -> list[str]:
 def changes(old: Snapshot, new: Snapshot, capture: Capture) -> list[str]:
     """Frames first, then calls, then writes. `capture` is what `new` was made from."""
     found = [*_frames(old, new), *_calls(old, new), *_writes(old, new, capture)]
-    return found or list(_orders(old, new))
+    found = found or list(_orders(old, new))
+    return found or ["the C runtime or a library calls the same functions, but in another order"]
 
 
 def _frames(old: Snapshot, new: Snapshot) -> Iterator[str]:

@@ -46,10 +46,11 @@ def verify(trace: Trace, path: Path, level: Level | None = None, update: bool = 
     if old.level >= level and old.at(level).behaves_as(new):
         return Result(path, "updated" if update and new != old else "same", build)
     shared = min(old.level, level)
-    words = changes(old.at(shared), new.at(shared), capture)
+    was, now = old.at(shared), new.at(shared)
+    words = [] if was.behaves_as(now) else changes(was, now, capture)
     if old.level < level:
         words.insert(0, f"The snapshot has level {old.level}, which is less than {level}.")
-    diff = tuple(_diff(old.at(shared), new, path))
+    diff = tuple(_diff(was, new, path))
     return Result(path, "updated" if update else "different", build, tuple(words), diff)
 
 
