@@ -8,6 +8,7 @@ import pytest
 import tracer
 from tests.support.programs import BITS, compile_text, run_cli, write_source
 from tests.support.snapshots import assert_same, disturbed_text, snapshot_text
+from tracer.analysis.snapshot.names import steady_name
 
 EVERYTHING = Path(__file__).with_name("programs") / "everything.c"
 BUILDS = [
@@ -60,6 +61,11 @@ def test_a_stripped_program_s_functions_are_not_named_by_address(tmp_path):
     other = compile_text(tmp_path, "int g(void) { return 7; }" + text, "-m32", "-s", name="two.c")
     assert "function  unnamed" in snapshot_text(one)
     assert_same(snapshot_text(one), snapshot_text(other))
+
+
+def test_glibc_s_private_names_for_a_function_are_one_name():
+    private = "__isoc99_sscanf", "__isoc23_strtol", "_IO_putc", "__xstat", "__fxstat"
+    assert list(map(steady_name, private)) == ["sscanf", "strtol", "putc", "stat", "fstat"]
 
 
 def test_the_schedule_of_independent_threads_does_not_move_it(tmp_path):

@@ -35,12 +35,9 @@ class _Withheld(Input):
 
     wanted = False
 
-    def reader(self) -> Callable[[int], bytes]:
-        def read(_: int) -> bytes:
-            self.wanted = True
-            raise TracerError("the program reads standard input")
-
-        return read
+    def fetch(self, end: int, seconds: float | None = 0) -> bool:
+        self.wanted = True
+        raise TracerError("the program reads standard input")
 
 
 def run_cases(

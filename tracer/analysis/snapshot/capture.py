@@ -64,6 +64,7 @@ class Capture:
         self._layouts = Layouts.of(trace)
         self._names = function_names(program)
         self._routines: dict[Callee, Routine] = {}
+        self._thunk = Routine(-1)
         self._callees: dict[Routine, Callee] = {}
         self._orders: dict[int, tuple[Track, Track]] = {}
         self._edges: dict[tuple[Callee, Callee, str], Track] = {}
@@ -111,7 +112,7 @@ class Capture:
     def routine(self, function: int) -> Routine:
         name, known = self._names[function], self._program.functions[function]
         if not known.user:
-            return self._library_routine(Callee(name, not is_thunk(known)))
+            return self._thunk if is_thunk(known) else self._library_routine(Callee(name, True))
         frame = self._frame(function)
         layout, walk = frame.layout, frame.facts.walk
         self._orders[function] = Track(0, 0), Track(0, 0)
@@ -123,10 +124,9 @@ class Capture:
 
     def edge(self, caller: Routine, callee: Routine, via: int, pc: int) -> Track | None:
         """None for what the program did not ask for: a PIC thunk, or the lazy resolver."""
-        key = self._callees[caller], self._callees[callee], _VIAS[Via(via)]
-        is_helper = not key[1].library and self._routines.get(key[1]) is callee
-        if is_helper or (key[1].library and self._in_plt(pc)):
+        if callee is self._thunk or (self._callees[callee].library and self._in_plt(pc)):
             return None
+        key = self._callees[caller], self._callees[callee], _VIAS[Via(via)]
         return self._edges.setdefault(key, Track(key_of(*key[1], key[2]), 1))
 
     def span(self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int) -> Span:

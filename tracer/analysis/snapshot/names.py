@@ -8,8 +8,9 @@ from tracer.analysis.snapshot.text import field
 from tracer.trace.program import Program
 
 _UNNAMED = re.compile(r"(sub_|0x)[0-9a-f]+")
-# glibc's headers send `sscanf` to `__isoc99_sscanf`, and before 2.33 sent `stat` to `__xstat`.
-_REDIRECTED = re.compile(r"^__isoc\d\d_|^__(?=[fl]?xstat)|(?<=__)x(?=stat)|(?<=__[fl])x(?=stat)")
+# Some versions of glibc's headers turn `sscanf` into `__isoc99_sscanf`, `putc` into `_IO_putc`
+# and `fstat` into `__fxstat`.
+_REDIRECTED = re.compile(r"^(?:__isoc\d\d_|_IO_|__([fl]?)x(?=stat))")
 
 
 def key_of(*parts: object) -> int:
@@ -19,7 +20,7 @@ def key_of(*parts: object) -> int:
 
 
 def steady_name(name: str) -> str:
-    return "unnamed" if _UNNAMED.fullmatch(name) else field(_REDIRECTED.sub("", name))
+    return "unnamed" if _UNNAMED.fullmatch(name) else field(_REDIRECTED.sub(r"\1", name))
 
 
 def function_names(program: Program) -> list[str]:
