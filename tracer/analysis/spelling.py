@@ -1,7 +1,7 @@
 """Bytes as the value of a C type."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
 
 from tracer.analysis.numbers import float_text
 from tracer.binary.dwarf.types import VOID, Member, Type
@@ -13,7 +13,7 @@ Pointer = Callable[[int, Type], str]
 _SMALL = 1 << 20
 """An untyped word nearer to zero than this is taken for a number."""
 _REPEATS = 5
-_WHITE_SPACE = b"\t\n\r"
+_TEXT = bytes(range(32, 127)) + b"\t\n\r"
 
 
 def plain_pointer(address: int, _: Type = VOID) -> str:
@@ -44,7 +44,7 @@ def quoted(data: bytes, limit: int = 60) -> str:
 def is_text(data: bytes) -> bool:
     """Whether it is printable ASCII up to its first NUL, and not empty."""
     text = data.partition(b"\0")[0]
-    return bool(text) and all(32 <= byte < 127 or byte in _WHITE_SPACE for byte in text)
+    return bool(text) and not text.translate(None, _TEXT)
 
 
 def field_text(field: Member, data: bytes) -> str:
@@ -110,17 +110,25 @@ class _Speller:
         return f"{text[:-1]}, …}}" if unread else text
 
     def _elements(self, element: Type, starts: range, limit: int) -> str:
-        def content(at: int) -> bytes | None:
-            known = self._is_written(at, starts.step)
-            return self._data[at : at + starts.step] if known else None
-
         def texts() -> Iterator[str]:
-            for _, run in groupby(starts, content):
-                first, *others = run
-                text, count = self._part(element, first, limit), len(others) + 1
+            rest = starts
+            while rest:
+                text, count = self._part(element, rest[0], limit), self._repeats(rest)
                 yield from [f"{text} ×{count}"] if count >= _REPEATS else [text] * count
+                rest = rest[count:]
 
         return _braced(texts(), limit)
+
+    def _repeats(self, starts: range) -> int:
+        """How many elements in a row are like the first. The page asks after every write."""
+        at, size = starts.start, starts.step
+        known = self._is_written(at, size)
+        columns = [self._written or b"", self._data if known else b""]
+
+        def differ(count: int) -> bool:
+            return any(c[at : at + count * size] != c[at : at + size] * count for c in columns)
+
+        return 1 if differ(2) else 1 + bisect_left(range(2, len(starts) + 1), True, key=differ)
 
     def _untyped(self, limit: int) -> str:
         data = self._data

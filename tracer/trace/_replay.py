@@ -143,11 +143,15 @@ class Replayer:
 
     def written_since(self, step: uint64_t, address: uint64_t, size: cython.Py_ssize_t):
         marks = bytearray(size)
+        cells: cython.p_char = marks
+        page: cython.pointer[uint8_t] = cython.NULL
+        index: cython.Py_ssize_t
         for index in range(size if self.page_size > _PAGE else 0):
             at: uint64_t = address + index
-            if at >> 12 == self.cached_number or at >> 12 in self.pages:
-                page: cython.pointer[uint8_t] = self._page(at >> 12)
-                marks[index] = _fresh_of(page)[at & 4095] and _steps_of(page)[at & 4095] >= step
+            if index == 0 or at & 4095 == 0:
+                page = self._page(at >> 12) if at >> 12 in self.pages else cython.NULL
+            if page:
+                cells[index] = _fresh_of(page)[at & 4095] and _steps_of(page)[at & 4095] >= step
         return bytes(marks)
 
     @cython.cfunc
