@@ -53,11 +53,11 @@ def test_both_builds_stay_in_the_same_call(browser, tmp_path):
     with diff_page(browser, tmp_path, SAMPLES / "factorial.c") as tab:
         seen = set()
         for _ in range(int(tab.get_attribute("[type=range]", "max"))):
-            both = "body:not(:has(.listing .empty)) .source .ran:has-text('if (n <= 1)')"
-            if tab.locator(both).count():
+            if not tab.locator(".listing .empty").count():
                 seen.add(tuple(tab.locator(".innermost header code").all_text_contents()))
             tab.keyboard.press("ArrowRight")
-        assert seen == {(f"factorial(n={n})",) * 2 for n in range(1, 6)}
+        assert all(left == right for left, right in seen)
+        assert seen >= {(f"factorial(n={n})",) * 2 for n in range(1, 6)}
 
 
 def test_a_call_that_was_folded_away(browser, tmp_path):

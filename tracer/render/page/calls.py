@@ -47,8 +47,8 @@ class Calls:
 
     def __init__(self, layouts: Layouts, state: State, texts: Pool[str]) -> None:
         self.table = Table(
-            "parent", "function", "name", "user", "cfa", "caller_sp", "site", "entered", "left", "label",
-            "result",
+            "parent", "function", "name", "user", "cfa", "caller_sp", "site", "entered", "left",
+            "label", "result",
         )  # fmt: skip
         self.by_frame: dict[int, Call] = {}
         """A frame that is not shown belongs to the call that it is folded into."""

@@ -14,6 +14,7 @@ from tracer.render.page.packing import to_json
 
 _WEB = files("tracer.render.page") / "web"
 _STYLES = ("theme.css", "layout.css", "panes.css", "stack.css")
+_SCRIPT_URL = "data:text/javascript;charset=utf-8,"
 _SAFE = " !$&()*+,/:;=>?@[]`{|}"
 """What a data URL needs no escape for."""
 
@@ -42,8 +43,7 @@ def assemble(entry: Literal["view.js", "diff.js"], title: str, data: object) -> 
     """An import map gives the browser each module as it was written, so nothing is bundled."""
     scripts = sorted((item for item in _WEB.iterdir() if item.name.endswith(".js")), key=str)
     modules = {
-        f"page/{script.name}": f"data:text/javascript;charset=utf-8,{quote(script.read_bytes(), _SAFE)}"
-        for script in scripts
+        f"page/{script.name}": _SCRIPT_URL + quote(script.read_bytes(), _SAFE) for script in scripts
     }
     return Template(_read("page.html")).substitute(
         title=escape(title),

@@ -153,10 +153,10 @@ class History:
         writers = map(state.writer, (*places, touched or address))
         step, function = max(filter(None, writers), default=_NOBODY)
         writer = self._writer_name(function)
-        if before.written > step:
+        if before.slot == contents[0] and before.written > step:
             # Only some of the bytes were asked about.
             step, writer = before.written, before.writer
-        return Version(*contents, step, writer if small or left_by is None else left_by)
+        return Version(*contents, step, writer if key or left_by is None else left_by)
 
     def _spell(self, call: Call, row: Row, slot: int, key: Hashable) -> Spelling:
         """Remembered under `key`, unless it depends on more than the row's own bytes."""

@@ -34,7 +34,7 @@ class Pool(dict[Item, int], Generic[Item]):
     """Numbers each distinct text or byte string as it is first looked up. 0 is the empty one."""
 
     def __init__(self, empty: Item) -> None:
-        super().__init__({empty: 0})
+        self[empty] = 0
 
     def __missing__(self, item: Item) -> int:
         self[item] = number = len(self)
@@ -85,25 +85,21 @@ def to_json(data: object) -> str:
 def packed_texts(texts: Iterable[str]) -> dict[str, object]:
     """Most texts differ only in their numbers, which compress far better as columns."""
     forms, chosen = Pool(""), array("q")
-    fillings: dict[int, list[list[str]]] = defaultdict(list)
+    fillings: dict[int, array[int]] = defaultdict(lambda: array("Q"))
     for text in texts:
         pieces = _NUMBER.split(text if text.isprintable() else plain_text(text))
-        chosen.append(form := forms[_BLANK.join(pieces[::2])])
-        fillings[form].append(pieces[1::2])
-    numbers = array("Q")
-    for text, form in forms.items():
-        for before, column in zip(
-            text.split(_BLANK), zip(*fillings[form], strict=True), strict=False
-        ):
-            base = 16 if before.endswith("0x") else 10
-            numbers.extend([int(digits, base) for digits in column])
-    low, high = np.array(numbers, "<u8").view("<u4").reshape(-1, 2).T
-    return {
-        "$texts": _deflated(_END.join(forms).encode()),
-        "forms": chosen,
-        "low": low,
-        "high": high,
-    }
+        words, numbers = pieces[::2], pieces[1::2]
+        chosen.append(form := forms[_BLANK.join(words)])
+        bases = [16 if before.endswith("0x") else 10 for before in words]
+        fillings[form].extend(map(int, numbers, bases))
+    # Form by form, and within a form blank by blank.
+    blocks = [
+        np.array(fillings[form], "<u8").reshape(-1, text.count(_BLANK) or 1).T.ravel()
+        for text, form in forms.items()
+    ]
+    low, high = np.concatenate(blocks).view("<u4").reshape(-1, 2).T
+    listed = _deflated(_END.join(forms).encode())
+    return {"$texts": listed, "forms": chosen, "low": low, "high": high}
 
 
 def packed_bytes(items: Iterable[bytes]) -> dict[str, object]:
