@@ -9,12 +9,13 @@ from tests.support.programs import ROOT, SAMPLES
 
 
 def main():
-    page = tracer.view(SAMPLES / "sum_printf.c", flags="-m32 -fno-pie -no-pie")
+    page = tracer.view(SAMPLES / "factorial.c")
     with tempfile.TemporaryDirectory() as directory, chromium() as browser:
         page.save(path := Path(directory, "page.html"))
         with opened(browser, path, device_scale_factor=1.5) as tab:
-            tab.click(".source .row:has-text('int total')")
-            tab.mouse.move(0, 0)
+            # Three calls in, and then two writes on.
+            for key in "cccww":
+                tab.keyboard.press(key)
             tab.screenshot(path=ROOT / "docs/page.png")
 
 

@@ -40,6 +40,11 @@ def test_one_call_of_an_endless_run(tmp_path):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
+def test_a_window_may_end_within_a_library_call():
+    trace = tracer.run(SAMPLES / "sum_printf.c", detail="steps")
+    assert not tracer.view(trace, last=trace.calls("exit")[0].entered).reaches_end
+
+
 def test_a_run_that_hits_its_limit_still_gets_a_page(tmp_path):
     source, page = write_source(tmp_path, ENDLESS), tmp_path / "page.html"
     result = run_cli("view", source, "-static", "--max-steps", "40000", "-o", page)

@@ -29,6 +29,19 @@ int main(void) {
 }
 """
 
+SIGNALS = """
+#include <signal.h>
+static char spare[65536];
+static void handler(int number) { volatile int copy = number; }
+int main(void) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    sigaction(SIGTRAP, &action, 0);
+    __asm__("int3");
+    sigaltstack(&(stack_t){spare, 0, sizeof spare}, 0);
+    __asm__("int3");
+}
+"""
+
 
 @pytest.mark.parametrize("number", range(len(ALL_SAMPLES)), ids=lambda n: str(ALL_SAMPLES[n]))
 def test_sample(show, number):
@@ -49,6 +62,12 @@ def test_sample(show, number):
 def test_pointers_follow_their_targets(show, tmp_path, flags):
     trace = tracer.run(write_source(tmp_path, POINTERS), flags=flags, detail="steps")
     check_tour(show(trace), trace, 250)
+
+
+def test_signals_that_interrupt_user_code(show, tmp_path):
+    trace = tracer.run(write_source(tmp_path, SIGNALS), detail="steps")
+    sentences = [view["sentence"] for view in check_tour(show(trace), trace, 99)]
+    assert sum(text.startswith("A signal arrives") for text in sentences) == 2
 
 
 def test_coroutines(show):

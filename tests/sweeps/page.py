@@ -1,4 +1,4 @@
-"""In the browser, every step of the samples and of torture programs equals `tracer stack --at`."""
+"""In the browser, the page equals `tracer stack --at` for sound and buggy programs alike."""
 
 import tempfile
 from contextlib import ExitStack
@@ -8,9 +8,10 @@ from pathlib import Path
 
 import tracer
 from tests.support.browser import chromium, opened
+from tests.support.bugs import all_bugs, flags_of
 from tests.support.corpus import seeded_slice, torture_cases
-from tests.support.programs import LEVELS
-from tests.support.samples import ALL_SAMPLES, Sample
+from tests.support.programs import BITS, LEVELS, ROOT
+from tests.support.samples import ALL_SAMPLES
 from tests.support.tours import check_tour
 from tests.sweeps.sweep import sweep
 
@@ -20,11 +21,11 @@ _KEPT_OPEN = ExitStack()
 
 @dataclass(frozen=True)
 class Build:
-    sample: Sample
+    path: Path
     flags: tuple[str, ...]
 
     def __str__(self):
-        return " ".join((self.sample.file, *self.flags))
+        return " ".join((self.path.name, *self.flags))
 
 
 @cache
@@ -34,9 +35,9 @@ def _browser():
 
 
 def check(case):
-    options = {"detail": "steps", "max_steps": 400_000}
+    options = {"detail": "steps", "max_steps": 150_000}
     if isinstance(case, Build):
-        trace = tracer.run(case.sample.path, flags=case.flags, **options)
+        trace = tracer.run(case.path, flags=case.flags, **options)
     elif program := case.build():
         trace = tracer.run(program.path, **options)
     else:
@@ -50,9 +51,12 @@ def check(case):
 
 if __name__ == "__main__":
     builds = [
-        Build(sample, (bits, level, *sample.flags))
+        Build(sample.path, (bits, level, *sample.flags))
         for sample in ALL_SAMPLES
         for bits in sample.bits
         for level in (LEVELS[:1] if sample.is_assembly else LEVELS)
     ]
+    builds += [Build(bug.path, (bug.bits, "-w", *flags_of(bug.path))) for bug in all_bugs()[::3]]
+    flows = sorted((ROOT / "tests/flow/programs").iterdir())
+    builds += [Build(path, (bits, "-O1", "-pthread")) for path in flows for bits in BITS]
     sweep(check, builds + seeded_slice(torture_cases(), 120))

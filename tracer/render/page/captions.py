@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.writes import merged
 from tracer.analysis.story.reasons import Reason, Reasons, is_linkage
 from tracer.analysis.values import Owner
 from tracer.record.events import Via
@@ -36,6 +37,16 @@ class Act:
     in_thunk: bool = False
     switched: bool = False
     is_first: bool = False
+    _merge_at: int = 4096
+
+    def add_write(self, low: int, high: int) -> None:
+        if self.spans and self.spans[-1][1] == low:
+            low = self.spans.pop()[0]
+        self.spans.append((low, high))
+        # One library call may write the same buffer millions of times.
+        if len(self.spans) > self._merge_at:
+            self.spans = merged(self.spans)
+            self._merge_at = 4096 + 2 * len(self.spans)
 
 
 class Captions:
@@ -156,10 +167,10 @@ class Captions:
 
     def victims(self, act: Act) -> list[str]:
         """The slots of user frames that a library wrote."""
-        names = []
+        names, new = [], {call.frame.id for call in act.entered}
         for low, high in act.spans[:_MOST_SPANS]:
             while low < high and (owner := self._owner(low, 1)) and (slot := owner.label.slot):
-                if owner.frame.step < act.step and low >= self._state.sp:
+                if owner.frame.id not in new and low >= self._state.sp:
                     names.append(f"{owner.frame.function.name}'s {slot.description}")
                 low = owner.frame.cfa + slot.end
         return names

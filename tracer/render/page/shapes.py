@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tracer.analysis.cells import Row, frame_rows, rows_above
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
+from tracer.analysis.layout.variables import dynamic_variables
 from tracer.render.page.calls import Call
 from tracer.render.page.packing import Pool, Table, exact
 
@@ -35,7 +36,7 @@ class Shapes:
         self._by_identity: dict[int, tuple[tuple[Row, ...], Shape]] = {}
         word = layouts.program.arch.word
         label = Label("return_address", None, None, None, None, -word, "return address")
-        self._library = self._shape([Row(-word, word, "", label)], 0)
+        self._library = self._shape([Row(-word, word, "", label)])
 
     def innermost(self, call: Call, sp: int, pc: int) -> Shape:
         frame = call.frame
@@ -62,7 +63,7 @@ class Shapes:
         return len(self.table) - 1
 
     def number_of(self, row: Row) -> int:
-        return self._numbered(row, 0)[1]
+        return self._numbered(row, ())[1]
 
     def _of_library(self, call: Call) -> Shape:
         """Only the word that the user's `call` wrote is known."""
@@ -73,12 +74,11 @@ class Shapes:
             self._by_position.clear()
             self._by_identity.clear()
         if id(rows) not in self._by_identity:
-            linked = pc - self._layouts.program.bias(call.frame.function)
-            self._by_identity[id(rows)] = rows, self._shape(rows, linked)
+            self._by_identity[id(rows)] = rows, self._shape(rows, _arrays_at(call, pc))
         self._by_position[key] = self._by_identity[id(rows)][1]
 
-    def _shape(self, rows: Iterable[Row], linked_pc: int) -> Shape:
-        numbered = [self._numbered(row, linked_pc) for row in rows]
+    def _shape(self, rows: Iterable[Row], arrays: Hashable = ()) -> Shape:
+        numbered = [self._numbered(row, arrays) for row in rows]
         key = tuple(number for _, number in numbered)
         if key not in self._shapes:
             by_offset = {pair[0].offset: pair for pair in numbered}
@@ -86,13 +86,19 @@ class Shapes:
             self._shapes[key] = Shape(by_offset, min(by_offset, default=0), dynamic)
         return self._shapes[key]
 
-    def _numbered(self, row: Row, linked_pc: int) -> tuple[Row, int]:
+    def _numbered(self, row: Row, arrays: Hashable) -> tuple[Row, int]:
         label = row.label
-        array = label.variable if label.role == "dynamic" else None
-        # A variable-length array can be read only where its bounds can be found.
-        found = array and array.in_scope(linked_pc) and array.pieces_at(linked_pc)
         shown = row.size, label.role, label.description, row.place
-        key = *shown, row.offset, row.idle, label.type, label.start, found
+        dynamic = label.role == "dynamic" and arrays
+        key = *shown, row.offset, row.idle, label.type, label.start, dynamic
         if key not in self._rows:
             self._rows[key] = row, self.add_row(*shown)
         return self._rows[key]
+
+
+def _arrays_at(call: Call, pc: int) -> Hashable:
+    """Where the variable-length arrays are, which changes with no write."""
+    assert call.fitted is not None
+    facts = call.fitted.facts
+    linked = pc - facts.bias
+    return tuple(v.in_scope(linked) and v.pieces_at(linked) for v in dynamic_variables(facts))

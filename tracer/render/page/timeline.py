@@ -125,6 +125,9 @@ class Timeline:
             if kind == _LEAVE and flag == _EXIT and step >= self._trace.steps:
                 self._finish(row)
                 return False
+            if step > last and not act.in_thunk:
+                self._close(act, row, None)
+                return False
             if act.pc is not None and _interrupts(act, kind, flag, step):
                 self._close(act, row, None)
                 act = self._act = Act(act.step + 1, None, self._top, self._state.sp)
@@ -138,10 +141,7 @@ class Timeline:
         batch, calls = self._batch, self.calls
         self._eventful = True
         if kind == _STORE:
-            low, high = batch.addr[row], batch.addr[row] + batch.size[row]
-            if act.spans and act.spans[-1][1] == low:
-                low = act.spans.pop()[0]
-            act.spans.append((low, high))
+            act.add_write(batch.addr[row], batch.addr[row] + batch.size[row])
         elif kind == _ENTER:
             self._advance(row + 1)
             if call := calls.enter(calls.by_frame.get(batch.value[row]), len(self.sps)):

@@ -122,7 +122,8 @@ export function settings(own, advice) {
     const pressing = event.key === " " && target.matches(":is(button, select):focus-visible");
     const found = shortcuts.find(([key]) => key.toLowerCase() === event.key.toLowerCase());
     if (!found || typing || pressing || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
+    // Escape also closes the help.
+    if (event.key !== "Escape") event.preventDefault();
     found[2](event.shiftKey ? -1 : 1);
   });
   // After a click, Space should play, not press that button again.

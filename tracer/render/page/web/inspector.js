@@ -50,10 +50,12 @@ export class Inspector {
   }
 
   /** @param {Cell} write */
-  #write({ written, writer, value, stale }) {
+  #write({ written, writer, value, stale, size }) {
     const { run, syntax } = this.cursor;
     const ran = written === NONE ? NONE : run.moments.ran[written];
     const instruction = ran !== NONE && run.text(run.code[syntax][ran]);
+    // Of a large object, the part that changed says more than its beginning.
+    const effect = size > 16 && written !== NONE && run.text(run.moments.effect[written]);
     const when = written === NONE ? "earlier" : `step ${grouped(run.moments.step[written])}`;
     return h(
       "button",
@@ -61,7 +63,7 @@ export class Inspector {
       h("span", "when", when),
       h("span", {}, stale ? "left by " : "by ", h("b", {}, writer), ` ${run.location(ran)}`),
       h("code", "instruction", instruction),
-      h("code", "value", value),
+      h("code", "value", effect || value),
     );
   }
 }

@@ -36,7 +36,8 @@ export class Stack {
 
   /** @param {number} moment */
   show(moment) {
-    if (moment !== this.#moment) this.#focus = null;
+    const moved = moment !== this.#moment;
+    if (moved) this.#focus = null;
     this.#moment = moment;
     this.#placed = [];
     const open = this.run.openCalls(moment);
@@ -46,11 +47,15 @@ export class Stack {
     this.#tag("sp", sp);
     this.#tag("fp", Number(this.run.register(this.run.arch.fp, moment).value));
     drawArrows(this.#margin, this.#arrows());
-    const wanted =
-      this.#focus === null
-        ? [".innermost > :last-child", ".tag.sp", ".cell.written"]
-        : [".frame.focus header"];
-    for (const selector of wanted) reveal(this.element, this.#frames.querySelector(selector), 3);
+    for (const selector of this.#sights(moved))
+      reveal(this.element, this.#frames.querySelector(selector), 3);
+  }
+
+  /** What to scroll into sight, the most important last. @param {boolean} moved */
+  #sights(moved) {
+    if (!moved && this.selected) return [".cell.selected"];
+    if (this.#focus !== null) return [".focus > :last-child", ".focus > header"];
+    return [".innermost > :last-child", ".tag.sp", ".cell.written"];
   }
 
   /** The row that holds an address, or the fold that hides it. @param {number} address */
