@@ -57,6 +57,7 @@ def test_a_run_that_hits_its_limit_still_gets_a_page(tmp_path):
         ({"function": "absent"}, "no call absent#1"),
         ({"function": "add#2"}, "no call add#2"),
         ({"first": 9, "last": 3}, "--from comes after --to"),
+        ({"max_steps": 50}, "nothing to show"),
         ({"last": 50}, "none of your code runs"),
     ],
 )

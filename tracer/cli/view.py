@@ -25,16 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE.html", help="write it here, and do not open it")
     add("--from", dest="first", type=count, default=0, metavar="STEP", help="start at this step")
-    add(
-        "--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="end at this step"
-    )
+    add("--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="end at this step")
     add("--function", metavar="NAME", help="show one call: the first, or with NAME#3 the third")
 
 
 def main(arguments: argparse.Namespace) -> int:
     output: Path | None = arguments.output
-    if output and output.suffix.lower() not in (".html", ".htm") and not output.is_char_device():
-        raise UsageError(f"{output} is no name for a page", "End it in .html.")
+    if output and output.is_file() and output.suffix.lower() not in (".html", ".htm", ""):
+        raise UsageError(f"{output} exists, and is no page", "Give -o a name that ends in .html.")
     window = Window(arguments.first, arguments.last, arguments.function)
     session = Session(arguments, tty=True)
     trace = page_trace(session, session.request, window)

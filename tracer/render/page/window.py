@@ -51,6 +51,9 @@ class Scope:
             if len(batch) and batch.step[0] > scope.last:
                 break
             scope.feed(batch)
+        outcome = trace.outcome
+        if not scope.shown and outcome.reason in ("limit", "error") and trace.steps < scope.last:
+            raise TracerError(f"there is nothing to show: {outcome.message}", outcome.fix)
         scope._require_steps(trace.steps)
         return scope
 
