@@ -219,3 +219,15 @@ def test_probing_each_page_changes_no_place(compiler, size, tmp_path):
         for flag in ("-fno-stack-clash-protection", "-fstack-clash-protection")
     )
     assert rows(probed) == rows(plain) and rows(plain)[-1] == ("[rsp]", size, "local", "big")
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_a_variable_that_is_described_through_a_pointer_to_it(bits, tmp_path):
+    text = """
+    int *seen;
+    __attribute__((noipa)) void look(int n) {}
+    static void publish(int a) { seen = &a; look(2); }
+    int main(void) { publish(1); return 0; }
+    """
+    main = tracer.frames(traced(tmp_path, text, f"{bits} -O2"))["main"]
+    assert [slot.description for slot in of_role(main, "parameter")] == ["int a of inlined publish"]

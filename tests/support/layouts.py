@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from tracer.analysis.values import Values
 from tracer.binary.names import origin
 
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}
-_MOST_CALLS = 25
+_MOST_CALLS, _MOST_CALLS_SEEN = 25, 20_000
 _SMALLEST_ADDRESS = 1 << 24
 
 
@@ -78,11 +79,13 @@ def check_variables(trace, path):
 
 def check_optimised_variables(trace, path):
     """Compare the variables that are on the stack at some of the program's calls."""
-    calls = trace.table("enter").to_pydict()
-    user, stops = {f for f, own in zip(calls["frame"], calls["user"], strict=True) if own}, {}
-    for pc, step, parent, via in zip(*map(calls.get, ("pc", "step", "parent", "via")), strict=True):
-        if parent in user and via == "call" and len(stops) < _MOST_CALLS:
-            stops.setdefault(pc, (range(pc, pc + 1), step))
+    user, stops = set(), {}
+    for call in islice(trace.events("enter"), _MOST_CALLS_SEEN):
+        user.update([call.frame] * call.user)
+        # A thunk is called from the prologue, where no location holds yet.
+        if call.parent in user and call.via == "call" and "pc_thunk" not in call.function:
+            stops.setdefault(call.pc, (range(call.pc, call.pc + 1), call.step))
+    stops = dict(islice(stops.items(), _MOST_CALLS))
     return _compare(trace, path, stops)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tracer.analysis.abi.model import Signature
 from tracer.analysis.layout.sites import Act, Motion, Site, Survey
-from tracer.analysis.layout.walk import Access, Walk, is_thunk
+from tracer.analysis.layout.walk import Walk, is_thunk
 from tracer.binary.dwarf.functions import Subprogram
 from tracer.record.recording import Function
 from tracer.trace.program import Program
@@ -62,11 +62,9 @@ class Facts:
         }
 
     @cached_property
-    def all_accesses(self) -> list[Access]:
-        """Those of the whole function, where `walk` may have only the prologue's."""
-        if self._whole:
-            return self.walk.accesses
-        return Walk(self.program, self.function, self.sites, whole=True).accesses
+    def whole_walk(self) -> Walk:
+        """`walk` may cover only the prologue."""
+        return self.walk if self._whole else Walk(self.program, self.function, self.sites, True)
 
     @cached_property
     def fp_offset(self) -> int | None:

@@ -18,8 +18,9 @@ def variable_claims(facts: Facts, resting: int) -> Iterator[Claim]:
             for piece in location.pieces:
                 if piece.kind == "indirect":
                     yield from _pointer_to(facts, variable, location, resting)
-                base = _base(facts, piece.register, location, resting)
-                if piece.kind == "memory" and base is not None:
+                if piece.kind != "memory":
+                    continue
+                if (base := _base(facts, piece.register, location, resting)) is not None:
                     size = variable.type.size if piece.size is None else piece.size
                     place = base + piece.offset, size, piece.start
                     places[place].append((location.start, location.end))
@@ -65,7 +66,10 @@ def _base(facts: Facts, register: str, location: Location, resting: int) -> int 
         return resting if everywhere else facts.sp_at(location.start + facts.bias)
     if register == facts.arch.fp and facts.fp_offset is not None:
         return facts.fp_offset
-    return facts.walk.bases.get(register) if everywhere and facts.walk.alignment else None
+    if everywhere:
+        return facts.walk.bases.get(register) if facts.walk.alignment else None
+    # gcc describes a slot by whichever register happens to point at it.
+    return facts.whole_walk.address_in(register, location.start + facts.bias)
 
 
 def _pointer_to(

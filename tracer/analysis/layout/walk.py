@@ -61,7 +61,7 @@ class Walk:
         self._program, self._arch, self._function = program, program.arch, function
         self._rows = program.unwind_rows(function)
         self._sp_after = {s.pc: s.sp for s in sites if s.act in (Act.PUSH, Act.MOVE)}
-        self._seen: set[int] = set()
+        self._seen: dict[int, dict[str, int]] = {}
         self._whole = whole
         names = (*self._arch.registers, *(f"xmm{n}" for n in range(16)))
         entry = {name: Origin("entry", name) for name in names}
@@ -71,6 +71,10 @@ class Walk:
             if site.act in (Act.STORE, Act.CALL):
                 known = {self._arch.sp: site.sp, self._arch.fp: self.fp_offset}
                 self._follow(site.pc, {name: _address(at) for name, at in known.items() if at})
+
+    def address_in(self, register: str, pc: int) -> int | None:
+        """The steady offset that a register points to before an instruction, if it is known."""
+        return self._seen.get(pc, {}).get(register)
 
     def unwound_sp(self, pc: int) -> int | None:
         """The stack pointer before an instruction, if the call frame information tells."""
@@ -87,9 +91,9 @@ class Walk:
             instruction = None if pc in self._seen else self._program.instruction_at(pc)
             if instruction is None:
                 continue
-            self._seen.add(pc)
             if (sp := self.unwound_sp(pc)) is not None:
                 registers[self._arch.sp] = _address(sp)
+            self._seen[pc] = {n: v.offset for n, v in registers.items() if v.kind == "address"}
             goes_on = self._run(instruction, registers)
             if pc in self._sp_after:
                 registers[self._arch.sp] = _address(self._sp_after[pc])

@@ -117,7 +117,7 @@ class WriteClaims:
 
     @cached_property
     def _addresses(self) -> list[int]:
-        return sorted({a.offset for a in self._facts.all_accesses if a.kind == "address"})
+        return sorted({a.offset for a in self._facts.whole_walk.accesses if a.kind == "address"})
 
     def _mentioned(self) -> Iterator[Claim]:
         """Locals that this run never wrote, and arrays, which reach up to the next known byte."""
@@ -198,7 +198,7 @@ class WriteClaims:
 
     @cached_property
     def _read_back(self) -> set[int]:
-        return {a.offset for a in self._facts.all_accesses if a.kind in ("read", "address")}
+        return {a.offset for a in self._facts.whole_walk.accesses if a.kind in ("read", "address")}
 
     def _outgoing(self, site: Site, call: Site) -> Claim:
         callee = self._facts.program.functions[call.other]
