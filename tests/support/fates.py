@@ -63,7 +63,7 @@ def fate_by_gdb(record):
     places = re.split(r"Range 0x\w+-0x\w+: |, and ", text)[has_ranges:]
     places = [place for place in places if not place.strip().startswith("Base address")]
     # What is whole and larger than a register, or has one place throughout, is an object.
-    is_object = not has_ranges or ("piece]" not in text and not 0 < int(length or 0) <= 8)
+    is_object = not has_ranges or ("piece" not in text and not 0 < int(length or 0) <= 8)
     fates = (_fate_of(place, is_object, record["fp"]) for place in places)
     return min(fates, key=ORDER.index, default="gone")
 
@@ -80,7 +80,9 @@ def _fate_of(place, is_object, has_frame_pointer):
         arithmetic = {"plus", "plus_uconst", "convert", "GNU_convert"}
         fixed = all(_LITERAL.fullmatch(name) or name in arithmetic for name in operations)
         return "constant" if fixed else "computed"
-    if "implicit_pointer" in place or re.match("static storage|a thread-local", place):
+    if operations == ["addr"] or "implicit_pointer" in place:
+        return "computed"
+    if re.match("static storage|a thread-local", place):
         return "computed"
     assert operations or place.startswith("a variable at"), place
     base = "fbreg|frame base|\\$[er]sp" + "|\\$[er]bp" * has_frame_pointer

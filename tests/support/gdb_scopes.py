@@ -55,6 +55,9 @@ def _described(pc, chain):
         is_enumerator = symbol.is_constant and symbol.type.code == gdb.TYPE_CODE_ENUM
         if is_enumerator and symbol.name in (field.name for field in symbol.type.fields()):
             continue
+        # A label that was optimised out, or the compiler's own `__func__`.
+        if str(symbol.type) == "__CORE_ADDR" or not symbol.line:
+            continue
         if automatic and not text.startswith(_NOT_AUTOMATIC):
             yield {
                 "function": function.name,
