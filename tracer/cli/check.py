@@ -73,7 +73,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def explain_crash(session: Session, recording: Recording) -> list[str]:
     """Names the stack bug behind a crash, if there is one, by running the target again."""
-    from tracer.analysis.check.crash import likeliest_cause
+    from tracer.analysis.check.reports.crashes import likeliest_cause
 
     request = session.request.with_detail(Detail.STEPS)
     # The first run has made its changes to the host's files.

@@ -171,7 +171,8 @@ def before_setting_sp(m):
     plain: cython.bint = frame.function.traits.style == k.UNOPTIMIZED
     if form.source == k.CONSTANT and form.action in (k.ADD, k.SUB, k.AND):
         # Unoptimised code removes just what it pushed, so it never rises into its own locals.
-        if plain and m.popped and form.action == k.ADD and frame.sp + form.constant > frame.body_sp:
+        rises: cython.bint = form.action == k.ADD and frame.sp + form.constant > frame.body_sp
+        if plain and frame.fp and m.popped and rises:
             seen: Sighting = sight(m, cython.NULL)
             seen.operation = frame.last_call
             report(m, k.REMOVED_TWICE, cython.address(seen), m.popped)

@@ -228,6 +228,7 @@ def _copy_undefined(m, watches):
 
 
 def _length(m, site):
+    """The product of the call's lengths; 1 if it has none."""
     length: uint64_t = 1
     position: int32_t
     for position in range(k.ARGUMENTS):

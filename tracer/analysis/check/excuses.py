@@ -22,9 +22,8 @@ def is_excused(scene: Scene, suspicion: Suspicion) -> bool:
 def _redirects_on_purpose(scene: Scene, suspicion: Suspicion) -> bool:
     """The unwinder plants a landing pad's address, and a retpoline is `mov %rax,(%rsp); ret`."""
     if suspicion.library is not None:
-        whole = suspicion.access.address == suspicion.detail and _is_code(
-            scene, suspicion.access.new
-        )
+        write = suspicion.access
+        whole = write.address == suspicion.detail and _is_code(scene, write.new)
         return whole and not is_known(scene.name(suspicion.library))
     store = scene.program.instruction_at(suspicion.pc)
     following = store and scene.program.instruction_at(store.end)
@@ -84,11 +83,11 @@ def _writes_an_argument(scene: Scene, suspicion: Suspicion) -> bool:
     first = frame.cfa + (_HOME_SPACE if word == 8 else 0)
     for at in range(min(first, address), address + 1, word):
         writer = scene.shadow.writer(at, caller.birth)
-        store = writer and writer.pc and scene.program.instruction_at(writer.pc)
-        if store and store.memory and store.memory.written and caller.fp:
-            if store.memory.register == scene.arch.fp and writer and writer.pc != suspicion.pc:
-                return False
-        elif writer is None and first <= at <= address - word:
+        if writer is None and first <= at <= address - word:
+            return False
+        store = scene.program.instruction_at(writer.pc) if writer and writer.pc else None
+        place = store.memory if store and caller.fp else None
+        if place and place.written and place.register == scene.arch.fp and place.value < 0:
             return False
     return True
 
@@ -109,7 +108,8 @@ def _jumps_by_returning(scene: Scene, suspicion: Suspicion) -> bool:
     """`push target; ret`."""
     before = scene.program.instruction_at(suspicion.detail)
     pushes = before and (before.mnemonic == "push" or _stores_on_top(scene, before))
-    return bool(pushes) and _is_code(scene, suspicion.access.old)
+    is_saved = any(slot == suspicion.access.address for _, slot in suspicion.frames[0].saved)
+    return bool(pushes) and not is_saved and _is_code(scene, suspicion.access.old)
 
 
 def _register_is_global(scene: Scene, suspicion: Suspicion) -> bool:

@@ -31,11 +31,12 @@ _FUNCTIONS = {
     "-f": "fprintf dprintf fscanf asprintf syslog err errx printf_chk",
     "--f": "fprintf_chk",
     "sf": "sscanf",
-    "s": "strlen puts fputs fputs_unlocked perror strdup strchr strrchr strchrnul atoi atol atoll "
-    "atof strtol strtoll strtoul strtoull strtod strtof getenv open open64 access unlink remove "
-    "chdir mkdir system vprintf",
-    "ss": "strcmp strcasecmp strcoll strstr strspn strcspn strpbrk strtok strtok_r fopen fopen64 "
-    "rename",
+    "s": "strlen puts fputs fputs_unlocked perror strdup strrchr getenv open open64 access unlink "
+    "remove chdir mkdir system vprintf",
+    "ss": "strcmp strcasecmp strcoll fopen fopen64 rename",
+    # These may stop early, so only their first byte is sure to be read.
+    "b": "strchr strchrnul atoi atol atoll atof strtol strtoll strtoul strtoull strtod strtof",
+    "bs": "strstr strspn strcspn strpbrk strtok strtok_r",
     "bn": "strnlen strndup",
     "rrn": "memcmp bcmp",
     "unn": "fwrite fwrite_unlocked",

@@ -61,7 +61,7 @@ class Check:
         """Findings of one rule on one line fold into the first."""
         counted = [(f, self._shadow.count(pc, reason)) for f, pc, reason in self._found]
         if recording and recording.outcome.reason == "signal":
-            from tracer.analysis.check.crash import crash_finding
+            from tracer.analysis.check.reports.crashes import crash_finding
 
             if last := crash_finding(self._scene, self._shadow.ending(), recording):
                 counted.append((last, 1))
@@ -112,11 +112,9 @@ class Check:
     def consider(self, suspicion: Suspicion) -> None:
         if is_excused(self._scene, suspicion):
             return
-        from tracer.analysis.check.crash import overflow_finding
-        from tracer.analysis.check.explain import explain
+        from tracer.analysis.check.reports.explain import explain
 
-        describe = overflow_finding if suspicion.reason == Reason.FAULT else explain
-        if finding := describe(self._scene, suspicion):
+        if finding := explain(self._scene, suspicion):
             self._found.append((finding, suspicion.pc, suspicion.reason))
 
     def _subscript(self, pc: int, form: Form, frame: FrameState) -> dict[str, int] | None:

@@ -1,46 +1,18 @@
-"""Turns a suspicion into a finding, in the program's own names."""
+"""Findings about a read or a write."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 
 from tracer.analysis.check.findings import Finding, Note
-from tracer.analysis.check.model import RSP, Access, FrameState, Reason, Referent, Suspicion
-from tracer.analysis.check.pictures import picture_of, place_in, word_text
+from tracer.analysis.check.model import Access, Reason, Referent, Suspicion
+from tracer.analysis.check.reports.common import actor, finding
+from tracer.analysis.check.reports.pictures import picture_of, place_in, word_text
 from tracer.analysis.check.scene import Holding, Scene
 from tracer.analysis.spelling import format_value
 from tracer.binary.dwarf.types import part_at
 from tracer.text import counted
 
 
-def explain(scene: Scene, suspicion: Suspicion) -> Finding:
-    return _EXPLANATIONS[suspicion.reason](scene, suspicion)
-
-
-def finding(scene: Scene, suspicion: Suspicion, rule: str, message: str) -> Finding:
-    """The parts that every finding has."""
-    pc, access = suspicion.pc, suspicion.access
-    where = scene.location(pc)
-    return Finding(
-        rule=rule,
-        function=where.function,
-        file=where.file,
-        line=where.line,
-        message=message,
-        source=scene.source(pc),
-        pc=pc,
-        instruction=scene.program.instruction_text(pc),
-        step=suspicion.step,
-        thread=suspicion.thread,
-        address=access.address or None,
-        size=access.size,
-        old=access.old if access.size else None,
-        new=access.new if access.size and access.writes else None,
-        calls=scene.calls(suspicion, pc),
-    )
-
-
-def _slot_overwritten(scene: Scene, suspicion: Suspicion) -> Finding:
+def slot_overwritten(scene: Scene, suspicion: Suspicion) -> Finding:
     assert suspicion.referent and suspicion.referent.frame
     frame, slot, write = suspicion.referent.frame, suspicion.detail, suspicion.access
     name = next(holding.name for holding in scene.holdings(frame) if holding.start == slot)
@@ -49,7 +21,7 @@ def _slot_overwritten(scene: Scene, suspicion: Suspicion) -> Finding:
         int.from_bytes(write.laid_over(data, slot, side), "little")
         for side in (write.old, write.new)
     )
-    message = f"{_actor(scene, suspicion)} overwrites the {name} of {scene.name(frame.function)}"
+    message = f"{actor(scene, suspicion)} overwrites the {name} of {scene.name(frame.function)}"
     is_return = suspicion.reason == Reason.RETURN_ADDRESS
     rule = "return-address-overwritten" if is_return else "saved-register-overwritten"
     suspicion = replace(suspicion, access=Access(slot, old, new, word, True))
@@ -61,14 +33,14 @@ def _slot_overwritten(scene: Scene, suspicion: Suspicion) -> Finding:
     )
 
 
-def _out_of_bounds(scene: Scene, suspicion: Suspicion) -> Finding:
+def out_of_bounds(scene: Scene, suspicion: Suspicion) -> Finding:
     referent, access = suspicion.referent, suspicion.access
     assert referent and referent.frame
     below = access.address < referent.start
     address = access.address if below else max(access.address, referent.end)
     verb = "writes" if access.writes else "reads"
     edge = "before the start" if below else "past the end"
-    message = f"{_actor(scene, suspicion)} {verb} {edge} of {_object(scene, suspicion, referent)}"
+    message = f"{actor(scene, suspicion)} {verb} {edge} of {_object(scene, suspicion, referent)}"
     owner = scene.owner([referent.frame, *suspicion.frames], address)
     victim = _part(owner[1], address, access.end - address) if owner and owner[1] else None
     if owner and victim:
@@ -100,7 +72,7 @@ def _overrun_notes(
     return (Note(text, declared if declared.file and not variable.inlined else None),)
 
 
-def _outside_frame(scene: Scene, suspicion: Suspicion) -> Finding:
+def outside_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     frame, access = suspicion.frames[0], suspicion.access
     name, place = scene.name(frame.function), place_in(scene, frame, access.address)
     owner = scene.owner(suspicion.frames[1:], access.address)
@@ -127,14 +99,12 @@ def _outside_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     )
 
 
-def _dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
+def dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     referent, access = suspicion.referent, suspicion.access
     verb = "writes" if access.writes else "reads"
     if referent and suspicion.detail:
         verb, target = "jumps into", f"{scene.name(referent.function)}, which has returned"
-        return finding(
-            scene, suspicion, "dead-frame", f"{_actor(scene, suspicion)} {verb} {target}"
-        )
+        return finding(scene, suspicion, "dead-frame", f"{actor(scene, suspicion)} {verb} {target}")
     what, declaration = "a frame below the stack pointer, which is gone", None
     if referent:
         function = scene.name(referent.function)
@@ -143,7 +113,7 @@ def _dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
             declaration = local.variable.declaration
         what = f"`{declaration}`" if declaration else "a local"
         what += f" of {function}, which has returned"
-    result = finding(scene, suspicion, "dead-frame", f"{_actor(scene, suspicion)} {verb} {what}")
+    result = finding(scene, suspicion, "dead-frame", f"{actor(scene, suspicion)} {verb} {what}")
     owner = scene.owner(suspicion.frames, access.address)
     if owner is None:
         null = (Note("gcc returned NULL in place of its address"),) if access.address < 4096 else ()
@@ -159,7 +129,7 @@ def _dead_frame(scene: Scene, suspicion: Suspicion) -> Finding:
     )
 
 
-def _uninitialized(scene: Scene, suspicion: Suspicion) -> Finding:
+def uninitialized(scene: Scene, suspicion: Suspicion) -> Finding:
     referent, access = suspicion.referent, suspicion.access
     reader = next(scene.user_frames(suspicion))
     frame = referent.frame if referent else reader
@@ -176,7 +146,7 @@ def _uninitialized(scene: Scene, suspicion: Suspicion) -> Finding:
         what = f"a part of {what}" if type and type.aggregate else what
     if referent and referent.function != reader.function:
         what += f" of {scene.name(referent.function)}"
-    message = f"{_actor(scene, suspicion)} reads {what}, which has not been given a value"
+    message = f"{actor(scene, suspicion)} reads {what}, which has not been given a value"
     data = access.old.to_bytes(8, "little")[: access.size]
     value = format_value(type if type and type.size == access.size else None, data)
     notes = [_stale_note(scene, suspicion, value)]
@@ -209,98 +179,6 @@ def _stale_note(scene: Scene, suspicion: Suspicion, value: str) -> Note:
     return Note(f"it holds {value}, the stale value of {whose}", where)
 
 
-def _unbalanced(scene: Scene, suspicion: Suspicion) -> Finding:
-    frame, access = suspicion.frames[0], suspicion.access
-    excess = frame.cfa - scene.arch.word - frame.sp
-    side = "below" if excess > 0 else "above"
-    message = (
-        f"{scene.name(frame.function)} returns with {scene.arch.sp} "
-        f"{counted(abs(excess), 'byte')} {side} its return address"
-    )
-    taken = next((h.name for h in scene.holdings(frame) if h.start == frame.sp), None)
-    cause = "something was pushed and never removed" if excess > 0 else "too much was removed"
-    what = f"the {taken}" if taken else word_text(scene, access.old)
-    marks = {frame.cfa - scene.arch.word: "should be taken", frame.sp: "taken by ret"}
-    return replace(
-        finding(scene, suspicion, "unbalanced-return", message),
-        variable=taken,
-        notes=(Note(f"{cause}, so `ret` jumps to {what}"),),
-        picture=picture_of(scene, frame, marks),
-    )
-
-
-def _removed_twice(scene: Scene, suspicion: Suspicion) -> Finding:
-    caller = scene.name(suspicion.frames[0].function)
-    message = (
-        f"the callee removes {suspicion.detail} bytes of arguments, and {caller} does so again"
-    )
-    note = Note("a stdcall function is called as cdecl: its declaration and definition disagree")
-    return replace(_without_access(scene, suspicion, "unbalanced-return", message), notes=(note,))
-
-
-def _leak(scene: Scene, suspicion: Suspicion) -> Finding:
-    message = (
-        f"{scene.name(suspicion.frames[0].function)} reaches this call with {scene.arch.sp} "
-        f"{counted(suspicion.detail, 'byte')} lower each time"
-    )
-    note = Note("nothing removes what is pushed for it; under cdecl that is the caller's job")
-    return replace(_without_access(scene, suspicion, "stack-leak", message), notes=(note,))
-
-
-def _clobbered(scene: Scene, suspicion: Suspicion) -> Finding:
-    frame, access = suspicion.frames[0], suspicion.access
-    register = scene.arch.registers[suspicion.detail]
-    was_saved = any(number == suspicion.detail for number, _ in frame.saved)
-    how = "does not restore what it saved" if was_saved else "never saved it"
-    message = f"{scene.name(frame.function)} changes {register}, which is callee-saved, and {how}"
-    values = f"{word_text(scene, access.new)} in {register}, not {word_text(scene, access.old)}"
-    return replace(
-        finding(scene, suspicion, "callee-saved-clobbered", message),
-        variable=register,
-        notes=(Note(f"it returns with {values}", scene.location(frame.pc)),),
-        picture=picture_of(scene, frame, {}),
-    )
-
-
-def _misaligned(scene: Scene, suspicion: Suspicion) -> Finding:
-    excess = suspicion.access.address % 16
-    message = (
-        f"{_actor(scene, suspicion)} is called with {scene.arch.sp} "
-        f"{counted(excess, 'byte')} above a multiple of 16"
-    )
-    notes = misaligned_caller(scene, suspicion) or (
-        Note(f"reserve {counted(excess, 'byte')} more before the call and its arguments"),
-    )
-    return replace(_without_access(scene, suspicion, "misaligned-call", message), notes=notes)
-
-
-def misaligned_caller(scene: Scene, suspicion: Suspicion) -> tuple[Note, ...]:
-    """Names the call at which the open frames first went out of line, if an earlier one did."""
-    frames, caller = list(scene.user_frames(suspicion)), None
-    for frame, above in pairwise(frames):
-        if not frame.cfa % 16:
-            break
-        caller = above
-    return (
-        (Note("the stack is misaligned since this call", scene.location(caller.pc)),)
-        if caller
-        else ()
-    )
-
-
-def _without_access(scene: Scene, suspicion: Suspicion, rule: str, message: str) -> Finding:
-    frame: FrameState = next(scene.user_frames(suspicion))
-    bare = replace(suspicion, access=Access(frame.sp, 0, 0, 0, False))
-    picture = picture_of(scene, frame, {frame.sp: scene.arch.registers[RSP]})
-    return replace(finding(scene, bare, rule, message), picture=picture)
-
-
-def _actor(scene: Scene, suspicion: Suspicion) -> str:
-    if suspicion.library is not None:
-        return scene.name(suspicion.library)
-    return scene.location(suspicion.pc).function
-
-
 def _object(scene: Scene, suspicion: Suspicion, referent: Referent) -> str:
     """What was overrun: a variable, one of its members, or a block from alloca."""
     assert referent.frame is not None
@@ -320,21 +198,3 @@ def _part(holding: Holding, address: int, size: int) -> tuple[str, str]:
     """What holds an address: as a name, and as it reads in a sentence."""
     name, type = holding.part(address, max(size, 1))
     return (type.declare(name), f"`{name}`") if type else (name, f"the {name}")
-
-
-_EXPLANATIONS: dict[Reason, Callable[[Scene, Suspicion], Finding]] = {
-    Reason.RETURN_ADDRESS: _slot_overwritten,
-    Reason.SAVED_REGISTER: _slot_overwritten,
-    Reason.PAST_BOUNDS: _out_of_bounds,
-    Reason.STRAY_INDEX: _out_of_bounds,
-    Reason.ABOVE_FRAME: _outside_frame,
-    Reason.BELOW_STACK: _outside_frame,
-    Reason.DEAD: _dead_frame,
-    Reason.UNDEFINED: _uninitialized,
-    Reason.UNDEFINED_STORED: _uninitialized,
-    Reason.UNBALANCED: _unbalanced,
-    Reason.REMOVED_TWICE: _removed_twice,
-    Reason.LEAK: _leak,
-    Reason.CLOBBERED: _clobbered,
-    Reason.MISALIGNED: _misaligned,
-}

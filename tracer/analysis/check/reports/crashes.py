@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from signal import SIGBUS, SIGSEGV
 
-from tracer.analysis.check.explain import explain, finding, misaligned_caller
 from tracer.analysis.check.findings import Finding, Note
 from tracer.analysis.check.model import Access, FrameState, Reason, Suspicion
-from tracer.analysis.check.pictures import picture_of
+from tracer.analysis.check.reports.accesses import dead_frame, out_of_bounds, outside_frame
+from tracer.analysis.check.reports.calls import misaligned_caller
+from tracer.analysis.check.reports.common import finding
+from tracer.analysis.check.reports.pictures import picture_of
 from tracer.analysis.check.scene import Scene
 from tracer.record.recording import Recording
 from tracer.text import counted
@@ -36,14 +38,14 @@ def crash_finding(scene: Scene, ending: Suspicion, recording: Recording) -> Find
     if recording.outcome.address is None and instruction.memory.size == 16 and address % 16:
         return _misaligned(scene, ending, instruction.mnemonic)
     if referent and not referent.frame:
-        return explain(scene, replace(ending, reason=Reason.DEAD, detail=0))
+        return dead_frame(scene, replace(ending, detail=0))
     if referent and referent.end and not referent.start <= address < referent.end:
-        return explain(scene, replace(ending, reason=Reason.PAST_BOUNDS))
+        return out_of_bounds(scene, ending)
     frame = ending.frames[0]
     is_direct = instruction.memory.register == (scene.arch.fp if frame.bp == frame.fp else None)
     if instruction.memory.written and (is_direct or instruction.memory.register == scene.arch.sp):
         reason = Reason.ABOVE_FRAME if address >= frame.cfa else Reason.BELOW_STACK
-        return explain(scene, replace(ending, reason=reason))
+        return outside_frame(scene, replace(ending, reason=reason))
     return None
 
 

@@ -1,0 +1,1 @@
+"""Turns suspicions into findings, in the program's own names."""
