@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import tracer
 from tests.listing.listings import assert_in_order, calls, listing
 from tests.support.corpus import seeded_slice, torture_cases
-from tests.support.programs import BITS, write_source
+from tests.support.programs import BITS, ROOT, write_source
 from tracer.analysis.abi.reading import _narrowed
 from tracer.analysis.story.entries import Acted, Called, Printed, Returned
 from tracer.analysis.story.narrator import narrate
@@ -96,16 +96,23 @@ def test_old_style_definitions_and_nested_functions(tmp_path, bits):
 @both
 def test_classes_with_destructors_travel_by_address(tmp_path, bits):
     source = """
-    struct Owner { int id; ~Owner() {} };
+    struct Owner { int id; Owner(int n) : id(n) {} ~Owner() {} };
     struct Shop { int base; Owner sell(Owner old, int more) { return {base + old.id + more}; } };
     int main() { Shop shop{100}; return shop.sell(Owner{20}, 3).id - 123; }
     """
     assert_in_order(
         listing(write_source(tmp_path, source, "program.cc"), bits),
+        "n=20)",
         "Shop::sell(this=&shop in main, old={id=20}, more=3)",
         "the address of old",
         "returns {id=123} at [",
+        "Owner::~Owner(this=",
     )
+
+
+def test_coroutines_are_set_apart():
+    lines = listing(ROOT / "tests/flow/programs/contexts.c")
+    assert_in_order(lines, "resume()", "on another stack", "produce()", "on another stack", "n=10")
 
 
 def test_a_register_that_gcc_saves_around_a_call(tmp_path):

@@ -22,10 +22,10 @@ _KEPT_OPEN = ExitStack()
 @dataclass(frozen=True)
 class Build:
     path: Path
-    flags: tuple[str, ...]
+    flags: tuple[str, ...] = ()
 
     def __str__(self):
-        return " ".join((self.path.name, *self.flags))
+        return " ".join((str(self.path), *self.flags))
 
 
 @cache
@@ -35,13 +35,7 @@ def _browser():
 
 
 def check(case):
-    options = {"detail": "steps", "max_steps": 150_000}
-    if isinstance(case, Build):
-        trace = tracer.run(case.path, flags=case.flags, **options)
-    elif program := case.build():
-        trace = tracer.run(program.path, **options)
-    else:
-        return {"do not pass natively": 1}
+    trace = tracer.run(case.path, flags=case.flags, detail="steps", max_steps=150_000)
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "page.html")
         tracer.view(trace).save(path)
@@ -59,4 +53,5 @@ if __name__ == "__main__":
     builds += [Build(bug.path, (bug.bits, "-w", *flags_of(bug.path))) for bug in all_bugs()[::3]]
     flows = sorted((ROOT / "tests/flow/programs").iterdir())
     builds += [Build(path, (bits, "-O1", "-pthread")) for path in flows for bits in BITS]
-    sweep(check, builds + seeded_slice(torture_cases(), 120))
+    builds += [Build(program.path) for program in seeded_slice(torture_cases(), 120)]
+    sweep(check, builds)

@@ -90,7 +90,8 @@ def bytes_read(instruction: Instruction, register: str, word: int) -> int:
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if register.startswith("xmm"):
         return 4 if mnemonic == "movd" or "ss" in mnemonic else 8
-    sizes = [each.size for each in operands if (each.kind, each.register) == ("register", register)]
+    named = (each for each in operands if each.kind == "register" and each.read)
+    sizes = [each.size for each in named if each.register == register]
     # `lea eax, [rdi + rsi]` adds the low halves, and `cdqe` extends one.
     usual = operands[0].size if mnemonic == "lea" else 4 if mnemonic in ("cdq", "cdqe") else word
     return max(sizes, default=usual)

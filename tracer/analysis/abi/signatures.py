@@ -21,6 +21,7 @@ def signature_of(program: Program, function: Function) -> Signature:
     entry = function.start - program.bias(function)
     if described is None or described.entry != entry or not described.lists_variables:
         return observed_signature(program, function.start)
+    described = replace(described, parameters=tuple(filter(_is_passed, described.parameters)))
     stated = [_stated(parameter, entry) for parameter in described.parameters]
     if not _is_private(function, described) and not _is_disputed(program, function, described):
         habits = habits_of(program, function.start, whole=False)
@@ -33,6 +34,11 @@ def signature_of(program: Program, function: Function) -> Signature:
     observed = observed_signature(program, function.start)
     result = None if described.returns.plain.kind == "void" else Argument("", described.returns)
     return replace(observed, arguments=tuple(stated), result=result)
+
+
+def _is_passed(parameter: Variable) -> bool:
+    """A constructor is declared with parameters, such as `__in_chrg`, that only some copies take."""
+    return not parameter.artificial or parameter.name == "this" or bool(parameter.locations)
 
 
 def _is_private(function: Function, described: Subprogram) -> bool:

@@ -87,14 +87,14 @@ class Sieve:
         if kind in (m.ENTER, m.LEAVE):
             return frame == seen.anchor and flag != m.VIA_EXIT
         if self.detail == m.DETAIL_FRAMES:
-            return kind == m.SWITCH
+            return False
         if kind == m.WRITE and not seen.shown:
             # All but its own scratch. Below the stack pointer, the kernel builds signal frames.
             lowest: uint64_t = sp if flag == m.BY_KERNEL else sp - _RED_ZONE
             return not lowest <= address < seen.anchor_cfa
         if kind == m.STEP:
             return self.detail == m.DETAIL_STEPS and seen.shown
-        return kind == m.SWITCH or (seen.shown and kind in (m.WRITE, m.SP))
+        return seen.shown and kind in (m.WRITE, m.SP)
 
     @cython.cfunc
     @cython.inline

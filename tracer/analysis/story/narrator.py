@@ -31,7 +31,7 @@ class _Narrator:
         self._burst: Burst | None = None
         self._instruction: tuple[int, Acted] | None = None
         """A step, and its entry in case nothing else is listed for it."""
-        self._thread = self._told = self._left_at = self._replaced = 0
+        self._thread = self._base = self._told = self._left_at = self._replaced = 0
 
     def entries(self, batches: Iterator[Sifted]) -> Iterator[Entry]:
         limit = self._scene.selection.limit
@@ -106,8 +106,6 @@ class _Narrator:
             case Kind.OUTPUT:
                 depth = pick.depth + 1 if pick.anchor else 0
                 yield Printed(depth, batch.flag[row], bytes(batch.payload(row)))
-            case Kind.SWITCH if scene.state.thread == scene.thread_before:
-                yield Switched(f"on another stack, in {scene.frame.function.name}")
             case Kind.STEP:
                 self._instruction = batch.step[row], self._plain(pick.depth + 1, pc)
 
@@ -158,11 +156,15 @@ class _Narrator:
                 yield following
 
     def _announced(self, told: Iterable[Entry]) -> Iterator[Entry]:
-        """Count the entries, and say first if they belong to another thread than the last."""
+        """Count the entries, and say first if they belong to another stack than the last."""
+        scene = self._scene
         for entry in told:
-            if (thread := self._scene.state.thread) != self._thread:
-                self._thread = thread
+            thread, base = scene.state.thread, scene.frames[0].cfa if scene.frames else self._base
+            if thread != self._thread:
                 yield Switched(f"thread {thread}")
+            elif self._base not in (0, base):
+                yield Switched("on another stack")
+            self._thread, self._base = thread, base
             self._told += 1
             yield entry
 

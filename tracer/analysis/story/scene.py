@@ -29,7 +29,7 @@ class Scene:
         self.values = ValuesOfAllThreads(self.layouts, self.state, lambda: self.frames)
         self.instruction = cache(lambda pc: self.program.instruction_text(pc, selection.syntax))
         self.line_at = cache(self.program.line_at)
-        self.sp_before = self.thread_before = 0
+        self.sp_before = 0
         self._row = 0
 
     @property
@@ -40,7 +40,7 @@ class Scene:
         """Apply the events up to and with this one. A frame that it leaves is still in `frames`."""
         row, kind = pick.row, batch.kind[pick.row]
         self.state.advance(batch, self._row, row)
-        self.sp_before, self.thread_before, self._row = self.state.sp, self.state.thread, row + 1
+        self.sp_before, self._row = self.state.sp, row + 1
         if kind == Kind.LEAVE:
             self._find(pick.anchor)
         self.state.advance(batch, row, row + 1)
