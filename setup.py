@@ -1,5 +1,6 @@
 """Compiles the hot modules: each `_name.py` whose first line is a Cython directive."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -7,22 +8,27 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
+JOBS = len(os.sched_getaffinity(0))
 
 extensions = [
     Extension(
         ".".join(path.with_suffix("").parts),
         [str(path)],
         include_dirs=[str(CAPSTONE_HEADERS)],
-        extra_compile_args=["-O3", "-g0"],
+        extra_compile_args=["-O2", "-g0"],
     )
     for path in sorted(Path("tracer").rglob("_*.py"))
     if path.read_bytes().startswith(b"# cython:")
 ]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3},
+# Cython's workers import this file again.
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/cython",
+            compiler_directives={"language_level": 3},
+            nthreads=JOBS,
+        ),
+        options={"build_ext": {"parallel": JOBS}},
     )
-)

@@ -7,23 +7,23 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracer.analysis.check.findings import Finding as Finding
-    from tracer.analysis.check.run import check as check
-    from tracer.analysis.why.history import why as why
-    from tracer.api import load as load
-    from tracer.api import run as run
-    from tracer.comparing import diff as diff
-    from tracer.drawing import frames as frames
-    from tracer.drawing import stack as stack
+    from tracer.api.checking import check as check
+    from tracer.api.checking import why as why
+    from tracer.api.comparing import diff as diff
+    from tracer.api.drawing import frames as frames
+    from tracer.api.drawing import stack as stack
+    from tracer.api.exporting import export as export
+    from tracer.api.gates import assert_budget as assert_budget
+    from tracer.api.gates import assert_snapshot as assert_snapshot
+    from tracer.api.gates import snapshot as snapshot
+    from tracer.api.gates import usage as usage
+    from tracer.api.tracing import load as load
+    from tracer.api.tracing import run as run
+    from tracer.api.viewing import view as view
     from tracer.errors import TracerError as TracerError
-    from tracer.exporting import export as export
-    from tracer.gates import assert_budget as assert_budget
-    from tracer.gates import assert_snapshot as assert_snapshot
-    from tracer.gates import snapshot as snapshot
-    from tracer.gates import usage as usage
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
-    from tracer.viewing import view as view
 
 # Imported on first use, so that a command or a pytest run pays only for what it needs.
 _HOMES = {
@@ -32,19 +32,19 @@ _HOMES = {
     "Finding": "tracer.analysis.check.findings",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
-    "check": "tracer.analysis.check.run",
-    "assert_budget": "tracer.gates",
-    "assert_snapshot": "tracer.gates",
-    "diff": "tracer.comparing",
-    "export": "tracer.exporting",
-    "frames": "tracer.drawing",
-    "load": "tracer.api",
-    "run": "tracer.api",
-    "snapshot": "tracer.gates",
-    "stack": "tracer.drawing",
-    "usage": "tracer.gates",
-    "view": "tracer.viewing",
-    "why": "tracer.analysis.why.history",
+    "check": "tracer.api.checking",
+    "assert_budget": "tracer.api.gates",
+    "assert_snapshot": "tracer.api.gates",
+    "diff": "tracer.api.comparing",
+    "export": "tracer.api.exporting",
+    "frames": "tracer.api.drawing",
+    "load": "tracer.api.tracing",
+    "run": "tracer.api.tracing",
+    "snapshot": "tracer.api.gates",
+    "stack": "tracer.api.drawing",
+    "usage": "tracer.api.gates",
+    "view": "tracer.api.viewing",
+    "why": "tracer.api.checking",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 from tracer.binary.elf import load_image
 from tracer.binary.libraries import own_libraries
@@ -20,7 +19,7 @@ from tracer.record.session import Job, record
 from tracer.trace import files
 from tracer.trace.metadata import Header
 from tracer.trace.program import Program
-from tracer.trace.trace import Trace
+from tracer.trace.trace import AnyFold, Trace
 from tracer.workers import Task
 
 DEFAULT_MAX_SIZE = 8 << 30
@@ -46,15 +45,6 @@ class Request:
         return replace(self, settings=replace(self.settings, detail=detail))
 
 
-class Fold(Protocol):
-    """An analysis that sees each batch once, in order."""
-
-    def feed(self, batch: Batch) -> None: ...
-
-
-AnyFold = TypeVar("AnyFold", bound=Fold)
-
-
 def parse_entry(text: str) -> Entry:
     """`add(3, 5)`, or a bare name."""
     match = re.fullmatch(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", text)
@@ -78,11 +68,11 @@ def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
     with _prepared(request, host) as (job, program):
         spool = Spool()
         recording = _record(job, program, host, spool.write, lambda: spool.size, request.max_size)
-    return Trace(program, recording, spool.batches)
+    return Trace(program, unless_interrupted(recording), spool.batches)
 
 
 def store(request: Request, host: Host, path: Path) -> Recording:
-    """Record a target straight into a file."""
+    """Record a target straight into a file, which is kept even after Ctrl-C."""
     format = files.format_of(path)
     with _prepared(request, host) as (job, program), files.storing(path, program, format) as file:
         recording = _record(job, program, host, file.write, lambda: file.size, request.max_size)
@@ -92,17 +82,22 @@ def store(request: Request, host: Host, path: Path) -> Recording:
 
 def fold(
     request: Request, host: Host, start: Callable[[Program], AnyFold], purpose: str = "this"
-) -> tuple[AnyFold, Program, Recording]:
+) -> tuple[AnyFold, Recording]:
     """Feed a target's events to an analysis as they happen, and keep none of them."""
     if request.is_stored:
         trace = _stored(request, purpose)
-        analysis = start(trace.program)
-        for batch in trace.batches():
-            analysis.feed(batch)
-        return analysis, trace.program, trace.recording
+        return trace.feed(start(trace.program)), trace.recording
     with _prepared(request, host) as (job, program):
         analysis = start(program)
-        return analysis, program, _record(job, program, host, analysis.feed, int, request.max_size)
+        recording = _record(job, program, host, analysis.feed, int, request.max_size)
+    return analysis, unless_interrupted(recording)
+
+
+def unless_interrupted(recording: Recording) -> Recording:
+    """Ctrl-C ends a run in good order, and then stops whatever was to follow."""
+    if recording.interrupted:
+        raise KeyboardInterrupt
+    return recording
 
 
 def _stored(request: Request, purpose: str) -> Trace:

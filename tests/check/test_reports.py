@@ -14,7 +14,7 @@ OVERRUN = "c_samples/buffer_overrun.c"
 
 
 def check(path, flags="", ignore=(), **options):
-    return tracer.check(tracer.run(path, flags=flags, detail="steps", **options), ignore)
+    return tracer.check(tracer.run(path, flags=flags, detail="steps", **options), ignore=ignore)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         return started[0]
 
     try:
-        fold, _, recording = session.fold(Detail.STEPS, start)
+        fold, recording = session.fold(Detail.STEPS, start)
     except KeyboardInterrupt:
         # An overrun that resets its own loop counter runs until it is stopped.
         if started and not (arguments.json or arguments.sarif):
@@ -81,10 +81,8 @@ def explain_crash(session: Session, recording: Recording) -> list[str]:
     world = replace(world, allow_write=(), allow_read=world.allow_read + world.allow_write)
     host = Host(session.host.stdin, progress=session.host.progress)
     try:
-        fold, _, again = launch.fold(replace(request, world=world), host, Check)
+        fold, again = launch.fold(replace(request, world=world), host, Check)
     except TracerError:
         return []
-    if again.interrupted:
-        raise KeyboardInterrupt
     cause = likeliest_cause(fold.finish(again)) if again.steps == recording.steps else None
     return [printable(str(cause)), "`tracer check` tells the whole story."] if cause else []

@@ -10,6 +10,7 @@ from tracer.analysis.cut_short import cut_short
 from tracer.analysis.diff.compare import compare_sides
 from tracer.analysis.diff.model import Comparison
 from tracer.analysis.diff.side import Side, SideFold
+from tracer.api.sides import Choices, name_of, requests_for
 from tracer.build.toolchain import CompileError
 from tracer.cli.arguments import add_target
 from tracer.cli.session import Session
@@ -20,7 +21,6 @@ from tracer.record.events import Detail
 from tracer.render.diff.markdown import markdown_lines
 from tracer.render.diff.text import text_lines
 from tracer.render.terminal import Terminal
-from tracer.sides import Choices, name_of, requests_for
 from tracer.trace.trace import Trace
 
 _FORMS = {".html": "html", ".htm": "html", ".json": "json", ".md": "markdown", ".txt": "text"}
@@ -92,7 +92,7 @@ def _page_trace(session: Session, request: Request) -> Trace:
 
 
 def _side(session: Session, request: Request) -> Side:
-    fold, _, recording = session.fold(Detail.WRITES, SideFold, request)
+    fold, recording = session.fold(Detail.WRITES, SideFold, request)
     return Side(fold, recording)
 
 

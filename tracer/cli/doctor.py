@@ -49,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _try(trial: _Trial, compiler: str) -> str:
     """Build and trace a program. Returns what went wrong, if anything did."""
-    from tracer.api import run
+    from tracer.api.tracing import run
 
     with tempfile.TemporaryDirectory(prefix="tracer-") as directory:
         source = Path(directory, trial.file)

@@ -23,7 +23,7 @@ def main(arguments: argparse.Namespace) -> int:
     format, session = choose(arguments.to, arguments.output), Session(arguments)
     detail = format.detail_for(session.request.is_stored, arguments.detail)
     with Exporter(format, arguments.output, session.request.max_size) as exporter:
-        _, _, recording = session.fold(detail, exporter.start)
+        _, recording = session.fold(detail, exporter.start)
         exporter.finish(recording)
     if crash := cut_short(recording.outcome):
         tell(crash)

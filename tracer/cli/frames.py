@@ -4,12 +4,12 @@ import argparse
 from fnmatch import fnmatchcase
 
 from tracer.analysis.layout.layouts import Layouts
+from tracer.api.drawing import frames_of
 from tracer.binary.names import spellings
 from tracer.cli.arguments import add_target
 from tracer.cli.messages import tell
 from tracer.cli.pictures import add_outputs, show, status_after
 from tracer.cli.session import Session
-from tracer.drawing import frames_of
 from tracer.errors import TracerError
 from tracer.record.events import Detail
 from tracer.record.recording import Function
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     session = Session(arguments)
-    layouts, _, recording = session.fold(Detail.WRITES, Layouts)
+    layouts, recording = session.fold(Detail.WRITES, Layouts)
     status, functions = status_after(recording.outcome), layouts.called()
     if arguments.function:
         functions = _matching(functions, arguments.function)

@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from tracer.api.drawing import Frames, Stack
 from tracer.cli.messages import tell
-from tracer.drawing import Frames, Stack
 from tracer.linux.world import Outcome
 from tracer.render.terminal import Terminal
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tracer import api
+from tracer.api.tracing import load
 from tracer.cli.arguments import add_target, count
 from tracer.cli.messages import tell
 from tracer.cli.session import Session
@@ -92,7 +92,7 @@ def _report(
     tell(outcome.message)
     if recording.interrupted and not trace:
         return
-    trace = trace or api.load(arguments.output)
+    trace = trace or load(arguments.output)
     every_thread = outcome.message.startswith("deadlock")
     ending = ending_of(trace)
     _say(draw_ending(ending, trace.program, every_thread, arguments.all, arguments.syntax))

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from tracer import api, launch
+from tracer import launch
+from tracer.api.options import Options, request_for
 from tracer.cli.messages import show_diagnostics, tell
 from tracer.errors import UsageError
 from tracer.host import Host, Input
@@ -17,7 +18,7 @@ from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.terminal import Terminal
 from tracer.trace.program import Program
-from tracer.trace.trace import Trace
+from tracer.trace.trace import AnyFold, Trace
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.2
@@ -28,11 +29,11 @@ class Session:
 
     def __init__(self, arguments: argparse.Namespace, tty: bool = False) -> None:
         """`tty` is the default for --tty."""
-        given = {k: v for k, v in vars(arguments).items() if k in api.Options.__annotations__}
+        given = {k: v for k, v in vars(arguments).items() if k in Options.__annotations__}
         self.options = cast(
-            api.Options, {"tty": tty} | {k: v for k, v in given.items() if v is not None}
+            Options, {"tty": tty} | {k: v for k, v in given.items() if v is not None}
         )
-        self.request = api.request_for(arguments.targets, self.options)
+        self.request = request_for(arguments.targets, self.options)
         for option in ("output", "file"):
             _protect(arguments.targets, getattr(arguments, option, None))
         self.terminal = Terminal.of(sys.stdout)
@@ -44,26 +45,25 @@ class Session:
         """Record the target with this detail, or open it if it is a trace that has as much."""
         request = (request or self.request).with_detail(detail)
         trace = launch.trace_of(request, self.host, self._purpose)
-        _finished(request, trace.recording)
+        tell_notes(trace.recording)
         return trace
 
     def fold(
         self,
         detail: Detail,
-        start: Callable[[Program], launch.AnyFold],
+        start: Callable[[Program], AnyFold],
         request: launch.Request | None = None,
-    ) -> tuple[launch.AnyFold, Program, Recording]:
+    ) -> tuple[AnyFold, Recording]:
         """As `trace`, for an analysis that needs only one pass: nothing is kept."""
         request = (request or self.request).with_detail(detail)
-        result = launch.fold(request, self.host, start, self._purpose)
-        _finished(request, result[2])
-        return result
+        analysis, recording = launch.fold(request, self.host, start, self._purpose)
+        tell_notes(recording)
+        return analysis, recording
 
     def store(self, path: Path) -> Recording:
         """Record into a file, and pass the program's output through."""
         recording = launch.store(self.request, replace(self.host, echo=self._echo), path)
-        for note in recording.notes:
-            tell(note)
+        tell_notes(recording)
         return recording
 
     def _echo(self, descriptor: int, data: bytes) -> None:
@@ -78,9 +78,7 @@ def _protect(targets: list[Path], output: Path | None) -> None:
         raise UsageError(f"{output} is the target itself", "Give the output a name of its own.")
 
 
-def _finished(request: launch.Request, recording: Recording) -> None:
-    if recording.interrupted and not request.is_stored:
-        raise KeyboardInterrupt
+def tell_notes(recording: Recording) -> None:
     for note in recording.notes:
         tell(note)
 

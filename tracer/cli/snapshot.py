@@ -12,7 +12,7 @@ from typing import cast
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
-from tracer.api import Options
+from tracer.api.options import Options
 from tracer.cli.arguments import add_target, count
 from tracer.cli.session import Session
 from tracer.errors import UsageError

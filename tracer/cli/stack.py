@@ -4,10 +4,10 @@ import argparse
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
 from tracer.analysis.picture import DEFAULT_FRAMES, picture_at
+from tracer.api.drawing import Stack
 from tracer.cli.arguments import add_target, count
 from tracer.cli.pictures import add_outputs, show, status_after
 from tracer.cli.session import Session
-from tracer.drawing import Stack
 from tracer.errors import TracerError
 
 

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     budgets = [Budget.parse(text) for text in arguments.budget]
     session = Session(arguments)
-    fold, _, recording = session.fold(Detail.FRAMES, UsageFold)
+    fold, recording = session.fold(Detail.FRAMES, UsageFold)
     usage, outcome = fold.finish(recording), recording.outcome
     verdicts = judge(usage, budgets)
     if outcome.reason != "exited":

@@ -6,16 +6,16 @@ import tempfile
 import webbrowser
 from pathlib import Path
 
+from tracer.api.viewing import record
 from tracer.cli.arguments import add_target, count
 from tracer.cli.messages import tell
-from tracer.cli.session import Session
+from tracer.cli.session import Session, tell_notes
 from tracer.errors import UsageError
 from tracer.launch import Request
 from tracer.render.page.document import Page
 from tracer.render.page.pages import run_page
 from tracer.render.page.window import ENDLESS, NARROW, Scope, Window
 from tracer.trace.trace import Trace
-from tracer.viewing import record
 
 _SLOW = 100_000
 
@@ -49,8 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def page_trace(session: Session, request: Request, window: Window, fix: str = NARROW) -> Trace:
     trace = record(request, session.host, window, fix)
-    for note in trace.recording.notes:
-        tell(note)
+    tell_notes(trace.recording)
     if (steps := Scope.of(trace, window, fix).shown) > _SLOW:
         tell(f"working out the stack at each of {steps:,} steps; this takes a while")
     return trace

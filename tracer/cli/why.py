@@ -4,7 +4,7 @@ import argparse
 import json
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
-from tracer.analysis.why.history import DEFAULT_LIMIT, why
+from tracer.analysis.why.history import DEFAULT_LIMIT, history_of
 from tracer.analysis.why.subjects import OF_HELP
 from tracer.cli.arguments import add_target, count
 from tracer.cli.pictures import status_after
@@ -29,7 +29,7 @@ def main(arguments: argparse.Namespace) -> int:
     session = Session(arguments)
     trace = session.trace(where.detail if where else Detail.WRITES)
     status = status_after(trace.outcome)
-    history = why(trace, arguments.of, where, arguments.limit)
+    history = history_of(trace, arguments.of, where, arguments.limit)
     if arguments.json:
         print(json.dumps(history_json(history)))
     else:

@@ -10,11 +10,12 @@ from typing import Unpack
 
 import pytest
 
-from tracer import api, gates
 from tracer.analysis.cut_short import cut_short
 from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.measure import Usage
+from tracer.api import gates, tracing
+from tracer.api.options import Options, StrPath
 from tracer.errors import TracerError
 from tracer.pytest_plugin.ledger import Ledger, snapshot_path
 from tracer.record.events import Detail
@@ -32,7 +33,7 @@ class Stack:
         self._unnamed = 0
         self._paths: set[Path] = set()
 
-    def __call__(self, *targets: api.StrPath, **options: Unpack[api.Options]) -> "Run":
+    def __call__(self, *targets: StrPath, **options: Unpack[Options]) -> "Run":
         own = options.get("flags", ())
         options["flags"] = [
             *shlex.split(self.flags),
@@ -40,9 +41,9 @@ class Stack:
         ]
         return Run(self, targets, options)
 
-    def record(self, targets: Sequence[api.StrPath], options: api.Options) -> Trace:
+    def record(self, targets: Sequence[StrPath], options: Options) -> Trace:
         with _plainly(), chdir(self._item.path.parent):
-            return api.run(*targets, **options)
+            return tracing.run(*targets, **options)
 
     def hold_to_snapshot(self, trace: Trace, name: str, level: LevelName) -> None:
         path = self._claim(name)
@@ -67,7 +68,7 @@ class Stack:
 class Run:
     """A traced program. A run that crashed or reached a limit fails every assertion."""
 
-    def __init__(self, stack: Stack, targets: Sequence[api.StrPath], options: api.Options) -> None:
+    def __init__(self, stack: Stack, targets: Sequence[StrPath], options: Options) -> None:
         self._stack, self._targets, self._options = stack, targets, options
         self.trace = stack.record(targets, options)
 
@@ -88,14 +89,14 @@ class Run:
 
     def assert_no_bugs(self, ignore: Sequence[str] = ()) -> None:
         """That `tracer check` finds nothing. This records each instruction, so it runs anew."""
-        from tracer.analysis.check.run import check
+        from tracer.api.checking import check
         from tracer.render.findings import draw_findings
 
         trace = self.trace
         if trace.detail < Detail.STEPS:
             trace = self._stack.record(self._targets, self._options | {"detail": "steps"})
         with _plainly():
-            findings, crash = check(trace, ignore), cut_short(trace.outcome)
+            findings, crash = check(trace, ignore=ignore), cut_short(trace.outcome)
         if findings or crash:
             raise AssertionError("\n".join(draw_findings(findings) if findings else [crash]))
 

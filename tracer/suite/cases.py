@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.usage.budget import Budget
-from tracer.api import Options
+from tracer.api.options import Options
 from tracer.binary.elf import MAGIC
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import TracerError, UsageError

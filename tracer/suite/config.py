@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.usage.budget import Budget
-from tracer.api import Options, request_for
+from tracer.api.options import Options, request_for
 from tracer.errors import TracerError, UsageError
 from tracer.snapshot_files import DIRECTORY, SUFFIX, file_stem
 from tracer.suite.cases import Case, distinct, programs_in

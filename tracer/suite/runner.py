@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from tracer import api, launch
+from tracer import launch
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
+from tracer.api.gates import budget_failures
+from tracer.api.options import Options, host_for, request_for
 from tracer.errors import TracerError
-from tracer.gates import budget_failures
 from tracer.host import Host, Input
 from tracer.snapshot_files import SUFFIX
 from tracer.suite.cases import Case
@@ -50,7 +51,7 @@ def run_cases(
     try:
         endings = dict(enumerate(pool.map(partial(_work, update), cases)))
         if waiting := [number for number, ending in endings.items() if ending is None]:
-            shared: api.Options = {"stdin": stdin()}
+            shared: Options = {"stdin": stdin()}
             again = [replace(cases[n], options=cases[n].options | shared) for n in waiting]
             endings |= zip(waiting, pool.map(partial(_work, update), again), strict=True)
     except BrokenProcessPool as error:
@@ -76,13 +77,11 @@ def unused_files(cases: Sequence[Case]) -> list[Path]:
 def run_case(update: bool, case: Case) -> Ending | None:
     """None if the case needs tracer's standard input."""
     withheld = _Withheld()
-    host = api.host_for(case.options) if "stdin" in case.options else Host(withheld)
+    host = host_for(case.options) if "stdin" in case.options else Host(withheld)
     try:
-        trace = launch.trace_of(api.request_for(case.targets, case.options), host, "a snapshot")
+        trace = launch.trace_of(request_for(case.targets, case.options), host, "a snapshot")
         if withheld.wanted:
             return None
-        if trace.recording.interrupted:
-            raise KeyboardInterrupt
         if over := case.budgets and budget_failures(trace, list(case.budgets)):
             return Ending(Result(case.file, "failed", changes=tuple(over)), 1)
         result = verify(trace, case.file, case.level, update)

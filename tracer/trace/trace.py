@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Batch, Detail, Kind, Via
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     from tracer.trace.calls import Call
     from tracer.trace.event import Event
     from tracer.trace.state import State
+
+
+class Fold(Protocol):
+    """An analysis that sees each batch once, in order."""
+
+    def feed(self, batch: Batch) -> None: ...
+
+
+AnyFold = TypeVar("AnyFold", bound=Fold)
 
 
 class Trace:
@@ -121,6 +130,12 @@ class Trace:
         """The stack's bytes at an address, once instruction number `step` has run."""
         self.require(Detail.WRITES, "reading the stack's bytes")
         return self.state_at(step).read(address, size)
+
+    def feed(self, fold: AnyFold) -> AnyFold:
+        """Give every batch to an analysis, and return it."""
+        for batch in self.batches():
+            fold.feed(batch)
+        return fold
 
     def require(self, detail: Detail, purpose: str) -> None:
         """Refuse, unless this much was recorded."""

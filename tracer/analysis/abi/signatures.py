@@ -37,7 +37,7 @@ def signature_of(program: Program, function: Function) -> Signature:
 
 
 def _is_passed(parameter: Variable) -> bool:
-    """A constructor is declared with parameters, such as `__in_chrg`, that only some copies take."""
+    """A constructor declares parameters, such as `__in_chrg`, that only some copies take."""
     return not parameter.artificial or parameter.name == "this" or bool(parameter.locations)
 
 

@@ -23,22 +23,12 @@ from tracer.analysis.check.model import (
     Suspicion,
 )
 from tracer.analysis.check.scene import Scene
-from tracer.record.events import Batch, Detail
+from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.trace.program import Program
-from tracer.trace.trace import Trace
 
 _LONGEST_FORMAT = 1024
 _NO_SUBSCRIPT = {"entry": -1, "start": 0, "end": 0}
-
-
-def check(trace: Trace, ignore: Iterable[str] = ()) -> list[Finding]:
-    """The stack bugs in a trace with `detail="steps"`, in order. `ignore` names rules."""
-    trace.require(Detail.STEPS, "checking for stack bugs")
-    fold = Check(trace.program, ignore)
-    for batch in trace.batches():
-        fold.feed(batch)
-    return fold.finish(trace.recording)
 
 
 class Check:

@@ -62,10 +62,7 @@ class Side:
 
     @classmethod
     def of(cls, trace: Trace) -> "Side":
-        fold = SideFold(trace.program)
-        for batch in trace.batches():
-            fold.feed(batch)
-        return cls(fold, trace.recording)
+        return cls(trace.feed(SideFold(trace.program)), trace.recording)
 
     @cached_property
     def routines(self) -> list[Routine]:

@@ -75,8 +75,7 @@ class Capture:
         self.places = Places(trace)
         root = self._library_routine(Callee(ROOT))
         walk = Walk(self, root, len(program.functions), program.arch.word, level == Level.WRITES)
-        for batch in trace.batches():
-            walk.feed(batch)
+        trace.feed(walk)
 
     def snapshot(self) -> Snapshot:
         calls, writes = defaultdict(list), defaultdict(list)

@@ -86,10 +86,7 @@ class Usage:
 
 
 def usage_of(trace: Trace) -> Usage:
-    fold = UsageFold(trace.program)
-    for batch in trace.batches():
-        fold.feed(batch)
-    return fold.finish(trace.recording)
+    return trace.feed(UsageFold(trace.program)).finish(trace.recording)
 
 
 class UsageFold(StackRanges):

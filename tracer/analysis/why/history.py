@@ -10,7 +10,7 @@ import numpy as np
 
 from tracer.analysis.check.model import Access
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.moment import Moment, Where, parse_where
+from tracer.analysis.moment import Moment, Where
 from tracer.analysis.values import Values
 from tracer.analysis.why.subjects import Subject, find_subject
 from tracer.binary.dwarf.types import part_at
@@ -68,12 +68,9 @@ class _Series(NamedTuple):
     writer: tuple[int, int]
 
 
-def why(
-    trace: Trace, of: str | int, at: str | Where | None = None, limit: int = DEFAULT_LIMIT
-) -> History:
-    """`at` is by default the crash, or else the end of the last call that has the variable."""
+def history_of(trace: Trace, of: str | int, where: Where | None, limit: int) -> History:
+    """`where` is by default the crash, or else the end of the last call that has the variable."""
     layouts, text = Layouts.of(trace), str(of).strip()
-    where = parse_where(at) if isinstance(at, str) else at
     moment, subject = find_subject(trace, layouts, text, where)
     series, total = _last_series(trace, subject, moment.step, limit * _PARTS_OF_A_CALL or None)
     writes = _described(trace, layouts, subject, series)[::-1][: limit or None]

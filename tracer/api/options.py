@@ -1,10 +1,10 @@
-"""The Python interface: `tracer.run` and `tracer.load`."""
+"""How to build and run a target, as keyword arguments."""
 
 import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict
 
 from tracer import launch
 from tracer.errors import UsageError
@@ -12,8 +12,6 @@ from tracer.host import Host, Input
 from tracer.linux.world import World
 from tracer.record.events import Detail
 from tracer.record.recorder import Settings
-from tracer.trace.files import open_trace
-from tracer.trace.trace import Trace
 
 StrPath = str | os.PathLike[str]
 
@@ -38,29 +36,6 @@ class Options(TypedDict, total=False):
     allow_write: Sequence[StrPath]
     user: Sequence[str]
     not_user: Sequence[str]
-
-
-def run(*targets: StrPath, output: StrPath | None = None, **options: Unpack[Options]) -> Trace:
-    """Build and trace source files, or trace an ELF file. `output` also stores the trace.
-
-    A crash or a limit is no exception: see `Trace.outcome`. Ctrl-C raises KeyboardInterrupt.
-    """
-    request, host = request_for(targets, options), host_for(options)
-    if output is None or request.is_stored:
-        trace = launch.trace_of(request, host)
-        if output is not None:
-            trace.save(output)
-    else:
-        launch.store(request, host, Path(output))
-        trace = load(output)
-    if trace.recording.interrupted and not request.is_stored:
-        raise KeyboardInterrupt
-    return trace
-
-
-def load(path: StrPath) -> Trace:
-    """Open a stored trace."""
-    return open_trace(Path(path))
 
 
 def host_for(options: Options) -> Host:

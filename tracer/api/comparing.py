@@ -1,23 +1,23 @@
-"""The Python interface: `tracer.diff`."""
+"""`tracer.diff`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Unpack
 
 from tracer import launch
 from tracer.analysis.diff.compare import compare, compare_sides
 from tracer.analysis.diff.model import Comparison
 from tracer.analysis.diff.side import Side, SideFold
-from tracer.api import Options, StrPath, host_for, request_for
+from tracer.api.options import Options, StrPath, host_for, request_for
+from tracer.api.sides import Choices, Flags, name_of, requests_for
+from tracer.api.targets import Target, paths_among
 from tracer.errors import UsageError
 from tracer.host import Host
 from tracer.record.events import Detail
 from tracer.render.diff.markdown import markdown_lines
 from tracer.render.diff.text import text_lines
 from tracer.render.terminal import Terminal
-from tracer.sides import Choices, Flags, name_of, requests_for
 from tracer.trace.trace import Trace
 
 _ADVICE = "To keep such calls, compare the sources with `keep_calls=True`."
@@ -37,8 +37,8 @@ class Diff(Comparison):
 
 
 def diff(
-    *targets: Trace | StrPath,
-    against: Trace | StrPath | Sequence[StrPath] = (),
+    *targets: Target,
+    against: Target | Sequence[StrPath] = (),
     left: Flags | None = None,
     right: Flags | None = None,
     keep_calls: bool = False,
@@ -51,19 +51,12 @@ def diff(
         if len(traces) != 2 or traces != given or left or right or keep_calls or options:
             raise UsageError("a trace is compared with one other, as it is", "Give just the two.")
         return Diff(**vars(compare(*traces)))
-    choices = Choices(left, right, _paths(others), keep_calls)
-    first, second = requests_for(request_for(_paths(targets), options), choices)
+    choices = Choices(left, right, paths_among(others), keep_calls)
+    first, second = requests_for(request_for(paths_among(targets), options), choices)
     host = host_for(options)
     names = name_of(first), name_of(second)
     return Diff(**vars(compare_sides(_side(first, host), _side(second, host), names)))
 
 
-def _paths(targets: Sequence[Trace | StrPath]) -> tuple[Path, ...]:
-    return tuple(Path(target) for target in targets if not isinstance(target, Trace))
-
-
 def _side(request: launch.Request, host: Host) -> Side:
-    fold, _, recording = launch.fold(request.with_detail(Detail.WRITES), host, SideFold, "diff")
-    if recording.interrupted and not request.is_stored:
-        raise KeyboardInterrupt
-    return Side(fold, recording)
+    return Side(*launch.fold(request.with_detail(Detail.WRITES), host, SideFold, "diff"))

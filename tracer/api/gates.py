@@ -1,6 +1,7 @@
-"""The Python interface to stack use, budgets and snapshots."""
+"""Stack use, budgets and snapshots."""
 
 from pathlib import Path
+from typing import Unpack
 
 from tracer.analysis.cut_short import cut_short
 from tracer.analysis.snapshot.capture import Capture
@@ -8,9 +9,11 @@ from tracer.analysis.snapshot.model import Level, LevelName, Snapshot
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.budget import Budget, judge
-from tracer.analysis.usage.measure import Usage, usage_of
-from tracer.api import StrPath
+from tracer.analysis.usage.measure import Usage, UsageFold, usage_of
+from tracer.api.options import Options, StrPath
+from tracer.api.targets import Target, fold
 from tracer.errors import TracerError, UsageError
+from tracer.record.events import Detail
 from tracer.render.snapshot import result_lines
 from tracer.render.terminal import Terminal
 from tracer.render.usage import peak_lines
@@ -18,9 +21,10 @@ from tracer.text import printable
 from tracer.trace.trace import Trace
 
 
-def usage(trace: Trace) -> Usage:
+def usage(*targets: Target, **options: Unpack[Options]) -> Usage:
     """Each thread's peak and each function's frame. See `Usage.outcome` for how the run ended."""
-    return usage_of(trace)
+    measured, recording = fold(targets, options, Detail.FRAMES, UsageFold, "usage")
+    return measured.finish(recording)
 
 
 def snapshot(trace: Trace, level: LevelName = "writes") -> Snapshot:

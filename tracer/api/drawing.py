@@ -1,22 +1,19 @@
-"""The Python interface: `tracer.frames` and `tracer.stack`."""
+"""`tracer.frames` and `tracer.stack`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Unpack
 
-from tracer import api
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout
 from tracer.analysis.moment import parse_where
 from tracer.analysis.picture import DEFAULT_FRAMES, Picture, picture_at
-from tracer.api import Options, StrPath
-from tracer.errors import UsageError
+from tracer.api.options import Options
+from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
 from tracer.render.diagram.build import layout_diagram, picture_diagram
 from tracer.render.diagram.drawable import Drawable
 from tracer.render.diagram.model import Diagram
-from tracer.trace.trace import Trace
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,31 +59,23 @@ class Stack(Drawable, Picture):
         return [picture_diagram(self)]
 
 
-def frames(*targets: Trace | StrPath, **options: Unpack[Options]) -> Frames:
-    """The frame of each user function that ran, from a trace or from what `tracer.run` takes."""
-    return frames_of(Layouts.of(_trace(targets, options, Detail.WRITES)).all())
+def frames(*targets: Target, **options: Unpack[Options]) -> Frames:
+    """The frame of each user function that ran."""
+    layouts, _ = fold(targets, options, Detail.WRITES, Layouts, "laying out frames")
+    return frames_of(layouts.all())
 
 
 def stack(
-    *targets: Trace | StrPath,
+    *targets: Target,
     at: str | int = "peak",
     depth: int = DEFAULT_FRAMES,
     **options: Unpack[Options],
 ) -> Stack:
     """The whole stack at a moment, which is given as to `--at`, or as a step's number."""
     where = parse_where(f"step:{at}" if isinstance(at, int) else at)
-    return Stack(**vars(picture_at(_trace(targets, options, where.detail), where, depth)))
+    trace = trace_of(targets, options, where.detail, "drawing the stack there")
+    return Stack(**vars(picture_at(trace, where, depth)))
 
 
 def frames_of(layouts: Sequence[Layout]) -> Frames:
     return Frames([Frame(**vars(layout)) for layout in layouts])
-
-
-def _trace(targets: Sequence[Trace | StrPath], options: Options, detail: Detail) -> Trace:
-    paths = [Path(target) for target in targets if not isinstance(target, Trace)]
-    if len(paths) == len(targets):
-        options.setdefault("detail", "steps" if detail == Detail.STEPS else "writes")
-        return api.run(*paths, **options)
-    if len(targets) > 1 or options or not isinstance(targets[0], Trace):
-        raise UsageError("a trace is drawn as it is", "Give it alone, with no options.")
-    return targets[0]

@@ -1,12 +1,12 @@
-"""The Python interface: `tracer.view`. It records no more of a run than its page can use."""
+"""`tracer.view`. It records no more of a run than its page can use."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
 from tracer import launch
-from tracer.api import Options, StrPath, host_for, request_for
-from tracer.errors import LimitError, UsageError
+from tracer.api.options import Options, host_for
+from tracer.api.targets import Target, resolve
+from tracer.errors import LimitError
 from tracer.host import Host
 from tracer.record.events import Batch, Detail
 from tracer.render.page.document import Page
@@ -21,7 +21,7 @@ _AFTERMATH = 5_000_000
 
 
 def view(
-    *targets: Trace | StrPath,
+    *targets: Target,
     first: int = 0,
     last: int = ENDLESS,
     function: str | None = None,
@@ -31,14 +31,11 @@ def view(
 
     `first`, `last` and `function` are the command's --from, --to and --function.
     """
-    window = Window(first, last, function)
-    paths = [Path(target) for target in targets if not isinstance(target, Trace)]
-    if len(paths) == len(targets):
-        options.setdefault("tty", True)
-        return run_page(record(request_for(paths, options), host_for(options), window), window)
-    if len(targets) > 1 or options or not isinstance(targets[0], Trace):
-        raise UsageError("a trace is shown as it is", "Give it alone, with no options.")
-    return run_page(targets[0], window)
+    window, source = Window(first, last, function), resolve(targets, options)
+    if isinstance(source, Trace):
+        return run_page(source, window)
+    request = replace(source, world=replace(source.world, tty=options.get("tty", True)))
+    return run_page(record(request, host_for(options), window), window)
 
 
 def record(request: launch.Request, host: Host, window: Window, fix: str = NARROW) -> Trace:
@@ -55,10 +52,8 @@ def record(request: launch.Request, host: Host, window: Window, fix: str = NARRO
         if steps and keeper.spool.size > request.max_size:
             raise LimitError(f"the trace grew past {request.max_size:,} bytes", "Raise --max-size.")
 
-    _, program, recording = launch.fold(request, replace(host, progress=progress), keeper.start)
-    if recording.interrupted:
-        raise KeyboardInterrupt
-    return Trace(program, recording, keeper.spool.batches)
+    _, recording = launch.fold(request, replace(host, progress=progress), keeper.start)
+    return Trace(keeper.program, recording, keeper.spool.batches)
 
 
 class _Keeper:
@@ -68,7 +63,7 @@ class _Keeper:
         self._window, self._fix = window, fix
 
     def start(self, program: Program) -> "_Keeper":
-        self.scope = Scope(program, self._window, self._fix)
+        self.program, self.scope = program, Scope(program, self._window, self._fix)
         return self
 
     def feed(self, batch: Batch) -> None:

@@ -1,0 +1,1 @@
+"""The Python interface. `tracer/__init__.py` exports its functions."""

@@ -1,0 +1,35 @@
+"""`tracer.check` and `tracer.why`."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Unpack
+
+from tracer.analysis.check.findings import Finding, known_rules
+from tracer.analysis.check.run import Check
+from tracer.analysis.moment import parse_where
+from tracer.analysis.why.history import DEFAULT_LIMIT, History, history_of
+from tracer.api.options import Options
+from tracer.api.targets import Target, fold, trace_of
+from tracer.record.events import Detail
+
+
+def check(
+    *targets: Target, ignore: Iterable[str] = (), **options: Unpack[Options]
+) -> list[Finding]:
+    """The stack bugs of a run, in order. `ignore` names rules. A trace needs `detail="steps"`."""
+    start = partial(Check, ignore=known_rules(ignore))
+    checker, recording = fold(targets, options, Detail.STEPS, start, "checking for stack bugs")
+    return checker.finish(recording)
+
+
+def why(
+    target: Target,
+    of: str | int,
+    at: str | None = None,
+    limit: int = DEFAULT_LIMIT,
+    **options: Unpack[Options],
+) -> History:
+    """Who wrote a variable or an address, latest first. `of` and `at` are as --of and --at."""
+    where = None if at is None else parse_where(at)
+    trace = trace_of([target], options, where.detail if where else Detail.WRITES, "why")
+    return history_of(trace, of, where, limit)

@@ -1,0 +1,51 @@
+"""Every function of the interface takes a trace, or else whatever `tracer.run` takes."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tracer import launch
+from tracer.api.options import Options, StrPath, host_for, request_for
+from tracer.errors import UsageError
+from tracer.record.events import Detail
+from tracer.record.recording import Recording
+from tracer.trace.program import Program
+from tracer.trace.trace import AnyFold, Trace
+
+Target = Trace | StrPath
+
+
+def resolve(targets: Sequence[Target], options: Options) -> Trace | launch.Request:
+    if not any(isinstance(target, Trace) for target in targets):
+        return request_for(paths_among(targets), options)
+    if len(targets) > 1 or options or not isinstance(targets[0], Trace):
+        raise UsageError(
+            "a trace cannot be built or run another way", "Give it alone, with no options."
+        )
+    return targets[0]
+
+
+def paths_among(targets: Sequence[Target]) -> tuple[Path, ...]:
+    return tuple(Path(target) for target in targets if not isinstance(target, Trace))
+
+
+def trace_of(targets: Sequence[Target], options: Options, detail: Detail, purpose: str) -> Trace:
+    source = resolve(targets, options)
+    if isinstance(source, Trace):
+        source.require(detail, purpose)
+        return source
+    return launch.trace_of(source.with_detail(detail), host_for(options), purpose)
+
+
+def fold(
+    targets: Sequence[Target],
+    options: Options,
+    detail: Detail,
+    start: Callable[[Program], AnyFold],
+    purpose: str,
+) -> tuple[AnyFold, Recording]:
+    """As `trace_of`, for an analysis that needs only one pass: nothing is kept."""
+    source = resolve(targets, options)
+    if isinstance(source, Trace):
+        source.require(detail, purpose)
+        return source.feed(start(source.program)), source.recording
+    return launch.fold(source.with_detail(detail), host_for(options), start, purpose)
