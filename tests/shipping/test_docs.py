@@ -4,6 +4,7 @@ A line of `...` stands for any lines, and `...` within a line for any text. A pa
 order in one scratch copy of the repository's root.
 """
 
+import doctest
 import os
 import re
 import shutil
@@ -42,6 +43,12 @@ def test_matching_is_strict_outside_ellipses():
 
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if examples(page)]
+
+
+def test_python_page(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    failed, attempted = doctest.testfile("docs/python.md", module_relative=False)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

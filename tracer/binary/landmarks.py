@@ -54,9 +54,10 @@ class Landmarks:
 
     @cached_property
     def _known(self) -> dict[int, str]:
-        entry, known = self._image.entry, {}
+        entry = self._image.entry
         if self.is_loader:
             return self._name_callees(entry, entry + _LOADER_START_SIZE, "_dl_start", "_dl_init")
+        known: dict[int, str] = {}
         for wrapper, worker in _WORKERS.items() if self._is_libc else ():
             if symbol := self._symbols.exports(wrapper):
                 known |= self._name_callees(symbol.start, symbol.end, worker)

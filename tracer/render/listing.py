@@ -20,7 +20,8 @@ from tracer.render.terminal import Terminal, Tone
 from tracer.text import counted, decode, printable
 from tracer.trace.program import Program
 
-_EFFECT_COLUMN, _REASON_COLUMN = 30, 50
+_EFFECT_COLUMN, _REASON_COLUMN, _MOST_SPREAD = 30, 50, 10
+"""At 80 columns. Each of the three takes a third of any more."""
 _GAP, _NARROWEST = 2, 20
 _LEVELS = 6
 """The tree moves back to the margin after so many."""
@@ -40,6 +41,8 @@ def draw_listing(entries: Iterable[Entry], program: Program, terminal: Terminal)
 class _Painter:
     def __init__(self, program: Program, terminal: Terminal) -> None:
         self._program, self._terminal = program, terminal
+        spread = min(max(terminal.width - Terminal.width, 0) // 3, _MOST_SPREAD)
+        self._effect, self._reason = _EFFECT_COLUMN + spread, _REASON_COLUMN + 2 * spread
         self._headings: dict[int, object] = {}
         """By depth, the phase or source line that the last instruction came under."""
 
@@ -50,8 +53,8 @@ class _Painter:
                 yield from self._row(
                     _bars(entry.depth) + "  ",
                     (0, entry.instruction, None),
-                    (_EFFECT_COLUMN, entry.effect, "green"),
-                    (_REASON_COLUMN, entry.reason.text, "yellow"),
+                    (self._effect, entry.effect, "green"),
+                    (self._reason, entry.reason.text, "yellow"),
                 )
             case Called():
                 if entry.line:
@@ -60,15 +63,15 @@ class _Painter:
                 yield from self._row(
                     _bars(entry.depth, "├─"),
                     (0, _call(entry), "cyan" if entry.folded else "bold"),
-                    (_REASON_COLUMN, entry.remark, "dim"),
+                    (self._reason, entry.remark, "dim"),
                     continued=_bars(entry.depth + (not entry.folded)),
                 )
             case Returned():
                 yield from self._row(
                     _bars(entry.depth, "╰─") + "─ ",
                     (0, entry.instruction, None),
-                    (_EFFECT_COLUMN if entry.instruction else 0, entry.text, "bold"),
-                    (_REASON_COLUMN, entry.remark, "dim"),
+                    (self._effect if entry.instruction else 0, entry.text, "bold"),
+                    (self._reason, entry.remark, "dim"),
                     continued=_bars(entry.depth - 1),
                 )
             case Printed():

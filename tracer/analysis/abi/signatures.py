@@ -45,9 +45,12 @@ def _is_private(function: Function, described: Subprogram) -> bool:
     """Whether parameters may have been dropped. gcc renames such a function; clang does not."""
     if "clang" not in described.producer or described.external:
         return bool(_CLONE.search(function.name))
+    return not _is_unoptimised(described)
+
+
+def _is_unoptimised(described: Subprogram) -> bool:
     pieces = [parameter.pieces_at(described.entry) for parameter in described.parameters]
-    unoptimised = pieces and all(each and each[0].kind == "memory" for each in pieces)
-    return not unoptimised
+    return bool(pieces) and all(each and each[0].kind == "memory" for each in pieces)
 
 
 def _is_disputed(program: Program, function: Function, described: Subprogram) -> bool:
@@ -111,11 +114,26 @@ def _best_fit(
         return None
     unexplained = [len(habits.reads.keys() - _expected(signature)) for signature in fitting]
     best = [s for s, count in zip(fitting, unexplained, strict=True) if count == min(unexplained)]
-    chosen = _without_unused(best[0], described) if "clang" in described.producer else best[0]
+    chosen = _of_regparm(best, described, habits) if best[0].convention == "regparm" else best[0]
+    chosen = _without_unused(chosen, described) if "clang" in described.producer else chosen
     if chosen.convention == rules[0].name:
         return chosen
     convention, candidates = tie([signature.convention for signature in best])
     return replace(chosen, convention=convention, candidates=candidates)
+
+
+def _of_regparm(fitting: list[Signature], described: Subprogram, habits: Habits) -> Signature:
+    """regparm takes one, two or three registers. A place that depends on which is unknown."""
+    if _is_unoptimised(described):
+        # Such code copies every register that it is given.
+        fitting = [each for each in fitting if each.registers <= habits.reads.keys()] or fitting
+    arguments = tuple(
+        first
+        if all(other.places == first.places for other in others)
+        else replace(first, places=())
+        for first, *others in zip(*(each.arguments for each in fitting), strict=True)
+    )
+    return replace(fitting[0], arguments=arguments)
 
 
 def _expected(signature: Signature) -> set[str]:
