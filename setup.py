@@ -8,6 +8,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
+# A vector load of two guest registers would stall on the stores that just wrote them.
+HOOK_FLAGS = ["-fno-tree-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 JOBS = len(os.sched_getaffinity(0))
 
 extensions = [
@@ -15,7 +17,7 @@ extensions = [
         ".".join(path.with_suffix("").parts),
         [str(path)],
         include_dirs=[str(CAPSTONE_HEADERS)],
-        extra_compile_args=["-O2", "-g0"],
+        extra_compile_args=["-O2", "-g0", *HOOK_FLAGS * (path.parent.name == "record")],
     )
     for path in sorted(Path("tracer").rglob("_*.py"))
     if path.read_bytes().startswith(b"# cython:")

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,14 +26,24 @@ class Timing:
 
 
 def measure(*commands: Command, repeats: int = 1) -> Timing:
-    """Run commands one after another, `repeats` times, and keep the quickest round."""
+    """Run commands one after another, `repeats` times, and keep the median round."""
     rounds = []
     for _ in range(repeats):
         parts = [_run(command) for command in commands]
         seconds, status = sum(p.seconds for p in parts), max(p.status for p in parts)
         busy, memory = sum(p.processor_seconds for p in parts), max(p.megabytes for p in parts)
         rounds.append(Timing(seconds, busy, memory, status, parts[0].output))
-    return min(rounds, key=lambda timing: timing.seconds)
+    return median(rounds)
+
+
+def median(rounds: Sequence[Timing]) -> Timing:
+    return sorted(rounds, key=lambda timing: timing.seconds)[len(rounds) // 2]
+
+
+def in_turns(*jobs: Callable[[], Timing], rounds: int) -> list[Timing]:
+    """Each job's median. Taking turns shares out the slow spells of a busy host."""
+    timings = [[job() for job in jobs] for _ in range(rounds)]
+    return [median(each) for each in zip(*timings, strict=True)]
 
 
 def tracer(*arguments: object, repeats: int = 3) -> Timing:

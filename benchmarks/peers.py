@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import tracer as api
-from benchmarks.measure import PEER_FAILS, Timing, measure, ratio, table, tracer
+from benchmarks.measure import PEER_FAILS, Command, Timing, in_turns, measure, ratio, table, tracer
 from benchmarks.programs import CALL_HEAVY, SMALL, WORKLOADS, Workload
 from tracer.record.events import Kind
 
@@ -18,6 +19,7 @@ Rows = Iterator[Sequence[object]]
 LACKEY = ("valgrind", "-q", "--tool=lackey", "--trace-mem=yes", "--log-file=lackey.log")
 MASSIF = ("valgrind", "-q", "--tool=massif", "--stacks=yes", "--massif-out-file=massif.out")
 MEMCHECK = ("valgrind", "-q")
+NOT_RUN = "not run"
 QILING_SCRIPT = Path(__file__).with_name("qiling_trace.py").absolute()
 
 
@@ -50,30 +52,37 @@ class Jobs:
                 *(workload, f"{writes / 1e6:.1f} M", f"{own.seconds:.2f} s"),
                 *(f"{own.megabytes:.0f} MB", f"{size / events:.1f}", ratio(lackey, own, expected)),
                 f"{Path('lackey.log').stat().st_size / size:.0f}x",
-                self._beside_qiling(workload, own, repeats=1),
+                self._beside_qiling(workload, own),
             )
 
     def _frames(self) -> Rows:
+        commands = ["run", "--detail", "frames", "-o", "trace.parquet"], ["usage"]
         for workload in CALL_HEAVY:
             program, *arguments = workload.command()
             record = ["uftrace", "record", "--no-libcall", *workload.command("-pg")]
-            recordings = []
-            for commands in ([record], [record, ["uftrace", "report"]]) * 3:
-                shutil.rmtree("uftrace.data", ignore_errors=True)
-                recordings.append(measure(*commands))
-            alone, both = (min(recordings[n::2], key=lambda t: t.seconds) for n in (0, 1))
-            massif = measure([*MASSIF, program, *arguments], repeats=3)
-            for words in (["run", "--detail", "frames", "-o", "trace.parquet"], ["usage"]):
-                own = tracer(*words, program, "--", *arguments)
+            *owns, both, alone, massif = in_turns(
+                *(partial(tracer, *w, program, "--", *arguments, repeats=1) for w in commands),
+                partial(_uftrace, record, ["uftrace", "report"]),
+                partial(_uftrace, record),
+                partial(measure, [*MASSIF, program, *arguments]),
+                rounds=5,
+            )
+            calls = f"{_count(Kind.ENTER)[0] / 1e6:.1f} M"
+            for words, own in zip(commands, owns, strict=True):
                 peers = (ratio(peer, own) for peer in (both, alone, massif))
-                calls = f"{_count(Kind.ENTER)[0] / 1e6:.1f} M"
                 yield workload, calls, f"`{' '.join(words[:4])}`", f"{own.seconds:.2f} s", *peers
 
     def _small(self) -> Rows:
         for workload in SMALL:
-            command, expected, own = _record(workload, repeats=10)
-            lackey = ratio(measure([*LACKEY, *command], repeats=10), own, expected)
-            yield workload, f"{own.seconds:.3f} s", lackey, self._beside_qiling(workload, own, 5)
+            command, expected, _ = _record(workload, repeats=1)
+            peers = [[*LACKEY, *command], *filter(None, [self._qiling(command)])]
+            own, lackey, *qiling = in_turns(
+                lambda workload=workload: _record(workload, repeats=1)[2],
+                *(partial(measure, peer) for peer in peers),
+                rounds=11,
+            )
+            beside_qiling = ratio(qiling[0], own, expected) if qiling else NOT_RUN
+            yield workload, f"{own.seconds:.3f} s", ratio(lackey, own, expected), beside_qiling
 
     def _check(self) -> Rows:
         for workload in self._workloads:
@@ -83,16 +92,22 @@ class Jobs:
             figures = f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB"
             yield workload, *figures, f"{own.seconds / recording.seconds:.1f}", ratio(memcheck, own)
 
-    def _beside_qiling(self, workload: Workload, own: Timing, repeats: int) -> str:
+    def _qiling(self, command: list[str]) -> Command | None:
+        return self._qiling_python and [self._qiling_python, QILING_SCRIPT, "qiling.log", *command]
+
+    def _beside_qiling(self, workload: Workload, own: Timing) -> str:
         """Qiling cannot run every workload, so it tries a short round first."""
-        if self._qiling_python is None:
-            return "not run"
-        for command, count in ((workload.command(rounds=1), 1), (workload.command(), repeats)):
-            words = [self._qiling_python, QILING_SCRIPT, "qiling.log", *command]
-            verdict = ratio(measure(words, repeats=count), own, _native_output(command))
+        for command in workload.command(rounds=1), workload.command():
+            words = self._qiling(command)
+            verdict = ratio(measure(words), own, _native_output(command)) if words else NOT_RUN
             if verdict == PEER_FAILS:
                 break
         return verdict
+
+
+def _uftrace(*commands: Command) -> Timing:
+    shutil.rmtree("uftrace.data", ignore_errors=True)
+    return measure(*commands)
 
 
 def _native_output(command: list[str]) -> bytes:
@@ -123,7 +138,8 @@ def main() -> None:
     parser.add_argument("--qiling", type=Path, metavar="PYTHON", help="a Python that has Qiling")
     arguments = parser.parse_args()
     jobs = Jobs(arguments.only, arguments.qiling and arguments.qiling.absolute())
-    with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
+    # In memory, so that no disk slows the tools that write most.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory, contextlib.chdir(directory):
         for name in arguments.jobs or names:
             getattr(jobs, name)()
 

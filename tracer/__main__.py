@@ -1,5 +1,6 @@
 """The `tracer` process: `cli.main`, in an interpreter that is tuned to start and stop quickly."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -8,6 +9,7 @@ from importlib import import_module
 
 # pyarrow imports each of these if it can, and tracer uses none of them through it.
 _UNUSED = ("numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def script() -> None:
@@ -15,6 +17,9 @@ def script() -> None:
     # NumPy's idle threads spin, and Arrow's own allocator holds on to 70 MB more.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # malloc would give each batch's buffers back to the kernel, and fault them in again.
+    for parameter in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
+        ctypes.CDLL(None).mallopt(parameter, 32 << 20)
     try:
         if sys.argv[1:2] == ["run"] and any(word.endswith(".parquet") for word in sys.argv):
             _import_bare_pyarrow()

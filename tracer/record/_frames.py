@@ -198,8 +198,6 @@ def _jump(
     sp: uint64_t,
 ) -> cython.void:
     """A jump, or a `ret` that does not take the running frame's return address."""
-    if source.ending == m.JUMPS and source.owner == target.owner and not calls.loaded_sp:
-        return
     if calls.top and calls.top.stack != calls.stack:
         _change_stack(calls, source, target, sp)
     top: cython.pointer[Frame] = calls.top

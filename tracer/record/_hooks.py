@@ -326,7 +326,7 @@ class Hooks:
             if calls.stack.grows and segment.surprise != m.LOADS:
                 self._grow(sp, sp)
             frames.find_stack(calls, sp)
-        if segment.ending >= m.JUMPS:
+        if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):
             frames.transfer(calls, segment, target, sp)
         if sp != calls.sp:
             frames.report_sp(calls, sp)
@@ -617,6 +617,19 @@ class Hooks:
         value: uint64_t = 0
         memcpy(cython.address(value), self.arena + (address & self.arena_mask), 8)
         return value & _low_bytes(size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_local_jump(
+    calls: cython.pointer[m.Calls], source: cython.pointer[Segment], target: cython.pointer[Segment]
+) -> cython.bint:
+    """Most branches stay in their function, and cannot change the frames."""
+    if source.ending != m.JUMPS or source.owner != target.owner or calls.loaded_sp:
+        return False
+    return calls.top and calls.top.state not in (m.IN_PLT_STUB, m.RESOLVING)
 
 
 @cython.cfunc

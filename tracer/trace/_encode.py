@@ -61,6 +61,19 @@ def select_where(
     return bitmap
 
 
+def select_filled(among, offsets: cython.const[uint32_t][::1]):
+    """Of the rows in a bitmap, those that have a payload."""
+    rows: cython.Py_ssize_t = offsets.shape[0] - 1
+    bitmap = bytearray(rows // 8 + 1)
+    bits: cython.pointer[uint8_t] = bitmap
+    chosen: cython.pointer[uint8_t] = among
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(rows if offsets[0] != offsets[rows] else 0):
+            bits[row >> 3] |= chosen[row >> 3] & (offsets[row] != offsets[row + 1]) << (row & 7)
+    return bitmap
+
+
 def look_up(cells: cython.const[uint64_t][::1], table: cython.const[int32_t][::1]):
     """Each cell's entry in `table` as a 32-bit number; the first entry for a cell past its end."""
     found = bytearray(4 * cells.shape[0])

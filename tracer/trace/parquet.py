@@ -22,12 +22,15 @@ _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
 _ROWS_AT_ONCE = 1 << 17
 # These often hold few distinct values. Once a dictionary is full, pyarrow writes plain ones.
-_REPETITIVE = ["pc", "value", "old", "registers"]
+_REPETITIVE = ["pc", "registers"]
 _DICTIONARY_BYTES = 64 << 10
 # For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
 _NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
 _ENCODINGS = dict.fromkeys(_NUMBERS, "BYTE_STREAM_SPLIT")
 _ENCODINGS |= {"step": "DELTA_BINARY_PACKED", "thread": "PLAIN"}
+# The guest's data is most of a file. It recurs as whole words, which a higher level finds.
+_ENCODINGS |= {"value": "PLAIN", "old": "PLAIN"}
+_LEVELS = {f.name: 3 if f.name in ("value", "old", "registers") else 1 for f in FIELDS}
 
 
 class Writer:
@@ -59,7 +62,7 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
         output,
         schema(True),
         compression="zstd",
-        compression_level=1,
+        compression_level=_LEVELS,
         use_dictionary=_STRINGS + _REPETITIVE,
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         column_encoding=_ENCODINGS,

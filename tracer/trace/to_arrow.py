@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Function
-from tracer.trace._encode import look_up, select, select_where
+from tracer.trace._encode import look_up, select, select_filled, select_where
 from tracer.trace.schema import FIELDS, Field, Style
 
 
@@ -63,6 +63,8 @@ class Tables:
             present, absent = select_where(batch.kind, field.kinds[0], cells, None), -1
         elif field.type == "binary":
             contents = [batch.offsets, cells]
+            if field.style is Style.REGISTERS:
+                present, absent = select_filled(present, batch.offsets), -1
         elif field.type == "bool" and field.choices:
             contents = [select(cells, 1 << field.choices.index(True))[0]]
         elif field.type == "bool":

@@ -20,8 +20,9 @@ Open = cython.struct(
 )
 # The most that one thread has seen of a function's calls: depths of the CFA and of the lowest sp.
 Best = cython.struct(thread=uint32_t, cfa=uint64_t, low=uint64_t)
+# Threads share eight of them by number, so that a switch between a few costs no news for the host.
 Tally = cython.struct(
-    calls=uint64_t, size=uint64_t, user=cython.bint, from_base=Best, from_root=Best
+    calls=uint64_t, size=uint64_t, user=cython.bint, from_base=Best[8], from_root=Best[8]
 )
 
 
@@ -128,10 +129,10 @@ class Depths:
         tally.calls += 1
         tally.size = max(tally.size, size)
         depth: uint64_t = frame.root - frame.cfa
-        if _improves(cython.address(tally.from_root), thread, depth, size):
+        if _improves(tally.from_root, thread, depth, size):
             self._note_process(thread, size)
         depth = frame.base - frame.cfa
-        if frame.base and _improves(cython.address(tally.from_base), thread, depth, size):
+        if frame.base and _improves(tally.from_base, thread, depth, size):
             self._note_call(thread, size, step)
         self.top, frame.parent, self.free = frame.parent, self.free, slot
         return 0
@@ -208,8 +209,9 @@ class Depths:
 @cython.nogil
 @cython.exceptval(check=False)
 def _improves(
-    best: cython.pointer[Best], thread: uint32_t, depth: uint64_t, size: uint64_t
+    bests: cython.pointer[Best], thread: uint32_t, depth: uint64_t, size: uint64_t
 ) -> cython.bint:
+    best: cython.pointer[Best] = bests + (thread & 7)
     if best.thread != thread:
         best.thread, best.cfa, best.low = thread, 0, 0
     elif depth <= best.cfa and depth + size <= best.low:
