@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.measure import TRACER, measure, table, tracer
+from benchmarks.measure import TRACER, Timing, measure, table, tracer
 from benchmarks.programs import Workload
 
 _LEAF = "int leaf(int n) { int twice = 2 * n; return twice; }\n"
@@ -87,18 +87,27 @@ def _rows(only: str) -> Iterator[Sequence[object]]:
 
 
 def _long_run() -> Iterator[Sequence[object]]:
-    for writes, rounds in (("10 M", 14), ("100 M", 135)):
+    readers = ["frames", "stack", "diff --against recursion64", "why --of n", "check"]
+    runs = ("1.5 M", 2, ["check"]), ("10 M", 14, readers), ("100 M", 135, [])
+    for writes, rounds, others in runs:
         program, size = Workload("recursion", 64, rounds).command()
         timing = tracer("run", program, "-o", "t.parquet", "--", size, repeats=1)
         stored = Path("t.parquet").stat().st_size / 1e6
-        yield writes, f"{timing.seconds:.1f} s", f"{timing.megabytes:.0f} MB", f"{stored:.0f} MB"
+        yield writes, "`run -o`", *_cost(timing), f"{stored:.0f} MB"
+        for name, *words in map(str.split, others):
+            timing = tracer(name, program, *words, "--", size, repeats=1)
+            yield writes, f"`{name}`", *_cost(timing), ""
+
+
+def _cost(timing: Timing) -> tuple[str, str]:
+    return f"{timing.seconds:.1f} s", f"{timing.megabytes:.0f} MB"
 
 
 def main(only: str = "") -> None:
-    with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory, contextlib.chdir(directory):
         table("CPU seconds at a size, and at ten times that", ("", *SHAPES), _rows(only))
         if only in "long":
-            table("A long run", ("Writes", "`run -o`", "Memory", "File"), _long_run())
+            table("A long run", ("Writes", "Command", "Time", "Memory", "File"), _long_run())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ from tracer.trace.program import Program
 _NOT_CODE = re.compile(r"""//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _STEP = re.compile(r"\s*(?:\.\s*(\w+)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\])")
 _UNEVALUATED = re.compile(r"(?:(?<!&)&|sizeof|typeof_*)[\s(]*$")
+# gcc turns these into plain stores when their text is a literal, even at -O0.
+_COPIES_TEXT = re.compile(r"\b(?:strcpy|strcat|sprintf)\s*\(\s*$")
 _RETURN = re.compile(r"(?:(?!return).)*\breturn[\s(]*(&)?\s*(\w+)((?:\.\w+|\[0\])?)[\s)]*;[\s}]*")
 _DEFINITION = re.compile(r"^\s*#\s*define\s+(\w+)(?:\((\w+)\))?\s+(.+)")
 _ENUMERATOR = re.compile(r"\b(\w+)\s*=\s*(\w+)\s*[,}]")
@@ -64,7 +66,7 @@ class Subscripts:
         key = facts.function.start, line
         if key not in self._by_line:
             code = self.code(line)
-            worth_reading = "[" in code and len(code) < _LONGEST_LINE
+            worth_reading = ("[" in code or "." in code) and len(code) < _LONGEST_LINE
             self._by_line[key] = list(self._read(facts, pc, line, code)) if worth_reading else []
         return self._by_line[key]
 
@@ -88,18 +90,21 @@ class Subscripts:
             declares = local.variable.line > line.line - is_first
             if declares or _UNEVALUATED.search(code, 0, word.start()):
                 continue
-            indexed = self._follow(local, code, word.end(), named)
+            # Text that is copied to an array runs along it as an unknown index would.
+            is_copied_to = _COPIES_TEXT.search(code, 0, word.start())
+            path = code[word.end() :].replace(",", "[?],", bool(is_copied_to))
+            indexed = self._follow(local, path, named)
             if indexed and indexed.element:
                 if indexed.element.start < indexed.start or indexed.element.stop > indexed.end:
                     yield indexed
             elif indexed and indexed.is_member and self._stands_alone(line, word, words, named):
                 yield indexed
 
-    def _follow(self, local: Local, code: str, at: int, named: dict[str, Local]) -> Indexed | None:
+    def _follow(self, local: Local, code: str, named: dict[str, Local]) -> Indexed | None:
         """Walk `.member` and `[index]` from a variable's name, through the first array."""
         type, offset, is_constant = local.variable.type.plain, 0, True
         array: Indexed | None = None
-        is_last = True
+        is_last, at = True, 0
         while step := _STEP.match(code, at):
             at = step.end()
             if step[1]:
