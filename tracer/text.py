@@ -1,14 +1,26 @@
-"""Keeps names, source and program output from acting on a terminal."""
+"""Text for people: safe on a terminal, and of a length that fits."""
 
 import re
 
 # Controls, bidirectional overrides and the surrogates that stand for undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_TEMPLATE_ARGUMENTS = re.compile(r"(?:(?<=\w)(?<!operator)|(?<=[<>] ))<(?:[^<>]|<…>)+>")
 
 
 def printable(text: str) -> str:
     """Spell out, as escapes, every character that is not plain text on one line."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+
+
+def abridged(name: str, width: int) -> str:
+    """A C++ name without its template arguments, innermost first, until it fits."""
+    while len(name) > width and (shorter := _TEMPLATE_ARGUMENTS.sub("<…>", name)) != name:
+        name = shorter
+    return name
 
 
 def decode(data: bytes) -> str:

@@ -93,3 +93,13 @@ def test_damaged_debug_information_costs_only_names(section, tmp_path):
     trace = tracer.run(program)
     assert [layout.size for layout in tracer.frames(trace)] == sizes
     assert "grow" in repr(tracer.stack(trace, at="grow"))
+
+
+def test_a_long_template_leaves_room_for_the_name(tmp_path):
+    source = """
+    template <class... T> struct several_of_them { int cell; };
+    using pair = several_of_them<unsigned long long, unsigned long long>;
+    int main() { several_of_them<pair, pair> wanted{}; return wanted.cell; }
+    """
+    drawn = repr(tracer.frames(write_source(tmp_path, source, "program.cc")))
+    assert "<…>" in drawn and "> wanted" in drawn

@@ -17,7 +17,7 @@ from tracer.analysis.story.entries import (
 from tracer.binary.dwarf.lines import Line
 from tracer.render.source import source_text
 from tracer.render.terminal import Terminal, Tone
-from tracer.text import counted, decode, printable
+from tracer.text import abridged, counted, decode, printable
 from tracer.trace.program import Program
 
 _EFFECT_COLUMN, _REASON_COLUMN, _MOST_SPREAD = 30, 50, 10
@@ -62,7 +62,7 @@ class _Painter:
                 self._headings.pop(entry.depth + 1, None)
                 yield from self._row(
                     _bars(entry.depth, "├─"),
-                    (0, _call(entry), "cyan" if entry.folded else "bold"),
+                    (0, _call(entry, self._reason), "cyan" if entry.folded else "bold"),
                     (self._reason, entry.remark, "dim"),
                     continued=_bars(entry.depth + (not entry.folded)),
                 )
@@ -135,11 +135,12 @@ class _Painter:
         return drawn
 
 
-def _call(entry: Called) -> str:
+def _call(entry: Called, width: int) -> str:
+    name = abridged(entry.name, width)
     if entry.arguments is not None:
-        call = f"{entry.name}({entry.arguments})"
+        call = f"{name}({entry.arguments})"
     else:
-        call = entry.name if "(" in entry.name else f"{entry.name}(…)"
+        call = name if "(" in name else f"{name}(…)"
     return f"{call} = {entry.result}" if entry.result else call
 
 

@@ -55,7 +55,3 @@ class Diagram:
     @property
     def boxes(self) -> list[Box]:
         return [entry for entry in self.entries if isinstance(entry, Box)]
-
-
-def clipped(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"

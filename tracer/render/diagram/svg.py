@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from tracer.render.diagram.model import Arrow, Box, Diagram, Rule, clipped
-from tracer.text import printable
+from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
+from tracer.text import abridged, clipped, printable
 
 _FILLS = {
     "return_address": "#f9d3cf",
@@ -143,5 +143,6 @@ def _width(text: str) -> int:
 
 def _text(x: int, y: int, text: str, style: str = "", limit: int = _LONGEST_TEXT) -> str:
     # XML has no way to write these two code points.
-    shown = clipped(printable(text), limit).translate({0xFFFE: "\ufffd", 0xFFFF: "\ufffd"})
+    shown = clipped(abridged(printable(text), limit), limit)
+    shown = shown.translate({0xFFFE: "\ufffd", 0xFFFF: "\ufffd"})
     return f'<text x="{x}" y="{y}" {style}>{escape(shown)}</text>' if text else ""

@@ -1,8 +1,8 @@
 """Draws a diagram with box characters."""
 
-from tracer.render.diagram.model import Box, Diagram, Rule, clipped
+from tracer.render.diagram.model import Box, Diagram, Rule
 from tracer.render.terminal import Terminal, Tone
-from tracer.text import printable
+from tracer.text import abridged, clipped, printable
 
 _TONES: dict[str | None, Tone] = {
     "return_address": "red",
@@ -58,7 +58,7 @@ class _Drawing:
 
     def _rule(self, rule: Rule, corners: str, number: int) -> str:
         stroke = "╌" if rule.dashed else "─"
-        label = clipped(printable(rule.label), self._inner - 4)
+        label = clipped(abridged(printable(rule.label), self._inner - 4), self._inner - 4)
         label = f" {label} " if label else ""
         remark = printable(rule.remark)
         room = self._inner - len(label) - 5
@@ -96,7 +96,8 @@ class _Drawing:
     def _columns(self, label: str, value: str) -> tuple[str, str]:
         """Both padded to fill the box. A long label pushes the value to the right."""
         width = self._inner - 2
-        label = clipped(label, width - (len(value) + 2 if value else 0))
+        room = width - (len(value) + 2 if value else 0)
+        label = clipped(abridged(label, room), room)
         start = width - len(value) if self._diagram.sizes else max(self._label, len(label)) + 2
         label = label.ljust(min(start, width))
         return label, value.ljust(width - len(label))
