@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.1.0"
+from tracer.version import __version__ as __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from tracer import __version__
 from tracer.cli.messages import show_diagnostics, tell
 from tracer.errors import TracerError
+from tracer.version import __version__
 
 COMMANDS = {
     "run": "list a run's calls and stack writes, or store them with -o",

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tracer import __version__
 from tracer.analysis.check.findings import RULES, Finding, Location
 from tracer.linux.world import Outcome
+from tracer.version import __version__
 
 
 def sarif_log(findings: Sequence[Finding], outcome: Outcome) -> dict[str, Any]:

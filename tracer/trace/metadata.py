@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from tracer import __version__
 from tracer.arch import ARCHES, Arch
 from tracer.errors import TracerError
 from tracer.linux.world import Outcome
 from tracer.record.events import Detail
 from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
+from tracer.version import __version__
 
 Record = dict[str, Any]
 

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from tracer import __version__
 from tracer.analysis.snapshot.model import (
     ROOT,
     Callee,
@@ -19,6 +18,7 @@ from tracer.analysis.snapshot.model import (
 )
 from tracer.errors import TracerError
 from tracer.text import printable
+from tracer.version import __version__
 
 FORMAT = 1
 

@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tracer import __version__
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
 from tracer.render.export.timeline import Mark, Marks, Timeline, Track
 from tracer.trace._encode import Piece
 from tracer.trace.program import Program
 from tracer.trace.schema import Style
+from tracer.version import __version__
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
