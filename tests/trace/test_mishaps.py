@@ -37,8 +37,6 @@ def old(request, tmp_path):
 
 def started(program, output, *words, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    # A test run in the background inherits an ignored SIGINT.
-    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     process = subprocess.Popen([TRACER, "run", program, "-o", output, *words], **pipes, **options)
     assert process.stdout.readline() == b"started\n"
     return process
