@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import tracer
+from tests.support.corpus import Case
 from tests.support.programs import BITS, compile_text, run_cli, write_source
 from tests.support.snapshots import assert_same, disturbed_text, snapshot_text
 from tracer.analysis.snapshot.names import steady_name
@@ -28,6 +29,12 @@ def test_names_comments_variables_and_unused_code_do_not_move_it(tmp_path, flags
     else:
         assert_same(text, disturbed_text(EVERYTHING, flags, tmp_path))
         assert not re.search(r"\d{8}|0x|everything|/", text.partition("\ncalls\n")[2])
+
+
+def test_a_spilled_distance_from_the_got_does_not_move_it(tmp_path):
+    case = Case("csmith", "74", "-m32", "-O1")
+    text = snapshot_text(case.source, flags=case.flags)
+    assert_same(text, disturbed_text(case.source, case.flags, tmp_path))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])

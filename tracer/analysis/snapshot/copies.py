@@ -38,6 +38,8 @@ class _Value(NamedTuple):
     loaded_from: Operand | None = None
     patches: tuple[tuple[int, int], ...] = ()
     """For each load that went into it: the displacement, and the bits since set or cleared."""
+    is_distance: bool = False
+    """From the GOT to some data. The linker chooses it, and i386 code may spill it."""
 
 
 class _Store(NamedTuple):
@@ -58,6 +60,8 @@ class Copies:
     def own_bits(self, pc: int, claim: Claim, position: int) -> int:
         """Which bits of a store at `position` in a claim are surely the program's own doing."""
         type = sized_type(claim)
+        if not type and (store := self._stores.get(pc)) and store.value.is_distance:
+            return 0
         if (type and not type.aggregate) or claim.role in ("saved_register", "return_address"):
             return ALL_BITS
         store = self._stores.get(pc)
@@ -111,6 +115,8 @@ class Copies:
         if not operands:
             return _Value(Source.OWN)
         last = operands[-1]
+        if mnemonic == "lea" and not (last.register or last.index):
+            return _Value(Source.STATIC_ADDRESS, is_distance=self._sp == "esp")
         if mnemonic in ("lea", "add", "sub"):
             # i386 finds its static data by adding to the address that a thunk returns.
             finds_data = (
