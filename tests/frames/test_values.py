@@ -30,6 +30,21 @@ def test_every_kind_of_variable_equals_gdbs(flags, tmp_path):
     assert counts["variables at gdb's offset"] >= 30 and counts["values equal to gdb's"] >= 55
 
 
+@pytest.mark.parametrize("flags", ["-m32 -gdwarf-4", "-m64"])
+def test_a_big_endian_struct_reads_as_the_source_wrote_it(flags, tmp_path):
+    source = """
+        struct __attribute__((scalar_storage_order("big-endian"))) packet {
+            unsigned version : 4, length : 4; short port; int delta : 11; float ratio;
+            unsigned short words[2]; enum { PING = 258 } kind;
+        };
+        void send(struct packet p) {}
+        int main(void) { send((struct packet){4, 5, -300, -7, 1.5f, {1, 2}, PING}); }"""
+    trace = tracer.run(write_source(tmp_path, source), flags=flags)
+    expected = {"p.{version, length}": "{4, 5}", "p.port": "-300", "p.delta": "-7"}
+    expected |= {"p.ratio": "1.5", "p.words[1]": "2", "p.kind": "PING"}
+    assert expected.items() <= values(tracer.stack(trace, at="send"), "send").items()
+
+
 def test_a_different_native_value_is_noticed(tmp_path):
     ours = tracer.run(compile_files(tmp_path / "ours", [SAMPLES / "add.c"]))
     other = tmp_path / "add.c"
@@ -53,6 +68,9 @@ def test_values_read_as_the_source_wrote_them(bits, compiler):
         "cells": "{1, 2, 3, 0 ×9}",
         "shape.tag": "115 's'",
         "flags.{ready, mode, delta}": "{1, 5, -7}",
+        "header.{version, length}": "{4, 5}",
+        "header.port": "-300",
+        "header.delta": "-7",
         "greeting": '"hi\\n"',
         "function": "twice",
         "cell": "&cells[3] in main",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedFrame
@@ -112,9 +112,13 @@ def _leaves(type: Type, offset: int) -> Iterator[tuple[int, int]]:
     if plain.kind == "array" and plain.inner.size and not plain.inner.plain.character:
         for start in range(offset, offset + plain.size, plain.inner.size):
             yield from _leaves(plain.inner, start)
-    elif plain.kind == "struct" and plain.members and not any(m.bit_size for m in plain.members):
-        for member in plain.members:
-            yield from _leaves(member.type, offset + member.offset)
+    elif plain.kind == "struct" and not all(member.bit_size for member in plain.members):
+        for packed, members in groupby(plain.members, lambda member: member.bit_size > 0):
+            if packed:
+                fields = list(members)
+                yield offset + fields[0].offset, offset + fields[-1].offset + fields[-1].size
+            for member in members:
+                yield from _leaves(member.type, offset + member.offset)
     else:
         yield offset, offset + plain.size
 
@@ -133,7 +137,11 @@ class Cells:
             first, *others = arrays.values()
             stale = all(cell.stale for cell in arrays.values())
             return replace(first, value=value, stale=stale) if others else first
-        if row.idle or label.start != row.offset:
+        if label.fields:
+            skipped = row.offset - label.start
+            fields = tuple(replace(field, offset=field.offset - skipped) for field in label.fields)
+            label = replace(label, start=row.offset, fields=fields)
+        if row.idle or label.start != row.offset or any(f.offset < 0 for f in label.fields):
             label = replace(label, type=None, fields=())
         cell = self._read(row, frame, label, address, row.size)
         if cell.stale and label.role == "outgoing":

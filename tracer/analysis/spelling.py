@@ -49,7 +49,10 @@ def is_text(data: bytes) -> bool:
 
 def field_text(field: Member, data: bytes) -> str:
     """A bit-field, from the bytes that begin at its offset."""
-    bits = int.from_bytes(data[: field.size], "little") >> field.bit_offset
+    data, below = data[: field.size], field.bit_offset
+    if field.type.plain.big_endian:
+        data, below = data[::-1], 8 * field.size - field.bit_size - field.bit_offset
+    bits = int.from_bytes(data, "little") >> below
     return _integer(field.type.plain, bits % (1 << field.bit_size), field.bit_size)
 
 
@@ -68,6 +71,7 @@ class _Speller:
         data = self._data[start : start + plain.size]
         if len(data) < min(plain.size, 10) or not data:
             return "?"
+        data = data[::-1] if plain.big_endian else data
         number = int.from_bytes(data, "little")
         if plain.kind == "pointer" and plain.name != "::*":
             return self._pointer(number, plain.inner)
@@ -75,6 +79,7 @@ class _Speller:
             return float_text(data, plain.name)
         if plain.encoding == "complex" and plain.name.split()[-1] not in ("int", "__unknown__"):
             halves = data[: len(data) // 2], data[len(data) // 2 :]
+            halves = halves[::-1] if plain.big_endian else halves
             return "{} + {}i".format(*(float_text(half, plain.name) for half in halves))
         if plain.encoding in ("complex", "decimal", ""):
             return f"{number:#x}"

@@ -230,12 +230,13 @@ class Surveyor:
         site: cython.pointer[Site] = self._site(frame, MOVE, pc, 0)
         is_new: cython.bint = self.site_count != known
         if is_new:
-            site.motion, site.high = self.motion_at(pc), site.sp
+            site.motion, carried = self.motion_at(pc)
+            site.high = site.sp + carried
         frame.sp = sp
         if sp > before:
             frame.allocated = min(frame.allocated, max(shape.dynamic_top - shape.gap - sp, 0))
         elif site.motion == REALIGNS and not shape.realigned_at and not frame.allocated:
-            shape.realigned_at, shape.gap = before, before - sp
+            shape.realigned_at, shape.gap = before + site.high - site.sp, before - sp
         elif site.motion:
             if not frame.allocated:
                 shape.dynamic_top = before + shape.gap

@@ -7,7 +7,7 @@ from tracer.trace.context import Context
 
 class Surveyor:
     def __init__(
-        self, word: int, functions: Sequence[Function], motion_at: Callable[[int], int]
+        self, word: int, functions: Sequence[Function], motion_at: Callable[[int], tuple[int, int]]
     ) -> None: ...
     def feed(self, batch: Batch, context: Context) -> None: ...
     def tally(self, function: int) -> dict[str, Any]:

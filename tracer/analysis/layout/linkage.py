@@ -40,6 +40,9 @@ def resting_sp(facts: Facts, linkage: list[Claim]) -> int:
             resting = min(resting, site.sp)
         elif site.motion == Motion.REALIGNS:
             reserved = False
+        elif site.act == Act.MOVE and site.pc == facts.walk.after_realigning:
+            # It may give back some of what was reserved before realigning.
+            resting, reserved = site.sp, True
         elif site.act == Act.MOVE and site.low < site.high and not reserved:
             resting, reserved = min(resting, site.sp), True
         elif reserved or site.act == Act.PUSH:

@@ -26,7 +26,7 @@ class Plan:
         largest, walk = self.facts.tally.largest, self.facts.walk
         if not walk.alignment or -walk.realigned_at > largest.size:
             return largest
-        gap = largest.gap if cfa is None else (cfa + walk.realigned_at) % walk.alignment
+        gap = largest.gap if cfa is None else (cfa + walk.aligned_from) % walk.alignment
         size = largest.size - largest.gap + gap
         return largest._replace(size=size, realigned_at=walk.realigned_at, gap=gap)
 

@@ -73,13 +73,31 @@ class Tally(NamedTuple):
     largest: Shape
 
 
+def carried_bytes(program: Program, pc: int) -> int:
+    """How much of what was reserved before the `and` at `pc` moves down with the stack pointer.
+
+    gcc reserves a register save area first, and reaches it through the realigned pointer.
+    Assembly that reserves first keeps its locals by the frame pointer, where they stay.
+    """
+    arch, function, reserved = program.arch, program.function_at(pc), 0
+    for each in program.instructions(function) if function else ():
+        if each.end == pc and each.mnemonic == "sub" and arch.sp in each.writes:
+            reserved = each.operands[1].value
+        memory = each.memory
+        if memory and memory.register == arch.fp and memory.value < 0:
+            takes_address = each.mnemonic == "lea" and arch.sp not in each.writes
+            if takes_address or memory.written:
+                return 0
+    return reserved
+
+
 class Survey:
     """A fold. Ask for its results once the whole run has been fed."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self._contexts = Contexts(program)
-        self._surveyor = Surveyor(program.arch.word, program.functions, self._motion_at)
+        self._surveyor = Surveyor(program.arch.word, program.functions, self._motion_and_carried)
 
     def feed(self, batch: Batch) -> None:
         self._surveyor.feed(batch, self._contexts.of(batch))
@@ -100,6 +118,10 @@ class Survey:
         for fields in sorted(self._surveyor.sites(), key=lambda site: (site["pc"], site["order"])):
             sites[fields["function"]].append(Site(**fields))
         return sites
+
+    def _motion_and_carried(self, pc: int) -> tuple[Motion, int]:
+        motion = self._motion_at(pc)
+        return motion, carried_bytes(self._program, pc) if motion == Motion.REALIGNS else 0
 
     def _motion_at(self, pc: int) -> Motion:
         instruction, sp = self._program.instruction_at(pc), self._program.arch.sp

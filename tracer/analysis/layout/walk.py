@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from tracer.analysis.abi.flow import thunk_register
-from tracer.analysis.layout.sites import Act, Site
+from tracer.analysis.layout.sites import Act, Site, carried_bytes
 from tracer.binary.disassembly import Instruction, Operand
 from tracer.record.recording import Function
 from tracer.trace.program import Program
@@ -57,7 +57,13 @@ class Walk:
         self.fp_offset: int | None = None
         self.bases: dict[str, int] = {}
         """Other registers that the prologue points at the frame, as clang's base pointer is."""
-        self.realigned_at = self.alignment = 0
+        self.alignment = 0
+        self.aligned_from = 0
+        """The stack pointer that is rounded down."""
+        self.realigned_at = 0
+        """The top of the gap that this leaves."""
+        self.after_realigning = 0
+        """The address of the next instruction."""
         self._program, self._arch, self._function = program, program.arch, function
         self._rows = program.unwind_rows(function)
         self._sp_after = {s.pc: s.sp for s in sites if s.act in (Act.PUSH, Act.MOVE)}
@@ -124,7 +130,9 @@ class Walk:
             registers[instruction.operands[0].register] = result
             self._note_base(instruction.operands[0].register, result)
         elif mnemonic == "and" and _is(instruction.operands[0], arch.sp) and not self.alignment:
-            self.realigned_at, self.alignment = sp, -instruction.operands[1].value & arch.mask
+            self.aligned_from, self.alignment = sp, -instruction.operands[1].value & arch.mask
+            self.realigned_at = sp + carried_bytes(self._program, instruction.address)
+            self.after_realigning = instruction.end
         return mnemonic not in ("ret", "jmp", "hlt", "ud2")
 
     def _result(self, instruction: Instruction, registers: _Registers) -> Origin | None:

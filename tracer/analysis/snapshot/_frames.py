@@ -93,7 +93,7 @@ class Frames:
     def _push(self, frame, pile):
         routine: Routine = frame.routine
         if routine.alignment:
-            aligned: uint64_t = routine.realigned_at
+            aligned: uint64_t = routine.aligned_from
             frame.shift = (frame.cfa + aligned) % routine.alignment - aligned % routine.alignment
         if not pile or frame.cfa >= cython.cast(Frame, pile[len(pile) - 1]).cfa:
             frame.pile = []

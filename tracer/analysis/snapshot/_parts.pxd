@@ -31,7 +31,7 @@ cdef class Span:
 cdef class Routine:
     cdef int64_t index
     cdef bint user
-    cdef int64_t low, high, realigned_at
+    cdef int64_t low, high, realigned_at, aligned_from
     cdef uint64_t alignment
     cdef Track calls, writes
     cdef dict edges

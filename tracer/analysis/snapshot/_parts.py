@@ -15,9 +15,9 @@ class Span:
 
 
 class Routine:
-    def __init__(self, index, orders=None, slots=None, top=0, realigned_at=0, alignment=0):
+    def __init__(self, index, orders=None, slots=None, top=0, realignment=(0, 0, 0)):
         self.index, self.user, self.edges = index, orders is not None, {}
-        self.realigned_at, self.alignment = realigned_at, alignment
+        self.realigned_at, self.aligned_from, self.alignment = realignment
         if self.user:
             self.calls, self.writes = orders
             self.starts, self.high = sorted(slots), top

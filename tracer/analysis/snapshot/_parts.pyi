@@ -42,7 +42,7 @@ class Routine:
     """A function. A user's has `orders`, for its calls and for those with its writes.
 
     `slots` names its frame's bytes by their first offsets, up to `top`.
-    Below `realigned_at`, it is aligned to `alignment`.
+    `realignment` is a `Walk`'s `realigned_at`, `aligned_from` and `alignment`.
     """
 
     def __init__(
@@ -51,6 +51,5 @@ class Routine:
         orders: tuple[Track, Track] | None = None,
         slots: dict[int, Place] | None = None,
         top: int = 0,
-        realigned_at: int = 0,
-        alignment: int = 0,
+        realignment: tuple[int, int, int] = (0, 0, 0),
     ) -> None: ...

@@ -116,8 +116,8 @@ class Capture:
         layout, walk = frame.layout, frame.facts.walk
         self._orders[function] = Track(0, 0), Track(0, 0)
         slots, top = slot_places(layout, name), layout.slots[0].end
-        realignment = walk.realigned_at, walk.alignment
-        routine = Routine(function, self._orders[function], slots, top, *realignment)
+        realignment = walk.realigned_at, walk.aligned_from, walk.alignment
+        routine = Routine(function, self._orders[function], slots, top, realignment)
         self._callees[routine] = Callee(name)
         return routine
 

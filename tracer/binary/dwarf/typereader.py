@@ -34,6 +34,7 @@ _USUAL_NAMES = {
 }
 _CXX_LANGUAGES = (0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B)
 _PASS_BY_REFERENCE = 4
+_BIG_ENDIAN = 1
 
 
 class TypeReader:
@@ -62,7 +63,8 @@ class TypeReader:
         if tag == "base":
             code = own(die, "encoding")
             name, encoding = _USUAL_NAMES.get(name, name), _ENCODINGS.get(code, "unsigned")
-            return Type("base", name, size, encoding=encoding, character=code in _CHARACTERS)
+            base = Type("base", name, size, encoding=encoding, character=code in _CHARACTERS)
+            return replace(base, big_endian=True) if own(die, "endianity") == _BIG_ENDIAN else base
         if tag in _RECORDS:
             return self._record(die, _RECORDS[tag], size, locations)
         target = self.type_of(die, locations)
@@ -98,6 +100,8 @@ class TypeReader:
             with tolerating_damage():
                 members = [self._member(c, locations) for c in die.iter_children() if _is_field(c)]
                 members = [member for member in members if member.type.plain is not record]
+                if any(member.type.plain.big_endian for member in members):
+                    members = list(map(_with_big_endian_enum, members))
                 return tuple(member for member in members if not _is_empty_base(member))
             return ()
 
@@ -154,6 +158,12 @@ def _enumeration(die: Die, size: int, underlying: Type) -> Type:
     guess: Encoding = "signed" if any(value < 0 for _, value in values) else "unsigned"
     encoding = underlying.plain.encoding or guess
     return Type("enum", _tagged("enum", die), size, encoding=encoding, enumerators=values)
+
+
+def _with_big_endian_enum(member: Member) -> Member:
+    """gcc 12 marks every scalar of a big-endian struct but its enums."""
+    plain = member.type.plain
+    return replace(member, type=replace(plain, big_endian=True)) if plain.kind == "enum" else member
 
 
 def _is_cxx(die: Die) -> bool:

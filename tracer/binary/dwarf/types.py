@@ -13,6 +13,8 @@ TypeKind = Literal[
 ]  # fmt: skip
 Encoding = Literal["", "signed", "unsigned", "bool", "float", "complex", "decimal"]
 
+_WIDEST_UNIT = 8
+
 
 @dataclass(frozen=True)
 class Member:
@@ -21,7 +23,7 @@ class Member:
     type: "Type"
     offset: int
     bit_offset: int = 0
-    """From the lowest bit of the byte at `offset`: 0 to 7."""
+    """From the lowest bit of the byte at `offset`, or its highest if big-endian: 0 to 7."""
     bit_size: int = 0
     """0 unless it is a bit-field."""
 
@@ -52,6 +54,8 @@ class Type:
     """What is pointed to, held, renamed, qualified or returned."""
     encoding: Encoding = ""
     character: bool = False
+    big_endian: bool = False
+    """A scalar in a struct with gcc's `scalar_storage_order`."""
     count: int | None = None
     """An array's length; None if that is variable or unknown."""
     bound: Bound | None = None
@@ -136,7 +140,10 @@ def part_at(type: Type, offset: int, size: int = 1) -> Part:
     if holders:
         # Of a union's members, the one that fits the access is the likeliest.
         return min(holders, key=lambda p: (p.type.size != size, p.offset != offset))
-    return whole._replace(fields=tuple(m for m in touched if m.bit_size))
+    fields = tuple(m for m in touched if m.bit_size)
+    # A store to bit-fields may take in their neighbours, but the whole is more than its bit-fields.
+    is_whole = len(fields) < len(touched) and (size >= plain.size or size > _WIDEST_UNIT)
+    return whole if is_whole else whole._replace(fields=fields)
 
 
 def _end(member: Member) -> int:
