@@ -51,9 +51,9 @@ def compare_stack(run, limit=300):
     Returns the number of stops, and of bytes compared that the program wrote.
     """
     main = next(function.start for function in run.user_functions if function.name == "main")
-    sites = _instructions(run, ("call", "ret"))
+    sites = _instructions(run, ("call", "ret")) - {main}
     request = {"registers": run.arch.registers, "below": _BELOW, "limit": limit}
-    stops = probe(run, "set auto-solib-add off", addresses=[main, *sites - {main}], **request)
+    stops = probe(run, "set auto-solib-add off", addresses=[main, *sites], **request)
     start = next(n for n, e in enumerate(run.events) if e.kind == "enter" and e.function == "main")
     replay = _Replay(run, start, stops[0])
     pending = iter(stops[1:])
@@ -123,7 +123,9 @@ class _Replay:
         where = f"at {stop['at']:#x}"
         assert stop["sp"] == self.sp + self.shift, f"the stack pointer differs {where}"
         for address, byte in enumerate(bytes.fromhex(stop["bytes"]), self.sp - _BELOW):
-            if readings := self.known.get(address):
+            readings = self.known.get(address)
+            # Copying a struct or a long double also copies the poison in its padding.
+            if readings and (byte != _POISON or byte in readings):
                 assert byte in readings, f"[sp{address - self.sp:+}] is natively {byte:#x} {where}"
                 self.compared += readings != (_POISON,)
         self.native_registers = stop["registers"]

@@ -12,8 +12,11 @@ _STACK = 8 << 20
 # An instruction, and the accesses that follow it if one of them is a store or a modify.
 _STORES = re.compile(r"^I  (\w+),\d+\n(?: L .*\n)*((?: [SM] .*\n)(?: [LSM] .*\n)*)", re.M)
 _STORE = re.compile(r"[SM] (\w+),(\d+)")
-# Valgrind carries out `bt reg,reg` and its kin through a stack slot of its own.
-_BIT_TEST = re.compile(rb"\x66?[\x40-\x4f]?\x0f[\xa3\xab\xb3\xbb][\xc0-\xff]")
+# Valgrind carries out `bt reg,reg` and its kin through a stack slot of its own, and reports an
+# `fxsave` as one block, with the reserved bytes that it leaves alone.
+_INEXACT = re.compile(
+    rb"\x66?[\x40-\x4f]?\x0f([\xa3\xab\xb3\xbb][\xc0-\xff]|\xae[\x00-\x07\x40-\x47\x80-\x87])"
+)
 
 
 def compare_stores(run):
@@ -53,7 +56,7 @@ def _comparable(run, stores):
     """User code's stores, addressed from the first. The pieces of one wide store are joined."""
     joined = []
     for pc, address, size in stores:
-        if not run.is_user_code(pc) or _BIT_TEST.match(run.image.read(pc, 5)):
+        if not run.is_user_code(pc) or _INEXACT.match(run.image.read(pc, 5)):
             continue
         if joined and joined[-1][0] == pc and joined[-1][1] + joined[-1][2] == address:
             joined[-1][2] += size

@@ -18,6 +18,7 @@ from tracer.binary.names import origin
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}
 _MOST_CALLS, _MOST_CALLS_SEEN = 25, 20_000
 _SMALLEST_ADDRESS = 1 << 24
+_WIDEST_ALIGNMENT = 64
 
 
 def assert_tiled(layout):
@@ -51,14 +52,17 @@ def check_sizes(trace, stack_usage):
 def _verdict(trace, layout, figure, qualifiers):
     if qualifiers == "dynamic":
         return "dynamic, so gcc has no figure"
+    sp = trace.arch.sp
+    code = list(trace.program.instructions(layout.function))
+    realigns = any(each.mnemonic == "and" and sp in each.writes for each in code)
+    if realigns and 0 < layout.size - figure < _WIDEST_ALIGNMENT:
+        return "larger: gcc counts the pushes before realigning as part of the gap"
     assert layout.size <= figure, f"{layout.name}: {layout.size} bytes, and gcc says {figure}"
     if "bounded" in qualifiers:
         return "bounded, and within gcc's figure"
     if layout.size == figure:
         return "static, and equal to gcc's figure"
-    sp = trace.arch.sp
-    code = list(trace.program.instructions(layout.function))
-    if any(each.mnemonic == "and" and sp in each.writes for each in code):
+    if realigns:
         return "static and smaller: gcc counts the widest gap that realigning can leave"
     ran = set(trace.table("write", "sp")["pc"].to_pylist())
     lowering = [e for e in code if e.mnemonic in ("push", "sub", "add") and sp in e.writes]
@@ -72,12 +76,12 @@ def _has_cold_part(trace, layout):
     return program.symbols(program.modules[0]).find(f"{layout.name}.cold") is not None
 
 
-def check_variables(trace, path):
+def check_variables(trace, path, values=True):
     """Compare each -O0 function's variables as it first returns. Returns counts."""
-    return _compare(trace, path, _first_epilogues(trace))
+    return _compare(trace, path, _first_epilogues(trace), values)
 
 
-def check_optimised_variables(trace, path):
+def check_optimised_variables(trace, path, values=True):
     """Compare the variables that are on the stack at some of the program's calls."""
     user, stops = set(), {}
     for call in islice(trace.events("enter"), _MOST_CALLS_SEEN):
@@ -86,10 +90,10 @@ def check_optimised_variables(trace, path):
         if call.parent in user and call.via == "call" and "pc_thunk" not in call.function:
             stops.setdefault(call.pc, (range(call.pc, call.pc + 1), call.step))
     stops = dict(islice(stops.items(), _MOST_CALLS))
-    return _compare(trace, path, stops)
+    return _compare(trace, path, stops, values)
 
 
-def _compare(trace, path, stops):
+def _compare(trace, path, stops, values):
     """`stops` gives, for a pc, the code whose variables count, and the step that first runs it."""
     program, layouts = trace.program, Layouts.of(trace)
     bias = program.modules[0].bias
@@ -100,20 +104,28 @@ def _compare(trace, path, stops):
         state, theirs = trace.state_at(step - 1, writers=True), native[str(pc - bias)]
         comparer = _Comparer(layouts, state, theirs["cfa"], counts)
         for variable in theirs["variables"]:
-            comparer.variable(variable)
+            comparer.variable(variable if values else variable | {"leaves": []})
     return counts
 
 
 def _first_epilogues(trace):
-    """By the pc of a function's `leave` or `pop %ebp`: the function's code, and the first step."""
+    """By the pc at which an epilogue starts: the function's code, and the first step.
+
+    It is the run of stack pointer moves that ends in `leave` or `pop %ebp`. Any later, the
+    locations of a realigned frame no longer hold, since they count from the stack pointer.
+    """
     program, stops, tried = trace.program, {}, set()
-    moves = trace.table("sp")
+    moves, last_step = trace.table("sp"), None
     for pc, step in zip(moves["pc"].to_pylist(), moves["step"].to_pylist(), strict=True):
+        if step - 1 != last_step:
+            first_pc, first_step = pc, step
         if pc not in tried and (function := program.function_at(pc)) and function.user:
             instruction = program.instruction_at(pc)
             if instruction.mnemonic in ("leave", "pop") and trace.arch.fp in instruction.writes:
-                stops[pc] = range(function.start, function.end), step
+                start = (pc, step) if instruction.mnemonic == "leave" else (first_pc, first_step)
+                stops.setdefault(start[0], (range(function.start, function.end), start[1]))
         tried.add(pc)
+        last_step = step
     return stops
 
 

@@ -9,6 +9,14 @@ from tests.sweeps.sweep import sweep
 
 PROGRAMS = 330
 MOST_STEPS = 20_000_000
+# Their variables have gdb's places, but values that no two hosts share.
+UNSTEADY = {
+    "20090113-1": "sums an array that it never set",
+    "pr39501": "keeps what cpuid returns",
+    "pr43629": "masks a variable that it never set",
+    "pr70566": "sets only two of three bit-fields",
+    "pr86659-1": "sets only one of three bit-fields",
+}
 
 
 def check(case):
@@ -25,7 +33,8 @@ def check(case):
     compare, kind = (
         (check_variables, "-O0") if level == "-O0" else (check_optimised_variables, "optimised")
     )
-    variables = {f"{kind}: {name}": n for name, n in compare(trace, program.path).items()}
+    compared = compare(trace, program.path, values=case.name not in UNSTEADY)
+    variables = {f"{kind}: {name}": n for name, n in compared.items()}
     return {"builds": 1, **counts, **variables}
 
 
