@@ -18,6 +18,7 @@ from tests.support.programs import ROOT, SAMPLES
 
 _BLOCK = re.compile(r"^```console\n(.*?)^```", re.M | re.S)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
+_LINK = re.compile(r"\]\((?!https:)([^)#\s]+)[^)\s]*\)")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
 
@@ -42,7 +43,13 @@ def test_matching_is_strict_outside_ellipses():
     assert not matches("", "a\n")
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if examples(page)]
+ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in ALL_PAGES if examples(page)]
+
+
+def test_links_lead_somewhere():
+    links = [page.parent / name for page in ALL_PAGES for name in _LINK.findall(page.read_text())]
+    assert links and [link for link in links if not link.exists()] == []
 
 
 def test_python_page(monkeypatch):

@@ -52,6 +52,8 @@ if __name__ == "__main__":
     ]
     builds += [Build(bug.path, (bug.bits, "-w", *flags_of(bug.path))) for bug in all_bugs()[::3]]
     flows = sorted((ROOT / "tests/flow/programs").iterdir())
-    builds += [Build(path, (bits, "-O1", "-pthread")) for path in flows for bits in BITS]
+    builds += [
+        Build(path, (bits, "-O1", "-pthread", "-DDEPTH=50")) for path in flows for bits in BITS
+    ]
     builds += [Build(program.path) for program in seeded_slice(torture_cases(), 120)]
     sweep(check, builds)

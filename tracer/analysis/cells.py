@@ -113,11 +113,11 @@ def _leaves(type: Type, offset: int) -> Iterator[tuple[int, int]]:
         for start in range(offset, offset + plain.size, plain.inner.size):
             yield from _leaves(plain.inner, start)
     elif plain.kind == "struct" and not all(member.bit_size for member in plain.members):
-        for packed, members in groupby(plain.members, lambda member: member.bit_size > 0):
+        for packed, run in groupby(plain.members, lambda member: member.bit_size > 0):
+            members = list(run)
             if packed:
-                fields = list(members)
-                yield offset + fields[0].offset, offset + fields[-1].offset + fields[-1].size
-            for member in members:
+                yield offset + members[0].offset, offset + members[-1].offset + members[-1].size
+            for member in () if packed else members:
                 yield from _leaves(member.type, offset + member.offset)
     else:
         yield offset, offset + plain.size

@@ -46,7 +46,8 @@ CALLED int hosts(int n)
 {
     int first = 1, cells[4] = {0}, last = 2;
     __attribute__((noinline)) int nested(int i) { return cells[i] = first + last + n; }
-    return nested(0) + nested(3);
+    int (*volatile trampoline)(int) = nested;
+    return nested(0) + trampoline(3);
 }
 
 int main(void)

@@ -33,7 +33,10 @@ def _redirects_on_purpose(scene: Scene, suspicion: Suspicion) -> bool:
 
 
 def _reaches_past_by_design(scene: Scene, suspicion: Suspicion) -> bool:
-    """A nested function reaches all its host's variables from the address of the first."""
+    """A nested function reaches all its host's variables from the address of the first.
+
+    The host builds its trampolines from that address too, on the line that declares it.
+    """
     referent, user = suspicion.referent, next(scene.user_frames(suspicion))
     if referent is None or referent.variable < 0:
         return False
@@ -42,8 +45,11 @@ def _reaches_past_by_design(scene: Scene, suspicion: Suspicion) -> bool:
     if local.variable.parameter and facts.subprogram and facts.subprogram.variadic:
         # `&last + 1` is the oldest way to the variable arguments.
         return local.offset >= 0
+    if user.function == referent.function:
+        host, line = facts.subprogram, scene.program.line_at(suspicion.pc)
+        return bool(host and host.has_nested and line and line.line == host.line)
     names = (scene.name(frame.function) for frame in scene.user_frames(suspicion))
-    return user.function != referent.function and any(map(_NESTED.fullmatch, names))
+    return any(map(_NESTED.fullmatch, names))
 
 
 def _index_is_folded(scene: Scene, suspicion: Suspicion) -> bool:

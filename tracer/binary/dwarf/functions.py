@@ -81,6 +81,8 @@ class Subprogram:
     variables: tuple[Variable, ...]
     """The parameters, then the variables of every block and inlined call."""
     inlined: tuple[Inlined, ...]
+    has_nested: bool
+    """Whether functions are defined inside it, as GNU C allows."""
     producer: str
     """The compiler, its version and, for gcc, its flags."""
     unit: str
@@ -110,6 +112,7 @@ class SubprogramReader:
         self._locations = LocationReader(arch, die)
         self._variables: list[Variable] = []
         self._inlined: list[Inlined] = []
+        self._has_nested = False
 
     def read(self) -> Subprogram:
         die, unit = self._die, self._die.cu.get_top_DIE()
@@ -129,6 +132,7 @@ class SubprogramReader:
             external=bool(inherited(die, "external")),
             variables=(*parameters, *others),
             inlined=tuple(self._inlined),
+            has_nested=self._has_nested,
             producer=text_of(unit, "producer"),
             unit=name_of(unit),
         )
@@ -137,6 +141,8 @@ class SubprogramReader:
         for child, concrete in _completed_children(die):
             if child.tag in (_PARAMETER, _VARIABLE):
                 self._variable(child, scope, inlined)
+            elif child.tag == "DW_TAG_subprogram":
+                self._has_nested |= not own(child, "declaration")
             elif child.tag == _PACK:
                 self._block(child, scope, inlined)
             elif child.tag == "DW_TAG_lexical_block":
