@@ -18,7 +18,9 @@ _VA_OFFSETS |= {f"xmm{n}": 48 + 16 * n for n in range(8)}
 
 def linkage_claims(facts: Facts) -> list[Claim]:
     word = facts.arch.word
-    claims = [Claim(Rank.LINKAGE, -word, word, "return_address"), *_saved_registers(facts)]
+    note = "argc, since nothing called it" if facts.function.name == "_start" else ""
+    claims = [Claim(Rank.LINKAGE, -word, word, "return_address", note=note)]
+    claims += _saved_registers(facts)
     taken = {claim.offset for claim in claims}
     written = {site.pc for site in facts.acts(Act.PUSH, Act.STORE)}
     for access in facts.walk.accesses:

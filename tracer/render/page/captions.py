@@ -79,6 +79,8 @@ class Captions:
             if next_pc == instruction.end:
                 return "Does not jump."
             return f"Jumps to {self._program.name_at(next_pc) or hex(next_pc)}."
+        if instruction.mnemonic in ("syscall", "sysenter", "int"):
+            return "Calls the kernel, which has a stack of its own."
         if instruction.mnemonic.startswith(("cmp", "test", "ucomi", "comi")):
             return "Compares, and sets the flags."
         if any(operand.written and operand.kind == "memory" for operand in instruction.operands):
@@ -109,7 +111,7 @@ class Captions:
         # Where the slot's name is reason enough, that is all there is.
         named = owner is None or reason.text.startswith(owner.label.description)
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
-        return _sentence(reason, verb if named else ""), effect
+        return _sentence(reason, verb + _article(reason.text) if named else ""), effect
 
     def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
         """For library code and the kernel. `top` is the innermost call afterwards."""
@@ -178,6 +180,13 @@ class Captions:
 
 def _sentence(reason: Reason, verb: str = "") -> str:
     return as_sentence(str(Reason(reason.phase, verb + reason.text)))
+
+
+def _article(slot: str) -> str:
+    """What a slot with no name of its own needs, to fit in a sentence."""
+    if slot.startswith("allocated"):
+        return "memory "
+    return "an " if slot.startswith("argument of") else "a " * (slot in ("local", "temporary"))
 
 
 def as_sentence(text: str) -> str:
