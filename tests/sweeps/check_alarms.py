@@ -2,7 +2,7 @@
 
 import tracer
 from tests.support.alarms import check_silence
-from tests.support.corpus import csmith_cases, torture_cases
+from tests.support.corpus import CSMITH_SEEDS_AT_ALL_LEVELS, csmith_cases, torture_cases
 from tests.support.debian_programs import JOBS, Job
 from tests.sweeps.sweep import on_build, sweep
 
@@ -16,4 +16,5 @@ def check(case):
 
 
 if __name__ == "__main__":
-    sweep(check, [*torture_cases(), *csmith_cases(), *JOBS])
+    csmith = [case for case in csmith_cases() if int(case.name) <= CSMITH_SEEDS_AT_ALL_LEVELS]
+    sweep(check, [*torture_cases(), *csmith, *JOBS])

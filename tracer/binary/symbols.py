@@ -211,17 +211,23 @@ class Symbols:
     def _symbol(self, entry: Entry) -> Symbol:
         sized = entry.size or entry.type == OBJECT
         end = entry.address + entry.size if sized else self._end(entry.address)
+        end = self._at_most(entry.address, end)
         return Symbol(entry.name, entry.address, end, indirect=entry.type == IFUNC)
 
     def _end(self, start: int) -> int:
         """Code of no stated size ends with its FDE, or else where the next thing begins."""
         if start in self.unwind_records:
-            return start + code_size(self.image, self.unwind_records[start])
+            return self._at_most(start, start + code_size(self.image, self.unwind_records[start]))
         position = bisect_right(self._starts, start)
         ends = self._starts[position : position + 1]
         if holder := self._code_section(start) or self.image.segment_at(start):
             ends.append(holder.address + holder.size)
         return min(ends, default=start)
+
+    def _at_most(self, start: int, end: int) -> int:
+        """A damaged table may give any size."""
+        segment = self.image.segment_at(start)
+        return min(end, segment.address + segment.size if segment else start + len(self.image.data))
 
     def _whole(self, piece: Symbol) -> Symbol:
         if ".cold" not in piece.name or not _COLD.search(piece.name):

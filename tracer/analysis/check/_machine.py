@@ -122,11 +122,12 @@ class Shadow:
             operation = operation.collision
         return operation.counts[reason] if operation and reason < k.REASONS else 0
 
-    def read(self, address: uint64_t, size):
-        return bytes([memory.cells_at(self.m, address + byte).value for byte in range(size)])
+    def read(self, address, size):
+        addresses = range(address, address + size)
+        return bytes([memory.cells_at(self.m, at & self.m.mask).value for at in addresses])
 
-    def writer(self, address: uint64_t, since: uint32_t):
-        cell: cython.pointer[Cell] = memory.cells_at(self.m, address)
+    def writer(self, address, since: uint32_t):
+        cell: cython.pointer[Cell] = memory.cells_at(self.m, address & self.m.mask)
         return host.writer_of(self.m, cell.writer) if cell.stamp >= since else None
 
     @cython.cfunc

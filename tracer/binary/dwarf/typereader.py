@@ -43,6 +43,7 @@ class TypeReader:
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
         self._known: dict[tuple[int, int], Type] = {}
+        self._opened: list[Type] = []
 
     def type_of(self, die: Die, locations: LocationReader) -> Type:
         """The type of a variable or member, or the return type of a function."""
@@ -99,7 +100,7 @@ class TypeReader:
         def read_members() -> tuple[Member, ...]:
             with tolerating_damage():
                 members = [self._member(c, locations) for c in die.iter_children() if _is_field(c)]
-                members = [member for member in members if member.type.plain is not record]
+                members = self._without_cycles(record, members)
                 if any(member.type.plain.big_endian for member in members):
                     members = list(map(_with_big_endian_enum, members))
                 return tuple(member for member in members if not _is_empty_base(member))
@@ -115,6 +116,20 @@ class TypeReader:
             read_members=read_members,
         )
         return record
+
+    def _without_cycles(self, record: Type, members: list[Member]) -> list[Member]:
+        """Damage can make a struct hold itself, also through arrays and other structs."""
+        self._opened.append(record)
+        try:
+            return [member for member in members if self._is_finite(member.type.plain)]
+        finally:
+            self._opened.pop()
+
+    def _is_finite(self, type: Type) -> bool:
+        if type.kind == "array":
+            return self._is_finite(type.inner.plain)
+        # Reading its members now cuts any cycle that passes through them.
+        return type not in self._opened and type.members is not None
 
     def _member(self, die: Die, locations: LocationReader) -> Member:
         type, place = self.type_of(die, locations), own(die, "data_member_location", 0)

@@ -18,6 +18,7 @@ from tracer.render.page.history import History
 from tracer.render.page.packing import NONE, Pools, Table, exact
 from tracer.render.page.window import Scope
 from tracer.trace.context import Context, Contexts
+from tracer.trace.metadata import DamagedTrace
 from tracer.trace.state import State
 from tracer.trace.trace import Trace
 
@@ -114,6 +115,8 @@ class Timeline:
             act = self._act
             assert act is not None
             if kind == _STEP:
+                if frame not in by_frame:
+                    raise DamagedTrace(f"step {step} is in a frame that is not running")
                 self._top = by_frame[frame]
                 self._close(act, row, pc)
                 if frame in self._unreported:
