@@ -41,8 +41,10 @@ class Finish(gdb.FinishBreakpoint):
         self.call = call
 
     def stop(self):
-        if self.return_value is not None:
-            self.call["result"] = scalars(self.return_value)
+        # gdb 13 reads every __int128 result as 0.
+        value = self.return_value
+        if value is not None and "__int128" not in str(value.type.strip_typedefs()):
+            self.call["result"] = scalars(value)
         return False
 
 

@@ -31,8 +31,10 @@ def test_names_comments_variables_and_unused_code_do_not_move_it(tmp_path, flags
         assert not re.search(r"\d{8}|0x|everything|/", text.partition("\ncalls\n")[2])
 
 
-def test_a_spilled_distance_from_the_got_does_not_move_it(tmp_path):
-    case = Case("csmith", "74", "-m32", "-O1")
+@pytest.mark.parametrize(("seed", "bits"), [("74", "-m32"), ("115", "-m64")])
+def test_spilled_addresses_do_not_move_it(tmp_path, seed, bits):
+    """One spills distances from the GOT, and the other pointers where an int later lives."""
+    case = Case("csmith", seed, bits, "-O1")
     text = snapshot_text(case.source, flags=case.flags)
     assert_same(text, disturbed_text(case.source, case.flags, tmp_path))
 

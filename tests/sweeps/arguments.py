@@ -3,14 +3,15 @@
 from functools import partial
 
 from tests.listing.against_gdb import compare_calls
+from tests.support.alarms import real_bugs
 from tests.support.corpus import torture_cases
 from tests.sweeps.sweep import on_build, sweep
 
 BEYOND_GDB = {
     "20041011-1": "its functions come from one macro, so no line marks a prologue's end",
-    "920726-1": "returns a variable that it never set",
+    "980506-1": "gdb reads a register parameter before it is loaded",
+    "pr30185": "passes a struct with a member that it never set",
     "pr22061-4": "gdb reads a parameter before it is copied for a nested function",
-    "pr84169": "gdb cannot read an __int128 result",
 }
 
 
@@ -19,7 +20,6 @@ def check(program):
 
 
 if __name__ == "__main__":
-    cases = [
-        case for case in torture_cases() if case.level == "-O0" and case.name not in BEYOND_GDB
-    ]
+    left_out = BEYOND_GDB | real_bugs()
+    cases = [case for case in torture_cases() if case.level == "-O0" and case.name not in left_out]
     sweep(partial(on_build, check), cases, count=400)

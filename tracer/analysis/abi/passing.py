@@ -202,7 +202,7 @@ class _I386(_Placer):
             suits = self.rules.name == "regparm" or (words == 1 and not type.aggregate)
             if suits and len(taken) == words:
                 return _words(type, taken)
-        return self.push(type.size, 16 if _needs_sse_alignment(type) else 4)
+        return self.push(type.size, classes.alignment(type) if _needs_sse_alignment(type) else 4)
 
     def result(self, type: Type) -> tuple[Place, ...] | None:
         plain = type.plain

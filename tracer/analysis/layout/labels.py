@@ -61,6 +61,9 @@ class FittedFrame:
         if own and own[0].rank == Rank.OUTGOING:
             return own[0]
         linked = pc - self.facts.bias
+        if own and own[0].role == "temporary" and own[0].size <= self.layout.arch.word:
+            # A spilled pointer is not the narrower variable that has its place at other times.
+            holders = [claim for claim in holders if claim.size >= own[0].size]
         if own:
             # A variable's stay begins after the store that puts it there, and before the next.
             later = [c.pcs[0] for c in holders if c.pcs and c.pcs[0] > pc]

@@ -59,9 +59,9 @@ class Copies:
 
     def own_bits(self, pc: int, claim: Claim, position: int) -> int:
         """Which bits of a store at `position` in a claim are surely the program's own doing."""
-        type = sized_type(claim)
-        if not type and (store := self._stores.get(pc)) and store.value.is_distance:
+        if self._sp == "esp" and (store := self._stores.get(pc)) and store.value.is_distance:
             return 0
+        type = sized_type(claim)
         if (type and not type.aggregate) or claim.role in ("saved_register", "return_address"):
             return ALL_BITS
         store = self._stores.get(pc)
@@ -116,7 +116,7 @@ class Copies:
             return _Value(Source.OWN)
         last = operands[-1]
         if mnemonic == "lea" and not (last.register or last.index):
-            return _Value(Source.STATIC_ADDRESS, is_distance=self._sp == "esp")
+            return _Value(Source.STATIC_ADDRESS, is_distance=True)
         if mnemonic in ("lea", "add", "sub"):
             # i386 finds its static data by adding to the address that a thunk returns.
             finds_data = (
