@@ -9,8 +9,10 @@ from tests.sweeps.sweep import on_build, sweep
 
 BEYOND_GDB = {
     "20041011-1": "its functions come from one macro, so no line marks a prologue's end",
+    "930208-1": "passes a union that it set only in part",
     "980506-1": "gdb reads a register parameter before it is loaded",
     "pr30185": "passes a struct with a member that it never set",
+    "pr71626-1": "gdb looks in memory for a one-word vector that is returned in eax",
     "pr22061-4": "gdb reads a parameter before it is copied for a nested function",
 }
 
