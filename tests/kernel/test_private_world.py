@@ -1,6 +1,8 @@
 """The guest reads only what it is allowed to, and changes nothing of the host's."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -141,3 +143,15 @@ def test_a_program_elsewhere_finds_its_own_libraries(root, linked_by):
     trace = tracer.run(program)
     assert (trace.status, trace.recording.notes) == (8, ())
     assert trace.calls("inner")[0].user
+
+
+def test_a_working_directory_in_shared_memory_is_like_any_other(shell, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as parent:
+        work, secret = Path(parent, "work"), Path(parent, "secret")
+        work.mkdir()
+        (work / "own").write_text("own")
+        secret.write_text("secret")
+        monkeypatch.chdir(work)
+        script = f"read own read {secret} read ../secret list /dev/shm write /dev/shm/{work.name}"
+        assert shell(script) == ["own", "failed", "failed", ". .. ", "ok"]
+        assert not Path("/dev/shm", work.name).exists()

@@ -83,7 +83,6 @@ def install_system_files(process: "Process", image: Image, tty: bool) -> None:
         ("urandom", 9, process.random.read),
     ):
         put(f"/dev/{name}", _device(minor, source))
-    put("/dev/shm", Directory(0o1777))
     put("/dev/fd", Symlink("/proc/self/fd"))
     put(process.arguments[0], File(0o755, tree.quota, data=image.data))
     put("/proc/self", Symlink(str(PID)))

@@ -47,8 +47,11 @@ class Tree:
         self.quota = Quota()
         self.umask = 0o022
         self.root = self.cwd = Directory(host="/")
-        for name in ("proc", "sys", "dev"):
+        for name in ("proc", "sys"):
             self.root.add(name, Directory())
+        self.root.add("dev", devices := Directory())
+        # People work in /dev/shm as they do in /tmp.
+        devices.add("shm", Directory(0o1777, "/dev/shm"))
         self.home = self.cwd = self._host_directory(os.getcwd())
         self.root.entries[WORKING_DIRECTORY] = self.home
         self._host_directory("/etc").entries["localtime"] = None
