@@ -30,7 +30,11 @@ class Jobs:
 
     def full(self) -> None:
         headings = "Workload", "Writes", "`run -o`", "Memory", "Bytes an event"
-        table("Full trace", (*headings, "Lackey", "Smaller by", "Qiling"), self._full())
+        table("Full trace", (*headings, "Lackey", "Smaller by"), self._full())
+
+    def qiling(self) -> None:
+        headings = "Workload", "`run -o`", "Qiling, with PC and old value", "Qiling, without"
+        table("Full trace, beside Qiling", headings, self._beside_qiling())
 
     def frames(self) -> None:
         headings = "Workload", "Calls", "Command", "Time", "uftrace record + report"
@@ -52,7 +56,6 @@ class Jobs:
                 *(workload, f"{writes / 1e6:.1f} M", f"{own.seconds:.2f} s"),
                 *(f"{own.megabytes:.0f} MB", f"{size / events:.1f}", ratio(lackey, own, expected)),
                 f"{Path('lackey.log').stat().st_size / size:.0f}x",
-                self._beside_qiling(workload, own),
             )
 
     def _frames(self) -> Rows:
@@ -92,13 +95,19 @@ class Jobs:
             figures = f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB"
             yield workload, *figures, f"{own.seconds / recording.seconds:.1f}", ratio(memcheck, own)
 
-    def _qiling(self, command: list[str]) -> Command | None:
-        return self._qiling_python and [self._qiling_python, QILING_SCRIPT, "qiling.log", *command]
+    def _beside_qiling(self) -> Rows:
+        for workload in self._workloads:
+            own = _record(workload, repeats=3)[2]
+            ratios = (self._qiling_ratio(workload, own, hook) for hook in ("whole", "bare"))
+            yield workload, f"{own.seconds:.2f} s", *ratios
 
-    def _beside_qiling(self, workload: Workload, own: Timing) -> str:
+    def _qiling(self, command: list[str], hook: str = "bare") -> Command | None:
+        return self._qiling_python and [self._qiling_python, QILING_SCRIPT, hook, *command]
+
+    def _qiling_ratio(self, workload: Workload, own: Timing, hook: str) -> str:
         """Qiling cannot run every workload, so it tries a short round first."""
         for command in workload.command(rounds=1), workload.command():
-            words = self._qiling(command)
+            words = self._qiling(command, hook)
             verdict = ratio(measure(words), own, _native_output(command)) if words else NOT_RUN
             if verdict == PEER_FAILS:
                 break
