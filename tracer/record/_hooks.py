@@ -190,9 +190,9 @@ class Hooks:
 
     # Structures that the host keeps by their addresses
 
-    def new_function(self, index: uint64_t, user: cython.bint):
+    def new_function(self, index: uint64_t, user: cython.bint, thunk: cython.bint):
         function = cython.cast(cython.pointer[m.Function], self._own(cython.sizeof(m.Function)))
-        function.index, function.user = index, user
+        function.index, function.user, function.thunk = index, user, thunk
         return cython.cast(uintptr_t, function)
 
     def reach(self, function: uintptr_t):

@@ -73,6 +73,7 @@ cdef struct Known:
 cdef struct Function:
     uint64_t index
     bint user
+    bint thunk           # it only hands i386 code its own address
     uint64_t reach       # the farthest below its CFA that it addressed the red zone
 
 # After instruction `index`, the stack pointer is `base`, as the segment found it, plus `delta`.

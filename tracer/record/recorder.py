@@ -19,7 +19,7 @@ from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
 from tracer.record.events import BATCHES_KEPT, Detail, Kind, Sink, Store, Via
 from tracer.record.functions import Directory
-from tracer.record.recording import Catalog, Function, Recording
+from tracer.record.recording import Catalog, Function, Recording, is_thunk
 from tracer.record.stacks import Stacks
 
 DEFAULT_MAX_STEPS = 2_000_000_000
@@ -187,7 +187,8 @@ class Recorder:
         if function not in self._functions:
             index = len(self._functions)
             self._catalog.functions.append(function)
-            self._functions[function] = self._hooks.new_function(index, function.user)
+            traits = function.user, is_thunk(function)
+            self._functions[function] = self._hooks.new_function(index, *traits)
         return self._functions[function]
 
     def stack_at(self, sp: int, _: int) -> int:

@@ -69,3 +69,8 @@ class Recording:
     def interrupted(self) -> bool:
         """Whether tracer itself got the signal that ended the run."""
         return self.outcome.message == INTERRUPTED
+
+
+def is_thunk(function: Function) -> bool:
+    """Whether it only hands position-independent i386 code its own address."""
+    return "get_pc_thunk." in function.name

@@ -69,10 +69,10 @@ class Tables:
             contents = [select(cells, 1 << field.choices.index(True))[0]]
         elif field.type == "bool":
             contents = [select_where(batch.kind, Kind.ENTER, cells, self._is_user)]
-        elif field.choices:
+        elif len(set(field.choices)) < len(field.choices):
             numbers = bytes(map(field.choices.index, field.choices)).ljust(256, b"\0")
             contents = [bytes(cells).translate(numbers)]
-        elif field.style is Style.CHOICE:
+        elif field.style is Style.CHOICE and not field.choices:
             contents = [look_up(cells, memoryview(self._name_numbers))]
         buffers = [pa.py_buffer(present) if absent else None, *map(pa.py_buffer, contents)]
         if field.type != "string":

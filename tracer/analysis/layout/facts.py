@@ -6,9 +6,9 @@ from functools import cached_property
 
 from tracer.analysis.abi.model import Signature
 from tracer.analysis.layout.sites import Act, Motion, Site, Survey
-from tracer.analysis.layout.walk import Walk, is_thunk
+from tracer.analysis.layout.walk import Walk
 from tracer.binary.dwarf.functions import Subprogram
-from tracer.record.recording import Function
+from tracer.record.recording import Function, is_thunk
 from tracer.trace.program import Program
 
 _PAGE = 4096

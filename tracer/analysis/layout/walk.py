@@ -42,11 +42,6 @@ class Access(NamedTuple):
 _Registers = dict[str, Origin]
 
 
-def is_thunk(function: Function) -> bool:
-    """Whether it only hands position-independent i386 code its own address."""
-    return "get_pc_thunk." in function.name
-
-
 class Walk:
     """Covers the prologue, or with `whole` the entire function."""
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.layout.walk import is_thunk
 from tracer.analysis.snapshot._parts import Routine, Span
 from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._walk import Walk
@@ -31,6 +30,7 @@ from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
 from tracer.analysis.snapshot.text import field
 from tracer.record.events import Via
+from tracer.record.recording import is_thunk
 from tracer.trace.trace import Trace
 
 SHOWN_VALUES = 6
