@@ -1,8 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
+import tracer
 from tests.support.programs import SAMPLES, run_cli
+from tracer.trace.to_arrow import Tables
 
 
 @pytest.mark.parametrize(
@@ -19,3 +22,11 @@ def test_directory_and_environment_leave_no_mark(tmp_path, sample, flags, output
     second = run_cli("run", SAMPLES / sample, *flags, "-o", output, cwd=far, env=strange)
     assert (first.returncode, second.returncode) == (0, 0)
     assert (near / output).read_bytes() == (far / output).read_bytes()
+
+
+def test_a_batch_is_stored_alike_however_far_the_recorder_is_ahead():
+    trace = tracer.run(SAMPLES / "add.c")
+    batch, functions = next(iter(trace.batches())), trace.program.functions
+    later = replace(functions[0], name="not entered yet")
+    one, other = (Tables(known).of(batch) for known in (functions, [*functions, later]))
+    assert one["function"].chunk(0).dictionary == other["function"].chunk(0).dictionary

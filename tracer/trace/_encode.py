@@ -61,6 +61,18 @@ def select_where(
     return bitmap
 
 
+def count_needed(
+    kinds: cython.const[uint8_t][::1], kind: uint8_t, cells: cython.const[uint64_t][::1]
+):
+    """How long a table must be for the cells of one kind to index it."""
+    needed: uint64_t = 0
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(kinds.shape[0]):
+            needed = max(needed, (cells[row] + 1) * (kinds[row] == kind))
+    return needed
+
+
 def select_filled(among, offsets: cython.const[uint32_t][::1]):
     """Of the rows in a bitmap, those that have a payload."""
     rows: cython.Py_ssize_t = offsets.shape[0] - 1

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Function
-from tracer.trace._encode import look_up, select, select_filled, select_where
+from tracer.trace._encode import count_needed, look_up, select, select_filled, select_where
 from tracer.trace.schema import FIELDS, Field, Style
 
 
@@ -37,7 +37,7 @@ class Tables:
 
     def of(self, batch: Batch) -> pa.Table:
         """The table shares the batch's memory."""
-        self._learn_functions()
+        self._learn_functions(count_needed(batch.kind, Kind.ENTER, batch.old))
         masks = {_mask(field.kinds) for field in FIELDS if len(field.kinds) < len(Kind)}
         chosen = {mask: select(batch.kind, mask) for mask in masks}
         columns = []
@@ -46,8 +46,9 @@ class Tables:
             columns.append(self._column(batch, field, described.type, present, count))
         return pa.Table.from_arrays(columns, schema=schema(True))
 
-    def _learn_functions(self) -> None:
-        if new := self._functions[len(self._name_numbers) :]:
+    def _learn_functions(self, count: int) -> None:
+        """No more than the batch needs: how far the recorder is ahead differs from run to run."""
+        if new := self._functions[len(self._name_numbers) : count]:
             names = self._names
             self._name_numbers.extend(names.setdefault(f.name, len(names)) for f in new)
             self._is_user += bytes(function.user for function in new)
