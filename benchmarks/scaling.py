@@ -87,7 +87,7 @@ def _rows(only: str) -> Iterator[Sequence[object]]:
 
 
 def _long_run() -> Iterator[Sequence[object]]:
-    readers = ["frames", "stack", "diff --against recursion64", "why --of n", "check"]
+    readers = ["frames", "stack", "diff --against recursion64", "why --of fibonacci:n", "check"]
     runs = ("1.5 M", 2, ["check"]), ("10 M", 14, readers), ("100 M", 135, [])
     for writes, rounds, others in runs:
         program, size = Workload("recursion", 64, rounds).command()

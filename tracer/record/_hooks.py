@@ -28,6 +28,7 @@ class Hooks:
     halt: m.Halt
     eip: cython.pointer[uint64_t]
     cc_op: cython.pointer[uint32_t]
+    pc_is_known: Bytes
     arena: Bytes
     page_flags: Bytes
     page_tags: cython.pointer[uint16_t]
@@ -71,7 +72,7 @@ class Hooks:
         log.machine.x87_empty = _at(pointers.x87_empty)
         self.eip = cython.cast(cython.pointer[uint64_t], _at(pointers.eip))
         self.cc_op = cython.cast(cython.pointer[uint32_t], _at(pointers.cc_op))
-        self.engine = _at(pointers.engine)
+        self.engine, self.pc_is_known = _at(pointers.engine), _at(pointers.pc_is_known)
         self.start = cython.cast(m.Start, _at(pointers.start))
         self.halt = cython.cast(m.Halt, _at(pointers.halt))
         self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
@@ -240,7 +241,7 @@ class Hooks:
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
         while plan and (plan.address != address or plan.block_size != size):
             plan = plan.collision
-        self.hooked_pc = 0
+        self.hooked_pc, self.pc_is_known[0] = 0, False
         if not plan:
             plan = self._plan(address, size)
         elif plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
@@ -541,6 +542,7 @@ class Hooks:
         if not flags & needed or self._address(offset) != page:
             if not self.cause:
                 self.cause, self.number = m.PAGE_FAULT, needed
+            self.pc_is_known[0] = False
             return False
         entry.physical = offset
         self.page_flags[offset >> 12] |= m.USED
@@ -571,7 +573,7 @@ class Hooks:
     @cython.exceptval(check=False)
     def _stop(self, cause: cython.int, number: cython.int) -> cython.void:
         if not self.cause:
-            self.cause, self.number = cause, number
+            self.cause, self.number, self.pc_is_known[0] = cause, number, False
             self.halt(self.engine)
 
     @cython.cfunc
@@ -687,6 +689,9 @@ def _on_code(
     if cython.cast(Hooks, data).cause:
         return
     cython.cast(Hooks, data).hooked_pc = address
+    # With a hook on every instruction, the PC is always up to date.
+    if cython.cast(Hooks, data).calls.log.detail == m.DETAIL_STEPS:
+        cython.cast(Hooks, data).pc_is_known[0] = True
     following: cython.pointer[Segment] = cython.cast(Hooks, data).segment.following
     if following and following.address == address:
         cython.cast(Hooks, data)._advance(following)

@@ -23,6 +23,8 @@ _MOST_CODE_HOOKS = 48
 """Unicorn walks its list of code hooks at each hit, but calls a lone one directly."""
 _UNMAPPABLE = 0x2A5
 _ENGINE_HEAD = 2048
+_SKIP_SYNC_PC = 0x3A32
+"""The offset of `skip_sync_pc_on_exit` in Unicorn 2.1.4's engine."""
 
 
 class Halt(IntEnum):
@@ -50,6 +52,8 @@ class Pointers:
     registers: int
     eip: int
     cc_op: int
+    pc_is_known: int
+    """While this flag is set, Unicorn does not search for the PC of each hooked access."""
     xmm: int
     x87: int
     x87_top: int
@@ -70,6 +74,7 @@ def pointers(cpu: Cpu, columns: int) -> Pointers:
         registers=state + CpuState.regs.offset,
         eip=state + CpuState.eip.offset,
         cc_op=state + CpuState.cc_op.offset,
+        pc_is_known=cpu.handle + _SKIP_SYNC_PC,
         xmm=state + CpuState.xmm.offset,
         x87=state + CpuState.fpregs.offset,
         x87_top=state + CpuState.fpstt.offset,

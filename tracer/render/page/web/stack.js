@@ -8,7 +8,7 @@ import { NONE } from "page/run.js";
 /** @import { Cell } from "page/types" */
 /** @typedef {{low: number, high: number, element: HTMLElement, cell?: Cell}} Placed */
 
-const MOST_FRAMES = 12;
+const MOST_FRAMES = 8;
 const MOST_ROWS = 160;
 const VARIABLES = ["local", "parameter", "argument"];
 const LARGEST_SIGNAL_FRAME = 8192;
