@@ -93,7 +93,9 @@ def _run_capped(argv, log):
     status = 1
     try:
         resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS))
-        resource.setrlimit(resource.RLIMIT_AS, (_ADDRESS_SPACE, _ADDRESS_SPACE))
+        # Earlier tests may have left arenas that the collector has not reached.
+        inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (inherited + _ADDRESS_SPACE,) * 2)
         signal.alarm(30 * _SECONDS)  # For a hang that takes no CPU time.
         os.environ["TRACER_TRACEBACK"] = "1"
         sys.stdout = log.with_name("stdout").open("w")
