@@ -12,6 +12,8 @@ import gdb
 
 RECORDS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 MOST_ELEMENTS = 64
+# gdb 13 looks in the wrong place for such results.
+MISREAD = re.compile("__int128|vector_size")
 
 
 def scalars(value, at=0, bits=0):
@@ -41,9 +43,8 @@ class Finish(gdb.FinishBreakpoint):
         self.call = call
 
     def stop(self):
-        # gdb 13 reads every __int128 result as 0.
         value = self.return_value
-        if value is not None and "__int128" not in str(value.type.strip_typedefs()):
+        if value is not None and not MISREAD.search(str(value.type.strip_typedefs())):
             self.call["result"] = scalars(value)
         return False
 

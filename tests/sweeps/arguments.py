@@ -14,8 +14,6 @@ BEYOND_GDB = {
     "980506-1": "gdb reads a register parameter before it is loaded",
     "pr22061-4": "gdb reads a parameter before it is copied for a nested function",
     "pr30185": "passes a struct with a member that it never set",
-    "pr71626-1": "gdb looks in memory for a one-word vector that is returned in eax",
-    "pr94524-2": "gdb reads a vector result in xmm0 as 0",
 }
 
 
