@@ -2,8 +2,6 @@
 
 from importlib import import_module
 
-from tracer.version import __version__ as __version__
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracer.analysis.check.findings import Finding as Finding
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
+    from tracer.version import __version__ as __version__
 
 # Imported on first use, so that a command or a pytest run pays only for what it needs.
 _HOMES = {
@@ -47,6 +46,7 @@ _HOMES = {
     "why": "tracer.api.checking",
 }
 __all__ = sorted(_HOMES)
+_HOMES["__version__"] = "tracer.version"
 
 
 def __getattr__(name: str) -> object:

@@ -103,4 +103,4 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(project):
     test = "import sys\ndef test_light(): print([m for m in sys.modules if m.startswith('tracer')])"
     write_source(project, test, "tests/test_parse.py")
     _, output = run_pytest(project, "-s")
-    assert 0 < output.count("'tracer") <= 5 and "stack snapshots" not in output
+    assert 0 < output.count("'tracer") <= 4 and "stack snapshots" not in output

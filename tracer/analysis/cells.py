@@ -117,8 +117,9 @@ def _leaves(type: Type, offset: int) -> Iterator[tuple[int, int]]:
             members = list(run)
             if packed:
                 yield offset + members[0].offset, offset + members[-1].offset + members[-1].size
-            for member in () if packed else members:
-                yield from _leaves(member.type, offset + member.offset)
+            else:
+                for member in members:
+                    yield from _leaves(member.type, offset + member.offset)
     else:
         yield offset, offset + plain.size
 

@@ -64,8 +64,8 @@ class TypeReader:
         if tag == "base":
             code = own(die, "encoding")
             name, encoding = _USUAL_NAMES.get(name, name), _ENCODINGS.get(code, "unsigned")
-            base = Type("base", name, size, encoding=encoding, character=code in _CHARACTERS)
-            return replace(base, big_endian=True) if own(die, "endianity") == _BIG_ENDIAN else base
+            character, big = code in _CHARACTERS, own(die, "endianity") == _BIG_ENDIAN
+            return Type("base", name, size, encoding=encoding, character=character, big_endian=big)
         if tag in _RECORDS:
             return self._record(die, _RECORDS[tag], size, locations)
         target = self.type_of(die, locations)
