@@ -26,6 +26,7 @@ class Hooks:
     engine: cython.p_void
     start: m.Start
     halt: m.Halt
+    obey_halt: m.ObeyHalt
     eip: cython.pointer[uint64_t]
     cc_op: cython.pointer[uint32_t]
     pc_is_known: Bytes
@@ -75,6 +76,7 @@ class Hooks:
         self.engine, self.pc_is_known = _at(pointers.engine), _at(pointers.pc_is_known)
         self.start = cython.cast(m.Start, _at(pointers.start))
         self.halt = cython.cast(m.Halt, _at(pointers.halt))
+        self.obey_halt = cython.cast(m.ObeyHalt, _at(pointers.obey_halt))
         self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
         self.page_tags = cython.cast(cython.pointer[uint16_t], _at(pointers.page_tags))
         self.arena_bits, self.arena_mask = pointers.arena_bits, (1 << pointers.arena_bits) - 1
@@ -248,6 +250,21 @@ class Hooks:
             self._stop(m.RETRANSLATE, size)
         if plan:
             self._advance(plan)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _instruction(self, address: uint64_t) -> cython.void:
+        if not self.cause:
+            self.hooked_pc = address
+            # With a hook on every instruction, the PC is always up to date.
+            self.pc_is_known[0] = self.calls.log.detail == m.DETAIL_STEPS
+            following: cython.pointer[Segment] = self.segment.following
+            if following and following.address == address:
+                self._advance(following)
+        if self.cause:
+            self.obey_halt(self.engine, 0)
 
     @cython.cfunc
     @cython.with_gil
@@ -686,15 +703,7 @@ def _on_block(
 def _on_code(
     _: cython.p_void, address: uint64_t, size: uint32_t, data: cython.p_void
 ) -> cython.void:
-    if cython.cast(Hooks, data).cause:
-        return
-    cython.cast(Hooks, data).hooked_pc = address
-    # With a hook on every instruction, the PC is always up to date.
-    if cython.cast(Hooks, data).calls.log.detail == m.DETAIL_STEPS:
-        cython.cast(Hooks, data).pc_is_known[0] = True
-    following: cython.pointer[Segment] = cython.cast(Hooks, data).segment.following
-    if following and following.address == address:
-        cython.cast(Hooks, data)._advance(following)
+    cython.cast(Hooks, data)._instruction(address)
 
 
 @cython.cfunc

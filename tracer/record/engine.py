@@ -23,8 +23,9 @@ _MOST_CODE_HOOKS = 48
 """Unicorn walks its list of code hooks at each hit, but calls a lone one directly."""
 _UNMAPPABLE = 0x2A5
 _ENGINE_HEAD = 2048
-_SKIP_SYNC_PC = 0x3A32
-"""The offset of `skip_sync_pc_on_exit` in Unicorn 2.1.4's engine."""
+# The offsets of two flags in Unicorn 2.1.4's engine (include/uc_priv.h).
+_NO_EXIT_REQUEST = 0x7F2
+_SKIP_SYNC_PC_ON_EXIT = 0x3A32
 
 
 class Halt(IntEnum):
@@ -49,6 +50,8 @@ class Pointers:
     engine: int
     start: int
     halt: int
+    obey_halt: int
+    """Leaves the translated code at once, if a halt is pending."""
     registers: int
     eip: int
     cc_op: int
@@ -71,10 +74,11 @@ def pointers(cpu: Cpu, columns: int) -> Pointers:
         engine=cpu.handle,
         start=_function(uclib, "uc_emu_start"),
         halt=_function(uclib, "uc_emu_stop"),
+        obey_halt=_function(uclib, "helper_check_exit_request_x86_64"),
         registers=state + CpuState.regs.offset,
         eip=state + CpuState.eip.offset,
         cc_op=state + CpuState.cc_op.offset,
-        pc_is_known=cpu.handle + _SKIP_SYNC_PC,
+        pc_is_known=cpu.handle + _SKIP_SYNC_PC_ON_EXIT,
         xmm=state + CpuState.xmm.offset,
         x87=state + CpuState.fpregs.offset,
         x87_top=state + CpuState.fpstt.offset,
@@ -100,6 +104,9 @@ class Engine:
         self._code_hooks: dict[int, ctypes.c_size_t] = {}
         self._hooks_everywhere = detail is Detail.STEPS
         self._wanted: list[int] = []
+        # Otherwise every load and store is followed by a call that looks for a halt. Each block
+        # still starts with one, and the code hook makes its own.
+        ctypes.c_bool.from_address(cpu.handle + _NO_EXIT_REQUEST).value = True
         stack_view = 2 * cpu.memory.size, 3 * cpu.memory.size - 1
         self._add(uc.UC_HOOK_TLB_FILL, "page")
         self._add(uc.UC_HOOK_BLOCK, "block")
