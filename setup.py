@@ -8,8 +8,13 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
-# A vector load of two guest registers would stall on the stores that just wrote them.
-HOOK_FLAGS = ["-fno-tree-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+HOOK_FLAGS = [
+    # A vector load of two guest registers would stall on the stores that just wrote them.
+    "-fno-tree-vectorize",
+    # Exactly what is marked is inlined, so that rare work stays out of the hot paths.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-fno-inline",
+]
 JOBS = len(os.sched_getaffinity(0))
 
 extensions = [

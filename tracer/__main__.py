@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def script() -> None:
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     # NumPy's idle threads spin, and Arrow's own allocator holds on to 70 MB more.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

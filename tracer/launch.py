@@ -36,6 +36,8 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     max_size: int = DEFAULT_MAX_SIZE
     """The run ends once its trace takes this many bytes."""
+    finds_sources: bool = True
+    """Whether to look for an ELF file's sources, which takes a tenth of a small run."""
 
     @property
     def is_stored(self) -> bool:
@@ -122,7 +124,7 @@ def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
         if paths is None:
             from tracer.binary.sources import find_sources
 
-            paths = find_sources(image, path)
+            paths = find_sources(image, path) if request.finds_sources else {}
         header = Header(
             arch=image.arch,
             detail=request.settings.detail,

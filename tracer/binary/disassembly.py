@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tracer.arch import Arch
 
@@ -30,8 +30,7 @@ class Operand:
     written: bool = False
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     address: int
     size: int
     mnemonic: str

@@ -2,14 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from elftools.construct import ConstructError
-from elftools.elf.structs import ELFStructs
+from typing import NamedTuple
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
@@ -17,8 +13,15 @@ from tracer.errors import TracerError
 MAGIC = b"\x7fELF"
 PAGE = 4096
 
-_ARCHES = {(32, "EM_386"): I386, (64, "EM_X86_64"): X86_64}
+_EM_386, _EM_X86_64 = 3, 62
+_ARCHES = {(32, _EM_386): I386, (64, _EM_X86_64): X86_64}
+_ET_REL, _ET_EXEC, _ET_DYN, _ET_CORE = 1, 2, 3, 4
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
+_PT_GNU_EH_FRAME, _PT_GNU_STACK = 0x6474E550, 0x6474E551
 _PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
+# Every run reads these tables, and importing pyelftools for them would be a tenth of a small one.
+_FILE_HEADER = {32: "16xHH4xIII6xHHHHH", 64: "16xHH4xQQQ6xHHHHH"}
+_PROGRAM_HEADER = {32: struct.Struct("<III4xIII4x"), 64: struct.Struct("<IIQQ8xQQ8x")}
 _SECTION_HEADER = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
 _SHT_NOBITS = 8
 _SHF_EXECINSTR = 4
@@ -26,8 +29,29 @@ _DT_NEEDED, _DT_STRTAB, _DT_STRSZ = 1, 5, 10
 _REBUILD = "Build or copy the file again, or give tracer its sources."
 
 
-@dataclass(frozen=True)
-class Segment:
+class _FileHeader(NamedTuple):
+    e_type: int
+    e_machine: int
+    e_entry: int
+    e_phoff: int
+    e_shoff: int
+    e_phentsize: int
+    e_phnum: int
+    e_shentsize: int
+    e_shnum: int
+    e_shstrndx: int
+
+
+class _ProgramHeader(NamedTuple):
+    p_type: int
+    p_flags: int
+    p_offset: int
+    p_vaddr: int
+    p_filesz: int
+    p_memsz: int
+
+
+class Segment(NamedTuple):
     """A PT_LOAD: `file_size` bytes from `offset`, then zeros up to `size`."""
 
     address: int
@@ -71,19 +95,19 @@ class Image:
         self.data = data
         self.name = name
         try:
-            structs = self._identify()
-            self._header: Any = structs.Elf_Ehdr.parse(data[:64])
-            self.arch = self._runnable_arch(structs.elfclass)
-            self._headers = list(self._read_program_headers(structs))
-        except ConstructError as error:
+            bits, order = self._identify()
+            self._header = _FileHeader(*struct.unpack_from(order + _FILE_HEADER[bits], data))
+            self.arch = self._runnable_arch(bits, order)
+            self._headers = list(self._read_program_headers())
+        except struct.error as error:
             raise self._damaged("its headers are cut short") from error
-        self.entry: int = self._header.e_entry
-        self.relocatable: bool = self._header.e_type == "ET_DYN"
-        self.segments = tuple(map(self._segment, self._of_type("PT_LOAD")))
+        self.entry = self._header.e_entry
+        self.relocatable = self._header.e_type == _ET_DYN
+        self.segments = tuple(map(self._segment, self._of_type(_PT_LOAD)))
         if not self.segments:
             raise self._damaged("it has nothing to load")
         self.interpreter = next(
-            (string_at(self._file_bytes(header), 0) for header in self._of_type("PT_INTERP")), None
+            (string_at(self._file_bytes(header), 0) for header in self._of_type(_PT_INTERP)), None
         )
 
     def __eq__(self, other: object) -> bool:
@@ -103,13 +127,13 @@ class Image:
     @property
     def executable_stack(self) -> bool:
         """Without PT_GNU_STACK, Linux gives an executable stack to i386 programs only."""
-        marks = self._of_type("PT_GNU_STACK")
+        marks = self._of_type(_PT_GNU_STACK)
         return bool(marks[-1].p_flags & 1) if marks else self.arch is I386
 
     @property
     def unwind_index(self) -> int | None:
         """The address of .eh_frame_hdr."""
-        return next((header.p_vaddr for header in self._of_type("PT_GNU_EH_FRAME")), None)
+        return next((header.p_vaddr for header in self._of_type(_PT_GNU_EH_FRAME)), None)
 
     @property
     def word_format(self) -> str:
@@ -169,7 +193,7 @@ class Image:
     def integer(self, address: int, size: int, *, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size), "little", signed=signed)
 
-    def _identify(self) -> ELFStructs:
+    def _identify(self) -> tuple[int, str]:
         if not self.data.startswith(MAGIC):
             raise TracerError(
                 f"{self.name} is not an ELF file",
@@ -178,50 +202,55 @@ class Image:
         word, order = self.data[4:5], self.data[5:6]
         if word not in (b"\1", b"\2") or order not in (b"\1", b"\2"):
             raise self._damaged("its header names no word size or byte order")
-        return _structs(32 * word[0], order == b"\1")
+        return 32 * word[0], "<" if order == b"\1" else ">"
 
-    def _runnable_arch(self, bits: int) -> Arch:
+    def _runnable_arch(self, bits: int, order: str) -> Arch:
         machine, kind = self._header.e_machine, self._header.e_type
         arch = _ARCHES.get((bits, machine))
         if arch is None:
-            target = "x32" if machine == "EM_X86_64" else str(machine).removeprefix("EM_")
+            target = "x32" if machine == _EM_X86_64 else _machine_name(machine)
             raise TracerError(
                 f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
                 "Build it for x86 with -m32 or -m64, or give tracer its sources.",
             )
-        if kind == "ET_REL":
+        if order != "<":
+            raise self._damaged("x86 is not big-endian")
+        if kind == _ET_REL:
             raise TracerError(
                 f"{self.name} is an object file, not a program",
                 "Link it first (gcc FILE.o -o program), or give it together with a source file.",
             )
-        if kind == "ET_CORE":
+        if kind == _ET_CORE:
             raise TracerError(
                 f"{self.name} is a core dump, not a program", "Give the program that crashed."
             )
-        if kind not in ("ET_EXEC", "ET_DYN"):
+        if kind not in (_ET_EXEC, _ET_DYN):
             raise self._damaged(f"its type is {kind}")
         return arch
 
-    def _read_program_headers(self, structs: ELFStructs) -> Iterator[Any]:
-        size = structs.Elf_Phdr.sizeof()
+    def _read_program_headers(self) -> Iterator[_ProgramHeader]:
+        layout = _PROGRAM_HEADER[self.arch.bits]
+        size = layout.size
         # Linux, too, refuses a table of more than 64 KiB.
         if self._header.e_phentsize != size or self._header.e_phnum * size > 65536:
             raise self._damaged("its program headers have the wrong size")
         for index in range(self._header.e_phnum):
             start = self._header.e_phoff + index * size
-            yield structs.Elf_Phdr.parse(self.data[start : start + size])
+            kind, *rest = layout.unpack(self.data[start : start + size])
+            # The flags come last at 32 bits, and first at 64.
+            yield _ProgramHeader(kind, rest.pop(-1 if self.arch is I386 else 0), *rest)
 
-    def _of_type(self, kind: str) -> list[Any]:
+    def _of_type(self, kind: int) -> list[_ProgramHeader]:
         return [header for header in self._headers if header.p_type == kind]
 
     def _dynamic_rows(self) -> Iterator[tuple[int, ...]]:
-        table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
+        table = b"".join(map(self._file_bytes, self._of_type(_PT_DYNAMIC)[:1]))
         return rows(f"<2{self.word_format}", table)
 
-    def _file_bytes(self, header: Any) -> bytes:
+    def _file_bytes(self, header: _ProgramHeader) -> bytes:
         return self.data[header.p_offset : header.p_offset + header.p_filesz]
 
-    def _segment(self, header: Any) -> Segment:
+    def _segment(self, header: _ProgramHeader) -> Segment:
         if header.p_filesz and header.p_offset + header.p_filesz > len(self.data):
             raise self._damaged("a segment lies past the end of the file")
         if header.p_filesz > header.p_memsz or header.p_vaddr + header.p_memsz > self.arch.mask:
@@ -253,9 +282,8 @@ def string_at(table: bytes, offset: int) -> str:
     return table[offset : table.find(b"\0", offset)].decode(errors="backslashreplace")
 
 
-@cache
-def _structs(bits: int, little_endian: bool) -> ELFStructs:
-    structs = ELFStructs(little_endian, bits)
-    structs.create_basic_structs()
-    structs.create_advanced_structs()
-    return structs
+def _machine_name(machine: int) -> str:
+    from elftools.elf.enums import ENUM_E_MACHINE
+
+    names = (name for name, number in ENUM_E_MACHINE.items() if number == machine)
+    return next(names, str(machine)).removeprefix("EM_")

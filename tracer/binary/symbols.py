@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from tracer.binary.elf import Image, Section
 from tracer.binary.extents import code_size, unwind_records
@@ -28,8 +28,7 @@ _DT_PLTGOT = 3
 _OBSOLETE = frozenset({"cfree", "index", "rindex", "bcmp", "gsignal", "ssignal", "llseek", "drem"})
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     """A function or a data object. The name is raw: see `names.demangle`."""
 
     name: str

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 
 from tracer.analysis.cut_short import cut_short
 from tracer.analysis.usage.budget import Budget, judge
@@ -29,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     budgets = [Budget.parse(text) for text in arguments.budget]
     session = Session(arguments)
-    fold, recording = session.fold(Detail.FRAMES, UsageFold)
+    request = replace(session.request, finds_sources=False)
+    fold, recording = session.fold(Detail.FRAMES, UsageFold, request)
     usage, outcome = fold.finish(recording), recording.outcome
     verdicts = judge(usage, budgets)
     if outcome.reason != "exited":

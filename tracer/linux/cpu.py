@@ -40,6 +40,7 @@ class Cpu:
         self.engine.ctl_exits_enabled(True)
         self.handle = self.engine._uch.value or 0
         self.state = locate_state(self.engine, uclib)
+        self._state_bytes = memoryview(self.state).cast("B")
         replace_helpers()
         self._numbers = {name: number for number, name in enumerate(self.arch.registers)}
         self._map_arena()
@@ -90,10 +91,10 @@ class Cpu:
 
     def save(self) -> bytes:
         """Everything that belongs to the running thread, for `restore`."""
-        return bytes(self.state)
+        return bytes(self._state_bytes)
 
     def restore(self, context: bytes) -> None:
-        ctypes.memmove(ctypes.addressof(self.state), context, len(context))
+        self._state_bytes[:] = context
 
     def forget_exception(self) -> None:
         """Without this, Unicorn takes the next fault for a double fault."""

@@ -1,8 +1,7 @@
 """What the kernel asks of whoever runs the guest's instructions, and what it tells them."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tracer.binary.elf import Image
 
@@ -22,8 +21,7 @@ class Cause(Enum):
     """At an instruction that may not access `Stop.address`; `Stop.number` is the PROT_* bit."""
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     cause: Cause
     number: int = 0
     address: int = 0

@@ -121,7 +121,9 @@ def transfer(calls, source, target, sp):
 @cython.nogil
 @cython.exceptval(check=False)
 def _shows_registers(calls: cython.pointer[Calls], frame: cython.pointer[Frame]) -> cython.bint:
-    if calls.log.detail < (m.DETAIL_STEPS if frame.function.thunk else m.DETAIL_WRITES):
+    if calls.log.detail == m.DETAIL_FRAMES:
+        return False
+    if frame.function.thunk and calls.log.detail == m.DETAIL_WRITES:
         return False
     return frame.function.user or (frame.parent and frame.parent.function.user)
 

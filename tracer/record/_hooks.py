@@ -37,8 +37,6 @@ class Hooks:
     arena_mask: uint64_t
     ranges: cython.pointer[uint64_t]
     range_count: cython.size_t
-    plans: cython.pointer[Segment][65536]
-    elsewhere: Segment
 
     # The segment that is running, and what it started from.
     segment: cython.pointer[Segment]
@@ -57,6 +55,9 @@ class Hooks:
     deadline: uint64_t
     cause: cython.int
     number = cython.declare(cython.int, visibility="readonly")
+
+    elsewhere: Segment
+    plans: cython.pointer[Segment][65536]
 
     def __init__(self, host, planner, detail, word, capacity, payload_capacity, pointers):
         self.host, self.planner, self.owned = host, planner, []
@@ -109,6 +110,9 @@ class Hooks:
     def run(self, deadline: uint64_t):
         self.deadline, self.cause, self.number = deadline, m.NOT_STOPPED, 0
         self.hooked_pc = self.echo = self.echo_end = 0
+        longest: uint64_t = m.MOST_INSTRUCTIONS
+        near_limit: uint64_t = self.limit - min(self.limit, longest)
+        self.calls.log.alarm = 0 if self.calls.log.failed else min(deadline, near_limit)
         frames.report_sp(cython.address(self.calls), self._register(m.RSP))
         status: cython.int
         with cython.nogil:
@@ -116,7 +120,8 @@ class Hooks:
         if self.cause == m.NOT_STOPPED:
             self.cause, self.number = m.ENGINE_ERROR, status
         if self.cause == m.PAGE_FAULT and self.number == m.FETCH:
-            self._arrive(self._elsewhere(m.NOWHERE, 0))
+            self._arrive(self._elsewhere(m.NOWHERE, 0), self._register(m.RSP))
+            self.segment = cython.NULL
         elif self.segment and self.cause != m.SPECIAL:
             self._mend_flags()
             self.abandon()
@@ -241,15 +246,24 @@ class Hooks:
     @cython.exceptval(check=False)
     def _block(self, address: uint64_t, size: uint32_t) -> cython.void:
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
-        while plan and (plan.address != address or plan.block_size != size):
-            plan = plan.collision
-        self.hooked_pc, self.pc_is_known[0] = 0, False
-        if not plan:
-            plan = self._plan(address, size)
-        elif plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
-            self._stop(m.RETRANSLATE, size)
-        if plan:
+        if cython.unlikely(not _is_plan_of(plan, address, size) or plan.code or self.hooked_pc):
+            plan = self._look_up(address, size)
+        if cython.likely(plan):
             self._advance(plan)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _look_up(self, address: uint64_t, size: uint32_t) -> cython.pointer[Segment]:
+        self.hooked_pc, self.pc_is_known[0] = 0, False
+        plan: cython.pointer[Segment] = self.plans[_bucket(address)]
+        while plan and not _is_plan_of(plan, address, size):
+            plan = plan.collision
+        if not plan:
+            return self._plan(address, size)
+        if plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
+            self._stop(m.RETRANSLATE, size)
+        return plan
 
     @cython.cfunc
     @cython.inline
@@ -300,7 +314,82 @@ class Hooks:
     def _advance(self, segment: cython.pointer[Segment]) -> cython.void:
         """Finish the running segment and start the next, unless the run must stop between them."""
         previous: cython.pointer[Segment] = self.segment
-        self._arrive(segment)
+        sp: uint64_t = self._register(m.RSP)
+        self._arrive(segment, sp)
+        if cython.likely(
+            previous
+            and previous.ending != m.REPEATS
+            and self.steps < self.calls.log.alarm
+            and not segment.unusual
+            and not self.calls.stack.grows
+        ):
+            self._begin(segment, sp)
+        else:
+            self._begin_with_care(previous, segment, sp)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _arrive(self, target: cython.pointer[Segment], sp: uint64_t) -> cython.void:
+        """Account for the running segment, which has run to its end and led to `target`."""
+        segment: cython.pointer[Segment] = self.segment
+        calls = cython.address(self.calls)
+        if cython.unlikely(not segment):
+            if not calls.top and not target.place & m.NOWHERE:
+                frames.find_stack(calls, sp)
+                frames.enter(calls, target, m.VIA_START, sp)
+            return
+        if self.next_move < segment.move_count:
+            self._settle_all(segment)
+        self.steps += segment.count
+        calls.log.step, calls.log.pc = self.steps, segment.last
+        if cython.unlikely(segment.surprise or not calls.stack.start < sp <= calls.stack.end):
+            self._follow_sp(segment.surprise, sp)
+        if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):
+            frames.transfer(calls, segment, target, sp)
+        if cython.unlikely(sp != calls.sp):
+            frames.report_sp(calls, sp)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _follow_sp(self, surprise: uint8_t, sp: uint64_t) -> cython.void:
+        """The stack pointer went where no plan foresaw, or out of its stack."""
+        calls = cython.address(self.calls)
+        if surprise:
+            self._note_depth(sp, surprise == m.ADJUSTS)
+            frames.report_sp(calls, sp)
+        if surprise == m.LOADS:
+            calls.loaded_sp = True
+            if calls.nested_stacks:
+                frames.find_stack(calls, sp)
+        if not calls.stack.start < sp <= calls.stack.end:
+            if calls.stack.grows and surprise != m.LOADS:
+                self._grow(sp, sp)
+            frames.find_stack(calls, sp)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _begin(self, segment: cython.pointer[Segment], sp: uint64_t) -> cython.void:
+        bp: uint64_t = self._register(m.RBP)
+        self.segment, self.next_move, self.cursor = segment, 0, 0
+        self.first_sp, self.first_bp = sp, bp
+        if segment.below_sp:
+            self._note_reach(sp + segment.below_sp)
+        if sp - bp + segment.bp_gap - 1 < 128 and segment.below_bp:
+            self._note_reach(bp + segment.below_bp)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _begin_with_care(
+        self, previous: cython.pointer[Segment], segment: cython.pointer[Segment], sp: uint64_t
+    ) -> cython.void:
+        log = cython.address(self.calls.log)
+        self.segment = cython.NULL
         if previous:
             if previous.ending == m.REPEATS and previous.last == segment.address:
                 # Unicorn makes a block of each turn of a `rep`, which is one instruction.
@@ -309,82 +398,57 @@ class Hooks:
             elif self.steps >= self.deadline and previous.ending >= m.JUMPS:
                 # Only a branch is a place to stop at every level of detail.
                 self._stop(m.DEADLINE, 0)
-        if self.steps + segment.count > self.limit or self.calls.log.failed:
-            self._stop(m.FAILED if self.calls.log.failed else m.LIMIT, 0)
-        if not self.cause:
-            self._begin(segment)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _arrive(self, target: cython.pointer[Segment]) -> cython.void:
-        """Account for the running segment, which has run to its end and led to `target`."""
-        segment: cython.pointer[Segment] = self.segment
-        calls = cython.address(self.calls)
-        sp: uint64_t = self._register(m.RSP)
-        if not segment:
-            if not calls.top and not target.place & m.NOWHERE:
-                frames.find_stack(calls, sp)
-                frames.enter(calls, target, m.VIA_START, sp)
+        if self.steps + segment.count > self.limit or log.failed:
+            self._stop(m.FAILED if log.failed else m.LIMIT, 0)
+        if self.cause:
             return
-        if self.next_move < segment.move_count:
-            self._settle(segment.count)
-        self.segment = cython.NULL
-        self.steps += segment.count
-        calls.log.step, calls.log.pc = self.steps, segment.last
-        if segment.surprise:
-            self._note_depth(sp, segment.surprise == m.ADJUSTS)
-            frames.report_sp(calls, sp)
-        if segment.surprise == m.LOADS:
-            calls.loaded_sp = True
-            if calls.nested_stacks:
-                frames.find_stack(calls, sp)
-        if not calls.stack.start < sp <= calls.stack.end:
-            if calls.stack.grows and segment.surprise != m.LOADS:
-                self._grow(sp, sp)
-            frames.find_stack(calls, sp)
-        if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):
-            frames.transfer(calls, segment, target, sp)
-        if sp != calls.sp:
-            frames.report_sp(calls, sp)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _begin(self, segment: cython.pointer[Segment]) -> cython.void:
-        log = cython.address(self.calls.log)
-        is_repeat: cython.bint = self.is_repeat
-        misaligned: cython.int = self._misaligned(segment) if segment.unusual else -1
+        misaligned: cython.int = self._misaligned(segment)
         if misaligned > 0:
             # Give the instruction a segment of its own, so that it can fault on time.
             ask(log, b"on_misaligned", segment.address + segment.instructions[misaligned].offset, 0)
             self._stop(m.RETRANSLATE, segment.end - segment.address)
             return
-        self.segment, self.next_move, self.cursor, self.is_repeat = segment, 0, 0, False
-        self.first_sp, self.first_bp = self._register(m.RSP), self._register(m.RBP)
         if self.calls.stack.grows:
-            self._grow(self.first_sp + segment.lowest, self.first_sp + segment.highest)
-        if segment.below_sp:
-            self._note_reach(self.first_sp + segment.below_sp)
-        if (
-            segment.below_bp
-            and self.first_sp + segment.bp_sp - self.first_bp - segment.below_bp - 1 < 128
-        ):
-            self._note_reach(self.first_bp + segment.below_bp)
-        if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE and not is_repeat:
+            self._grow(sp + min(segment.lowest, 0), sp + segment.highest)
+        self._begin(segment, sp)
+        if self.is_repeat:
+            self.is_repeat = False
+            return
+        if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE:
             self._stand_at(0)
             emit(log, m.STEP, 0, 0, 0, 0, 0)
             attach_registers(log, m.STEP)
-        if segment.unusual and not is_repeat:
-            if segment.place & m.AT_MAKECONTEXT:
-                ask(log, b"on_makecontext", 0, 0)
-            if misaligned == 0:
-                self.hooked_pc = 0
-                self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)
-            elif segment.special:
-                self._stop(m.SPECIAL, 0)
+        if segment.place & m.AT_MAKECONTEXT:
+            ask(log, b"on_makecontext", 0, 0)
+        if misaligned == 0:
+            self.hooked_pc = 0
+            self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)
+        elif segment.special:
+            self._stop(m.SPECIAL, 0)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _settle_all(self, segment: cython.pointer[Segment]) -> cython.void:
+        """Where no move is an event, only the lowest and the last one matter."""
+        top: cython.pointer[Frame] = self.calls.top
+        if self.calls.log.detail != m.DETAIL_FRAMES or (
+            segment.lowest_bp != m.LARGEST_MOVE and self.first_bp + segment.lowest_bp < top.low
+        ):
+            self._settle(segment.count)
+            return
+        if segment.lowest != m.LARGEST_MOVE:
+            self._note_depth(self.first_sp + segment.lowest, True)
+        self.calls.sp = self._after(segment.moves + segment.move_count - 1)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _after(self, move: cython.pointer[Move]) -> uint64_t:
+        base: uint64_t = self.first_sp if move.base == m.RSP else self.first_bp
+        return (base + move.delta) & self.calls.log.machine.mask
 
     @cython.cfunc
     @cython.inline
@@ -394,10 +458,9 @@ class Hooks:
         """Record the planned moves of the stack pointer that come before instruction `end`."""
         segment: cython.pointer[Segment] = self.segment
         while self.next_move < segment.move_count and segment.moves[self.next_move].index < end:
-            move: Move = segment.moves[self.next_move]
+            move: cython.pointer[Move] = segment.moves + self.next_move
             self.next_move += 1
-            base: uint64_t = self.first_sp if move.base == m.RSP else self.first_bp
-            sp: uint64_t = (base + move.delta) & self.calls.log.machine.mask
+            sp: uint64_t = self._after(move)
             self._note_depth(sp, move.base == m.RSP)
             if move.is_push or self.calls.log.detail == m.DETAIL_FRAMES:
                 self.calls.sp = sp
@@ -591,6 +654,7 @@ class Hooks:
     def _stop(self, cause: cython.int, number: cython.int) -> cython.void:
         if not self.cause:
             self.cause, self.number, self.pc_is_known[0] = cause, number, False
+            self.calls.log.alarm = 0
             self.halt(self.engine)
 
     @cython.cfunc
@@ -649,6 +713,14 @@ def _is_local_jump(
     if source.ending != m.JUMPS or source.owner != target.owner or calls.loaded_sp:
         return False
     return calls.top and calls.top.state not in (m.IN_PLT_STUB, m.RESOLVING)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_plan_of(plan: cython.pointer[Segment], address: uint64_t, size: uint32_t) -> cython.bint:
+    return plan and plan.address == address and plan.block_size == size
 
 
 @cython.cfunc

@@ -2,7 +2,7 @@
 """Appends events to column buffers. The functions' C signatures are in _log.pxd."""
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdint import uint8_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.record._model import ENTER, LEAVE, RSP, Columns, Log, Machine
 
@@ -12,11 +12,11 @@ FIRST_X87_SLOT = cython.declare(cython.int, 32)
 
 def emit(log, kind, flag, size, addr, value, old):
     """Add a row for the current step, thread, frame and PC."""
-    if log.rows == log.capacity or log.payload_size > log.payload_capacity:
-        flush(log)
-    # A local copy tells the compiler that no store below changes the pointers.
-    columns: Columns = log.columns
-    row: uint32_t = log.rows
+    row: cython.size_t = log.rows
+    if cython.unlikely(row == log.capacity or log.payload_size > log.payload_capacity):
+        _flush_and_emit(log, kind, flag, size, addr, value, old)
+        return
+    columns = cython.address(log.columns)
     log.rows = row + 1
     columns.thread[row] = log.thread
     columns.step[row] = log.step
@@ -29,6 +29,23 @@ def emit(log, kind, flag, size, addr, value, old):
     columns.kind[row] = kind
     columns.flag[row] = flag
     columns.size[row] = size
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _flush_and_emit(
+    log: cython.pointer[Log],
+    kind: uint8_t,
+    flag: uint8_t,
+    size: uint8_t,
+    addr: uint64_t,
+    value: uint64_t,
+    old: uint64_t,
+) -> cython.void:
+    """Apart, so that `emit` has no call to save its arguments across."""
+    flush(log)
+    emit(log, kind, flag, size, addr, value, old)
 
 
 def attach(log, data, size):
@@ -108,6 +125,6 @@ def ask(log, question, first, second):
         try:
             return getattr(host, question.decode("ascii"))(first, second) or 0
         except BaseException as error:
-            log.failed = True
+            log.failed, log.alarm = True, 0
             host.failure = host.failure or error
             return 0

@@ -21,6 +21,10 @@ cdef enum:
     RBP = 5
     NO_REGISTER = 16
 
+cdef enum:
+    MOST_INSTRUCTIONS = 520   # Unicorn's blocks end at 512
+    LARGEST_MOVE = 1 << 30    # no plan has one so large, so it also stands for none
+
 # How a segment ends.
 cdef enum:
     FALLS, REPEATS, JUMPS, JUMPS_INDIRECTLY, CALLS, RETURNS
@@ -106,15 +110,16 @@ cdef struct Segment:
     uint8_t ending
     uint8_t surprise
     uint8_t place
-    uint8_t unusual      # it has alignments, is special, or is at makecontext
+    uint8_t unusual      # it has alignments, is special, is at makecontext or makes a STEP
     uint8_t special      # its first instruction is not left to Unicorn
     uint16_t move_count
     uint16_t alignment_count
     int32_t below_sp     # the lowest red-zone operand, from the first rsp; 0 if none
     int32_t below_bp     # the lowest operand, from the first rbp; 0 if none
-    int32_t bp_sp        # how far rsp had moved at that operand
+    int32_t bp_gap       # that operand is this far below rsp, if the first rsp and rbp are equal
     int32_t lowest       # the range of its moves from the first rsp
     int32_t highest
+    int32_t lowest_bp    # its lowest move from the first rbp
     Move *moves
     Instruction *instructions
     Alignment *alignments
@@ -189,6 +194,7 @@ cdef struct Log:
     Machine machine
     void *host           # the Python object that answers the rare questions
     bint failed          # one of its answers raised an exception
+    uint64_t alarm       # before this step, nothing can be a reason to stop
 
 cdef struct Calls:
     Log log

@@ -1,10 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from tracer.record._capstone cimport Close, Decode, Name, cs_detail, cs_insn, cs_x86_op
-from tracer.record._model cimport Alignment, Instruction, Known, Move, Segment
-
-cdef enum:
-    MOST_INSTRUCTIONS = 520  # Unicorn's blocks end at 512
+from tracer.record._model cimport MOST_INSTRUCTIONS, Alignment, Instruction, Known, Move, Segment
 
 cdef class Planner:
     cdef size_t handle

@@ -18,7 +18,6 @@ SPECIAL = 1
 ALIGNED = 2
 
 _UNCLASSIFIED = cython.declare(cython.int, 0xFF)
-_LARGEST_MOVE = cython.declare(int64_t, 1 << 30)
 _LEGACY = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
 _REGISTER_NUMBERS = {
     **{name: n for n, r in enumerate(_LEGACY) for name in (r, f"e{r}", f"r{r}", f"{r}l")},
@@ -90,6 +89,7 @@ class Planner:
             self.draft.last = here
             self.draft.end = address + offset
             self.draft.special |= traits & SPECIAL
+            self.draft.unusual = apart
             self.instructions[self.draft.count] = Instruction(here - self.draft.address, False)
             if aligned and self._is_foreseen(operand):
                 self._add_alignment(operand, self.draft.end)
@@ -106,6 +106,7 @@ class Planner:
     def _begin(self, address):
         memset(cython.address(self.draft), 0, cython.sizeof(Segment))
         self.draft.address = address
+        self.draft.lowest = self.draft.lowest_bp = m.LARGEST_MOVE
         number: cython.int
         for number in range(m.NO_REGISTER + 1):
             self.known[number].source = number
@@ -132,7 +133,7 @@ class Planner:
         memcpy(segment.alignments, self.alignments, checks)
         memcpy(segment.moves, self.moves, moves)
         memcpy(segment.instructions, self.instructions, steps)
-        segment.unusual = segment.special or segment.alignment_count
+        segment.unusual |= segment.special or segment.alignment_count != 0
         return segment
 
     def _read(self, address, code):
@@ -201,13 +202,12 @@ class Planner:
         sp: Known = self.known[m.RSP]
         offset: int64_t = base.delta + operand.mem.disp
         sets_sp: cython.bint = self._number(self.detail.x86.operands) == m.RSP
-        if self.word == 4 or sp.source != m.RSP or sets_sp or offset < -_LARGEST_MOVE:
+        if self.word == 4 or sp.source != m.RSP or sets_sp or offset < -m.LARGEST_MOVE:
             return
         if base.source == m.RSP and sp.delta - 128 <= offset < sp.delta:
             self.draft.below_sp = min(self.draft.below_sp, offset)
         elif base.source == m.RBP and offset < self.draft.below_bp:
-            self.draft.below_bp = offset
-            self.draft.bp_sp = sp.delta
+            self.draft.below_bp, self.draft.bp_gap = offset, sp.delta - offset
 
     def _apply(self):
         """Follow the instruction's effect on the registers."""
@@ -278,7 +278,7 @@ class Planner:
         value: Known = self.known[source]
         value.delta += delta
         exact: cython.bint = source in (m.RSP, m.RBP) and value.source in (m.RSP, m.RBP)
-        if number in (m.RSP, m.RBP) and not (exact and abs(value.delta) < _LARGEST_MOVE):
+        if number in (m.RSP, m.RBP) and not (exact and abs(value.delta) < m.LARGEST_MOVE):
             value.source = m.NO_REGISTER
         self.known[number] = value
         if number != m.RSP:
@@ -291,6 +291,8 @@ class Planner:
         if value.source == m.RSP:
             self.draft.lowest = min(self.draft.lowest, value.delta)
             self.draft.highest = max(self.draft.highest, value.delta)
+        else:
+            self.draft.lowest_bp = min(self.draft.lowest_bp, value.delta)
 
     def _ending(self):
         x86: cython.pointer[cs_x86] = cython.address(self.detail.x86)

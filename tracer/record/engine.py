@@ -3,10 +3,10 @@
 import ctypes
 import os
 import struct
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from unicorn import unicorn_const as uc
 from unicorn import x86_const as x86
@@ -43,8 +43,7 @@ class Halt(IntEnum):
     ENGINE_ERROR = 10
 
 
-@dataclass(frozen=True)
-class Pointers:
+class Pointers(NamedTuple):
     """Host addresses of what the hooks read and call."""
 
     engine: int

@@ -31,7 +31,8 @@ _SYSTEM_CALL_STEPS = 200
 """A system call takes at least as long as this many steps."""
 _FEWEST_SYSTEM_CALLS = 1_000_000
 _SYSCALL, _OLD_SYSCALL = Stop(Cause.SYSCALL), Stop(Cause.INTERRUPT, SYSCALL_VECTOR)
-_AT_SYSCALL, _AT_INTERRUPT = int(Halt.SYSCALL), int(Halt.INTERRUPT)
+_DEADLINE = Stop(Cause.DEADLINE)
+_AT_SYSCALL, _AT_INTERRUPT, _AT_DEADLINE = map(int, (Halt.SYSCALL, Halt.INTERRUPT, Halt.DEADLINE))
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,8 @@ class Recorder:
                 self._system_calls += 1
                 self._next_pause -= _SYSTEM_CALL_STEPS
                 return _SYSCALL if halt == _AT_SYSCALL else _OLD_SYSCALL
-            if halt == Halt.DEADLINE and hooks.steps >= deadline:
-                return Stop(Cause.DEADLINE)
+            if halt == _AT_DEADLINE and hooks.steps >= deadline:
+                return _DEADLINE
             if stop := self._handle(halt, hooks.number):
                 return stop
 

@@ -4,8 +4,8 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
@@ -18,8 +18,7 @@ from tracer.record.recorder import Recorder, Settings
 from tracer.record.recording import INTERRUPTED, Catalog, Recording
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """A program, and all that its run depends on."""
 
     image: Image

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from tracer.analysis.repeats import fold_repeats
@@ -105,11 +106,14 @@ def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str
 def _rows(peak: Peak, everything: bool) -> list[_Row]:
     """The path, with each library call as one row and each recursion as one turn."""
     frames: list[_Row] = []
-    for frame in peak.path:
-        if frame.user or everything or not frames[-1].note:
-            frames.append(_Row(frame.name, frame.share, "" if frame.user else "library"))
-        else:
-            frames[-1] = _Row(frames[-1].name, frames[-1].share + frame.share, "library, all told")
+    for frame, same in groupby(peak.path):
+        count = len(list(same))
+        if frame.user or everything:
+            frames += [_Row(frame.name, frame.share, "" if frame.user else "library")] * count
+            continue
+        name, share, _ = frames.pop() if (inner := frames[-1].note) else (frame.name, 0, "")
+        note = "library, all told" if inner or count > 1 else "library"
+        frames.append(_Row(name, share + count * frame.share, note))
     return [
         _Row(printable(name), share * turns, f"{turns:,} × {share:,} {note}" if turns > 1 else note)
         for cycle, turns in fold_repeats(frames)

@@ -1,7 +1,7 @@
 """The public fields of events. Every format is driven by this one table."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tracer.arch import Arch
 from tracer.record.events import FIRST_X87_SLOT, FIRST_XMM_SLOT, Kind, Via
@@ -23,8 +23,7 @@ class Style(Enum):
     REGISTERS = auto()
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     name: str
     type: str
     """Its Arrow type."""

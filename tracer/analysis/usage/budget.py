@@ -1,7 +1,7 @@
 """Limits on a run's peak and on its functions' frames."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracer.analysis.usage.measure import FunctionUse, Usage
 from tracer.binary.names import origin
@@ -9,8 +9,7 @@ from tracer.errors import UsageError
 from tracer.text import parse_size
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     limit: int
     function: str | None = None
     """Whose own frame, with its red zone, is limited. None limits every thread's peak."""
@@ -28,8 +27,7 @@ class Budget:
         return cls(limit, function.strip() or None)
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """A budget beside what was measured."""
 
     budget: Budget

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.analysis.usage._depths import Depths
 from tracer.binary.names import demangle
@@ -16,14 +16,12 @@ from tracer.trace.stack_ranges import StackRanges
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from tracer.analysis.usage._depths import DeepCall
+    from tracer.analysis.usage._depths import DeepCall, Link
 
 
-@dataclass(frozen=True)
-class PathFrame:
+class PathFrame(NamedTuple):
     name: str
     user: bool
-    cfa: int
     share: int
     """Its bytes of the peak: down to the next frame's CFA, or to the peak itself."""
 
@@ -39,6 +37,7 @@ class Peak:
     path: tuple[PathFrame, ...] = field(repr=False)
     """From the outermost user frame to the deepest frame, which the other fields describe."""
     frame: int
+    cfa: int
     low: int
     entered: int
     left: int
@@ -155,14 +154,23 @@ class UsageFold(StackRanges):
         peak, call = max(candidates, key=lambda pair: (pair[0], -pair[1][3]))
         depth, size, frame, entered, left, link = call
         assert link is not None
-        path, low, below = [], link[1] - size, link[1] + depth - peak
-        while link:
-            index, cfa, link = link
-            function = self._program.functions[index]
-            path.append(PathFrame(function.name, function.user, cfa, cfa - below))
-            below = cfa
+        cfa = link[1]
+        path = self._path(link, cfa + depth - peak)
         process_peak = max(
             max(by_cfa + reaches[function], by_sp)
             for function, (by_cfa, by_sp) in self._process[thread].items()
         )
-        return Peak(thread, peak, process_peak, tuple(path[::-1]), frame, low, entered, left)
+        return Peak(thread, peak, process_peak, path, frame, cfa, cfa - size, entered, left)
+
+    def _path(self, link: "Link", below: int) -> tuple[PathFrame, ...]:
+        @cache  # A recursion repeats a few frames many times.
+        def frame(index: int, share: int) -> PathFrame:
+            function = self._program.functions[index]
+            return PathFrame(function.name, function.user, share)
+
+        path = []
+        while link:
+            index, cfa, link = link
+            path.append(frame(index, cfa - below))
+            below = cfa
+        return tuple(reversed(path))

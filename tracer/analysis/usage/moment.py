@@ -12,7 +12,7 @@ def peak_step(trace: Trace, peak: Peak) -> int:
 
     By then its locals are filled in, and its epilogue has not begun.
     """
-    reached = peak.low == peak.path[-1].cfa - trace.arch.word
+    reached = peak.low == peak.cfa - trace.arch.word
     for batch in trace.batches():
         if not len(batch) or batch.step[-1] < peak.entered:
             continue

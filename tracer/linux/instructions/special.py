@@ -1,9 +1,9 @@
 """Runs, refuses or faults the instructions that the recorder stops at."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
 from mmap import PROT_READ
+from typing import NamedTuple
 
 from tracer.errors import TracerError
 from tracer.linux.cpu import Cpu
@@ -36,8 +36,7 @@ _AT_THE_EDGE = (
 )
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     """The instruction at the CPU's PC. The mnemonic is capstone's, and empty if it has none."""
 
     mnemonic: str
