@@ -3,12 +3,16 @@
 import ctypes
 import mmap
 import struct
+from contextlib import suppress
+from itertools import accumulate, pairwise
 
 from tracer.record.events import COLUMN_FORMATS, Batch
 
 ROWS = 1 << 17
 PAYLOAD_BYTES = 4 << 20
 """A batch ends once its payloads pass this. One more, of the same size, still fits."""
+_SKEW = 320
+"""Columns that start at the same offset in their pages would share a cache set."""
 
 
 def address_of(buffer: mmap.mmap | memoryview) -> int:
@@ -18,14 +22,20 @@ def address_of(buffer: mmap.mmap | memoryview) -> int:
 class Buffer:
     """Room for one batch."""
 
-    def __init__(self) -> None:
-        self._columns = {}
-        for number, (name, form) in enumerate(COLUMN_FORMATS.items()):
-            cells = 2 * PAYLOAD_BYTES if name == "payloads" else ROWS + 1
-            # Columns that start at the same offset in their pages would share a cache set.
-            skew = 320 * number
-            memory = mmap.mmap(-1, skew + cells * struct.calcsize(form), flags=mmap.MAP_PRIVATE)
-            self._columns[name] = memoryview(memory)[skew:].cast(form)
+    def __init__(self, will_fill: bool) -> None:
+        sizes = {name: ROWS * struct.calcsize(form) for name, form in COLUMN_FORMATS.items()}
+        sizes["payloads"] = 2 * PAYLOAD_BYTES
+        starts = list(accumulate((size + _SKEW for size in sizes.values()), initial=0))
+        memory = mmap.mmap(-1, starts[-1], flags=mmap.MAP_PRIVATE)
+        if will_fill:
+            with suppress(OSError):
+                memory.madvise(mmap.MADV_HUGEPAGE, 0, starts[-2])
+        self._columns = {
+            name: memoryview(memory)[start:end].cast(form)
+            for (name, form), (start, end) in zip(
+                COLUMN_FORMATS.items(), pairwise(starts), strict=True
+            )
+        }
         addresses = [address_of(column) for column in self._columns.values()]
         self._table = (ctypes.c_void_p * len(addresses))(*addresses)
         self.table = ctypes.addressof(self._table)

@@ -61,7 +61,7 @@ class Recorder:
         self._cpu, self._memory = cpu, cpu.memory
         self._sink, self._poll = sink, poll
         # Besides those that a sink may keep, one is being filled and one is being handed on.
-        self._buffers = deque(buffers.Buffer() for _ in range(BATCHES_KEPT + 2))
+        self._buffers = deque(buffers.Buffer(will_fill=n > 0) for n in range(BATCHES_KEPT + 2))
         self._planner = new_planner(cpu.arch.word)
         self._hooks = Hooks(
             self,
