@@ -104,6 +104,41 @@ def test_generated_programs(functions, bits, level):
         assert Path(directory, "a.jsonl").read_bytes() == Path(directory, "c.jsonl").read_bytes()
 
 
+EDGE = r"""
+#include <signal.h>
+#include <sys/mman.h>
+#ifdef __i386__
+#define BP "%%ebp"
+#else
+#define BP "%%rbp"
+#endif
+int main(void) {
+    char *pages = mmap(0, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaltstack(&(stack_t){.ss_sp = pages + 4096, .ss_size = 4096}, 0);
+    char *edge = pages + 4096;
+    asm volatile(
+        "xchg %0," BP "; jmp 1f; 1:"
+        "movl $0x01010101,-2(" BP "); movl $2,4(" BP "); movl $3,-64(" BP "); movb $4,8(" BP ");"
+        "movl $0x05050505,4094(" BP "); addl $6,13(" BP "); movl $7,(%1); movl $8,20(" BP ");"
+        "xchg %%eax,24(" BP "); movl $9,28(" BP "); xchg %0," BP
+        : "+S"(edge) : "D"(pages), "a"(10) : "memory");
+}
+"""
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_stores_on_and_across_the_edge_of_a_stack_keep_their_instructions(tmp_path, bits):
+    """With `steps` each PC comes from a hook; with `writes` most come from the plan."""
+    program = compile_text(tmp_path, EDGE, bits)
+    planned, hooked = (tracer.run(program, detail=detail) for detail in ("writes", "steps"))
+    writes = list(planned.events("write"))
+    assert writes == list(hooked.events("write"))
+    edge = list(planned.events("stack"))[-1].addr
+    inside = [write for write in writes if 0 <= write.addr - edge < 4096]
+    assert [write.value for write in inside] == [1, 1, 2, 4, 0x505, 6, 8, 10, 9]
+    assert len({write.pc for write in inside}) == 8
+
+
 @pytest.fixture(scope="module")
 def long_run(tmp_path_factory):
     """Both files of a run that fills more batches than the recorder has buffers."""

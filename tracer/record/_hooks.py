@@ -8,7 +8,7 @@ from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tracer.record import _frames as frames
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._log import ask, attach, attach_registers, emit, flush
-from cython.cimports.tracer.record._model import Alignment, Frame, Move, Segment, Stack
+from cython.cimports.tracer.record._model import Alignment, Frame, Instruction, Move, Segment, Stack
 from cython.cimports.tracer.record._planner import Planner
 
 Bytes = cython.typedef(cython.pointer[uint8_t])
@@ -44,6 +44,7 @@ class Hooks:
     first_bp: uint64_t
     next_move: cython.int
     cursor: cython.int
+    foreseen: cython.int  # the instruction that makes the next stack store, or -1
     is_repeat: cython.bint
     hooked_pc: uint64_t
     echo: uint64_t
@@ -61,7 +62,7 @@ class Hooks:
 
     def __init__(self, host, planner, detail, word, capacity, payload_capacity, pointers):
         self.host, self.planner, self.owned = host, planner, []
-        self.largest_payload = payload_capacity
+        self.largest_payload, self.foreseen = payload_capacity, -1
         self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
         log = cython.address(self.calls.log)
         log.host = cython.cast(cython.p_void, host)
@@ -273,7 +274,7 @@ class Hooks:
         if not self.cause:
             self.hooked_pc = address
             # With a hook on every instruction, the PC is always up to date.
-            self.pc_is_known[0] = self.calls.log.detail == m.DETAIL_STEPS
+            self.foreseen, self.pc_is_known[0] = -1, self.calls.log.detail == m.DETAIL_STEPS
             following: cython.pointer[Segment] = self.segment.following
             if following and following.address == address:
                 self._advance(following)
@@ -381,6 +382,8 @@ class Hooks:
             self._note_reach(sp + segment.below_sp)
         if sp - bp + segment.bp_gap - 1 < 128 and segment.below_bp:
             self._note_reach(bp + segment.below_bp)
+        if self.calls.log.detail == m.DETAIL_WRITES:
+            self._foresee(0)
 
     @cython.cfunc
     @cython.nogil
@@ -542,8 +545,30 @@ class Hooks:
             self.echo = offset
             self.echo_end = offset + size if last_page & m.WATCHED else (offset | 4095) + 1
         index: cython.int = self._reach_instruction()
-        by: uint8_t = m.BY_PUSH if self.segment.instructions[index].is_push else m.BY_CPU
+        instruction: cython.pointer[Instruction] = self.segment.instructions + index
+        by: uint8_t = m.BY_PUSH if instruction.is_push else m.BY_CPU
         self._log_write(self._address(offset), size, value, by)
+        if self.calls.log.detail == m.DETAIL_WRITES:
+            # A store that only ends in a stack page traps for each of its bytes there.
+            is_over: cython.bint = instruction.stores > m.ANY_STORES and size > 1
+            self._foresee(index + 1 if is_over else self.segment.count)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _foresee(self, first: cython.uint) -> cython.void:
+        """Spare Unicorn its search for the PC, if the first store from here on is sure to trap."""
+        instructions: cython.pointer[Instruction] = self.segment.instructions
+        self.foreseen = -1
+        # After a code hook, `_mend_flags` needs the true PC.
+        if first < self.segment.count and not self.hooked_pc:
+            store: cython.pointer[Instruction] = instructions + instructions[first].next_store
+            base: uint64_t = self.first_sp if store.stores == m.RSP else self.first_bp
+            flags: uint8_t = self.page_flags[((base + store.delta) & self.arena_mask) >> 12]
+            if store.stores > m.ANY_STORES and flags & m.WATCHED:
+                self.foreseen = instructions[first].next_store
+        self.pc_is_known[0] = self.foreseen >= 0
 
     @cython.cfunc
     @cython.inline
@@ -585,7 +610,7 @@ class Hooks:
     @cython.exceptval(check=False)
     def _reach_instruction(self) -> cython.int:
         """Bring the log up to the instruction that is accessing memory."""
-        index: cython.int = self._index_of(self.eip[0])
+        index: cython.int = self.foreseen if self.foreseen >= 0 else self._index_of(self.eip[0])
         if self.next_move < self.segment.move_count:
             self._settle(index)
         self._stand_at(index)

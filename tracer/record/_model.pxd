@@ -95,8 +95,15 @@ cdef struct Alignment:
     uint8_t scaled
     uint8_t scale
 
+# Its `stores`, unless it surely makes one store, at `delta` from the segment's first RSP or RBP.
+cdef enum:
+    NO_STORE, ANY_STORES
+
 cdef struct Instruction:
+    int32_t delta
     uint16_t offset
+    uint16_t next_store  # the first instruction from here on that may store, or else the last
+    uint8_t stores
     uint8_t is_push
 
 # Straight-line instructions whose stack pointer follows from the registers at their start.

@@ -31,6 +31,8 @@ cdef class Planner:
     cdef bint _is_foreseen(self, cs_x86_op *operand)
     cdef void _add_alignment(self, cs_x86_op *operand, uint64_t after)
     cdef void _note_reach(self, cs_x86_op *operand)
+    cdef void _note_stores(self, cs_x86_op *operand)
+    cdef void _foresee_store(self, int base, int64_t delta)
     cdef void _apply(self)
     cdef void _apply_to_operands(self)
     cdef int _number(self, cs_x86_op *operand)

@@ -16,6 +16,7 @@ from cython.cimports.tracer.record._model import Alignment, Instruction, Known, 
 # What `classify` says of a mnemonic.
 SPECIAL = 1
 ALIGNED = 2
+STORES_UNSEEN = 4
 
 _UNCLASSIFIED = cython.declare(cython.int, 0xFF)
 _LEGACY = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
@@ -90,12 +91,15 @@ class Planner:
             self.draft.end = address + offset
             self.draft.special |= traits & SPECIAL
             self.draft.unusual = apart
-            self.instructions[self.draft.count] = Instruction(here - self.draft.address, False)
+            self.instructions[self.draft.count] = Instruction(
+                0, here - self.draft.address, self.draft.count, m.ANY_STORES, False
+            )
             if aligned and self._is_foreseen(operand):
                 self._add_alignment(operand, self.draft.end)
             if operand:
                 self._note_reach(operand)
             if decoded:
+                self._note_stores(operand)
                 self._apply()
                 self.draft.ending = self._ending()
             self.draft.count += 1
@@ -114,6 +118,10 @@ class Planner:
 
     def _finish(self):
         """The draft and its arrays, in one allocation."""
+        index: cython.int
+        for index in range(cython.cast(cython.int, self.draft.count) - 2, -1, -1):
+            if self.instructions[index].stores == m.NO_STORE:
+                self.instructions[index].next_store = self.instructions[index + 1].next_store
         checks: cython.size_t = self.draft.alignment_count * cython.sizeof(Alignment)
         moves: cython.size_t = self.draft.move_count * cython.sizeof(Move)
         steps: cython.size_t = self.draft.count * cython.sizeof(Instruction)
@@ -208,6 +216,26 @@ class Planner:
             self.draft.below_sp = min(self.draft.below_sp, offset)
         elif base.source == m.RBP and offset < self.draft.below_bp:
             self.draft.below_bp, self.draft.bp_gap = offset, sp.delta - offset
+
+    def _note_stores(self, operand):
+        """Narrow the instruction's stores from "any", where that is certain."""
+        name: cython.uint = self.instruction.id
+        x86: cython.pointer[cs_x86] = cython.address(self.detail.x86)
+        if name in (cs.X86_INS_PUSH, cs.X86_INS_CALL):
+            if x86.prefix[2] != 0x66:
+                self._foresee_store(m.RSP, -self.word)
+        elif operand == x86.operands and name not in (cs.X86_INS_CMP, cs.X86_INS_TEST):
+            is_plain: cython.bint = not (x86.prefix[0] or x86.prefix[1] or x86.prefix[3])
+            if name in (cs.X86_INS_MOV, cs.X86_INS_ADD) and is_plain and not operand.mem.index:
+                self._foresee_store(self.numbers[operand.mem.base], operand.mem.disp)
+        elif not self._traits(True) & STORES_UNSEEN:
+            self.instructions[self.draft.count].stores = m.NO_STORE
+
+    def _foresee_store(self, base, delta):
+        value: Known = self.known[base]
+        if base in (m.RSP, m.RBP) and value.source != m.NO_REGISTER and abs(delta) < m.LARGEST_MOVE:
+            self.instructions[self.draft.count].stores = value.source
+            self.instructions[self.draft.count].delta = value.delta + delta
 
     def _apply(self):
         """Follow the instruction's effect on the registers."""

@@ -2,6 +2,7 @@ from collections.abc import Callable
 
 SPECIAL: int
 ALIGNED: int
+STORES_UNSEEN: int
 
 class Planner:
     seams: set[int]

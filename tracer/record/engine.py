@@ -21,6 +21,8 @@ from tracer.record.events import Detail
 
 _MOST_CODE_HOOKS = 48
 """Unicorn walks its list of code hooks at each hit, but calls a lone one directly."""
+_UNSEEN_STORES = ("push", "lcall", "enter", "maskmov", "xchg", "int", "sys")
+"""What may store elsewhere than at its first operand, or hands over to a hook that needs the PC."""
 _UNMAPPABLE = 0x2A5
 _ENGINE_HEAD = 2048
 # The offsets of two flags in Unicorn 2.1.4's engine (include/uc_priv.h).
@@ -171,6 +173,7 @@ def _classify(mnemonic: str) -> int:
     return (
         special.is_special(mnemonic) * _planner.SPECIAL
         | special.needs_alignment(mnemonic) * _planner.ALIGNED
+        | mnemonic.startswith(_UNSEEN_STORES) * _planner.STORES_UNSEEN
     )
 
 
