@@ -21,8 +21,8 @@ from tracer.workers import Task
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
 _ROWS_AT_ONCE = 1 << 17
-# These often hold few distinct values. Once a dictionary is full, pyarrow writes plain ones.
-_REPETITIVE = ["pc", "registers"]
+# This mostly holds few distinct values. Once a dictionary is full, pyarrow writes plain ones.
+_REPETITIVE = ["pc"]
 _DICTIONARY_BYTES = 64 << 10
 # For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
 _NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
