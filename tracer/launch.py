@@ -20,7 +20,7 @@ from tracer.trace import files
 from tracer.trace.metadata import Header
 from tracer.trace.program import Program
 from tracer.trace.trace import AnyFold, Trace
-from tracer.workers import Task
+from tracer.workers import Task, Workers
 
 DEFAULT_MAX_SIZE = 8 << 30
 
@@ -189,7 +189,7 @@ def _record(
         return record(job, program.catalog, background.submit, poll)
     finally:
         host.progress(None)
-        background.wait()
+        background.close()
 
 
 class _Background:
@@ -198,14 +198,19 @@ class _Background:
     def __init__(self, sink: Sink, measure: Callable[[], int]) -> None:
         self.size = 0
         self._sink, self._measure = sink, measure
+        self._worker = Workers(1)
         self._task: Task[None] | None = None
 
     def submit(self, batch: Batch) -> None:
-        self.wait()
+        self._wait()
         # Measured between batches, so that a limit ends every run at the same step.
         self.size = self._measure()
-        self._task = Task(lambda: self._sink(batch))
+        self._task = self._worker.submit(lambda: self._sink(batch))
 
-    def wait(self) -> None:
+    def close(self) -> None:
+        self._worker.close()
+        self._wait()
+
+    def _wait(self) -> None:
         if self._task:
             self._task.result()

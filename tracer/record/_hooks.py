@@ -248,23 +248,56 @@ class Hooks:
     def _block(self, address: uint64_t, size: uint32_t) -> cython.void:
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
         if cython.unlikely(not _is_plan_of(plan, address, size) or plan.code or self.hooked_pc):
-            plan = self._look_up(address, size)
-        if cython.likely(plan):
+            self._look_up(address, size)
+        elif self._only_jumps_to(plan):
+            # Most blocks do no more, and this path has no call to save registers for.
+            self._count(self.segment)
+            self._begin(plan, self.first_sp)
+        else:
             self._advance(plan)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _only_jumps_to(self, target: cython.pointer[Segment]) -> cython.bint:
+        segment: cython.pointer[Segment] = self.segment
+        if not segment or segment.move_count or self._register(m.RSP) != self.first_sp:
+            return False
+        if segment.surprise or not _is_local_jump(cython.address(self.calls), segment, target):
+            return False
+        return self._is_routine(target, self.steps + segment.count)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_routine(self, segment: cython.pointer[Segment], steps: uint64_t) -> cython.bint:
+        """Whether `_begin` is all that it takes to start a segment."""
+        return steps < self.calls.log.alarm and not segment.unusual and not self.calls.stack.grows
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _count(self, segment: cython.pointer[Segment]) -> cython.void:
+        self.steps += segment.count
+        self.calls.log.step, self.calls.log.pc = self.steps, segment.last
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _look_up(self, address: uint64_t, size: uint32_t) -> cython.pointer[Segment]:
+    def _look_up(self, address: uint64_t, size: uint32_t) -> cython.void:
         self.hooked_pc, self.pc_is_known[0] = 0, False
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
         while plan and not _is_plan_of(plan, address, size):
             plan = plan.collision
         if not plan:
-            return self._plan(address, size)
-        if plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
+            plan = self._plan(address, size)
+        elif plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
             self._stop(m.RETRANSLATE, size)
-        return plan
+        if plan:
+            self._advance(plan)
 
     @cython.cfunc
     @cython.inline
@@ -309,7 +342,6 @@ class Hooks:
         return first
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self, segment: cython.pointer[Segment]) -> cython.void:
@@ -317,13 +349,7 @@ class Hooks:
         previous: cython.pointer[Segment] = self.segment
         sp: uint64_t = self._register(m.RSP)
         self._arrive(segment, sp)
-        if cython.likely(
-            previous
-            and previous.ending != m.REPEATS
-            and self.steps < self.calls.log.alarm
-            and not segment.unusual
-            and not self.calls.stack.grows
-        ):
+        if previous and previous.ending != m.REPEATS and self._is_routine(segment, self.steps):
             self._begin(segment, sp)
         else:
             self._begin_with_care(previous, segment, sp)
@@ -343,8 +369,7 @@ class Hooks:
             return
         if self.next_move < segment.move_count:
             self._settle_all(segment)
-        self.steps += segment.count
-        calls.log.step, calls.log.pc = self.steps, segment.last
+        self._count(segment)
         if cython.unlikely(segment.surprise or not calls.stack.start < sp <= calls.stack.end):
             self._follow_sp(segment.surprise, sp)
         if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):

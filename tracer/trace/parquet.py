@@ -16,7 +16,7 @@ from tracer.trace.metadata import DamagedTrace, Header
 from tracer.trace.row_groups import Joiner
 from tracer.trace.schema import FIELDS
 from tracer.trace.to_arrow import Tables, schema
-from tracer.workers import Task
+from tracer.workers import Task, Workers
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
@@ -38,14 +38,16 @@ class Writer:
         self._header, self._catalog = header, catalog
         self._tables = Tables(catalog.functions)
         self._joiner = Joiner(file)
+        self._workers = Workers(BATCHES_KEPT)
         self._encoding: deque[Task[pa.Buffer]] = deque()
 
     def write(self, batch: Batch) -> None:
         if len(self._encoding) == BATCHES_KEPT:
             self._joiner.append(self._encoding.popleft().result())
-        self._encoding.append(Task(partial(_encoded, self._tables.of(batch), {})))
+        self._encoding.append(self._workers.submit(partial(_encoded, self._tables.of(batch), {})))
 
     def close(self, recording: Recording | None) -> None:
+        self._workers.close()
         if recording is not None:
             head = metadata.header_record(self._header)
             closing = metadata.closing_records(self._header, self._catalog, recording)
