@@ -21,60 +21,84 @@ _GATHER = cython.declare(uint64_t, 0x0102_0408_1020_4080)
 _DIGITS = cython.declare(cython.p_const_char, b"0123456789abcdef")
 
 
-def select(kinds: cython.const[uint8_t][::1], wanted: uint32_t):
-    """A bitmap of the rows whose kind's bit is set in `wanted`, and how many they are."""
-    rows: cython.Py_ssize_t = kinds.shape[0]
-    bitmap = bytearray(rows // 8 + 1)
-    bits: cython.pointer[uint8_t] = bitmap
-    count: cython.Py_ssize_t = 0
-    index: cython.Py_ssize_t
-    kind: uint64_t
-    with cython.nogil:
-        for kind in range(32):
-            # Eight rows at a time: adding 0x7f leaves the top bit clear only in a byte that is 0.
-            for index in range((rows + 7) // 8 if wanted >> kind & 1 else 0):
-                eight: uint64_t = 0x7F * _ONES
-                if 8 * index + 8 <= rows:
-                    memcpy(cython.address(eight), cython.address(kinds[8 * index]), 8)
+@cython.final
+@cython.cclass
+class Planes:
+    """A column of numbers below 16 as four bitmaps, so that a question costs little per 64 rows."""
+
+    storage: bytearray
+    rows: cython.Py_ssize_t
+
+    def __init__(self, cells: cython.const[uint8_t][::1]):
+        self.rows = cells.shape[0]
+        self.storage = bytearray(32 * (self.rows // 64 + 1))
+        planes: cython.pointer[uint8_t] = self.storage
+        index: cython.size_t
+        bit: cython.int
+        with cython.nogil:
+            for index in range(cython.cast(cython.size_t, self.rows + 7) >> 3):
+                eight: uint64_t = 0
+                if 8 * index + 8 <= cython.cast(cython.size_t, self.rows):
+                    memcpy(cython.address(eight), cython.address(cells[8 * index]), 8)
                 else:
-                    memcpy(cython.address(eight), cython.address(kinds[8 * index]), rows & 7)
-                matches: uint64_t = ~((eight ^ kind * _ONES) + 0x7F * _ONES) >> 7 & _ONES
-                bits[index] |= matches * _GATHER >> 56
-                count += matches * _ONES >> 56
-    return bitmap, count
+                    memcpy(cython.address(eight), cython.address(cells[8 * index]), self.rows & 7)
+                first: cython.pointer[uint8_t] = planes + 32 * (index >> 3) + (index & 7)
+                for bit in range(4):
+                    first[8 * bit] = (eight >> bit & _ONES) * _GATHER >> 56
+
+    def select(self, numbers):
+        count: cython.Py_ssize_t = self.rows // 64 + 1
+        bitmap = bytearray(8 * count)
+        words = cython.cast(cython.pointer[uint64_t], cython.cast(Text, bitmap))
+        planes = cython.cast(cython.pointer[uint64_t], cython.cast(Text, self.storage))
+        number: uint64_t
+        index: cython.Py_ssize_t
+        bit: cython.int
+        for number in numbers:
+            for index in range(count):
+                matches: uint64_t = ~cython.cast(uint64_t, 0)
+                for bit in range(4):
+                    matches &= planes[4 * index + bit] ^ (number >> bit & 1) - 1
+                words[index] |= matches
+        return bitmap
 
 
-def select_where(
-    kinds: cython.const[uint8_t][::1], kind: uint8_t, cells: cython.const[uint64_t][::1], table
-):
-    """A bitmap of the rows of one kind whose cell is not 0, or is marked in a `table` of bytes."""
-    bitmap = bytearray(kinds.shape[0] // 8 + 1)
+def rows_of(kinds: cython.const[uint8_t][::1], kind: uint8_t):
+    found = bytearray(4 * kinds.shape[0] + 4)
+    rows = cython.cast(cython.pointer[uint32_t], cython.cast(Text, found))
+    count: cython.Py_ssize_t = 0
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        for row in range(kinds.shape[0]):
+            rows[count] = row
+            count += kinds[row] == kind
+    return memoryview(found).cast("I")[:count]
+
+
+def select_where(rows: cython.const[uint32_t][::1], cells: cython.const[uint64_t][::1], table):
+    bitmap = bytearray(cells.shape[0] // 8 + 1)
     bits: cython.pointer[uint8_t] = bitmap
     marks: cython.pointer[uint8_t] = cython.NULL
     if table is not None:
         marks = table
-    row: cython.Py_ssize_t
+    index: cython.Py_ssize_t
     with cython.nogil:
-        for row in range(kinds.shape[0]):
-            if kinds[row] == kind and (marks[cells[row]] if marks else cells[row]):
-                bits[row >> 3] |= 1 << (row & 7)
+        for index in range(rows.shape[0]):
+            row: uint32_t = rows[index]
+            bits[row >> 3] |= ((marks[cells[row]] if marks else cells[row]) != 0) << (row & 7)
     return bitmap
 
 
-def count_needed(
-    kinds: cython.const[uint8_t][::1], kind: uint8_t, cells: cython.const[uint64_t][::1]
-):
-    """How long a table must be for the cells of one kind to index it."""
+def count_needed(rows: cython.const[uint32_t][::1], cells: cython.const[uint64_t][::1]):
     needed: uint64_t = 0
-    row: cython.Py_ssize_t
+    index: cython.Py_ssize_t
     with cython.nogil:
-        for row in range(kinds.shape[0]):
-            needed = max(needed, (cells[row] + 1) * (kinds[row] == kind))
+        for index in range(rows.shape[0]):
+            needed = max(needed, cells[rows[index]] + 1)
     return needed
 
 
 def select_filled(among, offsets: cython.const[uint32_t][::1]):
-    """Of the rows in a bitmap, those that have a payload."""
     rows: cython.Py_ssize_t = offsets.shape[0] - 1
     bitmap = bytearray(rows // 8 + 1)
     bits: cython.pointer[uint8_t] = bitmap
@@ -86,15 +110,17 @@ def select_filled(among, offsets: cython.const[uint32_t][::1]):
     return bitmap
 
 
-def look_up(cells: cython.const[uint64_t][::1], table: cython.const[int32_t][::1]):
-    """Each cell's entry in `table` as a 32-bit number; the first entry for a cell past its end."""
+def look_up(
+    rows: cython.const[uint32_t][::1],
+    cells: cython.const[uint64_t][::1],
+    table: cython.const[int32_t][::1],
+):
     found = bytearray(4 * cells.shape[0])
     out = cython.cast(cython.pointer[int32_t], cython.cast(Text, found))
-    size: uint64_t = table.shape[0]
-    row: cython.Py_ssize_t
+    index: cython.Py_ssize_t
     with cython.nogil:
-        for row in range(cells.shape[0] if size else 0):
-            out[row] = table[cells[row] if cells[row] < size else 0]
+        for index in range(rows.shape[0]):
+            out[rows[index]] = table[cells[rows[index]]]
     return found
 
 

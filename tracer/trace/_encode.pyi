@@ -1,14 +1,25 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tracer.record.events import Batch
 from tracer.trace.schema import Style
 
-def select(kinds: memoryview, wanted: int) -> tuple[bytearray, int]: ...
-def select_where(
-    kinds: memoryview, kind: int, cells: memoryview, table: bytes | None
-) -> bytearray: ...
-def select_filled(among: bytearray | None, offsets: memoryview) -> bytearray: ...
-def look_up(cells: memoryview, table: memoryview) -> bytearray: ...
+class Planes:
+    def __init__(self, cells: memoryview) -> None: ...
+    def select(self, numbers: Iterable[int]) -> bytearray:
+        """A bitmap of the rows that hold one of these. Bits past the last row are arbitrary."""
+
+def rows_of(kinds: memoryview, kind: int) -> memoryview: ...
+def select_where(rows: memoryview, cells: memoryview, table: bytes | None) -> bytearray:
+    """A bitmap of those of the rows whose cell is not 0, or is marked in a `table`."""
+
+def select_filled(among: bytearray | None, offsets: memoryview) -> bytearray:
+    """Of the rows in a bitmap, those that have a payload."""
+
+def count_needed(rows: memoryview, cells: memoryview) -> int:
+    """How long a table must be for the cells of these rows to index it."""
+
+def look_up(rows: memoryview, cells: memoryview, table: memoryview) -> bytearray:
+    """A 32-bit column with, at these rows, the cell's entry in `table`."""
 
 class Piece:
     def __init__(
@@ -22,4 +33,3 @@ def json_lines(
     quote_bytes: Callable[[int, memoryview], bytes],
     write: Callable[[memoryview], object],
 ) -> None: ...
-def count_needed(kinds: memoryview, kind: int, cells: memoryview) -> int: ...

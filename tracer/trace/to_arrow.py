@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Function
-from tracer.trace._encode import count_needed, look_up, select, select_filled, select_where
+from tracer.trace._encode import Planes, count_needed, look_up, rows_of, select_filled, select_where
 from tracer.trace.schema import FIELDS, Field, Style
+
+_SELECTIONS = {field.kinds for field in FIELDS if len(field.kinds) < len(Kind)}
 
 
 @cache
@@ -37,13 +39,13 @@ class Tables:
 
     def of(self, batch: Batch) -> pa.Table:
         """The table shares the batch's memory."""
-        self._learn_functions(count_needed(batch.kind, Kind.ENTER, batch.old))
-        masks = {_mask(field.kinds) for field in FIELDS if len(field.kinds) < len(Kind)}
-        chosen = {mask: select(batch.kind, mask) for mask in masks}
-        columns = []
-        for field, described in zip(FIELDS, schema(True), strict=True):
-            present, count = chosen.get(_mask(field.kinds), (None, len(batch)))
-            columns.append(self._column(batch, field, described.type, present, count))
+        entries, planes = rows_of(batch.kind, Kind.ENTER), Planes(batch.kind)
+        self._learn_functions(count_needed(entries, batch.old))
+        chosen = {kinds: planes.select(kinds) for kinds in _SELECTIONS}
+        columns = [
+            self._column(batch, entries, field, described.type, chosen.get(field.kinds))
+            for field, described in zip(FIELDS, schema(True), strict=True)
+        ]
         return pa.Table.from_arrays(columns, schema=schema(True))
 
     def _learn_functions(self, count: int) -> None:
@@ -55,35 +57,35 @@ class Tables:
             self._dictionary = _strings(tuple(names))
 
     def _column(
-        self, batch: Batch, field: Field, type: pa.DataType, present: bytearray | None, count: int
+        self,
+        batch: Batch,
+        entries: memoryview,
+        field: Field,
+        type: pa.DataType,
+        present: bytearray | None,
     ) -> pa.Array:
         cells: memoryview = getattr(batch, field.column)
         contents: list[memoryview | bytes | bytearray] = [cells]
-        absent = len(batch) - count
         if field.style is Style.OPTIONAL:
-            present, absent = select_where(batch.kind, field.kinds[0], cells, None), -1
+            present = select_where(entries, cells, None)
         elif field.type == "binary":
             contents = [batch.offsets, cells]
             if field.style is Style.REGISTERS:
-                present, absent = select_filled(present, batch.offsets), -1
+                present = select_filled(present, batch.offsets)
         elif field.type == "bool" and field.choices:
-            contents = [select(cells, 1 << field.choices.index(True))[0]]
+            contents = [Planes(cells).select([field.choices.index(True)])]
         elif field.type == "bool":
-            contents = [select_where(batch.kind, Kind.ENTER, cells, self._is_user)]
+            contents = [select_where(entries, cells, self._is_user)]
         elif len(set(field.choices)) < len(field.choices):
             numbers = bytes(map(field.choices.index, field.choices)).ljust(256, b"\0")
             contents = [bytes(cells).translate(numbers)]
         elif field.style is Style.CHOICE and not field.choices:
-            contents = [look_up(cells, memoryview(self._name_numbers))]
-        buffers = [pa.py_buffer(present) if absent else None, *map(pa.py_buffer, contents)]
+            contents = [look_up(entries, cells, memoryview(self._name_numbers))]
+        buffers = [pa.py_buffer(present) if present else None, *map(pa.py_buffer, contents)]
         if field.type != "string":
-            return pa.Array.from_buffers(type, len(batch), buffers, absent)
+            return pa.Array.from_buffers(type, len(batch), buffers)
         words = _choices(field.choices) if field.choices else self._dictionary
-        return pa.DictionaryArray.from_buffers(type, len(batch), buffers, words, absent)
-
-
-def _mask(kinds: tuple[Kind, ...]) -> int:
-    return sum(1 << kind for kind in kinds)
+        return pa.DictionaryArray.from_buffers(type, len(batch), buffers, words)
 
 
 @cache
