@@ -174,12 +174,8 @@ class Cells:
         return Cell(row, frame.cfa + row.offset, value, stale, left_by, points_to)
 
     def _writer(self, address: int, size: int) -> str | None:
-        writers = (self._state.writer(at) for at in range(address, address + size, 4))
-        latest = max(filter(None, writers), default=None)
-        program = self._layouts.program
-        if latest is None or latest[1] < 0:
-            return None
-        return program.short_name(program.functions[latest[1]])
+        program, (_, function) = self._layouts.program, self._state.last_write(address, size)
+        return None if function < 0 else program.short_name(program.functions[function])
 
 
 def _is_inherited(row: Row) -> bool:

@@ -128,6 +128,8 @@ class _Speller:
         """How many elements in a row are like the first. The page asks after every write."""
         at, size = starts.start, starts.step
         known = self._is_written(at, size)
+        if known and self._data[at : at + size] != self._data[at + size : at + 2 * size]:
+            return 1
         columns = [self._written or b"", self._data if known else b""]
 
         def differ(count: int) -> bool:

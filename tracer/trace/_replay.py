@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Applies events in order, to know the frames, registers and stack bytes at any point."""
 
 import cython
@@ -26,6 +26,31 @@ Open = cython.struct(
 _PAGE = cython.declare(cython.Py_ssize_t, 4096)
 # A stack pointer that drops by more than this has gone to another stack.
 _LARGEST_FRAME = cython.declare(uint64_t, 1 << 26)
+_ADDRESS_MASK = cython.declare(object, (1 << 64) - 1)
+
+
+@cython.final
+@cython.cclass
+class Columns:
+    batch: object
+    kinds: cython.const[uint8_t][::1]
+    flags: cython.const[uint8_t][::1]
+    sizes: cython.const[uint8_t][::1]
+    threads: cython.const[uint32_t][::1]
+    steps: cython.const[uint64_t][::1]
+    frames: cython.const[uint64_t][::1]
+    pcs: cython.const[uint64_t][::1]
+    addrs: cython.const[uint64_t][::1]
+    values: cython.const[uint64_t][::1]
+    olds: cython.const[uint64_t][::1]
+    offsets: cython.const[uint32_t][::1]
+    payloads: cython.const[uint8_t][::1]
+
+    def __init__(self, batch):
+        self.batch, self.kinds, self.flags, self.sizes = batch, batch.kind, batch.flag, batch.size
+        self.threads, self.steps, self.frames = batch.thread, batch.step, batch.frame
+        self.pcs, self.addrs, self.values, self.olds = batch.pc, batch.addr, batch.value, batch.old
+        self.offsets, self.payloads = batch.offsets, batch.payloads
 
 
 @cython.cclass
@@ -63,44 +88,41 @@ class Replayer:
         self.page_size = 14 * _PAGE if writers else _PAGE if memory else 0
 
     def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, context=None):
-        kinds: cython.const[uint8_t][::1] = batch.kind
-        flags: cython.const[uint8_t][::1] = batch.flag
-        sizes: cython.const[uint8_t][::1] = batch.size
-        threads: cython.const[uint32_t][::1] = batch.thread
-        steps: cython.const[uint64_t][::1] = batch.step
-        frames: cython.const[uint64_t][::1] = batch.frame
-        pcs: cython.const[uint64_t][::1] = batch.pc
-        addrs: cython.const[uint64_t][::1] = batch.addr
-        values: cython.const[uint64_t][::1] = batch.value
-        olds: cython.const[uint64_t][::1] = batch.old
-        offsets: cython.const[uint32_t][::1] = batch.offsets
-        payloads: cython.const[uint8_t][::1] = batch.payloads
+        columns: Columns = batch if isinstance(batch, Columns) else Columns(batch)
         notes: Context = context
-        self.is_user += bytes([f.user for f in self.functions[len(self.is_user) :]])
+        if len(self.is_user) < len(self.functions):
+            self.is_user += bytes([f.user for f in self.functions[len(self.is_user) :]])
         row: cython.Py_ssize_t
-        for row in range(max(start, 0), min(stop, kinds.shape[0])):
-            kind: uint8_t = kinds[row]
-            running: uint64_t = values[row] if kind == m.ENTER else frames[row]
-            if running != self.slots[self.top].id or threads[row] != self.thread:
-                self._switch(running, threads[row])
-            self.step, self.pc = steps[row], pcs[row]
+        for row in range(max(start, 0), min(stop, columns.kinds.shape[0])):
+            kind: uint8_t = columns.kinds[row]
+            running: uint64_t = columns.values[row] if kind == m.ENTER else columns.frames[row]
+            if running != self.slots[self.top].id or columns.threads[row] != self.thread:
+                self._switch(running, columns.threads[row])
+            self.step, self.pc = columns.steps[row], columns.pcs[row]
             if kind == m.WRITE:
-                if flags[row] == m.BY_PUSH:
-                    self.sp = addrs[row]
+                if columns.flags[row] == m.BY_PUSH:
+                    self.sp = columns.addrs[row]
                 if self.page_size:
-                    self._write(addrs[row], sizes[row], values[row])
+                    self._write(columns.addrs[row], columns.sizes[row], columns.values[row])
             elif kind in (m.SP, m.SWITCH):
                 if kind == m.SP and self.page_size > _PAGE:
-                    self._reserve(addrs[row])
-                self.sp = addrs[row]
+                    self._reserve(columns.addrs[row])
+                self.sp = columns.addrs[row]
             elif kind == m.ENTER:
-                self._enter(frames[row], addrs[row], olds[row], flags[row])
+                self._enter(
+                    columns.frames[row], columns.addrs[row], columns.olds[row], columns.flags[row]
+                )
             elif kind == m.STACK:
-                self._load(addrs[row], values[row], bytes(batch.payload(row)))
-            elif kind == m.LEAVE and flags[row] == m.VIA_RET:
-                self.sp = addrs[row]
-            if kind in (m.ENTER, m.LEAVE, m.STEP) and offsets[row] != offsets[row + 1]:
-                self._set_registers(cython.address(payloads[offsets[row]]))
+                self._load(
+                    columns.addrs[row], columns.values[row], bytes(columns.batch.payload(row))
+                )
+            elif kind == m.LEAVE and columns.flags[row] == m.VIA_RET:
+                self.sp = columns.addrs[row]
+            if (
+                kind in (m.ENTER, m.LEAVE, m.STEP)
+                and columns.offsets[row] != columns.offsets[row + 1]
+            ):
+                self._set_registers(cython.address(columns.payloads[columns.offsets[row]]))
             if notes is not None:
                 notes.set(row, self.slots, self.top, self.sp)
             if kind == m.LEAVE:
@@ -124,22 +146,29 @@ class Replayer:
     def slot(self, number: cython.uint):
         return self.values[number] if number < 36 else 0
 
-    def read(self, address, size):
-        parts = []
+    def read(self, address, size: cython.Py_ssize_t):
+        data = bytearray(max(size, 0))
+        out: cython.p_char = data
+        at: uint64_t = address & _ADDRESS_MASK
         while size > 0:
-            offset = address % _PAGE
-            count = min(size, _PAGE - offset)
-            page = self.pages.get(address // _PAGE)
-            parts.append(page[offset : offset + count] if page else bytes(count))
-            address, size = address + count, size - count
-        return b"".join(parts)
+            count: cython.Py_ssize_t = min(size, _PAGE - cython.cast(cython.int, at & 4095))
+            page: cython.pointer[uint8_t] = self._known_page(at >> 12)
+            if page:
+                memcpy(out, page + (at & 4095), count)
+            out, at, size = out + count, at + count, size - count
+        return bytes(data)
 
-    def writer(self, address: uint64_t):
-        if self.page_size <= _PAGE or address >> 12 not in self.pages:
-            return None
-        page: cython.pointer[uint8_t] = self._page(address >> 12)
-        step: uint64_t = _steps_of(page)[address & 4095]
-        return (step, _functions_of(page)[address & 4095]) if step else None
+    def last_write(self, address, size: cython.Py_ssize_t):
+        step: uint64_t = 0
+        function: int32_t = -1
+        start: uint64_t = address & _ADDRESS_MASK
+        offset: cython.Py_ssize_t
+        for offset in range(0, size if self.page_size > _PAGE else 0, 4):
+            at: uint64_t = start + offset
+            page: cython.pointer[uint8_t] = self._known_page(at >> 12)
+            if page and _steps_of(page)[at & 4095] > step:
+                step, function = _steps_of(page)[at & 4095], _functions_of(page)[at & 4095]
+        return step, function
 
     def written_since(self, step: uint64_t, address: uint64_t, size: cython.Py_ssize_t):
         marks = bytearray(size)
@@ -149,7 +178,7 @@ class Replayer:
         for index in range(size if self.page_size > _PAGE else 0):
             at: uint64_t = address + index
             if index == 0 or at & 4095 == 0:
-                page = self._page(at >> 12) if at >> 12 in self.pages else cython.NULL
+                page = self._known_page(at >> 12)
             if page:
                 cells[index] = _fresh_of(page)[at & 4095] and _steps_of(page)[at & 4095] >= step
         return bytes(marks)
@@ -249,8 +278,9 @@ class Replayer:
             return 0
         while sp < self.sp:
             end: uint64_t = min((sp | 4095) + 1, self.sp)
-            if sp >> 12 == self.cached_number or sp >> 12 in self.pages:
-                memset(_fresh_of(self._page(sp >> 12)) + (sp & 4095), 0, end - sp)
+            page: cython.pointer[uint8_t] = self._known_page(sp >> 12)
+            if page:
+                memset(_fresh_of(page) + (sp & 4095), 0, end - sp)
             sp = end
         return 0
 
@@ -287,6 +317,15 @@ class Replayer:
             self.cached_number, self.cached_page = number, page
         return self.cached_page
 
+    @cython.cfunc
+    @cython.final
+    @cython.inline
+    def _known_page(self, number: uint64_t) -> cython.pointer[uint8_t]:
+        """NULL for one that holds nothing."""
+        if number == self.cached_number and self.cached_page:
+            return self.cached_page
+        return self._page(number) if number in self.pages else cython.NULL
+
 
 @cython.final
 @cython.cclass
@@ -307,7 +346,6 @@ class Context:
 
     @cython.cfunc
     @cython.inline
-    @cython.initializedcheck(False)
     @cython.exceptval(check=False)
     def set(
         self, row: cython.Py_ssize_t, slots: cython.pointer[Open], top: int32_t, sp: uint64_t

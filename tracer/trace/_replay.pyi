@@ -11,6 +11,11 @@ class Context:
 
     def __init__(self, columns: object) -> None: ...
 
+class Columns:
+    """A batch's typed views, for who advances by a few rows at a time: they take long to get."""
+
+    def __init__(self, batch: Batch) -> None: ...
+
 class Replayer:
     thread: int
     sp: int
@@ -21,7 +26,9 @@ class Replayer:
     def __init__(
         self, word: int, functions: Sequence[Function], memory: bool, writers: bool
     ) -> None: ...
-    def advance(self, batch: Batch, start: int, stop: int, context: Context | None = None) -> None:
+    def advance(
+        self, batch: Batch | Columns, start: int, stop: int, context: Context | None = None
+    ) -> None:
         """Apply the rows from `start` up to `stop`."""
     def chain(self, thread: int) -> Chain: ...
     def running(self) -> Chain:
@@ -33,7 +40,7 @@ class Replayer:
         """A register slot's last reported value."""
     def read(self, address: int, size: int) -> bytes:
         """Stack bytes; zeros where there is no stack."""
-    def writer(self, address: int) -> tuple[int, int] | None:
-        """The step and the function that last wrote a byte, if writers are kept."""
+    def last_write(self, address: int, size: int) -> tuple[int, int]:
+        """The step and function of the last write to every fourth byte; 0 and -1 for none."""
     def written_since(self, step: int, address: int, size: int) -> bytes:
         """1 for each byte written at or after `step`, and since its frame last reserved it."""

@@ -80,11 +80,9 @@ class Program:
         text = disassembly.instruction_text(
             self.arch, self.read(pc, LONGEST_INSTRUCTION), pc, syntax
         )
-        mnemonic, _, operand = text.rpartition(" ")
-        branches = mnemonic.removeprefix("bnd ").startswith(("call", "j", "loop"))
-        if branches and operand.startswith("0x") and (name := self.name_at(int(operand, 16))):
-            return f"{mnemonic} {name}"
-        return text
+        instruction = self.instruction_at(pc)
+        name = instruction and instruction.target and self.name_at(instruction.target)
+        return f"{text.rpartition(' ')[0]} {name}" if name else text
 
     def name_at(self, address: int) -> str | None:
         """`add`, `main+0x1f`, `printf@plt` or a global's name. Of libraries, only what ran."""

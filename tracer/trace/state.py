@@ -32,7 +32,7 @@ class State(Replayer):
     """What the events so far amount to. `advance(batch, start, stop)` applies more of them.
 
     `thread`, `sp`, `pc` and `step` are those of the last event. With `memory`, `read` gives stack
-    bytes; with `writers`, `writer` also tells who wrote each.
+    bytes; with `writers`, `last_write` also tells who wrote them.
     """
 
     def __init__(

@@ -32,6 +32,7 @@ class Layouts:
         self.program = program
         self._survey = Survey(program)
         self._indexes: dict[tuple[str, int], int] = {}
+        self._for_any_cfa: dict[int | tuple[str, int], FittedFrame] = {}
         self.signature = cache(self._signature)
         self._plan = cache(self._make_plan)
         self._fitted = lru_cache(4096)(self._fit)
@@ -97,8 +98,14 @@ class Layouts:
         return self.signature(self._index(function))
 
     def fitted(self, function: Function | int, cfa: int | None = None) -> FittedFrame:
+        key = function if isinstance(function, int) else (function.name, function.start)
+        if found := self._for_any_cfa.get(key):
+            return found
         plan = self._plan(self._index(function))
-        return self._fitted(plan, plan.shape(cfa))
+        fitted = self._fitted(plan, plan.shape(cfa))
+        if not plan.facts.walk.alignment:
+            self._for_any_cfa[key] = fitted
+        return fitted
 
     def fitted_at(self, function: Function | int, cfa: int, size: int, pc: int) -> FittedFrame:
         """A frame that is `size` bytes at `pc`, with only what it has allocated by then."""

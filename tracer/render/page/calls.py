@@ -1,12 +1,13 @@
 """The calls that a page shows: those of user code, and the first of each nest of library calls."""
 
-from bisect import bisect_left, insort
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tracer.analysis.abi.flow import thunk_register
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.model import Slot
 from tracer.analysis.story.arguments import CallSpeller
 from tracer.analysis.story.calls import bare_name
 from tracer.record.events import Via
@@ -30,6 +31,8 @@ class Call:
     """The open frames of its thread or coroutine, outermost first. All their calls share it."""
     above: int | None
     """The bytes from the outermost user frame down to this one; None outside user code."""
+    extent: tuple[int, int] | None
+    """For a user's call, the addresses that its layout covers."""
     pc: int = 0
     """Where it is."""
     open: bool = True
@@ -56,6 +59,8 @@ class Calls:
         self._layouts = layouts
         self._indexes = {(f.name, f.start): n for n, f in enumerate(self._program.functions)}
         self._by_cfa: list[Call] = []
+        self._depths: list[int] = []
+        """Their CFAs, negated: the calls are in this order, so that a new one mostly comes last."""
         self._handing_on: Call | None = None
         self._spelled: list[OpenFrame] = []
         self._speller = CallSpeller(layouts, state, lambda: self._spelled)
@@ -103,14 +108,10 @@ class Calls:
         self._end(call, moment)
         return call
 
-    def near(self, low: int, high: int) -> Iterator[Call]:
+    def near(self, low: int, high: int) -> list[Call]:
         """The calls whose frames or stack arguments may hold some of these addresses."""
-        calls = self._by_cfa
-        first = max(bisect_left(calls, 1 - high, key=_depth) - 1, 0)
-        for position in range(first, len(calls)):
-            yield calls[position]
-            if calls[position].frame.cfa < low:
-                return
+        first = bisect_left(self._depths, 1 - high)
+        return self._by_cfa[first and first - 1 : bisect_right(self._depths, -low) + 1]
 
     def _add(
         self, frame: OpenFrame, parent: Call | None, moment: int, thread: int = 0
@@ -128,14 +129,17 @@ class Calls:
         name = self._program.short_name(function)
         if thread and not parent and not function.user:
             name = f"thread {thread}"
-        call = Call(len(self.table), name, frame, index, fitted, parent, chain, above)
+        extent = _extent(fitted.layout.slots, frame.cfa) if fitted else None
+        call = Call(len(self.table), name, frame, index, fitted, parent, chain, above, extent)
         self.by_frame[frame.id] = call
         chain.append(frame)
-        insort(self._by_cfa, call, key=_depth)
+        position = bisect_right(self._depths, -frame.cfa)
+        self._by_cfa.insert(position, call)
+        self._depths.insert(position, -frame.cfa)
         places = frame.cfa, frame.caller_sp, frame.caller_pc
         facts = index, self._texts[name], function.user, *map(exact, places)
         self.table.add(
-            (parent.number if parent else NONE, *facts, moment, _NEVER, self._texts[name], 0)
+            [parent.number if parent else NONE, *facts, moment, _NEVER, self._texts[name], 0]
         )
         return call
 
@@ -143,8 +147,8 @@ class Calls:
         self.table.set(call.number, "left", moment)
         call.open = False
         call.chain.pop()
-        first = bisect_left(self._by_cfa, _depth(call), key=_depth)
-        del self._by_cfa[self._by_cfa.index(call, first)]
+        position = self._by_cfa.index(call, bisect_left(self._depths, -call.frame.cfa))
+        del self._by_cfa[position], self._depths[position]
 
     def _on_one_stack(self, frame: OpenFrame) -> bool:
         """A signal handler may run on another stack than the code that it interrupts."""
@@ -157,5 +161,5 @@ class Calls:
         return not parent.frame.function.user or bool(thunk_register(self._program, function.start))
 
 
-def _depth(call: Call) -> int:
-    return -call.frame.cfa
+def _extent(slots: Sequence[Slot], cfa: int) -> tuple[int, int]:
+    return exact(cfa + slots[-1].offset), exact(cfa + slots[0].end)

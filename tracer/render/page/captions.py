@@ -1,10 +1,9 @@
 """The sentence that says what has just happened, and why."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.layout.writes import merged
 from tracer.analysis.story.reasons import Reason, Reasons, is_linkage
 from tracer.analysis.values import Owner
 from tracer.record.events import Via
@@ -13,40 +12,12 @@ from tracer.render.page.pointers import NotingValues
 from tracer.text import counted
 from tracer.trace.state import State
 
+if TYPE_CHECKING:
+    from tracer.render.page._timeline import Act
+
 _MOST_NAMED = 3
 _MOST_SPANS = 64
 _LONGEST_VALUE = 256
-
-
-@dataclass(slots=True)
-class Act:
-    """What happens between two moments: one user instruction, or all that runs between two."""
-
-    step: int
-    pc: int | None
-    """None for library code and the kernel."""
-    call: Call | None
-    """The innermost call beforehand, and below, its stack pointer."""
-    sp: int
-    spans: list[tuple[int, int]] = field(default_factory=list)
-    """The bytes that were written."""
-    loaded: tuple[int, int] | None = None
-    """The address and size of a load from a stack."""
-    entered: list[Call] = field(default_factory=list)
-    left: list[tuple[Call, int]] = field(default_factory=list)
-    in_thunk: bool = False
-    switched: bool = False
-    is_first: bool = False
-    _merge_at: int = 4096
-
-    def add_write(self, low: int, high: int) -> None:
-        if self.spans and self.spans[-1][1] == low:
-            low = self.spans.pop()[0]
-        self.spans.append((low, high))
-        # One library call may write the same buffer millions of times.
-        if len(self.spans) > self._merge_at:
-            self.spans = merged(self.spans)
-            self._merge_at = 4096 + 2 * len(self.spans)
 
 
 class Captions:
@@ -58,8 +29,9 @@ class Captions:
         self._values = NotingValues(layouts, state)
         self._static: dict[Hashable, str] = {}
         self._moves: dict[Hashable, str] = {}
+        self._writes: dict[Hashable, str] = {}
 
-    def plain(self, act: Act, call: Call, pc: int, next_pc: int | None) -> str:
+    def plain(self, act: "Act", call: Call, pc: int, next_pc: int | None) -> str:
         """For an instruction that leaves the stack alone."""
         if (key := (pc, next_pc)) not in self._static:
             self._static[key] = self._by_code(call, pc, next_pc)
@@ -87,7 +59,7 @@ class Captions:
             return "Writes memory outside the stack."
         return ""
 
-    def instruction(self, act: Act, call: Call, pc: int) -> tuple[str, str]:
+    def instruction(self, act: "Act", call: Call, pc: int) -> tuple[str, str]:
         """For one that writes the stack, or moves the stack pointer."""
         function, cfa = call.frame.function, call.frame.cfa
         if act.entered or act.left:
@@ -107,13 +79,16 @@ class Captions:
             return f"{verb} {_slot_name(owner, call)}.", effect
         if owner and owner.label.slot and high > cfa + owner.label.slot.end:
             return f"Writes {counted(high - low, 'byte')} of its frame.", effect
-        reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
-        # Where the slot's name is reason enough, that is all there is.
-        named = owner is None or reason.text.startswith(owner.label.description)
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
-        return _sentence(reason, verb + _article(reason.text) if named else ""), effect
+        slot = owner.label.description if owner else ""
+        if (site := (call.fitted, pc, low - cfa, high - low, verb, slot)) not in self._writes:
+            reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
+            # Where the slot's name is reason enough, that is all there is.
+            lead = verb + _article(reason.text) if reason.text.startswith(slot) else ""
+            self._writes[site] = _sentence(reason, lead)
+        return self._writes[site], effect
 
-    def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
+    def between(self, act: "Act", top: Call | None, steps: int, is_last: bool) -> str:
         """For library code and the kernel. `top` is the innermost call afterwards."""
         chain = top.chain if top else None
         returned = [call for call, via in act.left if via == Via.RET and call.chain is chain]
@@ -137,7 +112,7 @@ class Captions:
             sentences.append(f"It wrote {_listed(victims)}.")
         return " ".join(sentences)
 
-    def _transfer(self, act: Act) -> str:
+    def _transfer(self, act: "Act") -> str:
         if act.entered:
             callee = act.entered[-1]
             if callee.frame.via == Via.TAIL:
@@ -167,7 +142,7 @@ class Captions:
         whose = "" if frame is call.frame else f"{frame.function.name}'s "
         return f"{whose}{place} ← {value or self._values.text(None, data, 40)}"
 
-    def victims(self, act: Act) -> list[str]:
+    def victims(self, act: "Act") -> list[str]:
         """The slots of user frames that a library wrote."""
         names, new = [], {call.frame.id for call in act.entered}
         for low, high in act.spans[:_MOST_SPANS]:

@@ -51,7 +51,7 @@ class Code:
         texts = name, offset, program.instruction_text(pc), program.instruction_text(pc, "intel")
         file = self._files.setdefault(line.file, len(self._files)) if line else NONE
         numbers = (self._texts[text] for text in texts)
-        self._table.add((pc, function, *numbers, file, line.line if line else 0))
+        self._table.add([pc, function, *numbers, file, line.line if line else 0])
 
     def _read(self, start: int, end: int) -> bytes:
         code = b""

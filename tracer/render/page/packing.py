@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntFlag
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -28,6 +29,15 @@ _SAMPLE = 1 << 14
 _NUMBER = re.compile("((?<=0x)[1-9a-f][0-9a-f]{0,15}|[1-9][0-9]{0,18})(?!x)")
 """It never takes the 0 of a following 0x, so the text before it tells its base."""
 _BLANK, _END = "\0", "\1"
+
+
+class Stop(IntFlag):
+    """The units of stepping that stop at a moment. web/cursor.js has the same numbers."""
+
+    INSTRUCTION = 1
+    WRITE = 2
+    LINE = 4
+    CALL = 8
 
 
 class Pool(dict[Item, int], Generic[Item]):
@@ -53,7 +63,7 @@ class Table:
     def __init__(self, *names: str) -> None:
         self._names = names
         self._cells = array("q")
-        self.add = self._cells.extend
+        self.add = self._cells.fromlist
 
     def __len__(self) -> int:
         return len(self._cells) // len(self._names)
@@ -74,7 +84,7 @@ class Table:
 
 def exact(value: int) -> int:
     """An address that the page can hold. One that is too large points at nothing anyway."""
-    return value if value < _EXACT else _EXACT
+    return value if -_EXACT < value < _EXACT else _EXACT if value > 0 else -_EXACT
 
 
 def to_json(data: object) -> str:

@@ -9,9 +9,8 @@ import numpy as np
 from tracer.analysis.diff.model import Comparison, FunctionDiff, Home
 from tracer.binary.names import origin
 from tracer.render.page.lockstep import align
-from tracer.render.page.packing import NONE, Columns, Table
+from tracer.render.page.packing import NONE, Columns, Stop, Table
 from tracer.render.page.tables import Tables
-from tracer.render.page.timeline import Stop
 from tracer.text import printable
 from tracer.trace.program import Program
 
@@ -48,7 +47,7 @@ def stops_of(comparison: Comparison, left: Tables, right: Tables) -> Columns:
         # An inlined function has its own name only in the build that called it.
         names = [visit.function for _, visit in ran]
         name = next((name for name in names if name not in hosts), names[0])
-        table.add((*moments, sides, numbers.get(name, NONE)))
+        table.add([*moments, sides, numbers.get(name, NONE)])
     return table.columns()
 
 

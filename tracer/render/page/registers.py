@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracer.record.events import Batch, Kind
+from tracer.render.page._timeline import Timeline
 from tracer.render.page.packing import Column, Columns, Pool
-from tracer.render.page.timeline import Timeline
 from tracer.trace.trace import Trace
 
 

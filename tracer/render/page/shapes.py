@@ -20,10 +20,15 @@ class Shape:
     rows: dict[int, tuple[Row, int]]
     """By offset, highest first: each row, and its number in the table."""
     bottom: int
-    dynamic: bool
+    extents: list[tuple[int, int, int, bool]]
+    """Each row's offset, its `exact` start and end, and whether it is allocated at run time."""
+
+    def offsets_unlike(self, other: "Shape") -> list[int]:
+        offsets = self.rows | other.rows
+        return [offset for offset in offsets if self.rows.get(offset) is not other.rows.get(offset)]
 
 
-NO_SHAPE = Shape({}, 0, False)
+NO_SHAPE = Shape({}, 0, [])
 
 
 class Shapes:
@@ -59,7 +64,7 @@ class Shapes:
         return self._by_position[key]
 
     def add_row(self, size: int, role: str, label: str, place: str) -> int:
-        self.table.add((exact(size), self._texts[role], self._texts[label], self._texts[place]))
+        self.table.add([exact(size), self._texts[role], self._texts[label], self._texts[place]])
         return len(self.table) - 1
 
     def number_of(self, row: Row) -> int:
@@ -82,8 +87,16 @@ class Shapes:
         key = tuple(number for _, number in numbered)
         if key not in self._shapes:
             by_offset = {pair[0].offset: pair for pair in numbered}
-            dynamic = any(row.label.role == "dynamic" for row, _ in numbered)
-            self._shapes[key] = Shape(by_offset, min(by_offset, default=0), dynamic)
+            extents = [
+                (
+                    row.offset,
+                    exact(row.offset),
+                    exact(row.offset + row.size),
+                    row.label.role == "dynamic",
+                )
+                for row, _ in by_offset.values()
+            ]
+            self._shapes[key] = Shape(by_offset, min(by_offset, default=0), extents)
         return self._shapes[key]
 
     def _numbered(self, row: Row, arrays: Hashable) -> tuple[Row, int]:

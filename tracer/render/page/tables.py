@@ -6,20 +6,21 @@ from collections import defaultdict
 import numpy as np
 
 from tracer.record.events import Kind
+from tracer.render.page._history import FREE_WORDS
+from tracer.render.page._timeline import Timeline
 from tracer.render.page.code import Code
-from tracer.render.page.history import FREE_WORDS
 from tracer.render.page.packing import (
     NONE,
     Column,
     Columns,
     Pool,
     Pools,
+    Stop,
     Table,
     packed_bytes,
     packed_texts,
 )
 from tracer.render.page.registers import register_table
-from tracer.render.page.timeline import Stop, Timeline
 from tracer.render.page.window import Scope
 from tracer.trace.trace import Trace
 
@@ -93,8 +94,8 @@ class Tables:
                     return table.columns()
                 descriptor, moment = batch.flag[row], int(np.searchsorted(steps, batch.step[row]))
                 text = decoders[descriptor].decode(bytes(batch.payload(row)))
-                table.add((moment, descriptor, texts[text[-_LONGEST_OUTPUT - 1 :]]))
+                table.add([moment, descriptor, texts[text[-_LONGEST_OUTPUT - 1 :]]])
         for descriptor, rest in decoders.items():
             if text := rest.decode(b"", final=True):
-                table.add((len(steps) - 1, descriptor, texts[text]))
+                table.add([len(steps) - 1, descriptor, texts[text]])
         return table.columns()
