@@ -176,3 +176,17 @@ def test_any_output_stays_text(data):
 def test_a_double_survives_the_x87(number):
     extended = int.from_bytes(np.longdouble(number).tobytes()[:10], "little")
     assert struct.pack("d", _narrowed(extended)) == struct.pack("d", number)
+
+
+@pytest.mark.parametrize("syntax", ["att", "intel"])
+def test_an_indirect_call_keeps_its_operand_and_a_direct_one_names_its_target(tmp_path, syntax):
+    text = """
+        int f(void) { return 0; }
+        struct { long padding[4]; int (*call)(void); } table = {.call = f};
+        int main(void) { asm volatile("call *32(%0)" :: "b"(&table) : "ax"); return f(); }"""
+    trace = tracer.run(write_source(tmp_path, text))
+    sites = [event.pc for event in trace.events("enter") if event.function == "f"]
+    assert [trace.program.instruction_text(pc, syntax) for pc in sites] == {
+        "att": ["callq *0x20(%rbx)", "callq f"],
+        "intel": ["call qword ptr [rbx + 0x20]", "call f"],
+    }[syntax]
