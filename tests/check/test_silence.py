@@ -9,7 +9,7 @@ from tests.support.alarms import check_silence
 from tests.support.bugs import flags_of
 from tests.support.corpus import csmith_cases, seeded_slice, torture_cases
 from tests.support.debian_programs import JOBS
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, write_source
 from tests.support.samples import ALL_SAMPLES
 
 CORRECT = sorted(Path(__file__).with_name("correct").iterdir())
@@ -44,3 +44,28 @@ def test_a_slice_of_the_corpus():
 
 def test_a_real_program():
     assert tracer.check(JOBS[0].traced(1, detail="steps")) == []
+
+
+PUSHING = """
+#include <string.h>
+#define APART __attribute__((noinline)) int
+APART many(char *p, int a, int b, int c, int d, int e, int f, int g) {
+    return *(volatile char *)p + strlen(p) + a + b + c + d + e + f + g;
+}
+#define USE(t) memset(t, 'a', sizeof t - 1); t[sizeof t - 1] = 0; \\
+    return many(t, n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6);
+APART late(int n) { if (n == 99) return 0; char t[24]; USE(t) }
+APART aligned(int n) { _Alignas(64) char t[24]; USE(t) }
+APART large(int n) { char t[9000]; USE(t) }
+APART overrun(int n) { char t[200]; memset(t, 'a', 200 + n); return many(t, n, n, n, n, n, n, n); }
+int main(int n, char **v) { return !(n > 1 ? overrun(n) : late(n) + aligned(n) + large(n)); }
+"""
+
+
+@pytest.mark.parametrize("probes", ["", "-fstack-clash-protection"])
+@pytest.mark.parametrize("bits", ["-m32", "-m64"])
+def test_clang_describes_locals_from_a_stack_pointer_that_pushes_move(tmp_path, bits, probes):
+    source, options = write_source(tmp_path, PUSHING), {"flags": f"{bits} -O1 {probes}"}
+    assert tracer.check(source, cc="clang", **options) == []
+    found = tracer.check(source, cc="clang", args=["overrun"], **options)[0]
+    assert "memset writes past the end of `char t[200]`" in found.message

@@ -231,3 +231,17 @@ def test_a_variable_that_is_described_through_a_pointer_to_it(bits, tmp_path):
     """
     main = tracer.frames(traced(tmp_path, text, f"{bits} -O2"))["main"]
     assert [slot.description for slot in of_role(main, "parameter")] == ["int a of inlined publish"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc -Os", "clang -O1"])
+def test_a_local_in_a_word_that_a_push_reserved(compiler, tmp_path):
+    text = """
+    __attribute__((noinline)) void set(int *p) { asm volatile("" : "+r"(p)); *p = 0; }
+    int main(void) { int x; set(&x); return x; }
+    """
+    cc, level = compiler.split()
+    trace = traced(tmp_path, text, level, cc=cc)
+    (call,) = trace.calls("main")
+    (store,) = (e for e in trace.events("write") if e.frame == trace.calls("set")[0].frame)
+    (local,) = of_role(tracer.frames(trace)["main"], "local")
+    assert (local.name, local.offset, local.size) == ("x", store.addr - call.cfa, 4)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import TYPE_CHECKING
 
 from tracer.analysis.check.model import CONSTANT, RAX, RBP, RSP, XMM0, FrameState, Style
+from tracer.analysis.layout.resting import stated_resting_sp
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE
 from tracer.binary.dwarf.types import Type
 from tracer.record.recording import Function
@@ -63,14 +64,19 @@ class FunctionFacts:
 
     @cached_property
     def variables(self) -> list[Local]:
-        bases = {CFA: CONSTANT, self._arch.fp: RBP, self._arch.sp: RSP}
+        bases = {CFA: (CONSTANT, 0), self._arch.fp: (RBP, 0), self._arch.sp: (RSP, 0)}
+        if resting := stated_resting_sp(self._program, self.function):
+            bases[self._arch.sp] = CONSTANT, resting
         found = []
         for variable in self.subprogram.variables if self.subprogram else ():
             match variable.locations:
                 case [only] if only.end == EVERYWHERE and len(only.pieces) == 1:
                     piece, size = only.pieces[0], variable.type.size
                     if piece.kind == "memory" and piece.register in bases and size:
-                        found.append(Local(variable, bases[piece.register], piece.offset, size))
+                        base, offset = bases[piece.register]
+                        found.append(Local(variable, base, offset + piece.offset, size))
+        if any(local.base == RSP for local in found) and self._pushes_arguments():
+            return [local for local in found if local.base != RSP]
         return found
 
     @cached_property
@@ -137,6 +143,11 @@ class FunctionFacts:
 
     def in_scope(self, pc: int) -> list[Local]:
         return [local for local in self.variables if local.variable.in_scope(pc - self.bias)]
+
+    def _pushes_arguments(self) -> bool:
+        """That moves the stack pointer away from where variables are described from."""
+        body = dropwhile(lambda i: i.mnemonic != "sub", self._program.instructions(self.function))
+        return any(instruction.mnemonic == "push" for instruction in body)
 
     def _is_named(self) -> bool:
         return not self.name.startswith("sub_")

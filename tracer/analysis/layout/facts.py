@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tracer.analysis.abi.model import Signature
+from tracer.analysis.layout.resting import is_probe
 from tracer.analysis.layout.sites import Act, Motion, Site, Survey
 from tracer.analysis.layout.walk import Walk
 from tracer.binary.dwarf.functions import Subprogram
@@ -12,7 +13,6 @@ from tracer.record.recording import Function, is_thunk
 from tracer.trace.program import Program
 
 _PAGE = 4096
-_ZERO = "immediate", 0
 
 
 def described(program: Program, function: Function) -> Subprogram | None:
@@ -55,11 +55,7 @@ class Facts:
         pages = (site for site in self.acts(Act.MOVE) if site.high - site.low == _PAGE)
         moves = filter(None, (self.program.instruction_at(site.pc) for site in pages))
         stores = filter(None, (self.program.instruction_at(move.end) for move in moves))
-        return {
-            store.address
-            for store in stores
-            if store.memory and (store.operands[-1].kind, store.operands[-1].value) == _ZERO
-        }
+        return {store.address for store in stores if is_probe(store)}
 
     @cached_property
     def whole_walk(self) -> Walk:

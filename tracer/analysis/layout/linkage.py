@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
+from tracer.analysis.layout.resting import stated_resting_sp
 from tracer.analysis.layout.sites import Act, Motion
 from tracer.analysis.layout.walk import Access, Origin
 from tracer.binary.dwarf.locations import CFA
@@ -31,6 +32,9 @@ def linkage_claims(facts: Facts) -> list[Claim]:
 
 def resting_sp(facts: Facts, linkage: list[Claim]) -> int:
     """The stack pointer after the prologue: under the saves and the room that it reserves."""
+    stated = stated_resting_sp(facts.program, facts.function)
+    if stated is not None and stated >= -facts.tally.largest.size:
+        return stated
     saves = {c.offset for c in linkage if c.rank == Rank.LINKAGE}
     resting, reserved = -facts.arch.word, False
     sites = [*facts.acts(Act.PUSH, Act.MOVE, Act.STORE), *facts.calls]
