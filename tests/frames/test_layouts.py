@@ -245,3 +245,14 @@ def test_a_local_in_a_word_that_a_push_reserved(compiler, tmp_path):
     (store,) = (e for e in trace.events("write") if e.frame == trace.calls("set")[0].frame)
     (local,) = of_role(tracer.frames(trace)["main"], "local")
     assert (local.name, local.offset, local.size) == ("x", store.addr - call.cfa, 4)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("bits", BITS)
+def test_dwarf_2_gives_the_same_layouts(bits, level):
+    old, new = (
+        tracer.frames(SAMPLES / "struct_by_value.c", flags=f"{bits} {level} -gdwarf-{version}")
+        for version in (2, 5)
+    )
+    assert list(map(rows, old)) == list(map(rows, new))
+    assert level == "-O2" or any(of_role(layout, "local") for layout in old)

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import tracer
-from tests.support.programs import SAMPLES
+from tests.support.programs import SAMPLES, write_source
 from tests.support.tours import tour
 
 
@@ -126,6 +126,16 @@ def test_peak_finding_and_crash(show):
     assert slot(tab, "return address").get_attribute("class").endswith("written")
     tab.click("button:has-text('Crash')")
     assert "SIGSEGV" in tab.inner_text(".notice.crash")
+
+
+def test_after_a_wild_return_the_caller_stands_at_its_call(show, tmp_path):
+    text = """void hop(void) { ((void *volatile *)__builtin_frame_address(0))[1] = (void *)0x41; }
+        int main(void) {
+            hop();
+        }"""
+    tab = show(tracer.run(write_source(tmp_path, text), detail="steps"))
+    tab.click("button:has-text('Crash')")
+    assert tab.locator(".innermost header > *").all_inner_texts() == ["main()", "line 3"]
 
 
 def test_a_slot_tells_who_wrote_it(show):

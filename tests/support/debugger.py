@@ -124,8 +124,7 @@ class _Replay:
         assert stop["sp"] == self.sp + self.shift, f"the stack pointer differs {where}"
         for address, byte in enumerate(bytes.fromhex(stop["bytes"]), self.sp - _BELOW):
             readings = self.known.get(address)
-            # Copying a struct or a long double also copies the poison in its padding.
-            if readings and (byte != _POISON or byte in readings):
+            if readings:
                 assert byte in readings, f"[sp{address - self.sp:+}] is natively {byte:#x} {where}"
                 self.compared += readings != (_POISON,)
         self.native_registers = stop["registers"]
@@ -150,7 +149,9 @@ class _Replay:
         for offset in range(0, event.size, self.word):
             size = min(self.word, event.size - offset)
             value = event.value >> 8 * offset & (1 << 8 * size) - 1
-            readings = (reading.to_bytes(8, "little")[:size] for reading in self._readings(value))
+            readings = [reading.to_bytes(8, "little")[:size] for reading in self._readings(value)]
+            # Pushing a struct or a long double also copies the poison in its padding.
+            readings += [bytes([_POISON]) * size] * event.push
             self.known |= zip(addresses[offset:], zip(*readings, strict=True), strict=False)
 
     def _readings(self, value):

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from collections import Counter
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,6 @@ from tracer.binary.names import origin
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}
 _MOST_CALLS, _MOST_CALLS_SEEN = 25, 20_000
 _SMALLEST_ADDRESS = 1 << 24
-_WIDEST_ALIGNMENT = 64
 
 
 def assert_tiled(layout):
@@ -54,8 +53,10 @@ def _verdict(trace, layout, figure, qualifiers):
         return "dynamic, so gcc has no figure"
     sp = trace.arch.sp
     code = list(trace.program.instructions(layout.function))
-    realigns = any(each.mnemonic == "and" and sp in each.writes for each in code)
-    if realigns and 0 < layout.size - figure < _WIDEST_ALIGNMENT:
+    before = list(takewhile(lambda each: not (each.mnemonic == "and" and sp in each.writes), code))
+    realigns = len(before) < len(code)
+    pushed = trace.arch.word * sum(each.mnemonic == "push" for each in before)
+    if realigns and 0 < layout.size - figure <= pushed:
         return "larger: gcc counts the pushes before realigning as part of the gap"
     assert layout.size <= figure, f"{layout.name}: {layout.size} bytes, and gcc says {figure}"
     if "bounded" in qualifiers:

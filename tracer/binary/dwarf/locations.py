@@ -65,8 +65,13 @@ class LocationReader:
         self._unit = function.cu
         self._frame_base: tuple[str, int] | None = None
         base = own(function, "frame_base")
-        if isinstance(base, list) and (pieces := self.pieces(base)) and pieces[0].register:
-            self._frame_base = pieces[0].register, pieces[0].offset
+        bases = () if base is None else self._listed(function, base)
+        first = bases[0].pieces[0] if bases else Piece("computed")
+        if first.register and bases[0].end == EVERYWHERE:
+            self._frame_base = first.register, first.offset
+        elif first.register == arch.sp:
+            # DWARF 2 has no name for the CFA, so gcc lists how to compute it from the entry on.
+            self._frame_base = CFA, first.offset - arch.word
 
     def read(self, die: Die) -> tuple[Location, ...]:
         """The locations of a variable or parameter."""
@@ -77,6 +82,10 @@ class LocationReader:
                 return ()
             constant = Piece("constant", value=value if isinstance(value, int) else bytes(value))
             return (Location(0, EVERYWHERE, (constant,)),)
+        return self._listed(die, where)
+
+    def _listed(self, die: Die, where: list[int] | int) -> tuple[Location, ...]:
+        """`where` is an expression, or the offset of a list of them."""
         if isinstance(where, list):
             found = [Location(0, EVERYWHERE, self.pieces(where))]
         else:

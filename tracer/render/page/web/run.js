@@ -51,6 +51,16 @@ export class Run {
     return open.reverse();
   }
 
+  /** Where the innermost call stands. A return that leads nowhere leaves it at its own call.
+   * @param {number} moment */
+  position(moment) {
+    const { ran, next, call } = this.moments;
+    if (next[moment] !== NONE) return next[moment];
+    const before = moment ? call[moment - 1] : NONE;
+    const returned = before !== NONE && this.calls.parent[before] === call[moment];
+    return returned ? this.calls.site[before] : ran[moment];
+  }
+
   /** The instruction to bring into sight: while no user code is open, the last that ran.
    * @param {number} moment */
   anchor(moment) {

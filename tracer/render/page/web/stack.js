@@ -83,9 +83,8 @@ export class Stack {
   #frame(open, depth, sp) {
     const { run } = this;
     const [call, callee] = [open[depth], open[depth + 1]];
-    const [ran, next] = [run.moments.ran[this.#moment], run.moments.next[this.#moment]];
     const innermost = callee === undefined;
-    const at = innermost ? (next === NONE ? ran : next) : run.calls.site[callee];
+    const at = innermost ? run.position(this.#moment) : run.calls.site[callee];
     const cells = run.cells(call, this.#moment);
     const user = run.calls.user[call];
     const rows = cells.map((cell) => this.#row(cell, innermost && cell.address + cell.size <= sp));
