@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracer
-from tests.listing.listings import assert_in_order, calls, listing
+from tests.listing.listings import assert_in_order, calls, listing, rows
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.programs import BITS, ROOT, write_source
 from tracer.analysis.abi.reading import _narrowed
@@ -190,3 +190,9 @@ def test_an_indirect_call_keeps_its_operand_and_a_direct_one_names_its_target(tm
         "att": ["callq *0x20(%rbx)", "callq f"],
         "intel": ["call qword ptr [rbx + 0x20]", "call f"],
     }[syntax]
+
+
+def test_clang_learns_its_address_by_a_call_and_a_pop(tmp_path):
+    source = write_source(tmp_path, '#include <stdio.h>\nint main(void) { puts("a"); }')
+    lines = rows(tracer.run(source, flags="-m32 -fPIE", cc="clang"))
+    assert_in_order(lines, "pushes its own address", "esp += 4 puts that address in e")

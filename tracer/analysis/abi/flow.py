@@ -109,6 +109,11 @@ def outputs(program: Program, instruction: Instruction) -> frozenset[str]:
     return frozenset({*arch.registers, *VECTOR_REGISTERS} - {*arch.callee_saved, arch.sp})
 
 
+def follows_call_to_itself(program: Program, pc: int) -> bool:
+    """Whether it is the `pop` of `call 1f; 1: pop`, by which i386 code learns its address."""
+    return program.read(pc - 5, 5) == b"\xe8\0\0\0\0"
+
+
 def thunk_register(program: Program, address: int | None) -> str:
     """The register into which the i386 function at `address` copies its return address, if so."""
     code = program.read(address, 4) if address and program.arch.word == 4 else b""

@@ -4,6 +4,7 @@ clang gives such a variable one offset for the whole function, although pushing 
 stack pointer.
 """
 
+from tracer.analysis.abi.flow import follows_call_to_itself
 from tracer.binary.disassembly import Instruction
 from tracer.binary.dwarf.locations import EVERYWHERE
 from tracer.record.recording import Function
@@ -35,10 +36,10 @@ def is_probe(instruction: Instruction) -> bool:
 
 def _is_passing(program: Program, pc: int) -> bool:
     """Whether the stack pointer is only on its way: at a probe, or in `call 1f; 1: pop`."""
-    instruction, before = program.instruction_at(pc), program.read(pc - 5, 5)
-    if before == b"\xe8\0\0\0\0":
+    if follows_call_to_itself(program, pc):
         return True
-    reserved_a_page = before.endswith((4096).to_bytes(4, "little"))
+    instruction = program.instruction_at(pc)
+    reserved_a_page = program.read(pc - 4, 4) == (4096).to_bytes(4, "little")
     return reserved_a_page and instruction is not None and is_probe(instruction)
 
 

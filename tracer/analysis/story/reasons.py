@@ -188,6 +188,8 @@ class Reasons:
         return f"reserves {counted(high - low, 'byte')}"
 
     def _pops(self, function: Function, instruction: Instruction, offset: int, cfa: int) -> str:
+        if flow.follows_call_to_itself(self._program, instruction.address):
+            return f"puts that address in {instruction.operands[0].register}"
         if function.user:
             label = self._layouts.label(function, offset, 1, instruction.address, cfa)
             if label.role == "saved_register" and label.name == instruction.operands[0].register:
