@@ -15,8 +15,8 @@ from cython.cimports.tracer.record._model import Calls, Frame, Function, Segment
 PENDING_ARGUMENTS = cython.declare(uint64_t, 256)
 
 
-def enter(calls, target, via, sp):
-    """Open a frame at `target`, whose return address is at `sp`."""
+def enter(calls, target, via, sp, return_address):
+    """Open a frame at `target`, whose return address is at `sp`; 0 if no call wrote it."""
     parent: cython.pointer[Frame] = calls.top
     frame: cython.pointer[Frame] = calls.free
     if frame:
@@ -32,7 +32,7 @@ def enter(calls, target, via, sp):
     frame.id = calls.last_id
     frame.cfa = sp + calls.log.machine.word
     frame.low = sp
-    frame.return_address = 0
+    frame.return_address = return_address
     frame.owner = target.owner
     frame.function = target.callee
     frame.parent = parent
@@ -97,6 +97,34 @@ def find_stack(calls, sp):
 def transfer(calls, source, target, sp):
     """Follow the call, return or jump that ends `source`. `calls.sp` is from before it."""
     top: cython.pointer[Frame] = calls.top
+    # Plain calls and returns end in a jump, with no registers to save. `_transfer` has the rules.
+    if (
+        source.ending == m.CALLS
+        and target.place & (m.AT_FUNCTION | m.IN_RETPOLINE) == m.AT_FUNCTION
+    ):
+        if top and calls.sp < top.cfa:
+            calls.loaded_sp = False
+            enter(calls, target, m.VIA_CALL, sp, source.end)
+            return
+    elif source.ending == m.RETURNS and top and top.return_address == target.address:
+        in_place: cython.bint = calls.sp == top.cfa - calls.log.machine.word
+        if in_place and top.parent and top.state == m.RUNNING:
+            calls.loaded_sp, target.resumed = False, top.parent.cfa - sp
+            leave(calls, m.VIA_RET)
+            return
+    _transfer(calls, source, target, sp)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _transfer(
+    calls: cython.pointer[Calls],
+    source: cython.pointer[Segment],
+    target: cython.pointer[Segment],
+    sp: uint64_t,
+) -> cython.void:
+    top: cython.pointer[Frame] = calls.top
     word: uint64_t = calls.log.machine.word
     if source.ending == m.CALLS:
         _call(calls, source, target, sp)
@@ -113,7 +141,7 @@ def transfer(calls, source, target, sp):
     if source.ending != m.JUMPS:
         calls.loaded_sp = False
     if not calls.top and not target.place & m.NOWHERE:
-        enter(calls, target, m.VIA_START, sp)
+        enter(calls, target, m.VIA_START, sp, 0)
 
 
 @cython.cfunc
@@ -145,8 +173,7 @@ def _call(
         return
     while _is_above(calls, calls.top, calls.sp):
         leave(calls, m.VIA_UNWIND)
-    enter(calls, target, m.VIA_CALL, sp)
-    calls.top.return_address = source.end
+    enter(calls, target, m.VIA_CALL, sp, source.end)
 
 
 @cython.cfunc
@@ -185,7 +212,7 @@ def _leave_stub(
         calls.top.owner = target.owner
     else:
         # The stub pushed two words for the lazy resolver.
-        enter(calls, target, m.VIA_CALL, sp)
+        enter(calls, target, m.VIA_CALL, sp, 0)
         calls.top.state = m.RESOLVING
 
 
@@ -224,8 +251,7 @@ def _tail_call(
 ) -> cython.void:
     return_address: uint64_t = calls.top.return_address
     leave(calls, m.VIA_TAIL)
-    enter(calls, target, m.VIA_TAIL, sp)
-    calls.top.return_address = return_address
+    enter(calls, target, m.VIA_TAIL, sp, return_address)
 
 
 @cython.cfunc

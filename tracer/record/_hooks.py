@@ -158,7 +158,7 @@ class Hooks:
     def enter(self, via: uint8_t, place: uint8_t, owner: uint64_t):
         sp: uint64_t = self._register(m.RSP)
         frames.find_stack(cython.address(self.calls), sp)
-        frames.enter(cython.address(self.calls), self._elsewhere(place, owner), via, sp)
+        frames.enter(cython.address(self.calls), self._elsewhere(place, owner), via, sp, 0)
 
     def return_from_handler(self):
         if self.calls.top:
@@ -365,7 +365,7 @@ class Hooks:
         if cython.unlikely(not segment):
             if not calls.top and not target.place & m.NOWHERE:
                 frames.find_stack(calls, sp)
-                frames.enter(calls, target, m.VIA_START, sp)
+                frames.enter(calls, target, m.VIA_START, sp, 0)
             return
         if self.next_move < segment.move_count:
             self._settle_all(segment)
