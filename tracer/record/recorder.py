@@ -158,6 +158,8 @@ class Recorder:
         reached = self._functions.items()
         self._catalog.functions[:] = [replace(f, reach=hooks.reach(at)) for f, at in reached]
         hooks.flush()
+        # The hooks refer back to this object, which therefore lasts until a collection.
+        self._buffers.clear()
         if self.failure is not None:
             raise self.failure
         return Recording(
