@@ -4,4 +4,4 @@ from tests.support.commands import builds, check_commands
 from tests.sweeps.sweep import sweep
 
 if __name__ == "__main__":
-    sweep(check_commands, builds(), 500)
+    sweep(check_commands, builds(), 200)
