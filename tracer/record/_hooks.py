@@ -26,7 +26,6 @@ class Hooks:
     engine: cython.p_void
     start: m.Start
     halt: m.Halt
-    obey_halt: m.ObeyHalt
     eip: cython.pointer[uint64_t]
     cc_op: cython.pointer[uint32_t]
     pc_is_known: Bytes
@@ -78,7 +77,6 @@ class Hooks:
         self.engine, self.pc_is_known = _at(pointers.engine), _at(pointers.pc_is_known)
         self.start = cython.cast(m.Start, _at(pointers.start))
         self.halt = cython.cast(m.Halt, _at(pointers.halt))
-        self.obey_halt = cython.cast(m.ObeyHalt, _at(pointers.obey_halt))
         self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
         self.page_tags = cython.cast(cython.pointer[uint16_t], _at(pointers.page_tags))
         self.arena_bits, self.arena_mask = pointers.arena_bits, (1 << pointers.arena_bits) - 1
@@ -304,15 +302,14 @@ class Hooks:
     @cython.nogil
     @cython.exceptval(check=False)
     def _instruction(self, address: uint64_t) -> cython.void:
-        if not self.cause:
-            self.hooked_pc = address
-            # With a hook on every instruction, the PC is always up to date.
-            self.foreseen, self.pc_is_known[0] = -1, self.calls.log.detail == m.DETAIL_STEPS
-            following: cython.pointer[Segment] = self.segment.following
-            if following and following.address == address:
-                self._advance(following)
         if self.cause:
-            self.obey_halt(self.engine, 0)
+            return
+        self.hooked_pc = address
+        # With a hook on every instruction, the PC is always up to date.
+        self.foreseen, self.pc_is_known[0] = -1, self.calls.log.detail == m.DETAIL_STEPS
+        following: cython.pointer[Segment] = self.segment.following
+        if following and following.address == address:
+            self._advance(following)
 
     @cython.cfunc
     @cython.with_gil

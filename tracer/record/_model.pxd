@@ -216,7 +216,6 @@ cdef struct Calls:
 
 ctypedef int (*Start)(void *, uint64_t, uint64_t, uint64_t, size_t) noexcept nogil
 ctypedef int (*Halt)(void *) noexcept nogil
-ctypedef void (*ObeyHalt)(void *, uint32_t) noexcept nogil
 
 cdef struct TlbEntry:
     uint64_t physical

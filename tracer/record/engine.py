@@ -25,9 +25,8 @@ _UNSEEN_STORES = ("push", "lcall", "enter", "maskmov", "xchg", "int", "sys")
 """What may store elsewhere than at its first operand, or hands over to a hook that needs the PC."""
 _UNMAPPABLE = 0x2A5
 _ENGINE_HEAD = 2048
-# The offsets of two flags in Unicorn 2.1.4's engine (include/uc_priv.h).
-_NO_EXIT_REQUEST = 0x7F2
-_SKIP_SYNC_PC_ON_EXIT = 0x3A32
+_SKIP_SYNC_PC = 0x3A32
+"""The offset of `skip_sync_pc_on_exit` in Unicorn 2.1.4's engine."""
 
 
 class Halt(IntEnum):
@@ -51,8 +50,6 @@ class Pointers(NamedTuple):
     engine: int
     start: int
     halt: int
-    obey_halt: int
-    """Leaves the translated code at once, if a halt is pending."""
     registers: int
     eip: int
     cc_op: int
@@ -75,11 +72,10 @@ def pointers(cpu: Cpu, columns: int) -> Pointers:
         engine=cpu.handle,
         start=_function(uclib, "uc_emu_start"),
         halt=_function(uclib, "uc_emu_stop"),
-        obey_halt=_function(uclib, "helper_check_exit_request_x86_64"),
         registers=state + CpuState.regs.offset,
         eip=state + CpuState.eip.offset,
         cc_op=state + CpuState.cc_op.offset,
-        pc_is_known=cpu.handle + _SKIP_SYNC_PC_ON_EXIT,
+        pc_is_known=cpu.handle + _SKIP_SYNC_PC,
         xmm=state + CpuState.xmm.offset,
         x87=state + CpuState.fpregs.offset,
         x87_top=state + CpuState.fpstt.offset,
@@ -105,9 +101,6 @@ class Engine:
         self._code_hooks: dict[int, ctypes.c_size_t] = {}
         self._hooks_everywhere = detail is Detail.STEPS
         self._wanted: list[int] = []
-        # Otherwise every load and store is followed by a call that looks for a halt. Each block
-        # still starts with one, and the code hook makes its own.
-        ctypes.c_bool.from_address(cpu.handle + _NO_EXIT_REQUEST).value = True
         stack_view = 2 * cpu.memory.size, 3 * cpu.memory.size - 1
         self._add(uc.UC_HOOK_TLB_FILL, "page")
         self._add(uc.UC_HOOK_BLOCK, "block")
