@@ -55,7 +55,8 @@ def _verdict(trace, layout, figure, qualifiers):
     code = list(trace.program.instructions(layout.function))
     before = list(takewhile(lambda each: not (each.mnemonic == "and" and sp in each.writes), code))
     realigns = len(before) < len(code)
-    pushed = trace.arch.word * sum(each.mnemonic == "push" for each in before)
+    # The call's own push counts too.
+    pushed = trace.arch.word * (1 + sum(each.mnemonic == "push" for each in before))
     if realigns and 0 < layout.size - figure <= pushed:
         return "larger: gcc counts the pushes before realigning as part of the gap"
     assert layout.size <= figure, f"{layout.name}: {layout.size} bytes, and gcc says {figure}"
