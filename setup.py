@@ -8,11 +8,11 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
+FLAGS = ["-O2", "-g0", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 HOOK_FLAGS = [
     # A vector load of two guest registers would stall on the stores that just wrote them.
     "-fno-tree-vectorize",
-    # Exactly what is marked is inlined, so that rare work stays out of the hot paths.
-    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    # Only what is marked is inlined, so that rare work stays out of the hot paths.
     "-fno-inline",
 ]
 JOBS = len(os.sched_getaffinity(0))
@@ -22,7 +22,7 @@ extensions = [
         ".".join(path.with_suffix("").parts),
         [str(path)],
         include_dirs=[str(CAPSTONE_HEADERS)],
-        extra_compile_args=["-O2", "-g0", *HOOK_FLAGS * (path.parent.name == "record")],
+        extra_compile_args=FLAGS + HOOK_FLAGS * (path.parent.name == "record"),
     )
     for path in sorted(Path("tracer").rglob("_*.py"))
     if path.read_bytes().startswith(b"# cython:")

@@ -2,7 +2,14 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-# These four mirror events.py.
+cdef extern from * nogil:
+    int count_bits "__builtin_popcountll"(uint64_t)
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+
+# These five mirror events.py.
+cdef enum:
+    REGISTER_SLOTS = 36
+
 cdef enum:
     ENTER, WRITE, SP, LEAVE, STACK, OUTPUT, SWITCH, STEP, READ
 
@@ -197,7 +204,7 @@ cdef struct Log:
     uint64_t step
     uint64_t pc
     uint64_t frame
-    uint64_t reported[36]
+    uint64_t reported[REGISTER_SLOTS]
     Machine machine
     void *host           # the Python object that answers the rare questions
     bint failed          # one of its answers raised an exception

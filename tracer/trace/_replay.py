@@ -144,7 +144,7 @@ class Replayer:
         return {thread: sp for thread, (_, sp) in self.threads.items()} | {self.thread: self.sp}
 
     def slot(self, number: cython.uint):
-        return self.values[number] if number < 36 else 0
+        return self.values[number] if number < m.REGISTER_SLOTS else 0
 
     def read(self, address, size: cython.Py_ssize_t):
         data = bytearray(max(size, 0))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tracer.record.events import COLUMN_FORMATS, REGISTER_SLOTS, Batch, Kind
+from tracer.trace._packing import Packing
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.schema import FIELDS, Field, Style
 
@@ -17,7 +18,7 @@ Cells = NDArray[np.unsignedinteger]
 _LONGEST_STACK = 1 << 36
 
 
-def to_batch(table: pa.Table, function_count: int) -> Batch:
+def to_batch(table: pa.Table, function_count: int, packing: Packing | None = None) -> Batch:
     rows = table.num_rows
     columns = {name: np.zeros(rows, form) for name, form in COLUMN_FORMATS.items()}
     rows_of: dict[tuple[Kind, ...], NDArray[np.bool_]] = {}
@@ -41,8 +42,11 @@ def to_batch(table: pa.Table, function_count: int) -> Batch:
             cells = _cells(column, field).astype(columns[field.column].dtype, copy=False)
             columns[field.column] |= cells * wanted
     columns["offsets"], columns["payloads"] = _payloads(table)
-    _check(columns, function_count)
-    return Batch.of(columns.values())
+    batch = Batch.of(columns.values())
+    if packing:
+        batch = packing.unpack(batch)
+    _check({name: np.asarray(getattr(batch, name)) for name in columns}, function_count)
+    return batch
 
 
 def _is_any(kinds: Cells, wanted: tuple[Kind, ...]) -> NDArray[np.bool_]:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from tracer.record.events import BATCHES_KEPT, Batch
 from tracer.record.recording import Catalog, Recording
 from tracer.trace import metadata
+from tracer.trace._packing import Packing
 from tracer.trace.metadata import DamagedTrace, Header
 from tracer.trace.row_groups import Joiner
 from tracer.trace.schema import FIELDS
@@ -20,23 +21,27 @@ from tracer.workers import Task, Workers
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
-_ROWS_AT_ONCE = 1 << 17
+_PAGE_ROWS = 1 << 17
+_ROWS_AT_ONCE = 1 << 18
+"""More than any batch has, since its packed registers refer to its other rows."""
+_PLAIN = [field.name for field in FIELDS]
+_PACKED = [f"packed_{name}" if name == "registers" else name for name in _PLAIN]
 # This mostly holds few distinct values. Once a dictionary is full, pyarrow writes plain ones.
 _REPETITIVE = ["pc"]
 _DICTIONARY_BYTES = 64 << 10
 # For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
 _NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
 _ENCODINGS = dict.fromkeys(_NUMBERS, "BYTE_STREAM_SPLIT")
-_ENCODINGS |= {"step": "DELTA_BINARY_PACKED", "thread": "PLAIN"}
+_ENCODINGS |= dict.fromkeys(("step", "cfa", "sp"), "DELTA_BINARY_PACKED") | {"thread": "PLAIN"}
 # The guest's data is most of a file. It recurs as whole words, which a higher level finds.
 _ENCODINGS |= {"value": "PLAIN", "old": "PLAIN"}
-_LEVELS = {f.name: 3 if f.name in ("value", "old", "registers") else 1 for f in FIELDS}
+_LEVELS = {name: 3 if name in ("value", "old", "packed_registers") else 1 for name in _PACKED}
 
 
 class Writer:
     def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
         self._header, self._catalog = header, catalog
-        self._tables = Tables(catalog.functions)
+        self._tables, self._packing = Tables(catalog.functions), Packing()
         self._joiner = Joiner(file)
         self._workers = Workers(BATCHES_KEPT)
         self._encoding: deque[Task[pa.Buffer]] = deque()
@@ -44,7 +49,8 @@ class Writer:
     def write(self, batch: Batch) -> None:
         if len(self._encoding) == BATCHES_KEPT:
             self._joiner.append(self._encoding.popleft().result())
-        self._encoding.append(self._workers.submit(partial(_encoded, self._tables.of(batch), {})))
+        table = self._tables.of(self._packing.pack(batch)).rename_columns(_PACKED)
+        self._encoding.append(self._workers.submit(partial(_encoded, table, {})))
 
     def close(self, recording: Recording | None) -> None:
         self._workers.close()
@@ -62,7 +68,7 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
     output = pa.BufferOutputStream()
     with pq.ParquetWriter(
         output,
-        schema(True),
+        pa.schema(map(pa.Field.with_name, schema(True), _PACKED)),
         compression="zstd",
         compression_level=_LEVELS,
         use_dictionary=_STRINGS + _REPETITIVE,
@@ -72,8 +78,8 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
         data_page_version="1.0",
         write_statistics=False,
         write_page_checksum=True,
-        write_batch_size=_ROWS_AT_ONCE // 16,
-        max_rows_per_page=_ROWS_AT_ONCE,
+        write_batch_size=_PAGE_ROWS // 16,
+        max_rows_per_page=_PAGE_ROWS,
         store_schema=False,
     ) as writer:
         if table is None:
@@ -90,7 +96,10 @@ class Reader:
             stored = self._file.metadata.metadata or {}
             head, program, end = (json.loads(stored.get(key.encode(), "null")) for key in _KEYS)
             metadata.check_format(head, name)
-            if not self._file.schema_arrow.equals(schema(False)):
+            found = self._file.schema_arrow
+            self._is_packed = found.names == _PACKED
+            names = _PACKED if self._is_packed else _PLAIN
+            if not found.equals(pa.schema(map(pa.Field.with_name, schema(False), names))):
                 raise DamagedTrace("its columns are not those of a trace")
             self._file = pq.ParquetFile(
                 file,
@@ -106,10 +115,12 @@ class Reader:
     def batches(self) -> Iterator[Batch]:
         from tracer.trace.from_arrow import to_batch
 
-        names = [field.name for field in FIELDS if field.name not in ("function", "user")]
+        names = [name for name in self._file.schema.names if name not in ("function", "user")]
+        packing = Packing() if self._is_packed else None
         try:
             for group in range(self._file.num_row_groups):
                 for rows in self._file.iter_batches(_ROWS_AT_ONCE, [group], names):
-                    yield to_batch(pa.table(rows), len(self.catalog.functions))
+                    table = pa.table(rows).rename_columns([*names[:-1], "registers"])
+                    yield to_batch(table, len(self.catalog.functions), packing)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DamagedTrace(error) from error

@@ -255,7 +255,6 @@ def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.vo
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
 def _access(m: cython.pointer[Machine], access: Access, by: uint8_t) -> cython.void:
