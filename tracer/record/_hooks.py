@@ -1,5 +1,8 @@
 # cython: boundscheck=False, wraparound=False
-"""The hooks that Unicorn calls for each block, each stack access and each new page."""
+"""The hooks that Unicorn calls for each block, each stack access and each new page.
+
+The methods' C signatures are in _hooks.pxd, and _hooks.pyi describes those that Python calls.
+"""
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
@@ -7,65 +10,22 @@ from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tracer.record import _frames as frames
 from cython.cimports.tracer.record import _model as m
-from cython.cimports.tracer.record._log import ask, attach, attach_registers, emit, flush
+from cython.cimports.tracer.record._journal import Journal
+from cython.cimports.tracer.record._log import ask, attach_registers, emit
 from cython.cimports.tracer.record._model import Alignment, Frame, Instruction, Move, Segment, Stack
-from cython.cimports.tracer.record._planner import Planner
 
 Bytes = cython.typedef(cython.pointer[uint8_t])
 
+_LONGEST_LEAD = cython.declare(uint64_t, 256)
 
-@cython.final
-@cython.cclass
-class Hooks:
-    """One run's state. `host` answers the questions that need Python; see _hooks.pyi."""
 
-    calls: m.Calls
-    host: object
-    planner: Planner
-    owned: list
-    engine: cython.p_void
-    start: m.Start
-    halt: m.Halt
-    eip: cython.pointer[uint64_t]
-    cc_op: cython.pointer[uint32_t]
-    pc_is_known: Bytes
-    arena: Bytes
-    page_flags: Bytes
-    page_tags: cython.pointer[uint16_t]
-    arena_bits: cython.int
-    arena_mask: uint64_t
-    ranges: cython.pointer[uint64_t]
-    range_count: cython.size_t
-
-    # The segment that is running, and what it started from.
-    segment: cython.pointer[Segment]
-    first_sp: uint64_t
-    first_bp: uint64_t
-    next_move: cython.int
-    cursor: cython.int
-    foreseen: cython.int  # the instruction that makes the next stack store, or -1
-    is_repeat: cython.bint
-    hooked_pc: uint64_t
-    echo: uint64_t
-    echo_end: uint64_t
-
-    steps = cython.declare(uint64_t, visibility="readonly")
-    limit = cython.declare(uint64_t, visibility="public")
-    largest_payload = cython.declare(uint32_t, visibility="readonly")
-    deadline: uint64_t
-    cause: cython.int
-    number = cython.declare(cython.int, visibility="readonly")
-
-    elsewhere: Segment
-    plans: cython.pointer[Segment][65536]
+class Hooks(Journal):
+    """One run's state. `host` answers the questions that need Python."""
 
     def __init__(self, host, planner, detail, word, capacity, payload_capacity, pointers):
-        self.host, self.planner, self.owned = host, planner, []
-        self.largest_payload, self.foreseen = payload_capacity, -1
-        self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
+        super().__init__(host, detail, capacity, payload_capacity)
+        self.planner, self.foreseen = planner, -1
         log = cython.address(self.calls.log)
-        log.host = cython.cast(cython.p_void, host)
-        log.detail, log.capacity, log.payload_capacity = detail, capacity, payload_capacity
         log.machine.word, log.machine.mask = word, (1 << 8 * word) - 1
         log.machine.registers = cython.cast(cython.pointer[uint64_t], _at(pointers.registers))
         log.machine.xmm = cython.cast(cython.pointer[uint64_t], _at(pointers.xmm))
@@ -75,6 +35,7 @@ class Hooks:
         self.eip = cython.cast(cython.pointer[uint64_t], _at(pointers.eip))
         self.cc_op = cython.cast(cython.pointer[uint32_t], _at(pointers.cc_op))
         self.engine, self.pc_is_known = _at(pointers.engine), _at(pointers.pc_is_known)
+        self.omits_checks = _at(pointers.omits_checks)
         self.start = cython.cast(m.Start, _at(pointers.start))
         self.halt = cython.cast(m.Halt, _at(pointers.halt))
         self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
@@ -87,10 +48,6 @@ class Hooks:
         for bucket in range(65536):
             while self.plans[bucket]:
                 _drop(cython.address(self.plans[bucket]))
-        while self.calls.free:
-            frame: cython.pointer[Frame] = self.calls.free
-            self.calls.free = frame.parent
-            free(frame)
 
     def callbacks(self):
         return {
@@ -116,6 +73,7 @@ class Hooks:
         status: cython.int
         with cython.nogil:
             status = self.start(self.engine, self.eip[0], 0, 0, 0)
+        self.omits_checks[0] = False
         if self.cause == m.NOT_STOPPED:
             self.cause, self.number = m.ENGINE_ERROR, status
         if self.cause == m.PAGE_FAULT and self.number == m.FETCH:
@@ -164,23 +122,6 @@ class Hooks:
         frames.find_stack(cython.address(self.calls), self._register(m.RSP))
         frames.report_sp(cython.address(self.calls), self._register(m.RSP))
 
-    def chain(self):
-        return cython.cast(uintptr_t, self.calls.top), self.calls.sp
-
-    def select(self, thread: uint32_t, top: uintptr_t, sp: uint64_t):
-        self.calls.log.thread = thread
-        if top:
-            frames.find_stack(cython.address(self.calls), sp)
-        frames.resume(cython.address(self.calls), cython.cast(cython.pointer[Frame], top), sp)
-
-    def leave_all(self, via: uint8_t):
-        while self.calls.top:
-            frames.leave(cython.address(self.calls), via)
-
-    def note(self, kind: uint8_t, flag: uint8_t, addr: uint64_t, value: uint64_t, data: bytes):
-        emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
-        attach(cython.address(self.calls.log), data, len(data))
-
     def write(self, address: uint64_t, data: bytes, by: uint8_t):
         source: Bytes = data
         offset: cython.Py_ssize_t
@@ -192,60 +133,14 @@ class Hooks:
             memcpy(cython.address(value), source + offset, size)
             self._log_write(address + offset, size, value, by)
 
-    def flush(self):
-        flush(cython.address(self.calls.log))
-
-    # Structures that the host keeps by their addresses
-
-    def new_function(self, index: uint64_t, user: cython.bint, thunk: cython.bint):
-        function = cython.cast(cython.pointer[m.Function], self._own(cython.sizeof(m.Function)))
-        function.index, function.user, function.thunk = index, user, thunk
-        return cython.cast(uintptr_t, function)
-
-    def reach(self, function: uintptr_t):
-        return cython.cast(cython.pointer[m.Function], function).reach
-
-    def new_stack(self, grows: cython.bint):
-        stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
-        stack.grows = grows
-        return cython.cast(uintptr_t, stack)
-
-    def place_stack(self, stack: uintptr_t, start: uint64_t, end: uint64_t):
-        placed = cython.cast(cython.pointer[Stack], stack)
-        placed.start, placed.end = start, end
-
-    def take_suspended(self, stack: uintptr_t):
-        source = cython.cast(cython.pointer[Stack], stack)
-        top, source.suspended = cython.cast(uintptr_t, source.suspended), cython.NULL
-        return source.thread if top else self.calls.log.thread, top, source.sp
-
-    def host_frame(self, start: uint64_t, end: uint64_t):
-        frame: cython.pointer[Frame] = self.calls.top
-        while frame and not frame.low <= start < end <= frame.cfa:
-            frame = frame.parent
-        if not frame:
-            return 0
-        frame.hosts_stack = self.calls.nested_stacks = True
-        return frame.id
-
     def set_ranges(self, address: uintptr_t, count: cython.size_t):
         self.ranges, self.range_count = cython.cast(cython.pointer[uint64_t], address), count
 
-    @cython.cfunc
-    def _own(self, size: cython.size_t) -> Bytes:
-        storage = bytearray(size)
-        self.owned.append(storage)
-        return storage
-
     # Blocks and segments
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _block(self, address: uint64_t, size: uint32_t) -> cython.void:
+    def _block(self, address, size):
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
-        if cython.unlikely(not _is_plan_of(plan, address, size) or plan.code or self.hooked_pc):
+        if cython.unlikely(not _is_plan_of(plan, address, size) or plan.cold or self.hooked_pc):
             self._look_up(address, size)
         elif self._only_jumps_to(plan):
             # Most blocks do no more, and this path has no call to save registers for.
@@ -254,11 +149,7 @@ class Hooks:
         else:
             self._advance(plan)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _only_jumps_to(self, target: cython.pointer[Segment]) -> cython.bint:
+    def _only_jumps_to(self, target):
         segment: cython.pointer[Segment] = self.segment
         if not segment or segment.move_count or self._register(m.RSP) != self.first_sp:
             return False
@@ -266,26 +157,15 @@ class Hooks:
             return False
         return self._is_routine(target, self.steps + segment.count)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _is_routine(self, segment: cython.pointer[Segment], steps: uint64_t) -> cython.bint:
+    def _is_routine(self, segment, steps):
         """Whether `_begin` is all that it takes to start a segment."""
         return steps < self.calls.log.alarm and not segment.unusual and not self.calls.stack.grows
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _count(self, segment: cython.pointer[Segment]) -> cython.void:
+    def _count(self, segment):
         self.steps += segment.count
         self.calls.log.step, self.calls.log.pc = self.steps, segment.last
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _look_up(self, address: uint64_t, size: uint32_t) -> cython.void:
+    def _look_up(self, address, size):
         self.hooked_pc, self.pc_is_known[0] = 0, False
         plan: cython.pointer[Segment] = self.plans[_bucket(address)]
         while plan and not _is_plan_of(plan, address, size):
@@ -294,14 +174,27 @@ class Hooks:
             plan = self._plan(address, size)
         elif plan.code and memcmp(plan.code, self.arena + (address & self.arena_mask), size):
             self._stop(m.RETRANSLATE, size)
+        elif plan.cold and not plan.code:
+            self._warm(plan)
         if plan:
             self._advance(plan)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _instruction(self, address: uint64_t) -> cython.void:
+    def _warm(self, plan):
+        """Count a run of a block. Its stop must not hide a deadline, which would move a switch."""
+        # A block that was cut for its length could come out longer.
+        if plan.cold > 1 or plan.following or plan.ending == m.FALLS:
+            plan.cold -= 1
+        elif self.steps + m.MOST_INSTRUCTIONS < self.calls.log.alarm:
+            plan.cold = 0
+            self._stop(m.HOT, plan.block_size)
+            # Unicorn will also drop the blocks that run into this one.
+            address: uint64_t
+            for address in range(plan.address - _LONGEST_LEAD, plan.address):
+                lead: cython.pointer[Segment] = self.plans[_bucket(address)]
+                if lead and lead.address < plan.address < lead.end and not lead.cold:
+                    lead.cold = 1
+
+    def _instruction(self, address):
         if self.cause:
             return
         self.hooked_pc = address
@@ -311,10 +204,7 @@ class Hooks:
         if following and following.address == address:
             self._advance(following)
 
-    @cython.cfunc
-    @cython.with_gil
-    @cython.exceptval(check=False)
-    def _plan(self, address: uint64_t, size: uint32_t) -> cython.pointer[Segment]:
+    def _plan(self, address, size):
         code: Bytes = self.arena + (address & self.arena_mask)
         try:
             place, owner, writable = self.host.describe_block(address, size)
@@ -322,7 +212,7 @@ class Hooks:
             apart: cython.bint = user and self.calls.log.detail == m.DETAIL_STEPS
             first: cython.pointer[Segment] = self.planner.plan(address, code, size, user, apart)
             first.collision, self.plans[_bucket(address)] = self.plans[_bucket(address)], first
-            first.place, first.owner = place, owner
+            first.place, first.owner, first.cold = place, owner, self.hot_after
             first.unusual |= first.place & m.AT_MAKECONTEXT
             if writable:
                 first.code = cython.cast(Bytes, memcpy(malloc(size), code, size))
@@ -338,10 +228,7 @@ class Hooks:
             return cython.NULL
         return first
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _advance(self, segment: cython.pointer[Segment]) -> cython.void:
+    def _advance(self, segment):
         """Finish the running segment and start the next, unless the run must stop between them."""
         previous: cython.pointer[Segment] = self.segment
         sp: uint64_t = self._register(m.RSP)
@@ -351,11 +238,7 @@ class Hooks:
         else:
             self._begin_with_care(previous, segment, sp)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _arrive(self, target: cython.pointer[Segment], sp: uint64_t) -> cython.void:
+    def _arrive(self, target, sp):
         """Account for the running segment, which has run to its end and led to `target`."""
         segment: cython.pointer[Segment] = self.segment
         calls = cython.address(self.calls)
@@ -374,10 +257,7 @@ class Hooks:
         if cython.unlikely(sp != calls.sp):
             frames.report_sp(calls, sp)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _follow_sp(self, surprise: uint8_t, sp: uint64_t) -> cython.void:
+    def _follow_sp(self, surprise, sp):
         """The stack pointer went where no plan foresaw, or out of its stack."""
         calls = cython.address(self.calls)
         if surprise:
@@ -392,11 +272,7 @@ class Hooks:
                 self._grow(sp, sp)
             frames.find_stack(calls, sp)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _begin(self, segment: cython.pointer[Segment], sp: uint64_t) -> cython.void:
+    def _begin(self, segment, sp):
         bp: uint64_t = self._register(m.RBP)
         self.segment, self.next_move, self.cursor = segment, 0, 0
         self.first_sp, self.first_bp = sp, bp
@@ -407,14 +283,9 @@ class Hooks:
         if self.calls.log.detail == m.DETAIL_WRITES:
             self._foresee(0)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _begin_with_care(
-        self, previous: cython.pointer[Segment], segment: cython.pointer[Segment], sp: uint64_t
-    ) -> cython.void:
+    def _begin_with_care(self, previous, segment, sp):
         log = cython.address(self.calls.log)
-        self.segment = cython.NULL
+        self.segment, self.omits_checks[0] = cython.NULL, False
         if previous:
             if previous.ending == m.REPEATS and previous.last == segment.address:
                 # Unicorn makes a block of each turn of a `rep`, which is one instruction.
@@ -451,11 +322,7 @@ class Hooks:
         elif segment.special:
             self._stop(m.SPECIAL, 0)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _settle_all(self, segment: cython.pointer[Segment]) -> cython.void:
+    def _settle_all(self, segment):
         """Where no move is an event, only the lowest and the last one matter."""
         top: cython.pointer[Frame] = self.calls.top
         if self.calls.log.detail != m.DETAIL_FRAMES or (
@@ -465,21 +332,13 @@ class Hooks:
             return
         if segment.lowest != m.LARGEST_MOVE:
             self._note_depth(self.first_sp + segment.lowest, True)
-        self.calls.sp = self._after(segment.moves + segment.move_count - 1)
+        self.calls.sp = self._after(cython.address(segment.last_move))
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _after(self, move: cython.pointer[Move]) -> uint64_t:
+    def _after(self, move):
         base: uint64_t = self.first_sp if move.base == m.RSP else self.first_bp
         return (base + move.delta) & self.calls.log.machine.mask
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _settle(self, end: cython.int) -> cython.void:
+    def _settle(self, end):
         """Record the planned moves of the stack pointer that come before instruction `end`."""
         segment: cython.pointer[Segment] = self.segment
         while self.next_move < segment.move_count and segment.moves[self.next_move].index < end:
@@ -493,11 +352,7 @@ class Hooks:
                 self._stand_at(move.index)
                 frames.report_sp(cython.address(self.calls), sp)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _note_depth(self, sp: uint64_t, is_relative: cython.bint) -> cython.void:
+    def _note_depth(self, sp, is_relative):
         """A frame may overflow its stack, but a move to another stack is not growth."""
         top: cython.pointer[Frame] = self.calls.top
         if sp >= top.low or top.state not in (m.RUNNING, m.RESOLVING):
@@ -505,28 +360,18 @@ class Hooks:
         if sp >= top.stack.start or (is_relative and self.first_sp >= top.stack.start):
             top.low = sp
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _note_reach(self, address: uint64_t) -> cython.void:
+    def _note_reach(self, address):
         top: cython.pointer[Frame] = self.calls.top
         if top.stack.start <= address < top.cfa and top.cfa - address > top.function.reach:
             top.function.reach = top.cfa - address
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _grow(self, lowest: uint64_t, highest: uint64_t) -> cython.void:
+    def _grow(self, lowest, highest):
         """Keep a stack of unknown range around the stack pointer, its red zone and a push."""
         stack: cython.pointer[Stack] = self.calls.stack
         if lowest - 136 < stack.start or highest > stack.end:
             ask(cython.address(self.calls.log), b"on_stack_outgrown", lowest - 136, highest)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _misaligned(self, segment: cython.pointer[Segment]) -> cython.int:
+    def _misaligned(self, segment):
         """The first instruction whose 16-byte operand is not aligned, or -1."""
         number: cython.int
         for number in range(segment.alignment_count):
@@ -540,8 +385,7 @@ class Hooks:
                 return check.index
         return -1
 
-    @cython.cfunc
-    def _elsewhere(self, place: uint8_t, owner: uint64_t) -> cython.pointer[Segment]:
+    def _elsewhere(self, place, owner):
         """A stand-in for the code at the PC, which has not run."""
         memset(cython.address(self.elsewhere), 0, cython.sizeof(Segment))
         self.elsewhere.address = self.eip[0] & self.calls.log.machine.mask
@@ -550,11 +394,7 @@ class Hooks:
 
     # Stack accesses
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _store(self, offset: uint64_t, size: cython.int, value: uint64_t) -> cython.void:
+    def _store(self, offset, size, value):
         self._mend_flags()
         if size == 1 and self.echo == offset and offset < self.echo_end:
             self.echo += 1
@@ -575,11 +415,7 @@ class Hooks:
             is_over: cython.bint = instruction.stores > m.ANY_STORES and size > 1
             self._foresee(index + 1 if is_over else self.segment.count)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _foresee(self, first: cython.uint) -> cython.void:
+    def _foresee(self, first):
         """Spare Unicorn its search for the PC, if the first store from here on is sure to trap."""
         instructions: cython.pointer[Instruction] = self.segment.instructions
         self.foreseen = -1
@@ -592,13 +428,7 @@ class Hooks:
                 self.foreseen = instructions[first].next_store
         self.pc_is_known[0] = self.foreseen >= 0
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _log_write(
-        self, address: uint64_t, size: cython.int, value: uint64_t, by: uint8_t
-    ) -> cython.void:
+    def _log_write(self, address, size, value, by):
         """Log the part of a store that is in a stack, before memory changes."""
         stack: cython.pointer[Stack] = self.calls.stack
         if not (stack.start <= address and address + size <= stack.end):
@@ -611,11 +441,7 @@ class Hooks:
             old: uint64_t = self._peek(address, size)
             emit(cython.address(self.calls.log), m.WRITE, by, size, address, value, old)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _load(self, offset: uint64_t, size: cython.int) -> cython.void:
+    def _load(self, offset, size):
         self._mend_flags()
         address: uint64_t = self._address(offset)
         if not self.segment.place & m.IN_USER_CODE and address < self.calls.top.user_floor:
@@ -626,11 +452,7 @@ class Hooks:
             value: uint64_t = self._peek(address, size)
             emit(cython.address(self.calls.log), m.READ, 0, size, address, value, 0)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _reach_instruction(self) -> cython.int:
+    def _reach_instruction(self):
         """Bring the log up to the instruction that is accessing memory."""
         index: cython.int = self.foreseen if self.foreseen >= 0 else self._index_of(self.eip[0])
         if self.next_move < self.segment.move_count:
@@ -638,10 +460,7 @@ class Hooks:
         self._stand_at(index)
         return index
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _is_stack(self, address: uint64_t) -> cython.bint:
+    def _is_stack(self, address):
         """Of the starts and ends in `ranges`, an odd number lie at or below a stack byte."""
         low: cython.size_t = 0
         high: cython.size_t = self.range_count
@@ -653,12 +472,7 @@ class Hooks:
                 high = middle
         return low & 1
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _page(
-        self, page: uint64_t, access: cython.int, entry: cython.pointer[m.TlbEntry]
-    ) -> cython.bint:
+    def _page(self, page, access, entry):
         """Translate a page. Only a fetch gets the right to execute: it slows every store."""
         self._mend_flags()
         offset: uint64_t = page & self.arena_mask
@@ -686,29 +500,18 @@ class Hooks:
 
     # Small things
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _mend_flags(self) -> cython.void:
+    def _mend_flags(self):
         """A code hook computes the flags; finding the PC then marks them as still to compute."""
         if self.hooked_pc == self.eip[0] and self.hooked_pc:
             self.cc_op[0] = m.FLAGS_ARE_COMPUTED
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _stop(self, cause: cython.int, number: cython.int) -> cython.void:
+    def _stop(self, cause, number):
         if not self.cause:
             self.cause, self.number, self.pc_is_known[0] = cause, number, False
             self.calls.log.alarm = 0
             self.halt(self.engine)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _index_of(self, pc: uint64_t) -> cython.int:
+    def _index_of(self, pc):
         segment: cython.pointer[Segment] = self.segment
         offset: uint64_t = pc - segment.address
         index: cython.uint = self.cursor
@@ -717,33 +520,17 @@ class Hooks:
         self.cursor = index
         return index
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _stand_at(self, index: cython.int) -> cython.void:
+    def _stand_at(self, index):
         self.calls.log.step = self.steps + index + 1
         self.calls.log.pc = self.segment.address + self.segment.instructions[index].offset
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _register(self, number: cython.int) -> uint64_t:
+    def _register(self, number):
         return self.calls.log.machine.registers[number] & self.calls.log.machine.mask
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _address(self, offset: uint64_t) -> uint64_t:
+    def _address(self, offset):
         return cython.cast(uint64_t, self.page_tags[offset >> 12]) << self.arena_bits | offset
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _peek(self, address: uint64_t, size: cython.int) -> uint64_t:
+    def _peek(self, address, size):
         value: uint64_t = 0
         memcpy(cython.address(value), self.arena + (address & self.arena_mask), 8)
         return value & _low_bytes(size)

@@ -52,7 +52,7 @@ cdef enum:
 # Why the engine stopped. This mirrors engine.Halt.
 cdef enum:
     NOT_STOPPED, DEADLINE, LIMIT, SYSCALL, INTERRUPT, PAGE_FAULT, SPECIAL, NEEDS_HOOKS, RETRANSLATE
-    FAILED, ENGINE_ERROR
+    FAILED, ENGINE_ERROR, HOT
 
 # A page's flags, from linux/memory.py. Unicorn's permissions have the same first three.
 cdef enum:
@@ -121,6 +121,7 @@ cdef struct Segment:
     uint64_t end
     uint32_t count
     uint32_t block_size
+    uint32_t cold        # the runs until its block is hot; one with `code` never is
     uint8_t ending
     uint8_t surprise
     uint8_t place
@@ -134,6 +135,7 @@ cdef struct Segment:
     int32_t lowest       # the range of its moves from the first rsp
     int32_t highest
     int32_t lowest_bp    # its lowest move from the first rbp
+    Move last_move
     Move *moves
     Instruction *instructions
     Alignment *alignments

@@ -314,7 +314,8 @@ class Planner:
         if value.source == m.NO_REGISTER:
             self.draft.surprise = m.ADJUSTS if source == m.RSP else m.LOADS
             return
-        self.moves[self.draft.move_count] = Move(value.delta, self.draft.count, value.source, False)
+        self.draft.last_move = Move(value.delta, self.draft.count, value.source, False)
+        self.moves[self.draft.move_count] = self.draft.last_move
         self.draft.move_count += 1
         if value.source == m.RSP:
             self.draft.lowest = min(self.draft.lowest, value.delta)

@@ -24,8 +24,8 @@ class Buffer:
 
     def __init__(self, will_fill: bool) -> None:
         sizes = {name: ROWS * struct.calcsize(form) for name, form in COLUMN_FORMATS.items()}
-        sizes["payloads"] = 2 * PAYLOAD_BYTES
-        starts = list(accumulate((size + _SKEW for size in sizes.values()), initial=0))
+        sizes |= {"offsets": 4 * (ROWS + 1), "payloads": 2 * PAYLOAD_BYTES}
+        starts = list(accumulate((size + -size % 64 + _SKEW for size in sizes.values()), initial=0))
         memory = mmap.mmap(-1, starts[-1], flags=mmap.MAP_PRIVATE)
         if will_fill:
             with suppress(OSError):

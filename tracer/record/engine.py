@@ -25,8 +25,9 @@ _UNSEEN_STORES = ("push", "lcall", "enter", "maskmov", "xchg", "int", "sys")
 """What may store elsewhere than at its first operand, or hands over to a hook that needs the PC."""
 _UNMAPPABLE = 0x2A5
 _ENGINE_HEAD = 2048
-_SKIP_SYNC_PC = 0x3A32
-"""The offset of `skip_sync_pc_on_exit` in Unicorn 2.1.4's engine."""
+# The offsets of two flags in Unicorn 2.1.4's engine (include/uc_priv.h).
+_NO_EXIT_REQUEST = 0x7F2
+_SKIP_SYNC_PC_ON_EXIT = 0x3A32
 
 
 class Halt(IntEnum):
@@ -42,6 +43,7 @@ class Halt(IntEnum):
     RETRANSLATE = 8
     FAILED = 9
     ENGINE_ERROR = 10
+    HOT = 11
 
 
 class Pointers(NamedTuple):
@@ -55,6 +57,8 @@ class Pointers(NamedTuple):
     cc_op: int
     pc_is_known: int
     """While this flag is set, Unicorn does not search for the PC of each hooked access."""
+    omits_checks: int
+    """See `Engine.streamline`."""
     xmm: int
     x87: int
     x87_top: int
@@ -75,7 +79,8 @@ def pointers(cpu: Cpu, columns: int) -> Pointers:
         registers=state + CpuState.regs.offset,
         eip=state + CpuState.eip.offset,
         cc_op=state + CpuState.cc_op.offset,
-        pc_is_known=cpu.handle + _SKIP_SYNC_PC,
+        pc_is_known=cpu.handle + _SKIP_SYNC_PC_ON_EXIT,
+        omits_checks=cpu.handle + _NO_EXIT_REQUEST,
         xmm=state + CpuState.xmm.offset,
         x87=state + CpuState.fpregs.offset,
         x87_top=state + CpuState.fpstt.offset,
@@ -130,6 +135,15 @@ class Engine:
         self._add(uc.UC_HOOK_CODE, "code")
         self._hooks_everywhere = True
         self._cpu.engine.ctl_flush_tb()
+
+    def streamline(self, start: int, end: int) -> None:
+        """Translate the block at the PC anew, without the look for a halt after each access.
+
+        A code hook needs that look, so the block hook clears the flag again at once.
+        """
+        if not self._hooks_everywhere and not any(start <= at < end for at in self._code_hooks):
+            self.drop_code(start, start + 1)
+            ctypes.c_bool.from_address(self._cpu.handle + _NO_EXIT_REQUEST).value = True
 
     def drop_code(self, start: int, end: int) -> None:
         """Discard the translations of a range that starts in executable memory."""

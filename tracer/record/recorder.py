@@ -23,6 +23,8 @@ from tracer.record.recording import Catalog, Function, Recording, is_thunk
 from tracer.record.stacks import Stacks
 
 DEFAULT_MAX_STEPS = 2_000_000_000
+HOT_AFTER = 10_000
+"""The runs of a block after which a quicker translation pays for itself."""
 
 _SLICE = 1 << 20
 """Steps between two looks at the progress line and at Ctrl-C."""
@@ -72,7 +74,7 @@ class Recorder:
             buffers.PAYLOAD_BYTES,
             pointers(cpu, self._buffers[0].table),
         )
-        self._hooks.limit = settings.max_steps
+        self._hooks.limit, self._hooks.hot_after = settings.max_steps, HOT_AFTER
         self._engine = Engine(cpu, self._hooks.callbacks(), settings.detail)
         self._directory = Directory(cpu.memory, settings.user, settings.not_user)
         self._stacks = Stacks(cpu.memory, self._hooks)
@@ -253,6 +255,8 @@ class Recorder:
                 self._engine.add_hooks()
             case Halt.RETRANSLATE:
                 self._drop_code(pc, pc + number)
+            case Halt.HOT:
+                self._engine.streamline(pc, pc + number)
             case Halt.LIMIT:
                 raise _endless(f"{self._hooks.limit:,} steps")
             case Halt.ENGINE_ERROR if number == UC_ERR_INSN_INVALID:

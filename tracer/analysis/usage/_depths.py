@@ -204,6 +204,19 @@ class Depths:
             self.known += 1
 
 
+def path_of(link: tuple | None, below, describe):
+    path, last, frame = [], None, None
+    while link:
+        function, cfa, link = link
+        # A recursion repeats one frame many times.
+        if (function, cfa - below) != last:
+            last = function, cfa - below
+            frame = describe(*last)
+        path.append(frame)
+        below = cfa
+    return tuple(reversed(path))
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil

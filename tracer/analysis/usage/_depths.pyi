@@ -1,8 +1,10 @@
-from collections.abc import Sequence
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias, TypeVar
 
 from tracer.record.events import Batch
 from tracer.record.recording import Function
+
+T = TypeVar("T")
 
 Link: TypeAlias = tuple[int, int, Link] | None
 """A frame's function and CFA, and its caller's link; None above the outermost user frame."""
@@ -22,3 +24,6 @@ class Depths:
     def feed(self, batch: Batch) -> None: ...
     def tally(self, function: int) -> tuple[int, int]:
         """How many calls a function had, and the size of the largest."""
+
+def path_of(link: Link, below: int, describe: Callable[[int, int], T]) -> tuple[T, ...]:
+    """Each frame by its function and its bytes, outermost first. The last reaches to `below`."""

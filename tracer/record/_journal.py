@@ -1,0 +1,83 @@
+# cython: boundscheck=False, wraparound=False
+"""The event log, the frames and the stacks, as Python works on them. See _journal.pyi."""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdlib import free
+from cython.cimports.tracer.record import _frames as frames
+from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.record._log import attach, emit, flush
+from cython.cimports.tracer.record._model import Frame, Stack
+
+
+class Journal:
+    def __init__(self, host, detail, capacity, payload_capacity):
+        self.host, self.owned, self.largest_payload = host, [], payload_capacity
+        self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
+        log = cython.address(self.calls.log)
+        log.host = cython.cast(cython.p_void, host)
+        log.detail, log.capacity, log.payload_capacity = detail, capacity, payload_capacity
+
+    def __dealloc__(self):
+        while self.calls.free:
+            frame: cython.pointer[Frame] = self.calls.free
+            self.calls.free = frame.parent
+            free(frame)
+
+    def chain(self):
+        return cython.cast(uintptr_t, self.calls.top), self.calls.sp
+
+    def select(self, thread: uint32_t, top: uintptr_t, sp: uint64_t):
+        self.calls.log.thread = thread
+        if top:
+            frames.find_stack(cython.address(self.calls), sp)
+        frames.resume(cython.address(self.calls), cython.cast(cython.pointer[Frame], top), sp)
+
+    def leave_all(self, via: uint8_t):
+        while self.calls.top:
+            frames.leave(cython.address(self.calls), via)
+
+    def note(self, kind: uint8_t, flag: uint8_t, addr: uint64_t, value: uint64_t, data: bytes):
+        emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
+        attach(cython.address(self.calls.log), data, len(data))
+
+    def flush(self):
+        flush(cython.address(self.calls.log))
+
+    # Structures that the host keeps by their addresses
+
+    def new_function(self, index: uint64_t, user: cython.bint, thunk: cython.bint):
+        function = cython.cast(cython.pointer[m.Function], self._own(cython.sizeof(m.Function)))
+        function.index, function.user, function.thunk = index, user, thunk
+        return cython.cast(uintptr_t, function)
+
+    def reach(self, function: uintptr_t):
+        return cython.cast(cython.pointer[m.Function], function).reach
+
+    def new_stack(self, grows: cython.bint):
+        stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
+        stack.grows = grows
+        return cython.cast(uintptr_t, stack)
+
+    def place_stack(self, stack: uintptr_t, start: uint64_t, end: uint64_t):
+        placed = cython.cast(cython.pointer[Stack], stack)
+        placed.start, placed.end = start, end
+
+    def take_suspended(self, stack: uintptr_t):
+        source = cython.cast(cython.pointer[Stack], stack)
+        top, source.suspended = cython.cast(uintptr_t, source.suspended), cython.NULL
+        return source.thread if top else self.calls.log.thread, top, source.sp
+
+    def host_frame(self, start: uint64_t, end: uint64_t):
+        frame: cython.pointer[Frame] = self.calls.top
+        while frame and not frame.low <= start < end <= frame.cfa:
+            frame = frame.parent
+        if not frame:
+            return 0
+        frame.hosts_stack = self.calls.nested_stacks = True
+        return frame.id
+
+    def _own(self, size):
+        storage = bytearray(size)
+        self.owned.append(storage)
+        return storage
