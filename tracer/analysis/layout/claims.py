@@ -54,6 +54,11 @@ class Claim:
     def end(self) -> int:
         return self.offset + self.size
 
+    @property
+    def is_prologues(self) -> bool:
+        """Whether the call or the prologue fills it, if only to reserve a word."""
+        return self.rank == Rank.LINKAGE or self.role == "padding"
+
     def holds(self, pc: int) -> bool:
         """Whether the variable is in scope, and here, at a link-time address."""
         return covers(self.ranges, pc) and self.variable is not None and self.variable.in_scope(pc)

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tracer.analysis.abi.model import Signature
-from tracer.analysis.layout.resting import is_probe
+from tracer.analysis.layout.resting import PROBED_PAGE, is_probe
 from tracer.analysis.layout.sites import Act, Motion, Site, Survey
 from tracer.analysis.layout.walk import Walk
 from tracer.binary.dwarf.functions import Subprogram
 from tracer.record.recording import Function, is_thunk
 from tracer.trace.program import Program
-
-_PAGE = 4096
 
 
 def described(program: Program, function: Function) -> Subprogram | None:
@@ -52,7 +50,7 @@ class Facts:
     @cached_property
     def probes(self) -> set[int]:
         """The stores by which -fstack-clash-protection touches each page as it is reserved."""
-        pages = (site for site in self.acts(Act.MOVE) if site.high - site.low == _PAGE)
+        pages = (site for site in self.acts(Act.MOVE) if site.high - site.low == PROBED_PAGE)
         moves = filter(None, (self.program.instruction_at(site.pc) for site in pages))
         stores = filter(None, (self.program.instruction_at(move.end) for move in moves))
         return {store.address for store in stores if is_probe(store)}

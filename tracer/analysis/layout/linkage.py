@@ -35,7 +35,7 @@ def resting_sp(facts: Facts, linkage: list[Claim]) -> int:
     stated = stated_resting_sp(facts.program, facts.function)
     if stated is not None and stated >= -facts.tally.largest.size:
         return stated
-    saves = {c.offset for c in linkage if c.rank == Rank.LINKAGE}
+    saves = {c.offset for c in linkage if c.is_prologues}
     resting, reserved = -facts.arch.word, False
     sites = [*facts.acts(Act.PUSH, Act.MOVE, Act.STORE), *facts.calls]
     for site in sorted(sites, key=lambda site: site.order):
@@ -98,8 +98,8 @@ def _prologue_claim(facts: Facts, access: Access) -> Iterator[Claim]:
         note = f"saved {access.register}, the CFA"
         yield Claim(*where, "saved_register", access.register, note=note)
     elif origin == Origin("entry", "rax") or (origin == Origin("entry", "eax") and _idle(facts)):
-        # One byte of code reserves a word.
-        yield Claim(*where, "padding")
+        # One byte of code reserves a word, which a local may then use.
+        yield Claim(Rank.RESERVED, access.offset, access.size, "padding")
 
 
 def _precedes_body(facts: Facts, access: Access) -> bool:

@@ -19,11 +19,7 @@ class Plan:
         linkage = linkage_claims(facts)
         self._resting = resting_sp(facts, linkage)
         known = [*linkage, *variable_claims(facts, self._resting)]
-        self._claims = [
-            # A word that a push reserved is padding only where nothing else uses it.
-            replace(claim, rank=Rank.RESERVED) if claim.role == "padding" else claim
-            for claim in (*known, *WriteClaims(facts, known, self._resting))
-        ]
+        self._claims = [*known, *WriteClaims(facts, known, self._resting)]
 
     def shape(self, cfa: int | None) -> Shape:
         """That of the largest call, had it been made with this CFA."""

@@ -10,6 +10,7 @@ from tracer.binary.dwarf.locations import EVERYWHERE
 from tracer.record.recording import Function
 from tracer.trace.program import Program
 
+PROBED_PAGE = 4096
 _ZERO = "immediate", 0
 
 
@@ -39,7 +40,7 @@ def _is_passing(program: Program, pc: int) -> bool:
     if follows_call_to_itself(program, pc):
         return True
     instruction = program.instruction_at(pc)
-    reserved_a_page = program.read(pc - 4, 4) == (4096).to_bytes(4, "little")
+    reserved_a_page = program.read(pc - 4, 4) == PROBED_PAGE.to_bytes(4, "little")
     return reserved_a_page and instruction is not None and is_probe(instruction)
 
 

@@ -25,7 +25,7 @@ class WriteClaims:
 
     def __init__(self, facts: Facts, known: Sequence[Claim], resting: int) -> None:
         self._facts, self._resting = facts, resting
-        self._linkage = {claim.offset for claim in known if claim.rank == Rank.LINKAGE}
+        self._linkage = {claim.offset for claim in known if claim.is_prologues}
         self._extents = merged([(c.offset, c.end) for c in known if c.rank == Rank.VARIABLE])
         self._writes = facts.acts(Act.PUSH, Act.STORE)
         self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
