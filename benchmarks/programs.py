@@ -34,6 +34,8 @@ WORKLOADS = (
     *(Workload("recursion", 32, 6), Workload("recursion", 64, 7)),
     *(Workload("arrays", 32, 16), Workload("arrays", 64, 17)),
     *(Workload("heap", 32, 24, "-O2"), Workload("heap", 64, 47, "-O2")),
+    # For five million writes at 64 bits, Lackey would log 11 GB.
+    *(Workload("tree", 32, 85, "-O2"), Workload("tree", 64, 100, "-O2")),
     *(Workload("libc", 32, 8), Workload("libc", 64, 14)),
     *(Workload("syscalls", 32, 48), Workload("syscalls", 64, 65)),
     *(Workload("threads", 32, 14), Workload("threads", 64, 19)),

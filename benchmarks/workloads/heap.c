@@ -1,4 +1,4 @@
-/* A hash table of linked nodes. Built with -O2, it works in registers and on the heap. */
+/* A hash table of linked nodes. Built with -O2, it spends most of its time in malloc and free. */
 #include <stdio.h>
 #include <stdlib.h>
 
