@@ -36,8 +36,6 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     max_size: int = DEFAULT_MAX_SIZE
     """The run ends once its trace takes this many bytes."""
-    finds_sources: bool = True
-    """Whether to look for an ELF file's sources, which takes a tenth of a small run."""
 
     @property
     def is_stored(self) -> bool:
@@ -89,7 +87,8 @@ def fold(
     if request.is_stored:
         trace = _stored(request, purpose)
         return trace.feed(start(trace.program)), trace.recording
-    with _prepared(request, host) as (job, program):
+    # Looking for an ELF file's sources takes a tenth of a small run.
+    with _prepared(request, host, getattr(start, "shows_source", True)) as (job, program):
         analysis = start(program)
         recording = _record(job, program, host, analysis.feed, int, request.max_size)
     return analysis, unless_interrupted(recording)
@@ -115,7 +114,9 @@ def _stored(request: Request, purpose: str) -> Trace:
 
 
 @contextmanager
-def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
+def _prepared(
+    request: Request, host: Host, with_sources: bool = True
+) -> Iterator[tuple[Job, Program]]:
     def prepare(
         path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
     ) -> tuple[Job, Program]:
@@ -124,7 +125,7 @@ def _prepared(request: Request, host: Host) -> Iterator[tuple[Job, Program]]:
         if paths is None:
             from tracer.binary.sources import find_sources
 
-            paths = find_sources(image, path) if request.finds_sources else {}
+            paths = find_sources(image, path) if with_sources else {}
         header = Header(
             arch=image.arch,
             detail=request.settings.detail,

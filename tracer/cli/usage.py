@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from dataclasses import replace
 
 from tracer.analysis.cut_short import cut_short
 from tracer.analysis.usage.budget import Budget, judge
@@ -30,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     budgets = [Budget.parse(text) for text in arguments.budget]
     session = Session(arguments)
-    request = replace(session.request, finds_sources=False)
-    fold, recording = session.fold(Detail.FRAMES, UsageFold, request)
+    fold, recording = session.fold(Detail.FRAMES, UsageFold)
     usage, outcome = fold.finish(recording), recording.outcome
     verdicts = judge(usage, budgets)
     if outcome.reason != "exited":

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracer.analysis.usage._depths import Depths
+from tracer.analysis.usage._depths import Depths, path_of
 from tracer.binary.names import demangle
 from tracer.binary.usercode import UserCode
 from tracer.linux.world import Outcome
@@ -16,7 +16,7 @@ from tracer.trace.stack_ranges import StackRanges
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from tracer.analysis.usage._depths import DeepCall, Link
+    from tracer.analysis.usage._depths import DeepCall
 
 
 class PathFrame(NamedTuple):
@@ -95,6 +95,8 @@ class UsageFold(StackRanges):
     stay candidates for the peak: the one with the lowest CFA, and the one with the lowest sp.
     """
 
+    shows_source = False
+
     def __init__(self, program: Program) -> None:
         super().__init__()
         self._program = program
@@ -155,22 +157,13 @@ class UsageFold(StackRanges):
         depth, size, frame, entered, left, link = call
         assert link is not None
         cfa = link[1]
-        path = self._path(link, cfa + depth - peak)
+        path = path_of(link, cfa + depth - peak, self._path_frame)
         process_peak = max(
             max(by_cfa + reaches[function], by_sp)
             for function, (by_cfa, by_sp) in self._process[thread].items()
         )
         return Peak(thread, peak, process_peak, path, frame, cfa, cfa - size, entered, left)
 
-    def _path(self, link: "Link", below: int) -> tuple[PathFrame, ...]:
-        @cache  # A recursion repeats a few frames many times.
-        def frame(index: int, share: int) -> PathFrame:
-            function = self._program.functions[index]
-            return PathFrame(function.name, function.user, share)
-
-        path = []
-        while link:
-            index, cfa, link = link
-            path.append(frame(index, cfa - below))
-            below = cfa
-        return tuple(reversed(path))
+    def _path_frame(self, index: int, share: int) -> PathFrame:
+        function = self._program.functions[index]
+        return PathFrame(function.name, function.user, share)
