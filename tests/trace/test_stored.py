@@ -22,6 +22,11 @@ def test_both_files_of_a_format_open_whole(version):
     assert "int total" in str(tracer.frames(trace))
 
 
+def test_packed_registers_open_whole():
+    packed, plain = (tracer.load(STORED / name) for name in ("1-packed.parquet", "1.parquet"))
+    assert packed.table() == plain.table()
+
+
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_damaged_traces():
     endings = {ending for seed in range(40) for ending in check_trace_mutant(seed)}

@@ -5,12 +5,12 @@ Most values are copies of another register or of a nearby write. Parquet compres
 by itself, so it would pay for them again.
 """
 
+from dataclasses import replace
+
 import cython
 from cython.cimports.libc.stdint import int8_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.record import _model as m
-
-from dataclasses import replace
 
 from tracer.trace.metadata import DamagedTrace
 
@@ -108,7 +108,7 @@ class Packing:
     @cython.exceptval(check=False)
     def _unpack(self, cell: Bytes, size: uint32_t, out: Bytes) -> Bytes:
         """NULL for a cell that `_pack` could not have made."""
-        mask: uint64_t = _number(cell, _MASK_BYTES) if size > _MASK_BYTES else 0
+        mask: uint64_t = _number(cell, _MASK_BYTES) if size >= _MASK_BYTES else 0
         codes: Bytes = cell + _MASK_BYTES
         tail: Bytes = codes + m.count_bits(mask)
         if mask >> m.REGISTER_SLOTS or tail > cell + size:
