@@ -95,17 +95,17 @@ def _commands():
     layouts = json.loads(_run("frames run.parquet --json") or "{}").get("functions", [])
     for layout in layouts[-2:]:
         yield "stack run.parquet --at", layout["name"]
-        for name in [slot["name"] for slot in layout["slots"] if slot["name"]][:2]:
+        for name in [slot["name"] for slot in layout["slots"] if slot["type"]][:2]:
             yield "why run.parquet --of", f"{layout['name']}:{name}"
 
 
 def _run(command, *words):
-    """A command may refuse, but only for a cause that it names."""
     output, errors = (io.TextIOWrapper(io.BytesIO()) for _ in range(2))
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
-        main([*command.split(), *words])
+        status = main([*command.split(), *words])
     for stream in output, errors:
         stream.seek(0)
     said = errors.buffer.read().decode(errors="replace")
-    assert "internal error" not in said and "is damaged" not in said, f"{command} {words}: {said}"
+    # `run` passes on the program's own status, so only a message tells its refusals.
+    assert status not in (2, 125) or not said, f"{command} {words}: {said}"
     return output.buffer.read()

@@ -36,8 +36,7 @@ def rows_with(cells):
     pcs = st.integers(0, 3)
     return st.lists(
         st.tuples(st.sampled_from((Kind.ENTER, Kind.LEAVE, Kind.STEP)), pcs, values, cells)
-        | st.tuples(st.just(Kind.WRITE), pcs, values, st.just(b""))
-        | st.tuples(st.just(Kind.OUTPUT), pcs, values, st.binary(max_size=9)),
+        | st.tuples(st.sampled_from((Kind.WRITE, Kind.OUTPUT)), pcs, values, st.binary(max_size=9)),
         min_size=1,
     )
 

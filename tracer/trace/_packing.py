@@ -53,8 +53,9 @@ class Packing:
         pcs: cython.const[uint64_t][::1] = batch.pc
         payloads: cython.const[uint8_t][::1] = batch.payloads
         # Each word packs to between one byte and nine.
+        most_words: cython.size_t = (m.REGISTER_SLOTS + 1) * rows
         room: cython.size_t = offsets[rows] - offsets[0]
-        room = room + room // 8 if packs else 8 * room
+        room += room // 8 if packs else 7 * min(room, most_words)
         new_offsets, new_payloads = bytearray(4 * rows + 4), bytearray(room + 8)
         ends = cython.cast(cython.pointer[uint32_t], cython.cast(Bytes, new_offsets))
         start: Bytes = new_payloads
@@ -66,10 +67,10 @@ class Packing:
                 if size:
                     cell = cython.cast(Bytes, cython.address(payloads[offsets[row]]))
                     self.row, self.pc = row, pcs[row]
-                    if self.kinds[row] in (m.STACK, m.OUTPUT):
-                        out = cython.cast(Bytes, memcpy(out, cell, size)) + size
-                    else:
+                    if self.kinds[row] in (m.ENTER, m.LEAVE, m.STEP):
                         out = self._pack(cell, out) if packs else self._unpack(cell, size, out)
+                    else:
+                        out = cython.cast(Bytes, memcpy(out, cell, size)) + size
                     if not out:
                         break
                 ends[row + 1] = out - start
