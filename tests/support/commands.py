@@ -24,7 +24,8 @@ _FLAGS = (
     *("-fno-asynchronous-unwind-tables", "-fexceptions", "-finstrument-functions", "-gz"),
     *("-D_FORTIFY_SOURCE=2", "-ftrivial-auto-var-init=pattern", "-msse4.2", "-Wl,-z,now"),
 )
-_MOST_STEPS = "400000"
+_MOST_STEPS = 400_000
+_STEPS_TO_LOAD_CXX = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def check_commands(build):
         words = [build.compiler, "-w", build.source, *build.flags, *libraries, "-o", "program"]
         if subprocess.run(words, capture_output=True).returncode:
             return {"do not compile": 1}
-        _run("run program --detail steps -o run.parquet --max-steps", _MOST_STEPS)
+        most = _MOST_STEPS + _STEPS_TO_LOAD_CXX * len(libraries)
+        _run("run program --detail steps -o run.parquet --max-steps", str(most))
         _compare_details()
         commands = list(_commands())
         for command in commands:
@@ -89,7 +91,8 @@ def _commands():
     yield ("diff run.parquet --against run.parquet",)
     yield ("snapshot run.parquet --file snapshot --update",)
     yield ("snapshot run.parquet --file snapshot",)
-    yield ("view run.parquet -o page.html --to 200000",)
+    first = next(tracer.load("run.parquet").events("step")).step
+    yield "view run.parquet -o page.html --to", str(first + 100_000)
     for format in "perfetto", "speedscope", "tenet":
         yield "export run.parquet -o exported --to", format
     layouts = json.loads(_run("frames run.parquet --json") or "{}").get("functions", [])
