@@ -68,7 +68,7 @@ class Jobs:
                 partial(_uftrace, record, ["uftrace", "report"]),
                 partial(_uftrace, record),
                 partial(measure, [*MASSIF, program, *arguments]),
-                rounds=5,
+                rounds=11,
             )
             calls = f"{_count(Kind.ENTER)[0] / 1e6:.1f} M"
             for words, own in zip(commands, owns, strict=True):
