@@ -8,11 +8,12 @@ import cython
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.tracer.record import _frames as frames
+from cython.cimports.tracer.record import _events as events
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._journal import Journal
-from cython.cimports.tracer.record._log import ask, attach_registers, emit
+from cython.cimports.tracer.record._log import ask, attach_registers
 from cython.cimports.tracer.record._model import Alignment, Frame, Instruction, Move, Segment, Stack
+from cython.cimports.tracer.record._transfers import transfer
 
 Bytes = cython.typedef(cython.pointer[uint8_t])
 
@@ -22,8 +23,8 @@ _LONGEST_LEAD = cython.declare(uint64_t, 256)
 class Hooks(Journal):
     """One run's state. `host` answers the questions that need Python."""
 
-    def __init__(self, host, planner, detail, word, capacity, payload_capacity, pointers):
-        super().__init__(host, detail, capacity, payload_capacity)
+    def __init__(self, host, planner, detail, word, pointers):
+        super().__init__(host, detail)
         self.planner, self.foreseen = planner, -1
         log = cython.address(self.calls.log)
         log.machine.word, log.machine.mask = word, (1 << 8 * word) - 1
@@ -41,7 +42,7 @@ class Hooks(Journal):
         self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
         self.page_tags = cython.cast(cython.pointer[uint16_t], _at(pointers.page_tags))
         self.arena_bits, self.arena_mask = pointers.arena_bits, (1 << pointers.arena_bits) - 1
-        memcpy(cython.address(log.columns), _at(pointers.columns), cython.sizeof(m.Columns))
+        log.columns = cython.cast(cython.pointer[m.Columns], _at(pointers.columns))
 
     def __dealloc__(self):
         bucket: cython.int
@@ -69,7 +70,7 @@ class Hooks(Journal):
         longest: uint64_t = m.MOST_INSTRUCTIONS
         near_limit: uint64_t = self.limit - min(self.limit, longest)
         self.calls.log.alarm = 0 if self.calls.log.failed else min(deadline, near_limit)
-        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+        events.report_sp(cython.address(self.calls), self._register(m.RSP))
         status: cython.int
         with cython.nogil:
             status = self.start(self.engine, self.eip[0], 0, 0, 0)
@@ -94,7 +95,7 @@ class Hooks(Journal):
         self._settle(index)
         self._stand_at(index)
         self.steps, self.segment = self.calls.log.step, cython.NULL
-        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+        events.report_sp(cython.address(self.calls), self._register(m.RSP))
 
     def proceed(self):
         self.segment, self.is_repeat = cython.NULL, True
@@ -113,14 +114,14 @@ class Hooks(Journal):
 
     def enter(self, via: uint8_t, place: uint8_t, owner: uint64_t):
         sp: uint64_t = self._register(m.RSP)
-        frames.find_stack(cython.address(self.calls), sp)
-        frames.enter(cython.address(self.calls), self._elsewhere(place, owner), via, sp, 0)
+        events.find_stack(cython.address(self.calls), sp)
+        events.enter(cython.address(self.calls), self._elsewhere(place, owner), via, sp, 0)
 
     def return_from_handler(self):
         if self.calls.top:
             self.calls.top.state &= ~m.AWAITING_SIGRETURN
-        frames.find_stack(cython.address(self.calls), self._register(m.RSP))
-        frames.report_sp(cython.address(self.calls), self._register(m.RSP))
+        events.find_stack(cython.address(self.calls), self._register(m.RSP))
+        events.report_sp(cython.address(self.calls), self._register(m.RSP))
 
     def write(self, address: uint64_t, data: bytes, by: uint8_t):
         source: Bytes = data
@@ -244,8 +245,8 @@ class Hooks(Journal):
         calls = cython.address(self.calls)
         if cython.unlikely(not segment):
             if not calls.top and not target.place & m.NOWHERE:
-                frames.find_stack(calls, sp)
-                frames.enter(calls, target, m.VIA_START, sp, 0)
+                events.find_stack(calls, sp)
+                events.enter(calls, target, m.VIA_START, sp, 0)
             return
         if self.next_move < segment.move_count:
             self._settle_all(segment)
@@ -253,24 +254,25 @@ class Hooks(Journal):
         if cython.unlikely(segment.surprise or not calls.stack.start < sp <= calls.stack.end):
             self._follow_sp(segment.surprise, sp)
         if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):
-            frames.transfer(calls, segment, target, sp)
+            if not events.follow_plainly(calls, segment, target, sp):
+                transfer(calls, segment, target, sp)
         if cython.unlikely(sp != calls.sp):
-            frames.report_sp(calls, sp)
+            events.report_sp(calls, sp)
 
     def _follow_sp(self, surprise, sp):
         """The stack pointer went where no plan foresaw, or out of its stack."""
         calls = cython.address(self.calls)
         if surprise:
             self._note_depth(sp, surprise == m.ADJUSTS)
-            frames.report_sp(calls, sp)
+            events.report_sp(calls, sp)
         if surprise == m.LOADS:
             calls.loaded_sp = True
             if calls.nested_stacks:
-                frames.find_stack(calls, sp)
+                events.find_stack(calls, sp)
         if not calls.stack.start < sp <= calls.stack.end:
             if calls.stack.grows and surprise != m.LOADS:
                 self._grow(sp, sp)
-            frames.find_stack(calls, sp)
+            events.find_stack(calls, sp)
 
     def _begin(self, segment, sp):
         bp: uint64_t = self._register(m.RBP)
@@ -312,7 +314,7 @@ class Hooks(Journal):
             return
         if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE:
             self._stand_at(0)
-            emit(log, m.STEP, 0, 0, 0, 0, 0)
+            events.emit(log, m.STEP, 0, 0, 0, 0, 0)
             attach_registers(log, m.STEP)
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)
@@ -350,7 +352,7 @@ class Hooks(Journal):
                 self.calls.sp = sp
             else:
                 self._stand_at(move.index)
-                frames.report_sp(cython.address(self.calls), sp)
+                events.report_sp(cython.address(self.calls), sp)
 
     def _note_depth(self, sp, is_relative):
         """A frame may overflow its stack, but a move to another stack is not growth."""
@@ -439,7 +441,7 @@ class Hooks(Journal):
         if size:
             value &= _low_bytes(size)
             old: uint64_t = self._peek(address, size)
-            emit(cython.address(self.calls.log), m.WRITE, by, size, address, value, old)
+            events.emit(cython.address(self.calls.log), m.WRITE, by, size, address, value, old)
 
     def _load(self, offset, size):
         self._mend_flags()
@@ -450,7 +452,7 @@ class Hooks(Journal):
         if stack.start <= address < stack.end or self._is_stack(address):
             self._reach_instruction()
             value: uint64_t = self._peek(address, size)
-            emit(cython.address(self.calls.log), m.READ, 0, size, address, value, 0)
+            events.emit(cython.address(self.calls.log), m.READ, 0, size, address, value, 0)
 
     def _reach_instruction(self):
         """Bring the log up to the instruction that is accessing memory."""

@@ -9,14 +9,7 @@ class Hooks(Journal):
     number: int
     """What goes with the last `Halt`: a vector, an access, a size or Unicorn's status."""
     def __init__(
-        self,
-        host: object,
-        planner: Planner,
-        detail: int,
-        word: int,
-        capacity: int,
-        payload_capacity: int,
-        pointers: Pointers,
+        self, host: object, planner: Planner, detail: int, word: int, pointers: Pointers
     ) -> None: ...
     def callbacks(self) -> dict[str, int]:
         """The addresses of the hooks, and of the `data` that they take."""

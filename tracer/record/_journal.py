@@ -4,19 +4,17 @@
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tracer.record import _frames as frames
+from cython.cimports.tracer.record import _events as events
 from cython.cimports.tracer.record import _model as m
-from cython.cimports.tracer.record._log import attach, emit, flush
+from cython.cimports.tracer.record._log import attach, flush
 from cython.cimports.tracer.record._model import Frame, Stack
 
 
 class Journal:
-    def __init__(self, host, detail, capacity, payload_capacity):
-        self.host, self.owned, self.largest_payload = host, [], payload_capacity
+    def __init__(self, host, detail):
+        self.host, self.owned, self.largest_payload = host, [], m.PAYLOAD_BYTES
         self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
-        log = cython.address(self.calls.log)
-        log.host = cython.cast(cython.p_void, host)
-        log.detail, log.capacity, log.payload_capacity = detail, capacity, payload_capacity
+        self.calls.log.host, self.calls.log.detail = cython.cast(cython.p_void, host), detail
 
     def __dealloc__(self):
         while self.calls.free:
@@ -30,15 +28,15 @@ class Journal:
     def select(self, thread: uint32_t, top: uintptr_t, sp: uint64_t):
         self.calls.log.thread = thread
         if top:
-            frames.find_stack(cython.address(self.calls), sp)
-        frames.resume(cython.address(self.calls), cython.cast(cython.pointer[Frame], top), sp)
+            events.find_stack(cython.address(self.calls), sp)
+        events.resume(cython.address(self.calls), cython.cast(cython.pointer[Frame], top), sp)
 
     def leave_all(self, via: uint8_t):
         while self.calls.top:
-            frames.leave(cython.address(self.calls), via)
+            events.leave(cython.address(self.calls), via)
 
     def note(self, kind: uint8_t, flag: uint8_t, addr: uint64_t, value: uint64_t, data: bytes):
-        emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
+        events.emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
         attach(cython.address(self.calls.log), data, len(data))
 
     def flush(self):

@@ -2,9 +2,6 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from tracer.record._model cimport Log
 
-cdef void emit(
-    Log *log, uint8_t kind, uint8_t flag, uint8_t size, uint64_t addr, uint64_t value, uint64_t old
-) noexcept nogil
 cdef void attach(Log *log, const uint8_t *data, size_t size) noexcept nogil
 cdef void attach_registers(Log *log, uint8_t kind) noexcept nogil
 cdef void flush(Log *log) noexcept nogil

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""Appends events to column buffers. The functions' C signatures are in _log.pxd."""
+"""Gives rows their payloads, and hands full buffers on. The C signatures are in _log.pxd."""
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint64_t, uintptr_t
@@ -10,46 +10,23 @@ FIRST_XMM_SLOT = cython.declare(cython.int, 16)
 FIRST_X87_SLOT = cython.declare(cython.int, 32)
 
 
-def emit(log, kind, flag, size, addr, value, old):
-    """Add a row for the current step, thread, frame and PC."""
-    row: cython.size_t = log.rows
-    if cython.unlikely(row == log.capacity or log.payload_size > log.payload_capacity):
-        _flush_and_emit(log, kind, flag, size, addr, value, old)
-        return
-    columns = cython.address(log.columns)
-    log.rows = row + 1
-    columns.thread[row] = log.thread
-    columns.step[row] = log.step
-    columns.frame[row] = log.frame
-    columns.pc[row] = log.pc
-    columns.addr[row] = addr
-    columns.value[row] = value
-    columns.old[row] = old
-    columns.offsets[row + 1] = log.payload_size
-    columns.kind[row] = kind
-    columns.flag[row] = flag
-    columns.size[row] = size
+def column_bounds():
+    at = cython.cast(cython.pointer[Columns], cython.NULL)
+    return [
+        *(_number(at.kind), _number(at.flag), _number(at.size), _number(at.thread)),
+        *(_number(at.step), _number(at.frame), _number(at.pc), _number(at.addr)),
+        *(_number(at.value), _number(at.old), _number(at.offsets), _number(at.payloads)),
+        cython.sizeof(Columns),
+    ]
 
 
 @cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _flush_and_emit(
-    log: cython.pointer[Log],
-    kind: uint8_t,
-    flag: uint8_t,
-    size: uint8_t,
-    addr: uint64_t,
-    value: uint64_t,
-    old: uint64_t,
-) -> cython.void:
-    """Apart, so that `emit` has no call to save its arguments across."""
-    flush(log)
-    emit(log, kind, flag, size, addr, value, old)
+def _number(address: cython.p_void) -> uintptr_t:
+    return cython.cast(uintptr_t, address)
 
 
 def attach(log, data, size):
-    """Give the last row a payload, no larger than the buffer's room past its capacity."""
+    """Give the last row a payload, of at most PAYLOAD_BYTES."""
     memcpy(log.columns.payloads + log.payload_size, data, size)
     log.payload_size += size
     log.columns.offsets[log.rows] = log.payload_size
@@ -107,14 +84,10 @@ def _pack(
 
 
 def flush(log):
-    """Hand the rows on. The host answers with the address of the next buffer's column table."""
-    table: uint64_t = ask(log, b"on_batch", log.rows, log.payload_size)
-    if table:
-        memcpy(
-            cython.address(log.columns),
-            cython.cast(cython.p_void, cython.cast(uintptr_t, table)),
-            cython.sizeof(Columns),
-        )
+    """Hand the rows on. The host answers with the address of the next buffer."""
+    address: uintptr_t = ask(log, b"on_batch", log.rows, log.payload_size)
+    if address:
+        log.columns = cython.cast(cython.pointer[Columns], address)
     log.rows = log.payload_size = 0
 
 

@@ -171,19 +171,25 @@ cdef struct Stack:
     uint32_t thread
     uint64_t sp
 
+cdef enum:
+    ROWS = 1 << 17
+    PAYLOAD_BYTES = 4 << 20  # a batch ends once its payloads pass this; one more as large still fits
+
+# One batch. Fixed offsets spare each store a load, which may have to wait for the store before it.
+# The spare cells keep the columns out of each other's cache sets.
 cdef struct Columns:
-    uint8_t *kind
-    uint8_t *flag
-    uint8_t *size
-    uint32_t *thread
-    uint64_t *step
-    uint64_t *frame
-    uint64_t *pc
-    uint64_t *addr
-    uint64_t *value
-    uint64_t *old
-    uint32_t *offsets
-    uint8_t *payloads
+    uint8_t kind[ROWS + 320]
+    uint8_t flag[ROWS + 320]
+    uint8_t size[ROWS + 320]
+    uint32_t thread[ROWS + 80]
+    uint64_t step[ROWS + 40]
+    uint64_t frame[ROWS + 40]
+    uint64_t pc[ROWS + 40]
+    uint64_t addr[ROWS + 40]
+    uint64_t value[ROWS + 40]
+    uint64_t old[ROWS + 40]
+    uint32_t offsets[ROWS + 1 + 79]
+    uint8_t payloads[2 * PAYLOAD_BYTES]
 
 cdef struct Machine:
     uint64_t *registers
@@ -196,11 +202,9 @@ cdef struct Machine:
 
 # Where the run stands, and the events that have not been handed on.
 cdef struct Log:
-    Columns columns
+    Columns *columns
     uint32_t rows
-    uint32_t capacity
     uint32_t payload_size
-    uint32_t payload_capacity
     int detail
     uint32_t thread
     uint64_t step

@@ -2,17 +2,11 @@
 
 import ctypes
 import mmap
-import struct
 from contextlib import suppress
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
+from tracer.record._log import column_bounds
 from tracer.record.events import COLUMN_FORMATS, Batch
-
-ROWS = 1 << 17
-PAYLOAD_BYTES = 4 << 20
-"""A batch ends once its payloads pass this. One more, of the same size, still fits."""
-_SKEW = 320
-"""Columns that start at the same offset in their pages would share a cache set."""
 
 
 def address_of(buffer: mmap.mmap | memoryview) -> int:
@@ -23,9 +17,7 @@ class Buffer:
     """Room for one batch."""
 
     def __init__(self, will_fill: bool) -> None:
-        sizes = {name: ROWS * struct.calcsize(form) for name, form in COLUMN_FORMATS.items()}
-        sizes |= {"offsets": 4 * (ROWS + 1), "payloads": 2 * PAYLOAD_BYTES}
-        starts = list(accumulate((size + -size % 64 + _SKEW for size in sizes.values()), initial=0))
+        starts = column_bounds()
         memory = mmap.mmap(-1, starts[-1], flags=mmap.MAP_PRIVATE)
         if will_fill:
             with suppress(OSError):
@@ -36,10 +28,8 @@ class Buffer:
                 COLUMN_FORMATS.items(), pairwise(starts), strict=True
             )
         }
-        addresses = [address_of(column) for column in self._columns.values()]
-        self._table = (ctypes.c_void_p * len(addresses))(*addresses)
-        self.table = ctypes.addressof(self._table)
-        """The address of a `Columns` structure for the hooks."""
+        self.address = address_of(memory)
+        """That of the hooks' `Columns`."""
 
     def batch(self, rows: int, payload_size: int) -> Batch:
         lengths = {"offsets": rows + 1, "payloads": payload_size}

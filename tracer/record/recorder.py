@@ -70,9 +70,7 @@ class Recorder:
             self._planner,
             settings.detail,
             cpu.arch.word,
-            buffers.ROWS,
-            buffers.PAYLOAD_BYTES,
-            pointers(cpu, self._buffers[0].table),
+            pointers(cpu, self._buffers[0].address),
         )
         self._hooks.limit, self._hooks.hot_after = settings.max_steps, HOT_AFTER
         self._engine = Engine(cpu, self._hooks.callbacks(), settings.detail)
@@ -179,7 +177,7 @@ class Recorder:
         if rows:
             self._sink(self._buffers[0].batch(rows, payload_size))
             self._buffers.rotate()
-        return self._buffers[0].table
+        return self._buffers[0].address
 
     def describe_block(self, address: int, size: int) -> tuple[int, int, bool]:
         writable = bool(self._memory.flags_at(address) & PROT_WRITE)
