@@ -16,7 +16,13 @@ from tracer.record.events import Kind
 
 Rows = Iterator[Sequence[object]]
 
-LACKEY = ("valgrind", "-q", "--tool=lackey", "--trace-mem=yes", "--log-file=lackey.log")
+# The shell opens the log, since a 32-bit Valgrind's own files end at 2 GiB.
+LACKEY = (
+    "sh",
+    "-c",
+    'exec valgrind -q --tool=lackey --trace-mem=yes --log-fd=9 "$@" 9>lackey.log',
+    "sh",
+)
 MASSIF = ("valgrind", "-q", "--tool=massif", "--stacks=yes", "--massif-out-file=massif.out")
 MEMCHECK = ("valgrind", "-q")
 NOT_RUN = "not run"

@@ -17,6 +17,7 @@ from cython.cimports.tracer.record._transfers import transfer
 
 Bytes = cython.typedef(cython.pointer[uint8_t])
 
+# How many bytes back to look for blocks that overlap a hot one. Missing one only costs speed.
 _LONGEST_LEAD = cython.declare(uint64_t, 256)
 
 
@@ -181,8 +182,11 @@ class Hooks(Journal):
             self._advance(plan)
 
     def _warm(self, plan):
-        """Count a run of a block. Its stop must not hide a deadline, which would move a switch."""
-        # A block that was cut for its length could come out longer.
+        """Count a run of a block, and stop once it is hot: see `Engine.streamline`.
+
+        One that was cut for its length stays as it is, since it could come out longer. The stop
+        must not hide a deadline, or threads would switch elsewhere.
+        """
         if plan.cold > 1 or plan.following or plan.ending == m.FALLS:
             plan.cold -= 1
         elif self.steps + m.MOST_INSTRUCTIONS < self.calls.log.alarm:
@@ -253,9 +257,12 @@ class Hooks(Journal):
         self._count(segment)
         if cython.unlikely(segment.surprise or not calls.stack.start < sp <= calls.stack.end):
             self._follow_sp(segment.surprise, sp)
-        if segment.ending >= m.JUMPS and not _is_local_jump(calls, segment, target):
-            if not events.follow_plainly(calls, segment, target, sp):
-                transfer(calls, segment, target, sp)
+        if (
+            segment.ending >= m.JUMPS
+            and not _is_local_jump(calls, segment, target)
+            and not events.follow_plainly(calls, segment, target, sp)
+        ):
+            transfer(calls, segment, target, sp)
         if cython.unlikely(sp != calls.sp):
             events.report_sp(calls, sp)
 
