@@ -1,3 +1,3 @@
 """The release, apart from the package root so that every stage may import it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

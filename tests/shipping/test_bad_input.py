@@ -20,7 +20,7 @@ def directory(tmp_path_factory):
         "cut.jsonl": jsonl[: len(jsonl) // 2],
         "cut.parquet": parquet[: len(parquet) // 2],
         "holed.parquet": parquet[:200] + bytes(3000) + parquet[3200:],
-        "newer.jsonl": jsonl.replace(b'"format":1', b'"format":99', 1),
+        "newer.jsonl": jsonl.replace(b'"format":2', b'"format":99', 1),
     }
     assert files["newer.jsonl"] != jsonl
     for name, data in files.items():

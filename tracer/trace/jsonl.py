@@ -19,11 +19,13 @@ class Writer:
         self._file = file
         self._header = header
         self._catalog = catalog
+        self._events = 0
         self._choices = {field.name: list(map(_quoted, field.choices)) for field in FIELDS}
         self._choices["registers"] = [b",%b:" % _quoted(name) for name in slot_names(header.arch)]
         self._write_record(metadata.header_record(header))
 
     def write(self, batch: Batch) -> None:
+        self._events += len(batch)
         names = self._choices["function"]
         for function in self._catalog.functions[len(names) :]:
             names.append(_quoted(function.name))
@@ -35,7 +37,8 @@ class Writer:
 
     def close(self, recording: Recording | None) -> None:
         if recording is not None:
-            for record in metadata.closing_records(self._header, self._catalog, recording):
+            closing = metadata.closing_records(self._header, self._catalog, recording, self._events)
+            for record in closing:
                 self._write_record(record)
 
     def _piece(self, batch: Batch, field: Field) -> Piece:

@@ -18,6 +18,8 @@ Record = dict[str, Any]
 
 _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
+_FORMAT_1_DEFAULTS: dict[str, Record] = {"header": {}, "program": {}, "exit": {"events": None}}
+"""For each record, what stands in for the fields that format 2 added."""
 
 
 class DamagedTrace(TracerError):
@@ -57,7 +59,7 @@ def header_record(header: Header) -> Record:
 
 
 def closing_records(
-    header: Header, catalog: Catalog, recording: Recording
+    header: Header, catalog: Catalog, recording: Recording, events: int
 ) -> tuple[Record, Record]:
     """The `program` record, which makes the trace self-contained, and the `exit` record."""
     where = {"step": recording.steps, "thread": recording.thread}
@@ -70,7 +72,13 @@ def closing_records(
         "blocks": [[address, len(code)] for address, code in catalog.code.items()],
         "code": _pack(b"".join(catalog.code.values())),
     }
-    end = {"kind": "exit", **where, **asdict(recording.outcome), "pc": recording.pc}
+    end = {
+        "kind": "exit",
+        **where,
+        "events": events,
+        **asdict(recording.outcome),
+        "pc": recording.pc,
+    }
     registers = {name: hex(value) for name, value in recording.registers.items()}
     end["heaps"] = recording.heaps
     return program, end | {"registers": registers, "notes": recording.notes}
@@ -90,6 +98,9 @@ def check_format(header: object, name: object) -> None:
 
 def from_records(head: Record, program: Record, end: Record) -> tuple[Header, Catalog, Recording]:
     try:
+        if head["format"] == 1:
+            records = zip(_FORMAT_1_DEFAULTS.values(), (head, program, end), strict=True)
+            head, program, end = (defaults | record for defaults, record in records)
         header, catalog, recording = _header(head, program), _catalog(program), _recording(end)
     except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
         raise DamagedTrace(f"its description of the run is unreadable ({error!r})") from error

@@ -45,8 +45,10 @@ class Writer:
         self._joiner = Joiner(file)
         self._workers = Workers(BATCHES_KEPT)
         self._encoding: deque[Task[pa.Buffer]] = deque()
+        self._events = 0
 
     def write(self, batch: Batch) -> None:
+        self._events += len(batch)
         if len(self._encoding) == BATCHES_KEPT:
             self._joiner.append(self._encoding.popleft().result())
         table = self._tables.of(self._packing.pack(batch)).rename_columns(_PACKED)
@@ -56,7 +58,7 @@ class Writer:
         self._workers.close()
         if recording is not None:
             head = metadata.header_record(self._header)
-            closing = metadata.closing_records(self._header, self._catalog, recording)
+            closing = metadata.closing_records(self._header, self._catalog, recording, self._events)
             records = dict(zip(_KEYS, map(json.dumps, (head, *closing)), strict=True))
             for task in self._encoding:
                 self._joiner.append(task.result())

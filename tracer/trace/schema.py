@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tracer.arch import Arch
 from tracer.record.events import FIRST_X87_SLOT, FIRST_XMM_SLOT, Kind, Via
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Style(Enum):
