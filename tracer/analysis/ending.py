@@ -77,11 +77,10 @@ def _positions(program: Program, frames: Sequence[OpenFrame], pc: int | None) ->
 
 def _within(program: Program, frame: OpenFrame, pc: int | None) -> list[Position]:
     """A frame, after the calls that were inlined into it."""
-    function, positions = frame.function, []
-    if pc is None or not function.user:
-        return [Position(program.short_name(function), function.user, pc or function.start, None)]
-    line, described = program.line_at(pc), program.subprogram(function)
-    for call in reversed(described.inlined_at(pc - program.bias(function)) if described else []):
-        positions.append(Position(call.name, True, pc, line, inlined=True))
-        line = line and Line(line.file, call.call_line)
-    return [*positions, Position(function.name, True, pc, line)]
+    function = frame.function
+    if pc is None:
+        return [Position(program.short_name(function), function.user, function.start, None)]
+    return [
+        Position(call.name, function.user, pc, call.line, call.inlined is not None)
+        for call in program.source_calls(function, pc)
+    ]

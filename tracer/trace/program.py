@@ -10,6 +10,7 @@ from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Syntax
 from tracer.binary.elf import Image
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbols
+from tracer.code.inlining import SourceCall, source_calls
 from tracer.record.recording import Catalog, Function, Module
 from tracer.trace.metadata import Header
 
@@ -37,6 +38,7 @@ class Program:
         self._debug_info: dict[Module, DebugInfo] = {}
         self._instructions: dict[int, Instruction | None] = {}
         self._by_start: list[Function] = []
+        self._source_calls: dict[tuple[str, int], tuple[SourceCall, ...]] = {}
 
     def module_at(self, address: int) -> Module | None:
         return next((m for m in reversed(self.modules) if m.start <= address < m.end), None)
@@ -146,6 +148,15 @@ class Program:
         module = self.module_at(pc)
         info = self.debug_info(module)
         return info.line_at(pc - module.bias) if module and info else None
+
+    def source_calls(self, function: Function, pc: int) -> tuple[SourceCall, ...]:
+        """A frame at `pc` as a backtrace lists it: inlined calls, innermost first, then itself."""
+        key = function.name, pc
+        if key not in self._source_calls:
+            info = self._debug_info_of(function) if function.user else None
+            name, address = self.short_name(function), pc - self.bias(function)
+            self._source_calls[key] = source_calls(info, name, address)
+        return self._source_calls[key]
 
     def addresses_of(self, file: str, line: int) -> list[int]:
         """Where the statements of a source line begin, in the modules loaded so far."""

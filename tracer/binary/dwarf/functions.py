@@ -29,6 +29,8 @@ class Inlined:
 
     name: str
     ranges: Ranges
+    call_file: int
+    """A number in its unit's line table: see `DebugInfo.call_site`."""
     call_line: int
     parent: "Inlined | None"
     line: int
@@ -100,7 +102,13 @@ class Subprogram:
 
     def inlined_at(self, pc: int) -> list[Inlined]:
         """The inlined calls that `pc` is in, outermost first."""
-        return [call for call in self.inlined if covers(call.ranges, pc)]
+        # A compiler may leave out of a call's ranges some code of the calls within it.
+        call = next((call for call in reversed(self.inlined) if covers(call.ranges, pc)), None)
+        calls = []
+        while call:
+            calls.append(call)
+            call = call.parent
+        return calls[::-1]
 
 
 class SubprogramReader:
@@ -148,9 +156,9 @@ class SubprogramReader:
             elif child.tag == "DW_TAG_lexical_block":
                 self._block(child, code_ranges(child), inlined)
             elif child.tag == "DW_TAG_inlined_subroutine" and concrete:
-                line = int(own(child, "call_line", 0))
+                site = int(own(child, "call_file", 0)), int(own(child, "call_line", 0))
                 declared = int(inherited(child, "decl_line", 0)), text_of(child, "linkage_name")
-                call = Inlined(name_of(child), code_ranges(child), line, inlined, *declared)
+                call = Inlined(name_of(child), code_ranges(child), *site, inlined, *declared)
                 self._inlined.append(call)
                 self._block(child, call.ranges, call)
 

@@ -15,7 +15,7 @@ from tracer.binary.dwarf.entries import (
     text_of,
     tolerating_damage,
 )
-from tracer.binary.dwarf.functions import Subprogram, SubprogramReader
+from tracer.binary.dwarf.functions import Inlined, Subprogram, SubprogramReader
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
 from tracer.binary.dwarf.typereader import TypeReader
@@ -44,6 +44,12 @@ class DebugInfo:
     def line_at(self, address: int) -> Line | None:
         unit = self._unit_at(address)
         return unit.lines.at(address) if unit else None
+
+    def call_site(self, call: Inlined) -> Line | None:
+        """The line that makes an inlined call."""
+        unit = self._unit_at(call.ranges[0][0]) if call.ranges else None
+        file = unit.lines.files.get(call.call_file) if unit else None
+        return Line(file, call.call_line) if file and call.call_line else None
 
     def line_rows(self, start: int, end: int) -> list[LineRow]:
         """The rows of the line table within one function."""

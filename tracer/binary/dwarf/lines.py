@@ -33,6 +33,7 @@ class LineTable:
     def __init__(self, program: Any) -> None:
         """`program` is a line program of pyelftools, or None."""
         self.rows: list[LineRow] = _rows(program) if program else []
+        self.files = _files(program) if program else {}
         self._addresses = [row.address for row in self.rows]
 
     def at(self, address: int) -> Line | None:

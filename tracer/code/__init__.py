@@ -1,0 +1,1 @@
+"""What a function does to its frame, from the ELF file alone."""

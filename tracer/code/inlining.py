@@ -1,0 +1,38 @@
+"""The calls that the source has open at an address, although the machine has one frame there."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tracer.binary.names import demangle
+
+if TYPE_CHECKING:
+    from tracer.binary.dwarf.functions import Inlined
+    from tracer.binary.dwarf.info import DebugInfo
+    from tracer.binary.dwarf.lines import Line
+
+
+class SourceCall(NamedTuple):
+    """One line of a debugger's backtrace."""
+
+    name: str
+    line: "Line | None"
+    """How far it has got: in all but the innermost, to the call of the next."""
+    inlined: "Inlined | None" = None
+    """None for the host, which is the function that owns the frame."""
+
+
+def source_calls(info: "DebugInfo | None", host: str, address: int) -> tuple[SourceCall, ...]:
+    """The calls inlined at a link-time address, innermost first, and last their host."""
+    if info is None:
+        return (SourceCall(host, None),)
+    line, subprogram = info.line_at(address), info.function_at(address)
+    calls = []
+    for inlined in reversed(subprogram.inlined_at(address) if subprogram else []):
+        calls.append(SourceCall(inlined_name(inlined), line, inlined))
+        line = info.call_site(inlined)
+    return (*calls, SourceCall(host, line))
+
+
+def inlined_name(inlined: "Inlined") -> str:
+    """The name that the function would have if it had been called."""
+    mangled = inlined.linkage_name.startswith("_Z")
+    return demangle(inlined.linkage_name) if mangled else inlined.name
