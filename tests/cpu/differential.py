@@ -9,8 +9,8 @@ import tracer
 from tests.cpu.forms import DISPLACEMENT, forms
 from tests.cpu.states import STATE
 from tests.support.programs import compile_files, run_native
-from tracer.linux.instructions.mnemonics import flag_to_drop
-from tracer.linux.instructions.special import is_special
+from tracer.machine.instructions.mnemonics import flag_to_drop
+from tracer.machine.instructions.special import is_special
 
 CF, PF, AF, ZF, SF, OF = 0x1, 0x4, 0x10, 0x40, 0x80, 0x800
 

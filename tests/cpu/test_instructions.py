@@ -7,7 +7,7 @@ import pytest
 from tests.cpu.differential import comparable_forms, differences
 from tests.cpu.forms import decode
 from tests.cpu.states import make_states
-from tracer.linux.instructions import special
+from tracer.machine.instructions import special
 from tracer.record.engine import new_planner
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tracer.arch import I386
-from tracer.linux.memory import LOWEST_ADDRESS, PAGE, Memory
+from tracer.machine.memory import LOWEST_ADDRESS, PAGE, Memory
 
 FIRST, COUNT = LOWEST_ADDRESS // PAGE, 40
 spans = st.tuples(st.integers(FIRST, FIRST + COUNT), st.integers(1, 12))

@@ -6,10 +6,10 @@ from tracer.binary.elf import Image
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbols
 from tracer.errors import UsageError
-from tracer.linux.cpu import Cpu
 from tracer.linux.mappings import Mappings
-from tracer.linux.memory import PAGE, page_down
 from tracer.linux.world import Entry
+from tracer.machine.cpu import Cpu
+from tracer.machine.memory import PAGE, page_down
 
 LIBC_START = "__libc_start_main"
 

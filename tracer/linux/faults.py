@@ -3,10 +3,10 @@
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from signal import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP
 
-from tracer.linux.cpu import Cpu
 from tracer.linux.mappings import Mappings
-from tracer.linux.monitor import Cause, Stop
 from tracer.linux.signals import SI_KERNEL, Pending
+from tracer.machine.cpu import Cpu
+from tracer.machine.stops import Cause, Stop
 
 _SEGV_MAPERR, _SEGV_ACCERR, _BUS_ADRERR = 1, 2, 2
 _STACK_SEGMENT, _GENERAL_PROTECTION, _PAGE_FAULT = 12, 13, 14
@@ -53,7 +53,7 @@ def _page_fault(stop: Stop, cpu: Cpu) -> Pending:
     address, (verb, error) = stop.address, _ACCESSES[stop.number]
     cause = f"an attempt to {verb} address {address:#x}"
     if 1 << 47 <= address < (1 << 64) - (1 << 47):
-        from tracer.linux.instructions.operands import is_stack_access
+        from tracer.machine.instructions.operands import is_stack_access
 
         # No page fault can name an address that is not canonical.
         on_stack = stop.number != PROT_EXEC and is_stack_access(cpu, address)

@@ -6,11 +6,11 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
-from tracer.linux.instructions.identity import BASIC_FEATURES
 from tracer.linux.mappings import Mappings
-from tracer.linux.memory import PAGE, page_down, page_up
 from tracer.linux.signals import UID
 from tracer.linux.userspace import layout
+from tracer.machine.instructions.identity import BASIC_FEATURES
+from tracer.machine.memory import PAGE, page_down, page_up
 
 _PIE_BASES = {4: 0x5655_5000, 8: 0x5555_5555_4000}
 _PLATFORMS = {4: b"i686\0", 8: b"x86_64\0"}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tracer.errors import UsageError
 from tracer.linux.fs.nodes import File
-from tracer.linux.memory import PAGE, Memory, page_down, page_up
 from tracer.linux.userspace import failure
+from tracer.machine.memory import PAGE, Memory, page_down, page_up
 
 MOST_WRITABLE = 4 << 30
 """Bytes of writable memory, besides the threads' stacks."""

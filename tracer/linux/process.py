@@ -8,14 +8,12 @@ from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.linux import loader
 from tracer.linux.clock import Clock, Timer
-from tracer.linux.cpu import Cpu
 from tracer.linux.fs.console import Link
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.fs.devices import Randomness, install_system_files
 from tracer.linux.fs.tree import Tree
 from tracer.linux.mappings import Mappings
-from tracer.linux.memory import BadAddress
-from tracer.linux.monitor import SYSCALL_VECTOR, Cause, Monitor, Stop
+from tracer.linux.monitor import SYSCALL_VECTOR, Monitor
 from tracer.linux.signals import (
     SA_NODEFER,
     SA_RESETHAND,
@@ -32,6 +30,9 @@ from tracer.linux.syscalls.dispatch import Dispatcher
 from tracer.linux.threads import Scheduler, Thread
 from tracer.linux.userspace import Userspace
 from tracer.linux.world import Console, Entry, Outcome, World
+from tracer.machine.cpu import Cpu
+from tracer.machine.memory import BadAddress
+from tracer.machine.stops import Cause, Stop
 
 if TYPE_CHECKING:
     from tracer.linux.entry import Detour

@@ -1,8 +1,6 @@
 """The frame that Linux pushes for a signal handler (arch/x86/include/asm/sigframe.h)."""
 
 from tracer.arch import X86_64
-from tracer.linux.cpu import Cpu
-from tracer.linux.memory import BadAddress
 from tracer.linux.signals import (
     SA_ONSTACK,
     SA_RESTORER,
@@ -15,6 +13,8 @@ from tracer.linux.signals import (
 )
 from tracer.linux.threads import Thread
 from tracer.linux.userspace import Userspace, layout
+from tracer.machine.cpu import Cpu
+from tracer.machine.memory import BadAddress
 
 STACK_T = "WwW"
 """`stack_t`: the start, the flags (an int, padded to a word) and the size."""

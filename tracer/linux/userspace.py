@@ -6,7 +6,7 @@ from functools import cache
 from mmap import PROT_READ
 from struct import Struct
 
-from tracer.linux.memory import BadAddress, Memory
+from tracer.machine.memory import BadAddress, Memory
 
 PATH_MAX = 4096
 

@@ -12,9 +12,9 @@ from unicorn import unicorn_const as uc
 from unicorn import x86_const as x86
 from unicorn.unicorn_py3.unicorn import uclib
 
-from tracer.linux.cpu import Cpu
-from tracer.linux.cpu_state import CpuState
-from tracer.linux.instructions import special
+from tracer.machine.cpu import Cpu
+from tracer.machine.cpu_state import CpuState
+from tracer.machine.instructions import special
 from tracer.record import _planner
 from tracer.record.buffers import address_of
 from tracer.record.events import Detail

@@ -11,7 +11,7 @@ from tracer.binary.names import demangle
 from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.usercode import UserCode
-from tracer.linux.memory import BadAddress, Memory
+from tracer.machine.memory import BadAddress, Memory
 from tracer.record import trampolines
 from tracer.record.recording import Function, Module
 

@@ -9,11 +9,12 @@ from unicorn.unicorn_const import UC_ERR_INSN_INVALID
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
-from tracer.linux.cpu import Cpu
-from tracer.linux.instructions import special
-from tracer.linux.memory import EXECUTED, PAGE, BadAddress
-from tracer.linux.monitor import SYSCALL_VECTOR, Cause, Stop
+from tracer.linux.monitor import SYSCALL_VECTOR
 from tracer.linux.world import Outcome
+from tracer.machine.cpu import Cpu
+from tracer.machine.instructions import special
+from tracer.machine.memory import EXECUTED, PAGE, BadAddress
+from tracer.machine.stops import Cause, Stop
 from tracer.record import buffers
 from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers

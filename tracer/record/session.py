@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
-from tracer.linux.cpu import Cpu
-from tracer.linux.memory import Memory
 from tracer.linux.process import Process
 from tracer.linux.world import Console, Outcome, World
+from tracer.machine.cpu import Cpu
+from tracer.machine.memory import Memory
 from tracer.record.events import Sink
 from tracer.record.recorder import Recorder, Settings
 from tracer.record.recording import INTERRUPTED, Catalog, Recording

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from mmap import PROT_WRITE
 
-from tracer.linux.memory import Memory
+from tracer.machine.memory import Memory
 from tracer.record._hooks import Hooks
 from tracer.record.events import Kind
 

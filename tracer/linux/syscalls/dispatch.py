@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
-from tracer.linux.memory import BadAddress
 from tracer.linux.syscalls import table
 from tracer.linux.syscalls.arguments import Int, Long, Offset, Path
 from tracer.linux.threads import Wait
+from tracer.machine.memory import BadAddress
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process

@@ -8,10 +8,10 @@ from tracer.errors import TracerError
 from tracer.linux.fs.open_files import OpenRegular
 from tracer.linux.fs.policy import is_system_library
 from tracer.linux.mappings import MOST_VIEWS, View
-from tracer.linux.memory import LOWEST_ADDRESS, PAGE, page_down, page_up
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, require
 from tracer.linux.userspace import failure
+from tracer.machine.memory import LOWEST_ADDRESS, PAGE, page_down, page_up
 
 _MAP_TYPE, _MAP_FIXED, _MAP_32BIT, _MAP_FIXED_NOREPLACE = 0xF, 0x10, 0x40, 0x10_0000
 _PROT_GROWSDOWN = 0x0100_0000

@@ -7,7 +7,6 @@ from struct import calcsize
 from typing import NoReturn
 
 from tracer.linux import signal_frames
-from tracer.linux.memory import BadAddress
 from tracer.linux.process import Process
 from tracer.linux.signals import (
     LAST_SIGNAL,
@@ -24,6 +23,7 @@ from tracer.linux.signals import (
 from tracer.linux.syscalls.arguments import Int, read_time, require
 from tracer.linux.threads import PID, Thread, Wait
 from tracer.linux.userspace import failure
+from tracer.machine.memory import BadAddress
 
 _SIGACTION = "3WQ"
 _SET_SIZE = 8

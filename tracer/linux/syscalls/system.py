@@ -8,11 +8,11 @@ from tracer.linux.clock import SECOND
 from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
 from tracer.linux.fs.devices import PROCESSORS
 from tracer.linux.mappings import MOST_WRITABLE
-from tracer.linux.memory import PAGE
 from tracer.linux.process import Process
 from tracer.linux.signals import MOST_QUEUED, UID
 from tracer.linux.syscalls.arguments import Int, require
 from tracer.linux.threads import MOST_THREADS, PID
+from tracer.machine.memory import PAGE
 
 _UNLIMITED = (1 << 64) - 1
 _RESOURCES = 16

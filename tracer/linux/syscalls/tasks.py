@@ -4,13 +4,13 @@ import errno
 from contextlib import suppress
 from mmap import PROT_WRITE
 
-from tracer.linux.cpu import FIRST_TLS_DESCRIPTOR
-from tracer.linux.cpu_state import FS, GS
-from tracer.linux.memory import PAGE, BadAddress
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require
 from tracer.linux.syscalls.table import refuse
 from tracer.linux.threads import MOST_THREADS
+from tracer.machine.cpu import FIRST_TLS_DESCRIPTOR
+from tracer.machine.cpu_state import FS, GS
+from tracer.machine.memory import PAGE, BadAddress
 
 _CLONE_VM, _CLONE_SIGHAND, _CLONE_THREAD, _CLONE_SETTLS = 0x100, 0x800, 0x1_0000, 0x8_0000
 _CLONE_PARENT_SETTID, _CLONE_CHILD_CLEARTID, _CLONE_CHILD_SETTID = 0x10_0000, 0x20_0000, 0x100_0000

@@ -3,8 +3,8 @@
 
 import cython
 from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t, uintptr_t
-from cython.cimports.tracer.linux.instructions import _model as m
-from cython.cimports.tracer.linux.instructions._model import Call, Core, Extended, Fpu, Helper
+from cython.cimports.tracer.machine.instructions import _model as m
+from cython.cimports.tracer.machine.instructions._model import Call, Core, Extended, Fpu, Helper
 
 _INDEFINITE = cython.declare(Extended, Extended(0xC000000000000000, 0xFFFF))
 _QUIET = cython.declare(uint64_t, 0x4000000000000000)

@@ -4,8 +4,8 @@ from functools import lru_cache
 from mmap import PROT_READ
 
 from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Operand, decode_instruction
-from tracer.linux.cpu import Cpu
-from tracer.linux.cpu_state import FS, GS
+from tracer.machine.cpu import Cpu
+from tracer.machine.cpu_state import FS, GS
 
 _SEGMENTS = {"fs": FS, "gs": GS}
 _decode = lru_cache(maxsize=1024)(decode_instruction)

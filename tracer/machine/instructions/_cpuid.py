@@ -3,7 +3,7 @@
 
 import cython
 from cython.cimports.libc.stdint import uint32_t, uint64_t, uintptr_t
-from cython.cimports.tracer.linux.instructions._model import Core, Leaves
+from cython.cimports.tracer.machine.instructions._model import Core, Leaves
 
 
 def runner():

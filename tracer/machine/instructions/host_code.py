@@ -15,9 +15,9 @@ from functools import cache
 from unicorn.unicorn_py3.unicorn import uclib
 
 from tracer.errors import TracerError
-from tracer.linux.cpu_state import CpuState
-from tracer.linux.instructions import _cpuid, _sse, _x87, identity
-from tracer.linux.instructions.helpers import (
+from tracer.machine.cpu_state import CpuState
+from tracer.machine.instructions import _cpuid, _sse, _x87, identity
+from tracer.machine.instructions.helpers import (
     EXAMINED,
     FLAGS,
     FT0,

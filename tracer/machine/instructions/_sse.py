@@ -4,8 +4,8 @@
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tracer.linux.instructions import _model as m
-from cython.cimports.tracer.linux.instructions._model import Core, Helper, Vector
+from cython.cimports.tracer.machine.instructions import _model as m
+from cython.cimports.tracer.machine.instructions._model import Core, Helper, Vector
 
 Words = cython.typedef(cython.pointer[uint64_t])
 

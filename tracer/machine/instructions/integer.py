@@ -4,10 +4,10 @@ from collections.abc import Callable
 from mmap import PROT_READ, PROT_WRITE
 from zlib import crc32
 
-from tracer.linux.cpu import Cpu
-from tracer.linux.instructions.operands import Operands
-from tracer.linux.memory import BadAddress
-from tracer.linux.monitor import Cause, Stop
+from tracer.machine.cpu import Cpu
+from tracer.machine.instructions.operands import Operands
+from tracer.machine.memory import BadAddress
+from tracer.machine.stops import Cause, Stop
 
 Result = tuple[int, int | None]
 """A value, and those flags that do not follow from it; None if all flags stay as they are."""

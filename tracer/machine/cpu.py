@@ -9,9 +9,9 @@ from unicorn import x86_const as x86
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from tracer.arch import I386
-from tracer.linux.cpu_state import CS, SS, CpuState, locate_state
-from tracer.linux.instructions.host_code import replace_helpers
-from tracer.linux.memory import PAGE, Memory
+from tracer.machine.cpu_state import CS, SS, CpuState, locate_state
+from tracer.machine.instructions.host_code import replace_helpers
+from tracer.machine.memory import PAGE, Memory
 
 GDT_ADDRESS = 0xFFFFF000
 """An i386 guest's last page, which holds its segment descriptors."""

@@ -6,9 +6,9 @@ from mmap import PROT_READ
 from typing import NamedTuple
 
 from tracer.errors import TracerError
-from tracer.linux.cpu import Cpu
-from tracer.linux.instructions import mnemonics
-from tracer.linux.monitor import Cause, Stop
+from tracer.machine.cpu import Cpu
+from tracer.machine.instructions import mnemonics
+from tracer.machine.stops import Cause, Stop
 
 INVALID_OPCODE = Stop(Cause.INTERRUPT, 6)
 GENERAL_PROTECTION = Stop(Cause.INTERRUPT, 13)
@@ -87,7 +87,7 @@ def confirm(cpu: Cpu, instruction: Instruction, fault: Stop) -> Stop:
         # A 64-bit guest has no descriptor table.
         raise _refusal(cpu, instruction, _NOT_COMPILED)
     if fault.cause is Cause.PAGE_FAULT and instruction.mnemonic in mnemonics.OVERREADING:
-        from tracer.linux.instructions.operands import Operands
+        from tracer.machine.instructions.operands import Operands
 
         if fault.number == PROT_READ and Operands(cpu, instruction.code).can_read(1):
             raise _refusal(cpu, instruction, _AT_THE_EDGE)
@@ -131,21 +131,21 @@ def _xgetbv(cpu: Cpu, _: Instruction) -> Verdict | Stop:
 
 
 def _rdpid(cpu: Cpu, instruction: Instruction) -> Verdict:
-    from tracer.linux.instructions.operands import Operands
+    from tracer.machine.instructions.operands import Operands
 
     Operands(cpu, instruction.code).set_result(0)
     return Verdict.DONE
 
 
 def _rdrand(cpu: Cpu, instruction: Instruction) -> Verdict:
-    from tracer.linux.instructions.integer import draw_random
+    from tracer.machine.instructions.integer import draw_random
 
     draw_random(cpu, instruction.code, instruction.step)
     return Verdict.DONE
 
 
 def _calculate(cpu: Cpu, instruction: Instruction) -> Verdict | Stop:
-    from tracer.linux.instructions.integer import calculate
+    from tracer.machine.instructions.integer import calculate
 
     return calculate(cpu, instruction.mnemonic, instruction.code) or Verdict.DONE
 
