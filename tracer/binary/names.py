@@ -6,6 +6,50 @@ from collections.abc import Callable
 from functools import cache
 
 _CLONE = re.compile(r"(\.(isra|constprop|part|cold|lto_priv|localalias|llvm|\d+))+$")
+_TIME64 = (
+    r"adjtime|clock_\w+|cnd_timedwait|ctime|difftime|futime\w+|get(?:itimer|rusage|sockopt|timeofday)"
+    r"|gmtime|localtime|lutimes|mktime|(?:msg|sem|shm)ctl|mtx_timedlock|nanosleep|ppoll|p?select"
+    r"|pthread_\w+|(?:recv|send)m?msg|sem_\w+|semtimedop|set(?:itimer|sockopt|timeofday)"
+    r"|sched_rr_get_interval|sigtimedwait|thrd_sleep|time\w*|utime\w*"
+)
+# What the C library's headers call in place of a function. The groups spell the function.
+_SUBSTITUTES = re.compile(
+    r"__(?:isoc\d\d|xpg|sysv|posix(?=_getopt))_(\w+)"
+    r"|__(?!fdelt)([a-z]\w+)_chk|__((?:mq_)?open(?:at)?(?:64)?)_2"
+    r"|_(setjmp)|__(sigsetjmp|getdelim)|_IO_(getc|putc)|__([fl]?)x((?:stat|mknod)(?:at)?(?:64)?)"
+    rf"|__(\w+?)(?:64)?_time64|__({_TIME64})64(_r)?"
+)
+# Where the `__*_chk` form of a function takes its extra arguments, if not just a size at the end.
+_FORTIFIED: dict[str, dict[int, str]] = {
+    "v?w?printf": {0: "flag"},
+    "v?(fw?|d|as)printf|obstack_v?printf|v?syslog": {1: "flag"},
+    "v?sprintf": {1: "flag", 2: "room"},
+    "v?s[nw]printf": {2: "flag", 3: "room"},
+    "fgetw?s(_unlocked)?|fread(_unlocked)?": {1: "room"},
+    "recv(from)?": {3: "room"},
+    "longjmp": {},
+}
+
+
+def plain_name(symbol: str) -> str:
+    """The library function that a source names where its code calls `symbol`.
+
+    `__isoc99_scanf` gives `scanf`, and `__memcpy_chk` gives `memcpy`.
+    """
+    match = _SUBSTITUTES.fullmatch(symbol)
+    return "".join(match.groups("")) if match else symbol
+
+
+def added_arguments(symbol: str) -> dict[int, str]:
+    """The arguments that `symbol` takes besides those of its plain name, by their positions.
+
+    The position -1 is the last. `room` is the size of the destination, as far as gcc knew it.
+    """
+    name = plain_name(symbol)
+    if name != symbol and symbol.endswith("_chk"):
+        listed = (added for names, added in _FORTIFIED.items() if re.fullmatch(names, name))
+        return next(listed, {-1: "room"})
+    return {0: "version"} if re.match("__[fl]?x(stat|mknod)", symbol) else {}
 
 
 def origin(name: str) -> str:

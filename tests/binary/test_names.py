@@ -1,0 +1,45 @@
+"""The C library's headers say which symbol stands for which function."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.support.programs import write_source
+from tracer.binary.names import added_arguments, plain_name
+
+HEADERS = "stdio stdlib string unistd wchar time poll syslog signal pthread sys/socket sys/stat"
+
+
+def declarations(directory, *flags):
+    """The headers as the compiler sees them, each declaration on a line."""
+    text = "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
+    command = ["gcc", "-E", "-P", *flags, write_source(directory, text)]
+    return " ".join(subprocess.check_output(command, text=True).split()).replace(";", "\n")
+
+
+@pytest.mark.parametrize("flags", ["-std=c99", "-m32 -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"])
+def test_each_redirected_function_gets_its_name_back(tmp_path, flags):
+    text = declarations(tmp_path, *flags.split())
+    redirects = re.findall(r'extern [^(\n]*?\b([a-z]\w+) \(.*__asm__ \("" "(__\w+)"\)', text)
+    assert len(redirects) > 10
+    # Two functions may share a symbol.
+    assert {(plain_name(symbol), symbol) for _, symbol in redirects} <= set(redirects)
+
+
+def test_fortified_functions_take_the_added_arguments(tmp_path):
+    text = declarations(tmp_path, "-O2", "-D_FORTIFY_SOURCE=2", "-D_GNU_SOURCE")
+    declared = re.findall(r"^ ?extern [^(\n]*?(\w+) \(([^()]*)\)", text, re.M)
+    parameters = {name: listed.split(",") for name, listed in declared}
+    fortified = [name for name in parameters if name.endswith("_chk") and "fdelt" not in name]
+    assert len(fortified) > 40
+    for symbol in fortified:
+        added, own = added_arguments(symbol), parameters[symbol]
+        assert len(own) - len(added) == len(parameters[plain_name(symbol)]), symbol
+        for position, role in added.items():
+            assert ("__flag" if role == "flag" else "size_t") in own[position], symbol
+
+
+def test_other_names_stay():
+    names = ["__stack_chk_fail", "__fdelt_chk", "__errno_location", "_exit", "fopen64", "my_chk"]
+    assert list(map(plain_name, names)) == names
