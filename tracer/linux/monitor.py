@@ -21,6 +21,10 @@ class Monitor(Protocol):
         A limit or an unsupported instruction raises TracerError, which ends the run.
         """
 
+    def library_calls(self) -> list[str]:
+        """The library functions that are running, from the innermost to the one that user code
+        called."""
+
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         """An ELF file is mapped, with `bias` added to its addresses; the program comes first."""
 

@@ -1,5 +1,6 @@
 """One process: starts it, and passes between its threads, its system calls and its signals."""
 
+import shlex
 from functools import cached_property
 from signal import SIGSEGV
 from typing import TYPE_CHECKING
@@ -33,6 +34,7 @@ from tracer.linux.world import Console, Entry, Outcome, World
 from tracer.machine.cpu import Cpu
 from tracer.machine.memory import BadAddress
 from tracer.machine.stops import Cause, Stop
+from tracer.notices import Notice, Notices, Topic
 
 if TYPE_CHECKING:
     from tracer.linux.entry import Detour
@@ -40,7 +42,6 @@ if TYPE_CHECKING:
 
 _NEVER = 1 << 63
 _BREAKPOINT = 3
-_MOST_NOTES = 40
 
 
 class Process:
@@ -58,7 +59,7 @@ class Process:
         self.scheduler = Scheduler(self.clock, world.seed)
         self.signals = SignalState(self.scheduler)
         self.mappings = Mappings(cpu.memory, world.stack_size)
-        self.tree = Tree(world, self.clock)
+        self.tree = Tree(world, self.clock, self._refused_file)
         self.descriptors = Descriptors()
         self.console = Link(console, monitor)
         self.limits: dict[int, tuple[int, int]] = {}
@@ -70,7 +71,7 @@ class Process:
         """Set to end the run."""
         self.turn_ends = _NEVER
         """The step at which the scheduler looks again."""
-        self._notes: dict[str, None] = {}
+        self._notices = Notices()
         self._detour: Detour | None = None
         self._dispatcher = Dispatcher(self)
         install_system_files(self, image, world.tty)
@@ -83,13 +84,25 @@ class Process:
         return Futexes(self.scheduler)
 
     @property
-    def notes(self) -> list[str]:
-        """What the user should know of the run."""
-        return [*self._notes, *self.tree.notes()]
+    def notices(self) -> list[Notice]:
+        return [*self._notices, *self.tree.notices()]
 
-    def note(self, text: str) -> None:
-        if len(self._notes) < _MOST_NOTES:
-            self._notes[text] = None
+    def note(self, kind: Topic, subject: str, cause: str, fix: str = "") -> None:
+        """Tell the user once. What the C library only tried for itself fails no gate."""
+        from tracer.linux.probes import asks_a_service
+
+        if asks_a_service(self.monitor.library_calls()):
+            kind = Topic.REMARK
+        self._notices.add(kind, subject, cause, fix)
+
+    def _refused_file(self, path: str, allowable: bool) -> None:
+        from tracer.linux.probes import is_optional
+
+        calls = self.monitor.library_calls()
+        if not is_optional(path, calls):
+            kind = Topic.LIBRARY if {"dlopen", "dlmopen"} & {*calls} else Topic.FILE
+            fix = f"--allow-read {shlex.quote(path)} lets it in" if allowable else ""
+            self.note(kind, path, f"the program was refused {path}", fix)
 
     def exit(self, status: int) -> None:
         result = self._detour.result if self._detour else None
@@ -193,7 +206,8 @@ class Process:
             try:
                 self.mappings.write_back(view)
             except OSError as error:
-                self.note(f"a mapping of {view.file.name} was not saved: {error.strerror}.")
+                cause = f"a mapping of {view.file.name} was not saved: {error.strerror}"
+                self.note(Topic.ERROR, view.file.name, cause)
         self.descriptors.close_all()
 
     # Taking turns

@@ -25,6 +25,14 @@ class Journal:
     def chain(self):
         return cython.cast(uintptr_t, self.calls.top), self.calls.sp
 
+    def library_calls(self):
+        frame: cython.pointer[Frame] = self.calls.top
+        indices = []
+        while frame and not frame.function.user:
+            indices.append(frame.function.index)
+            frame = frame.parent
+        return indices
+
     def select(self, thread: uint32_t, top: uintptr_t, sp: uint64_t):
         self.calls.log.thread = thread
         if top:

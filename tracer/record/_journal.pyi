@@ -4,6 +4,8 @@ class Journal:
     largest_payload: int
     def chain(self) -> tuple[int, int]:
         """The running frame and stack pointer, for `select`."""
+    def library_calls(self) -> list[int]:
+        """The functions of the open frames below the innermost user frame, innermost first."""
     def select(self, thread: int, top: int, sp: int) -> None: ...
     def leave_all(self, via: int) -> None: ...
     def note(self, kind: int, flag: int, addr: int, value: int, data: bytes) -> None:

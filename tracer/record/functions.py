@@ -12,6 +12,7 @@ from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.usercode import UserCode
 from tracer.machine.memory import BadAddress, Memory
+from tracer.notices import Notice, Topic
 from tracer.record import trampolines
 from tracer.record.recording import Function, Module
 
@@ -63,10 +64,15 @@ class Directory:
         self._is_user: dict[tuple[int, int], bool] = {}
 
     @property
-    def notes(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         return [
-            f"{loaded.module.name} is static and stripped, so where its own code ends and its "
-            "libraries begin is an estimate; --user and --not-user adjust it."
+            Notice(
+                Topic.REMARK,
+                loaded.module.name,
+                f"{loaded.module.name} is static and stripped, so where its own code ends and its "
+                "libraries begin is an estimate",
+                "--user and --not-user adjust it",
+            )
             for loaded in self._loaded
             if loaded.module.user and loaded.user_code.uncertain
         ]

@@ -15,6 +15,7 @@ from tracer.machine.cpu import Cpu
 from tracer.machine.instructions import special
 from tracer.machine.memory import EXECUTED, PAGE, BadAddress
 from tracer.machine.stops import Cause, Stop
+from tracer.notices import Notice
 from tracer.record import buffers
 from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
@@ -114,6 +115,9 @@ class Recorder:
             if stop := self._handle(halt, hooks.number):
                 return stop
 
+    def library_calls(self) -> list[str]:
+        return [self._catalog.functions[index].name for index in self._hooks.library_calls()]
+
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self._catalog.modules.append(self._directory.add(image, bias, user))
 
@@ -147,7 +151,7 @@ class Recorder:
         for start in range(0, len(data), most):
             self._hooks.note(Kind.OUTPUT, descriptor, 0, 0, bytes(data[start : start + most]))
 
-    def finish(self, outcome: Outcome, notes: list[str]) -> Recording:
+    def finish(self, outcome: Outcome, notices: list[Notice]) -> Recording:
         """Close every open frame and hand on the last events."""
         hooks, cpu = self._hooks, self._cpu
         hooks.leave_all(Via.EXIT)
@@ -169,7 +173,7 @@ class Recorder:
             thread=self._thread,
             pc=cpu.pc,
             registers={name: cpu[name] for name in cpu.arch.registers},
-            notes=(*notes, *self._directory.notes),
+            notices=(*notices, *self._directory.notices),
         )
 
     # The hooks' side.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tracer.linux.world import Outcome
+from tracer.notices import Notice
 
 INTERRUPTED = "tracer was interrupted"
 
@@ -60,10 +61,15 @@ class Recording:
     """Where that thread stopped: at the instruction itself after a fault."""
     registers: Mapping[str, int]
     """Its general registers at that moment."""
-    notes: tuple[str, ...]
-    """What the user should know: files refused, system calls that were not served."""
+    notices: tuple[Notice, ...]
+    """What tracer changed in the run, and what else the user should know."""
     heaps: tuple[tuple[int, int], ...] = ()
     """The ranges from which `brk` and `mmap` gave memory: they tell pointers from numbers."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The notices, in words."""
+        return tuple(map(str, self.notices))
 
     @property
     def interrupted(self) -> bool:

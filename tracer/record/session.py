@@ -46,7 +46,7 @@ def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) 
         except KeyboardInterrupt:
             number = interruption.number or signal.SIGINT
             outcome = Outcome("signal", 128 + number, int(number), INTERRUPTED)
-        return replace(recorder.finish(outcome, process.notes), heaps=process.mappings.heaps)
+        return replace(recorder.finish(outcome, process.notices), heaps=process.mappings.heaps)
 
 
 class _Interruption:

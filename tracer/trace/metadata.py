@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tracer.arch import ARCHES, Arch
 from tracer.errors import TracerError
 from tracer.linux.world import Outcome
+from tracer.notices import Notice, Topic
 from tracer.record.events import Detail
 from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
@@ -48,7 +49,7 @@ class Header:
     """The user's source files, by the names in their debug information."""
 
 
-Plain = TypeVar("Plain", Header, Outcome, Function, Module)
+Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice)
 
 
 def header_record(header: Header) -> Record:
@@ -81,6 +82,7 @@ def closing_records(
     }
     registers = {name: hex(value) for name, value in recording.registers.items()}
     end["heaps"] = recording.heaps
+    end["notices"] = [asdict(notice) for notice in recording.notices]
     return program, end | {"registers": registers, "notes": recording.notes}
 
 
@@ -101,7 +103,8 @@ def from_records(head: Record, program: Record, end: Record) -> tuple[Header, Ca
         if head["format"] == 1:
             records = zip(_FORMAT_1_DEFAULTS.values(), (head, program, end), strict=True)
             head, program, end = (defaults | record for defaults, record in records)
-        header, catalog, recording = _header(head, program), _catalog(program), _recording(end)
+        header, catalog = _header(head, program), _catalog(program)
+        recording = _recording(end, _notices(head, end, catalog))
     except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
         raise DamagedTrace(f"its description of the run is unreadable ({error!r})") from error
     held = range(len(catalog.modules))
@@ -135,14 +138,22 @@ def _catalog(program: Record) -> Catalog:
     )
 
 
-def _recording(end: Record) -> Recording:
+def _notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, ...]:
+    if head["format"] == 1:
+        from tracer.trace.old_notes import notices_in
+
+        return tuple(notices_in(_texts(end["notes"]), catalog))
+    return tuple(replace(_plain(Notice, n), kind=Topic(n["kind"])) for n in end["notices"])
+
+
+def _recording(end: Record, notices: tuple[Notice, ...]) -> Recording:
     return Recording(
         outcome=_plain(Outcome, end),
         steps=_number(end["step"]),
         thread=_number(end["thread"]),
         pc=_number(end["pc"]),
         registers={name: _number(int(value, 16)) for name, value in end["registers"].items()},
-        notes=_texts(end["notes"]),
+        notices=notices,
         heaps=tuple((_number(low), _number(high)) for low, high in end.get("heaps", ())),
     )
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Syml
 from tracer.linux.fs.policy import Policy
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
+from tracer.notices import Notice, Topic
 
 WORKING_DIRECTORY = "guest"
 """The host's working directory is also /guest, and that is the name which the guest is told."""
@@ -19,11 +20,7 @@ WORKING_DIRECTORY = "guest"
 _MOST_LINKS = 40
 _NAME_MAX = 255
 _MOST_NAMED = 8
-# The C library looks for these by itself, and does without them.
-_OPTIONAL = (
-    *("/sys/", "/proc/sys/", "/proc/stat", "/proc/filesystems", "/proc/mounts", "/etc/localtime"),
-    *("/etc/ld.so.", "/etc/nsswitch.conf", "/etc/selinux/"),
-)
+_VIRTUAL = ("/proc/", "/sys/")
 
 
 class Place(NamedTuple):
@@ -37,12 +34,12 @@ class Place(NamedTuple):
 class Tree:
     """What the guest may not read does not exist for it."""
 
-    def __init__(self, world: World, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, world: World, clock: Clock, refused: Callable[[str, bool], None]) -> None:
+        """`refused` hears of each path that is kept from the guest, and if it could be allowed."""
+        self._clock, self._refused = clock, refused
         self._policy = Policy(world, os.getcwd())
         self._libraries = {path.name: os.path.realpath(path) for path in world.libraries}
         self._numbers = count(2)
-        self._refused: dict[str, None] = {}
         self._changed: dict[tuple[Directory, str], bool] = {}
         self.quota = Quota()
         self.umask = 0o022
@@ -146,13 +143,12 @@ class Tree:
         else:
             directory.entries[name] = None
 
-    def notes(self) -> Iterator[str]:
-        if self._refused:
-            yield f"the program was refused {_some(self._refused)}; --allow-read PATH lets it in."
+    def notices(self) -> Iterator[Notice]:
         if self._changed:
             paths = (os.path.join(self.path_of(parent), name) for parent, name in self._changed)
             names = _some(path.removeprefix(f"/{WORKING_DIRECTORY}/") for path in paths)
-            yield f"changes to {names} were kept private; --allow-write DIR makes them real."
+            cause = f"changes to {names} were kept private"
+            yield Notice(Topic.REMARK, names, cause, "--allow-write DIR makes them real")
 
     def _walk(self, path: str, start: Directory, follow: bool) -> Place:
         directory = self.root if path.startswith("/") else start
@@ -217,14 +213,17 @@ class Tree:
         return directory
 
     def _missed(self, path: str, start: Directory | None) -> None:
-        """Remember a path that the guest did not find only because it is kept from it."""
-        if len(self._refused) > _MOST_NAMED or os.path.basename(path) in self._libraries:
+        """Report a path that the guest did not find only because it is kept from it."""
+        if os.path.basename(path) in self._libraries:
             return
+        if path.startswith(f"/{WORKING_DIRECTORY}/"):
+            path, start = path.removeprefix(f"/{WORKING_DIRECTORY}").lstrip("/"), self.home
         host = os.path.join((start or self.cwd).host or "/dev/null", path)
-        if not path.startswith(_OPTIONAL) and os.path.exists(host):
-            plain = os.path.isfile(host) or os.path.isdir(host)
-            if not (plain and self._policy.may_read(os.path.realpath(host))):
-                self._refused[path] = None
+        if os.path.exists(host):
+            real, plain = os.path.realpath(host), os.path.isfile(host) or os.path.isdir(host)
+            if not (plain and self._policy.may_read(real)):
+                named = path if (start or self.cwd) is self.home or os.path.isabs(path) else real
+                self._refused(named, plain and not real.startswith(_VIRTUAL))
 
 
 def _parts(path: str) -> list[str]:

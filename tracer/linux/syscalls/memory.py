@@ -12,6 +12,7 @@ from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, require
 from tracer.linux.userspace import failure
 from tracer.machine.memory import LOWEST_ADDRESS, PAGE, page_down, page_up
+from tracer.notices import Topic
 
 _MAP_TYPE, _MAP_FIXED, _MAP_32BIT, _MAP_FIXED_NOREPLACE = 0xF, 0x10, 0x40, 0x10_0000
 _PROT_GROWSDOWN = 0x0100_0000
@@ -185,7 +186,8 @@ def _show(process: Process, view: View) -> None:
     mappings, file, size = process.mappings, view.file, view.end - view.start
     for other in mappings.shared_views(file, view.offset, size):
         if view.shared and (view.writes_back or other.writes_back):
-            process.note("mmap failed with ENODEV: tracer cannot share a page with itself.")
+            cause = "mmap failed with ENODEV: tracer cannot share a page with itself"
+            process.note(Topic.SYSTEM_CALL, "mmap", cause)
             raise failure(errno.ENODEV)
         mappings.write_back(other)
     process.memory.map(view.start, size, view.protection)

@@ -13,6 +13,7 @@ from tracer.linux.signals import MOST_QUEUED, UID
 from tracer.linux.syscalls.arguments import Int, require
 from tracer.linux.threads import MOST_THREADS, PID
 from tracer.machine.memory import PAGE
+from tracer.notices import Topic
 
 _UNLIMITED = (1 << 64) - 1
 _RESOURCES = 16
@@ -143,6 +144,7 @@ def _set_limit(process: Process, which: int, soft: int, hard: int) -> None:
     if which == resource.RLIMIT_NOFILE:
         process.descriptors.limit = soft
     elif which != resource.RLIMIT_CORE and soft != _limit(process, which)[0]:
-        fix = "; --stack-size sets the stack's" if which == resource.RLIMIT_STACK else ""
-        process.note(f"the program set a resource limit, which tracer does not enforce{fix}.")
+        fix = "--stack-size sets the stack's" if which == resource.RLIMIT_STACK else ""
+        cause = "the program set a resource limit, which tracer does not enforce"
+        process.note(Topic.SYSTEM_CALL, "setrlimit", cause, fix)
     process.limits[which] = soft, hard

@@ -4,6 +4,7 @@ import errno
 from typing import TYPE_CHECKING
 
 from tracer.arch import I386, Arch
+from tracer.notices import Topic
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process
@@ -286,5 +287,6 @@ def refuse(process: "Process", name: str) -> int:
     known = (refusal for refusal, calls in _REFUSED.items() if name in calls)
     error, reason = next(known, (errno.ENOSYS, "tracer does not serve it"))
     if reason:
-        process.note(f"system call {name} failed with {errno.errorcode[error]}: {reason}.")
+        cause = f"system call {name} failed with {errno.errorcode[error]}: {reason}"
+        process.note(Topic.SYSTEM_CALL, name, cause)
     return -error

@@ -11,6 +11,7 @@ from tracer.linux.threads import MOST_THREADS
 from tracer.machine.cpu import FIRST_TLS_DESCRIPTOR
 from tracer.machine.cpu_state import FS, GS
 from tracer.machine.memory import PAGE, BadAddress
+from tracer.notices import Topic
 
 _CLONE_VM, _CLONE_SIGHAND, _CLONE_THREAD, _CLONE_SETTLS = 0x100, 0x800, 0x1_0000, 0x8_0000
 _CLONE_PARENT_SETTID, _CLONE_CHILD_CLEARTID, _CLONE_CHILD_SETTID = 0x10_0000, 0x20_0000, 0x100_0000
@@ -109,7 +110,8 @@ def _start_thread(
         return refuse(process, "fork")
     require(flags & _CLONE_VM and flags & _CLONE_SIGHAND)
     if len(scheduler.threads) >= MOST_THREADS:
-        process.note(f"a thread could not start: tracer runs at most {MOST_THREADS:,} at once.")
+        cause = f"a thread could not start: tracer runs at most {MOST_THREADS:,} at once"
+        process.note(Topic.SYSTEM_CALL, "clone", cause)
         return -errno.EAGAIN
     if flags & _CLONE_SETTLS and cpu.arch.word == 4:
         (tls,) = process.user.get(tls, "4xI")
