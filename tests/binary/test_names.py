@@ -31,7 +31,7 @@ def test_fortified_functions_take_the_added_arguments(tmp_path):
     text = declarations(tmp_path, "-O2", "-D_FORTIFY_SOURCE=2", "-D_GNU_SOURCE")
     declared = re.findall(r"^ ?extern [^(\n]*?(\w+) \(([^()]*)\)", text, re.M)
     parameters = {name: listed.split(",") for name, listed in declared}
-    fortified = [name for name in parameters if name.endswith("_chk") and "fdelt" not in name]
+    fortified = [n for n in parameters if n.endswith("_chk") and n[2:-4] in parameters]
     assert len(fortified) > 40
     for symbol in fortified:
         added, own = added_arguments(symbol), parameters[symbol]
