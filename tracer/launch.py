@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from signal import SIGTERM
 
 from tracer.binary.elf import load_image
 from tracer.binary.libraries import own_libraries
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
+from tracer.file_kinds import TRACE
+from tracer.files import Output
 from tracer.host import Host, Reader
 from tracer.linux.world import Console, Entry, World
 from tracer.record.events import Batch, Detail, Sink
@@ -36,10 +39,27 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     max_size: int = DEFAULT_MAX_SIZE
     """The run ends once its trace takes this many bytes."""
+    outputs: tuple[Output, ...] = ()
+    """What will be written from the run. They are checked before it starts."""
+    other_inputs: tuple[Path, ...] = ()
+    """Files that the command reads besides those that the request names."""
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """Each word that may name a file, such as the last of `-Wl,-T,link.ld`, and the targets."""
+        words = (*self.flags, *self.world.arguments)
+        parts = (part for word in words for part in (word, word[2:], *re.split("[@,=]", word)))
+        return (*self.targets, *self.other_inputs, *map(Path, parts))
 
     @property
     def is_stored(self) -> bool:
         return len(self.targets) == 1 and files.is_trace(self.targets[0])
+
+    def writing(self, *outputs: Output) -> "Request":
+        """The request with more outputs, which are refused now if they can be."""
+        for output in outputs:
+            output.check(self.inputs)
+        return replace(self, outputs=self.outputs + outputs)
 
     def with_detail(self, detail: Detail) -> "Request":
         return replace(self, settings=replace(self.settings, detail=detail))
@@ -72,12 +92,26 @@ def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
 
 
 def store(request: Request, host: Host, path: Path) -> Recording:
-    """Record a target straight into a file, which is kept even after Ctrl-C."""
-    format = files.format_of(path)
-    with _prepared(request, host) as (job, program), files.storing(path, program, format) as file:
+    """Record a target straight into a file, which is kept even after Ctrl-C.
+
+    SIGTERM comes from a timeout or a shutdown, so the run that it cuts replaces no file.
+    """
+    format, request = files.format_of(path), request.writing(Output(path, TRACE))
+    with (
+        suppress(_KeepOldFile),
+        _prepared(request, host) as (job, program),
+        files.storing(path, program, format) as file,
+    ):
         recording = _record(job, program, host, file.write, lambda: file.size, request.max_size)
+        terminated = recording.interrupted and recording.outcome.signal == SIGTERM
+        if terminated and path.is_file() and path.stat().st_size:
+            raise _KeepOldFile
         file.finish(recording)
     return recording
+
+
+class _KeepOldFile(Exception):
+    pass
 
 
 def fold(
@@ -126,6 +160,10 @@ def _prepared(
             from tracer.binary.sources import find_sources
 
             paths = find_sources(image, path) if with_sources else {}
+        read = (*request.inputs, *paths.values(), *world.libraries)
+        inputs = tuple(path.absolute() for path in read)
+        for output in request.outputs:
+            output.check(inputs)
         header = Header(
             arch=image.arch,
             detail=request.settings.detail,
@@ -138,7 +176,7 @@ def _prepared(
         )
         stdin = Reader(host.stdin)
         job = Job(image, world, Console(stdin.wait, stdin.read, host.echo), request.settings)
-        return job, Program(header, Catalog(), paths)
+        return job, Program(header, Catalog(), paths, inputs)
 
     targets, world = request.targets, request.world
     if not targets:

@@ -68,7 +68,8 @@ def test_a_step_limit_gives_a_whole_file_and_124(tmp_path):
     ],
 )
 def test_a_failure_leaves_the_old_file(words, status, said, tmp_path):
-    (tmp_path / "out").write_text("old")
+    old = '{"$schema": "https://www.speedscope.app/'
+    (tmp_path / "out").write_text(old)
     result = run_cli("export", SOURCE, *words, "-o", tmp_path / "out")
-    assert (result.returncode, (tmp_path / "out").read_text()) == (status, "old")
+    assert (result.returncode, (tmp_path / "out").read_text()) == (status, old)
     assert said in result.stderr

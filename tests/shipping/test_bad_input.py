@@ -40,7 +40,7 @@ def directory(tmp_path_factory):
         ("cut.jsonl", ["damaged"]),
         ("cut.parquet", ["damaged"]),
         ("holed.parquet", ["damaged"]),
-        ("newer.jsonl", ["format 99", "up to 1"]),
+        ("newer.jsonl", ["format 99", "up to 2"]),
     ],
 )
 def test_refusal(directory, tmp_path, target, words):

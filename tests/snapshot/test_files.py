@@ -126,7 +126,7 @@ def test_a_checkout_with_crlf_and_a_bom_passes_and_is_left_alone(trace, file):
 
 def test_a_source_file_is_never_taken_for_a_damaged_snapshot(trace, tmp_path):
     source = write_source(tmp_path, PROGRAM)
-    with pytest.raises(DamagedSnapshot):
+    with pytest.raises(TracerError, match="is a source file"):
         tracer.assert_snapshot(trace, source, update=True)
     assert source.read_text() == PROGRAM
 

@@ -16,7 +16,7 @@ from tracer.cli.main import main
 _COMMANDS = (
     *(("run",), ("frames",), ("usage",), ("check",), ("stack", "--at", "peak")),
     *(("snapshot", "--file", "s", "--update"), ("view", "-o", "page.html")),
-    *(("export", "--to", to, "-o", "exported") for to in ("parquet", "perfetto", "tenet")),
+    *(("export", "--to", to, "-o", f"to-{to}") for to in ("parquet", "perfetto", "tenet")),
 )
 _ODD_VALUES = (None, -1, 0, 1, 2**31, 2**47, 2**63, 2**64 - 1, 2**70, 0.5, "", "0x", "\x1b", [], {})
 

@@ -46,6 +46,8 @@ def started(program, output, *words, **options):
     ("number", "words"), [(signal.SIGINT, ()), (signal.SIGTERM, ("--", "waits for input"))]
 )
 def test_an_interrupted_run_leaves_a_whole_trace(endless, old, number, words):
+    if number == signal.SIGTERM:
+        old.unlink()
     with started(endless, old, *words) as process:
         process.send_signal(number)
         assert process.wait(60) == 128 + number
@@ -54,9 +56,11 @@ def test_an_interrupted_run_leaves_a_whole_trace(endless, old, number, words):
     assert trace.calls("main")[0].left_via == "exit"
 
 
-def test_a_killed_run_leaves_the_old_file(endless, old):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_run_leaves_the_old_file(endless, old, number):
     with started(endless, old) as process:
-        process.kill()
+        process.send_signal(number)
+        assert process.wait(60) in (128 + number, -number)
     assert old.read_bytes() == b"old"
 
 

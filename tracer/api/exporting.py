@@ -21,6 +21,7 @@ def export(
     format = choose(to, Path(output))
     max_size = options.pop("max_size", launch.DEFAULT_MAX_SIZE)
     source = resolve(targets, options)
+    format.output(Path(output)).check(() if isinstance(source, Trace) else source.inputs)
     is_recorded = isinstance(source, Trace) or source.is_stored
     detail = format.detail_for(is_recorded, options.get("detail"))
     with Exporter(format, Path(output), max_size) as exporter:

@@ -13,9 +13,9 @@ from tracer.analysis.diff.side import Side, SideFold
 from tracer.api.sides import Choices, name_of, requests_for
 from tracer.build.toolchain import CompileError
 from tracer.cli.arguments import add_target
-from tracer.cli.session import Session
+from tracer.cli.session import Session, outputs_at
 from tracer.errors import UsageError
-from tracer.files import write_file
+from tracer.file_kinds import COMPARISONS, PAGE
 from tracer.launch import Request
 from tracer.record.events import Detail
 from tracer.render.diff.markdown import markdown_lines
@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     form = _form(arguments)
-    session = Session(arguments, tty=form == "html")
+    outputs = outputs_at(arguments.output, PAGE if form == "html" else COMPARISONS[form])
+    session = Session(arguments, *outputs, tty=form == "html")
     against = tuple(arguments.against or ())
     choices = Choices(arguments.left, arguments.right, against, arguments.keep_calls)
     requests = requests_for(session.request, choices)
@@ -65,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
         diff_page(comparison, *traces).save(arguments.output)
     elif arguments.output:
         report = _report(comparison, form, Terminal(), arguments.keep_calls)
-        write_file(arguments.output, f"{report}\n".encode())
+        outputs[0].write(f"{report}\n".encode())
     else:
         print(_report(comparison, form, session.terminal, arguments.keep_calls))
     for side in left, right:

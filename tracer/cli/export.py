@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    format, session = choose(arguments.to, arguments.output), Session(arguments)
+    format = choose(arguments.to, arguments.output)
+    session = Session(arguments, format.output(arguments.output))
     detail = format.detail_for(session.request.is_stored, arguments.detail)
     with Exporter(format, arguments.output, session.request.max_size) as exporter:
         _, recording = session.fold(detail, exporter.start)

@@ -9,8 +9,9 @@ from tracer.binary.names import spellings
 from tracer.cli.arguments import add_target
 from tracer.cli.messages import tell
 from tracer.cli.pictures import add_outputs, show, status_after
-from tracer.cli.session import Session
+from tracer.cli.session import Session, outputs_at
 from tracer.errors import TracerError
+from tracer.file_kinds import DRAWING
 from tracer.record.events import Detail
 from tracer.record.recording import Function
 
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    session = Session(arguments)
+    session = Session(arguments, *outputs_at(arguments.output, DRAWING))
     layouts, recording = session.fold(Detail.WRITES, Layouts)
     status, functions = status_after(recording.outcome), layouts.called()
     if arguments.function:

@@ -12,7 +12,8 @@ from typing import cast
 from tracer import launch
 from tracer.api.options import Options, request_for
 from tracer.cli.messages import show_diagnostics, tell
-from tracer.errors import UsageError
+from tracer.file_kinds import FileKind
+from tracer.files import Output
 from tracer.host import Host, Input
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
@@ -27,15 +28,14 @@ _REDRAW_SECONDS = 0.2
 class Session:
     """One command's runs, which all read the same standard input."""
 
-    def __init__(self, arguments: argparse.Namespace, tty: bool = False) -> None:
-        """`tty` is the default for --tty."""
+    def __init__(self, arguments: argparse.Namespace, *outputs: Output, tty: bool = False) -> None:
+        """`outputs` are what the command will write, and `tty` is the default for --tty."""
         given = {k: v for k, v in vars(arguments).items() if k in Options.__annotations__}
         self.options = cast(
             Options, {"tty": tty} | {k: v for k, v in given.items() if v is not None}
         )
-        self.request = request_for(arguments.targets, self.options)
-        for option in ("output", "file"):
-            _protect(arguments.targets, getattr(arguments, option, None))
+        request = request_for(arguments.targets, self.options)
+        self.request = replace(request, other_inputs=_other_inputs(arguments)).writing(*outputs)
         self.terminal = Terminal.of(sys.stdout)
         self._purpose = f"`{arguments.parser.prog}`"
         self._progress = _Progress()
@@ -73,9 +73,14 @@ class Session:
             view = view[os.write(descriptor, view) :]
 
 
-def _protect(targets: list[Path], output: Path | None) -> None:
-    if output and output.exists() and any(t.exists() and output.samefile(t) for t in targets):
-        raise UsageError(f"{output} is the target itself", "Give the output a name of its own.")
+def _other_inputs(arguments: argparse.Namespace) -> tuple[Path, ...]:
+    option_files = (Path(word[1:]) for word in arguments.words if word.startswith("@"))
+    return (Path("/dev/stdin"), *option_files, *(vars(arguments).get("against") or ()))
+
+
+def outputs_at(path: Path | None, kind: FileKind) -> list[Output]:
+    """The output that an option names, if it was given."""
+    return [Output(path, kind)] if path else []
 
 
 def tell_notes(recording: Recording) -> None:

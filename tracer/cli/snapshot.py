@@ -14,9 +14,10 @@ from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
 from tracer.api.options import Options
 from tracer.cli.arguments import add_target, count
-from tracer.cli.session import Session
+from tracer.cli.session import Session, outputs_at
 from tracer.errors import UsageError
-from tracer.files import write_file
+from tracer.file_kinds import SNAPSHOT, SUMMARY
+from tracer.files import Output
 from tracer.record.events import Detail
 from tracer.render.snapshot import markdown, result_lines, suite_lines
 from tracer.snapshot_files import DIRECTORY
@@ -42,13 +43,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=[str(level) for level in Level],
         help="how strict to be (default: as the snapshot is, and writes for a new one)",
     )
-    add("--summary", type=Path, metavar="FILE", help="also write the result as Markdown")
+    add("--summary", type=Path, metavar="FILE", help="add the result to FILE, as Markdown")
     add("--only", metavar="GLOB", action="append", help="of many cases, run those named like this")
     add("--jobs", type=count, metavar="N", help="run N cases at once (default: one for each core)")
 
 
 def main(arguments: argparse.Namespace) -> int:
-    session, targets = Session(arguments), arguments.targets
+    # A configured suite runs in another directory.
+    arguments.summary = arguments.summary and arguments.summary.absolute()
+    session, targets = (
+        Session(arguments, *outputs_at(arguments.summary, SUMMARY)),
+        arguments.targets,
+    )
     level = Level.named(arguments.level) if arguments.level else None
     if not targets:
         return _run_configured(arguments, session, level)
@@ -62,7 +68,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _run_one(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
     file: Path = arguments.file or default_file(arguments.targets[0])
-    result = verify(session.trace(Detail.WRITES), file, level, arguments.update)
+    request = session.request.writing(*outputs_at(file if arguments.update else None, SNAPSHOT))
+    result = verify(session.trace(Detail.WRITES, request), file, level, arguments.update)
     print(*result_lines(result, _accepting(arguments), session.terminal), sep="\n")
     _summarise(arguments, {str(arguments.targets[0]): result}, [])
     return 0 if result.passed else 1
@@ -77,7 +84,6 @@ def _run_configured(arguments: argparse.Namespace, session: Session, level: Leve
         key: value for key, value in session.options.items() if vars(arguments).get(key, []) != []
     }
     directory = arguments.file and arguments.file.absolute()
-    arguments.summary = arguments.summary and arguments.summary.absolute()
     with contextlib.chdir(config.parent):
         cases = []
         for case in read_cases(Path(config.name)):
@@ -98,6 +104,7 @@ def _run_many(arguments: argparse.Namespace, session: Session, cases: list[Case]
     cases = [case for case in cases if any(_is_named(case, glob) for glob in globs)]
     if not cases:
         raise UsageError(f"no case is named like {globs[0]!r}", "Check --only.")
+    cases = [replace(case, outputs=session.request.outputs) for case in cases]
     stdin = sys.stdin.buffer.read if sys.stdin else bytes
     endings = run_cases(cases, arguments.update, arguments.jobs, stdin)
     results = {case.name: ending.result for case, ending in zip(cases, endings, strict=True)}
@@ -114,7 +121,10 @@ def _summarise(
     arguments: argparse.Namespace, results: dict[str, Result], unused: list[str]
 ) -> None:
     if arguments.summary:
-        write_file(arguments.summary, markdown(results, unused, _accepting(arguments)).encode())
+        text = markdown(results, unused, _accepting(arguments))
+        # Whatever the file ends in, the heading must start a block of its own.
+        gap = "\n\n" if arguments.summary.is_file() and arguments.summary.stat().st_size else ""
+        Output(arguments.summary, SUMMARY).write((gap + text).encode())
 
 
 def _accepting(arguments: argparse.Namespace) -> str:

@@ -7,8 +7,9 @@ from tracer.analysis.picture import DEFAULT_FRAMES, picture_at
 from tracer.api.drawing import Stack
 from tracer.cli.arguments import add_target, count
 from tracer.cli.pictures import add_outputs, show, status_after
-from tracer.cli.session import Session
+from tracer.cli.session import Session, outputs_at
 from tracer.errors import TracerError
+from tracer.file_kinds import DRAWING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    where, session = parse_where(arguments.at), Session(arguments)
+    where = parse_where(arguments.at)
+    session = Session(arguments, *outputs_at(arguments.output, DRAWING))
     trace = session.trace(where.detail)
     status = status_after(trace.outcome)
     try:

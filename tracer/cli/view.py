@@ -9,8 +9,8 @@ from pathlib import Path
 from tracer.api.viewing import record
 from tracer.cli.arguments import add_target, count
 from tracer.cli.messages import tell
-from tracer.cli.session import Session, tell_notes
-from tracer.errors import UsageError
+from tracer.cli.session import Session, outputs_at, tell_notes
+from tracer.file_kinds import PAGE
 from tracer.launch import Request
 from tracer.render.page.document import Page
 from tracer.render.page.pages import run_page
@@ -31,10 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     output: Path | None = arguments.output
-    if output and output.is_file() and output.suffix.lower() not in (".html", ".htm", ""):
-        raise UsageError(f"{output} exists, and is no page", "Give -o a name that ends in .html.")
     window = Window(arguments.first, arguments.last, arguments.function)
-    session = Session(arguments, tty=True)
+    session = Session(arguments, *outputs_at(output, PAGE), tty=True)
     trace = page_trace(session, session.request, window)
     page = run_page(trace, window)
     if output:

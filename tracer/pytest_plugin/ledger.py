@@ -86,12 +86,17 @@ class Ledger:
         roots = set(filter(Path.is_dir, roots))
         if not roots:
             return
+        from tracer.file_kinds import SNAPSHOT, is_of_kind
+
         tests = {(item.path, _stem(item)): item.nodeid for item in self._items}
         # Naming a test, and --last-failed, keep its neighbours from being collected at all.
         narrowed = any("::" in word for word in self._config.args)
         narrowed |= bool(self._config.getoption("lf", False))
         broken = {self._config.rootpath / path for path in self._partly_run}
         for file in (file for root in roots for file in root.glob(f"*/*{SUFFIX}")):
+            # A name alone is too little to delete a file by.
+            if not file.is_file() or not is_of_kind(file, SNAPSHOT._replace(endings=())):
+                continue
             module = file.parents[2] / f"{file.parent.name}.py"
             owner = tests.get((module, file.stem.partition(_SEPARATOR)[0]))
             is_test = module.stem.startswith("test_") or module.stem.endswith("_test")

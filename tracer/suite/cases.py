@@ -10,6 +10,7 @@ from tracer.api.options import Options
 from tracer.binary.elf import MAGIC
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import TracerError, UsageError
+from tracer.files import Output
 from tracer.snapshot_files import DIRECTORY, SUFFIX
 
 
@@ -21,6 +22,8 @@ class Case:
     file: Path
     level: Level | None = None
     budgets: tuple[Budget, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    """What is written besides the snapshot."""
 
 
 def default_file(target: Path, directory: Path | None = None) -> Path:

@@ -18,6 +18,8 @@ from tracer.analysis.snapshot.verify import verify
 from tracer.api.gates import budget_failures
 from tracer.api.options import Options, host_for, request_for
 from tracer.errors import TracerError
+from tracer.file_kinds import SNAPSHOT
+from tracer.files import Output, OutputRefused
 from tracer.host import Host, Input
 from tracer.snapshot_files import SUFFIX
 from tracer.suite.cases import Case
@@ -79,12 +81,16 @@ def run_case(update: bool, case: Case) -> Ending | None:
     withheld = _Withheld()
     host = host_for(case.options) if "stdin" in case.options else Host(withheld)
     try:
-        trace = launch.trace_of(request_for(case.targets, case.options), host, "a snapshot")
+        outputs = (*case.outputs, Output(case.file, SNAPSHOT)) if update else case.outputs
+        request = request_for(case.targets, case.options).writing(*outputs)
+        trace = launch.trace_of(request, host, "a snapshot")
         if withheld.wanted:
             return None
         if over := case.budgets and budget_failures(trace, list(case.budgets)):
             return Ending(Result(case.file, "failed", changes=tuple(over)), 1)
         result = verify(trace, case.file, case.level, update)
+    except OutputRefused:
+        raise
     except TracerError as error:
         words = (*error.diagnostics.splitlines(), error.cause, *error.fix.splitlines())
         return Ending(Result(case.file, "failed", changes=words), error.status)

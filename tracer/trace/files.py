@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tracer.errors import TracerError, UsageError
-from tracer.files import replacing
+from tracer.file_kinds import TRACE
+from tracer.files import Output
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.trace.metadata import DamagedTrace
@@ -51,8 +52,9 @@ class Store:
 @contextmanager
 def storing(path: Path, program: Program, format: str | None = None) -> Iterator[Store]:
     """The file is replaced when the block ends, which must have called `finish`."""
-    format = format or format_of(path)
-    with replacing(path) as file:
+    format, output = format or format_of(path), Output(path, TRACE)
+    output.check(program.inputs)
+    with output.open() as file:
         store = Store(file, program, format)
         try:
             yield store
@@ -89,4 +91,5 @@ def open_trace(path: Path) -> Trace:
             DamagedTrace(error.problem, path) if isinstance(error, DamagedTrace) else error
         ) from None
     weakref.finalize(reader, file.close)
-    return Trace(Program(reader.header, reader.catalog, {}), reader.recording, reader.batches)
+    program = Program(reader.header, reader.catalog, {}, (path.absolute(),))
+    return Trace(program, reader.recording, reader.batches)

@@ -25,7 +25,15 @@ if TYPE_CHECKING:
 class Program:
     """While a run is being recorded, `functions` and `modules` grow ahead of its events."""
 
-    def __init__(self, header: Header, catalog: Catalog, paths: Mapping[str, Path]) -> None:
+    def __init__(
+        self,
+        header: Header,
+        catalog: Catalog,
+        paths: Mapping[str, Path],
+        inputs: tuple[Path, ...] = (),
+    ) -> None:
+        self.inputs = inputs
+        """The host's files that the run was made from, which no output may change."""
         self.header = header
         self.arch = header.arch
         self.catalog = catalog

@@ -10,9 +10,9 @@ from tracer.analysis.snapshot.changes import build_changes, changes
 from tracer.analysis.snapshot.model import Level, Snapshot
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.text import DamagedSnapshot, parse
-from tracer.build.flags import is_source
 from tracer.errors import TracerError
-from tracer.files import write_file
+from tracer.file_kinds import SNAPSHOT
+from tracer.files import Output
 from tracer.text import decode
 from tracer.trace.trace import Trace
 
@@ -21,6 +21,8 @@ _LARGEST_FILE = 256 << 20
 
 def verify(trace: Trace, path: Path, level: Level | None = None, update: bool = False) -> Result:
     """Without a `level`, that of the file holds, and a new file has the strictest."""
+    if update:
+        Output(path, SNAPSHOT).check(trace.program.inputs)
     if crash := cut_short(trace.outcome):
         return Result(path, "failed", changes=(crash,))
     if not any(function.user for function in trace.program.functions):
@@ -29,7 +31,7 @@ def verify(trace: Trace, path: Path, level: Level | None = None, update: bool = 
     try:
         old = read_snapshot(path)
     except DamagedSnapshot:
-        if not update or is_source(path):
+        if not update:
             raise
         old = None
     if old is None and not update:
@@ -75,7 +77,7 @@ def _write(path: Path, snapshot: Snapshot) -> None:
         raise TracerError(
             f"cannot create {path.parent}: {error.strerror}", "Choose a writable directory."
         ) from error
-    write_file(path, str(snapshot).encode())
+    Output(path, SNAPSHOT).write(str(snapshot).encode())
 
 
 def _diff(old: Snapshot, new: Snapshot, path: Path) -> Iterator[str]:

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
 
-from tracer.files import write_file
+from tracer.file_kinds import DRAWING
+from tracer.files import Output
 from tracer.render.diagram import svg, text
 from tracer.render.diagram.model import Diagram
 from tracer.render.terminal import Terminal
@@ -23,7 +24,7 @@ class Drawable(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the SVG."""
-        write_file(Path(path), self.to_svg().encode())
+        Output(Path(path), DRAWING).write(self.to_svg().encode())
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from tracer.errors import LimitError
-from tracer.files import replacing
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.render.export.formats import Format
@@ -39,7 +38,9 @@ class Exporter(ExitStack):
             return self
         if name == "perfetto" and self._path.suffix == ".json":
             name = "trace_events"
-        file = self.enter_context(replacing(self._path))
+        output = self._format.output(self._path)
+        output.check(program.inputs)
+        file = self.enter_context(output.open())
         self._writer = import_module(f"{__package__}.{name}").Writer(file, program)
         self._size = file.tell if file.seekable() else int
         return self

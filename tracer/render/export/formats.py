@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracer.errors import UsageError
+from tracer.file_kinds import EXPORTS, TRACE
+from tracer.files import Output
 from tracer.record.events import Detail
 from tracer.trace import files
 
@@ -21,6 +23,9 @@ class Format:
         """Whether this is one of tracer's own, which hold any detail."""
         return self.name in files.FORMATS
 
+    def output(self, path: Path) -> Output:
+        return Output(path, TRACE if self.is_native else EXPORTS[self.name])
+
     def detail_for(self, stored: bool, asked: str | None) -> Detail:
         """What to record, or to require of a stored trace."""
         if asked is None:
@@ -33,9 +38,9 @@ class Format:
 FORMATS = {
     format.name: format
     for format in (
-        Format("perfetto", (".pftrace", ".perfetto-trace", ".perfetto"), Detail.FRAMES),
-        Format("speedscope", (".speedscope.json", ".speedscope"), Detail.FRAMES),
-        Format("tenet", (".tenet",), Detail.STEPS),
+        Format("perfetto", EXPORTS["perfetto"].endings, Detail.FRAMES),
+        Format("speedscope", EXPORTS["speedscope"].endings, Detail.FRAMES),
+        Format("tenet", EXPORTS["tenet"].endings, Detail.STEPS),
         Format("jsonl", (".jsonl",), Detail.FRAMES),
         Format("parquet", (".parquet",), Detail.FRAMES),
     )

@@ -9,7 +9,8 @@ from string import Template
 from typing import Literal
 from urllib.parse import quote
 
-from tracer.files import write_file
+from tracer.file_kinds import PAGE
+from tracer.files import Output
 from tracer.render.page.packing import to_json
 
 _WEB = files("tracer.render.page") / "web"
@@ -29,7 +30,7 @@ class Page:
     """Whether it shows the run up to its end."""
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_file(Path(path), self.html.encode())
+        Output(Path(path), PAGE).write(self.html.encode())
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and keys apart from the notebook's.
