@@ -63,7 +63,7 @@ def test_a_step_limit_gives_a_whole_file_and_124(tmp_path):
     [
         (("--to", "speedscope", "--max-size", "1K"), 124, b"raise --max-size"),
         (("--to", "svg"), 2, b"perfetto"),
-        (("--to", "tenet", "--detail", "frames"), 2, b"does not apply"),
+        (("--to", "speedscope", "--detail", "frames"), 2, b"does not apply"),
         ((), 2, b"Give --to"),
     ],
 )
