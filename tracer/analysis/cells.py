@@ -147,7 +147,7 @@ class Cells:
         cell = self._read(row, frame, label, address, row.size)
         if cell.stale and label.role == "outgoing":
             # It is another call that passes an argument here.
-            padding = Label("padding", None, None, label.slot, None, row.offset, "padding")
+            padding = Label("padding", None, None, label.slot, None, row.offset)
             return replace(cell, row=replace(row, label=padding))
         return cell
 

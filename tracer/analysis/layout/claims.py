@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import pairwise
 
-from tracer.analysis.layout.model import Role, Slot
+from tracer.analysis.layout.model import Role, Slot, Use
 from tracer.binary.dwarf.entries import Ranges, covers
 from tracer.binary.dwarf.functions import Variable
 from tracer.binary.dwarf.types import Type, part_at
@@ -42,7 +42,7 @@ class Claim:
     """Of the whole variable or argument."""
     start: int = 0
     """Which of its bytes lies at `offset`."""
-    note: str = ""
+    use: Use | None = None
     variable: Variable | None = None
     ranges: Ranges = ()
     """The link-time code during which the variable is here."""
@@ -63,24 +63,16 @@ class Claim:
         """Whether the variable is in scope, and here, at a link-time address."""
         return covers(self.ranges, pc) and self.variable is not None and self.variable.in_scope(pc)
 
-    def describe(self, name: str, type: Type) -> str:
-        inlined = self.variable and self.variable.inlined
-        return type.declare(name) + (f" of inlined {inlined.name}" if inlined else "")
-
     def slot(self, offset: int, end: int) -> Slot:
         """The slot for some of the claimed bytes."""
-        slot = Slot(offset, end - offset, self.role, self.name, note=self.note)
+        slot = Slot(offset, end - offset, self.role, self.name, use=self.use)
         if not self.name or not self.type:
             return slot
         name, type = self.name, self.type
         if slot.size < type.size:
             part = part_at(type, offset - self.offset + self.start, slot.size)
             name, type = name + part.path, part.type
-        partial = "part of " if slot.size < type.size else ""
-        declaration = partial + self.describe(name, type)
-        return replace(
-            slot, name=name, type=str(type), variable=self.variable, declaration=declaration
-        )
+        return replace(slot, name=name, declared=type, variable=self.variable)
 
 
 def settle(claims: Iterable[Claim], edges: Sequence[int]) -> list[tuple[Slot, list[Claim]]]:
@@ -118,8 +110,8 @@ def _with_padding(
         slot = holders[0].slot(start, end)
         names = dict.fromkeys(claim.name for claim in holders if claim.variable)
         aliases = tuple(name for name in names if name and name != holders[0].name)
-        if len({claim.note for claim in holders if claim.role == "outgoing"}) > 1:
-            slot = replace(slot, note="") if slot.role == "outgoing" else slot
+        if len({claim.use for claim in holders if claim.role == "outgoing"}) > 1:
+            slot = replace(slot, use=None) if slot.role == "outgoing" else slot
         yield replace(slot, aliases=aliases), holders
         low = end
     yield from _padding(low, edges[-1], edges)

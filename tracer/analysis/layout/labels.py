@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
-from tracer.analysis.layout.model import Label, Layout, Slot
+from tracer.analysis.layout.model import Label, Layout
 from tracer.binary.dwarf.entries import covers
 from tracer.binary.dwarf.types import Part, part_at
 
@@ -38,23 +38,18 @@ class FittedFrame:
     def label_of(self, claim: Claim | None, offset: int, size: int) -> Label:
         slot = self.layout.slot_at(offset)
         if claim is None or slot is None:
-            return Label("padding", None, None, slot, None, offset, "padding")
+            return Label("padding", None, None, slot, None, offset)
+        role, name, variable, use = claim.role, claim.name, claim.variable, claim.use
         if claim.type is None or not claim.type.size:
-            return _untyped(claim, slot, offset)
+            start = offset if claim.size > 16 else claim.offset
+            return Label(role, name, claim.type, slot, variable, start, use)
         base = claim.offset - claim.start
         part = part_at(claim.type, offset - base, min(size, claim.end - offset))
         if _is_hole(part, offset - base, size):
-            note = f"padding in {claim.name}{part.path}" if claim.name else claim.note
-            return Label(
-                claim.role, claim.name, None, slot, claim.variable, offset, note, hole=True
-            )
-        name = claim.name and claim.name + _path(part)
-        if claim.name and not part.fields:
-            description = claim.describe(claim.name + part.path, part.type)
-        else:
-            description = name or claim.note or claim.role
-        where = slot, claim.variable, base + part.offset
-        return Label(claim.role, name, part.type, *where, description, part.fields)
+            name = name and name + part.path
+            return Label(role, name, None, slot, variable, offset, use, hole=True)
+        name = name and name + _path(part)
+        return Label(role, name, part.type, slot, variable, base + part.offset, use, part.fields)
 
     def _choose(self, holders: list[Claim], pc: int) -> Claim:
         own = [claim for claim in holders if pc in claim.pcs]
@@ -79,12 +74,6 @@ class FittedFrame:
         # Arguments are pushed, and lie there until their call.
         pending = (c for c in holders if len(c.pcs) == 2 and c.pcs[0] <= pc <= c.pcs[1])
         return next(pending, holders[0])
-
-
-def _untyped(claim: Claim, slot: Slot, offset: int) -> Label:
-    plain = claim.slot(claim.offset, claim.end)
-    start = offset if claim.size > 16 else claim.offset
-    return Label(claim.role, claim.name, None, slot, claim.variable, start, plain.description)
 
 
 def _is_hole(part: Part, offset: int, size: int) -> bool:

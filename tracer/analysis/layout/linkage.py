@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
+from tracer.analysis.layout.model import Use
 from tracer.analysis.layout.resting import stated_resting_sp
 from tracer.analysis.layout.sites import Act, Motion
 from tracer.analysis.layout.walk import Access, Origin
@@ -19,8 +20,8 @@ _VA_OFFSETS |= {f"xmm{n}": 48 + 16 * n for n in range(8)}
 
 def linkage_claims(facts: Facts) -> list[Claim]:
     word = facts.arch.word
-    note = "argc, since nothing called it" if facts.function.name == "_start" else ""
-    claims = [Claim(Rank.LINKAGE, -word, word, "return_address", note=note)]
+    use = Use("argc") if facts.function.name == "_start" else None
+    claims = [Claim(Rank.LINKAGE, -word, word, "return_address", use=use)]
     claims += _saved_registers(facts)
     taken = {claim.offset for claim in claims}
     written = {site.pc for site in facts.acts(Act.PUSH, Act.STORE)}
@@ -92,11 +93,11 @@ def _prologue_claim(facts: Facts, access: Access) -> Iterator[Claim]:
         return
     realigned = facts.walk.alignment > 0
     if realigned and origin.kind == "return_address":
-        yield Claim(*where, "temporary", note="copy of the return address")
+        yield Claim(*where, "temporary", use=Use("return_address"))
     elif realigned and origin == Origin("address") and _precedes_body(facts, access):
         # gcc keeps the CFA in a register while it realigns the stack, and then saves that.
-        note = f"saved {access.register}, the CFA"
-        yield Claim(*where, "saved_register", access.register, note=note)
+        use = Use("cfa", access.register)
+        yield Claim(*where, "saved_register", access.register, use=use)
     elif origin == Origin("entry", "rax") or (origin == Origin("entry", "eax") and _idle(facts)):
         # One byte of code reserves a word, which a local may then use.
         yield Claim(Rank.RESERVED, access.offset, access.size, "padding")
@@ -118,20 +119,20 @@ def _arguments(facts: Facts) -> Iterator[Claim]:
     parameters = facts.subprogram.parameters if facts.subprogram else ()
     variables = {variable.name: variable for variable in parameters}
     if signature.hidden and not signature.hidden.register:
-        note = "address for the result"
-        yield Claim(Rank.ARGUMENT, signature.hidden.offset, facts.arch.word, "argument", note=note)
+        use = Use("result_address")
+        yield Claim(Rank.ARGUMENT, signature.hidden.offset, facts.arch.word, "argument", use=use)
     for argument in signature.arguments:
         for place in argument.places:
             if place.register:
                 continue
             where = Rank.ARGUMENT, place.offset, place.size
             if argument.indirect:
-                yield Claim(*where, "argument", argument.name, note=f"address of {argument.name}")
+                yield Claim(*where, "argument", argument.name, use=Use("address", argument.name))
             else:
                 name, variable = argument.name or None, variables.get(argument.name)
                 yield Claim(*where, "argument", name, argument.type, place.start, variable=variable)
     if signature.convention == "ms64":
-        yield Claim(Rank.RESERVED, 0, HOME_BYTES, "argument", note="unused home space")
+        yield Claim(Rank.RESERVED, 0, HOME_BYTES, "argument", use=Use("home"))
 
 
 def _save_area(facts: Facts) -> Iterator[Claim]:
@@ -157,4 +158,4 @@ def _save_area(facts: Facts) -> Iterator[Claim]:
     for name, access in saved:
         yield Claim(Rank.HOUSEKEEPING, access.offset, access.size, "va_save", name)
     unused = min(access.offset for _, access in saved) - start
-    yield Claim(Rank.HOUSEKEEPING, start, unused, "va_save", note="register save area, unused")
+    yield Claim(Rank.HOUSEKEEPING, start, unused, "va_save", use=Use("unused"))

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from tracer.analysis.layout.names import label_text, slot_text
 from tracer.arch import Arch
 from tracer.record.recording import Function
 
@@ -16,13 +17,33 @@ Role = Literal[
     "canary", "va_save", "dynamic", "padding",
 ]  # fmt: skip
 
-_UNNAMED = {
-    "return_address": "return address",
-    "outgoing": "outgoing argument",
-    "canary": "stack canary",
-    "va_save": "register save area",
-    "dynamic": "allocated at run time",
-}
+Purpose = Literal[
+    "argument", "result_address", "address", "home", "from_register", "caller_saved", "cfa",
+    "return_address", "argc", "alignment", "unused",
+]  # fmt: skip
+
+
+class Use(NamedTuple):
+    """What a role leaves unsaid about some bytes.
+
+    argument        argument `name`, or its member `path`, of `callee`
+    result_address  where this function, or `callee`, is to put its result
+    address         that of the variable `name`, which lies elsewhere
+    home            room for the register arguments of this function, or of `callee`
+    from_register   a parameter that arrived in the register `name`
+    caller_saved    a register that is kept across a call
+    cfa             the register that held the CFA while the stack was realigned
+    return_address  a copy of it, in a realigned frame
+    argc            what `_start` has in place of a return address
+    alignment       the gap left by aligning the stack to `size`
+    unused          the part of a register save area that is never filled
+    """
+
+    purpose: Purpose
+    name: str = ""
+    path: str = ""
+    callee: str = ""
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,26 +55,25 @@ class Slot:
     role: Role
     name: str | None = None
     """A variable, a piece of one such as `p.y`, or a saved register."""
-    type: str | None = None
     aliases: tuple[str, ...] = ()
     """Other variables that use these bytes at other times."""
-    note: str = ""
-    """What the role and name leave unsaid: "argument y of add"."""
+    use: Use | None = None
     variable: "Variable | None" = field(default=None, repr=False, compare=False)
-    declaration: str = field(default="", repr=False, compare=False)
+    declared: "Type | None" = field(default=None, repr=False, compare=False)
+    """The type of what `name` names."""
 
     @property
     def end(self) -> int:
         return self.offset + self.size
 
     @property
+    def type(self) -> str | None:
+        return self.declared and str(self.declared)
+
+    @property
     def description(self) -> str:
         """`int result`, `saved ebp`, `return address`."""
-        if self.declaration or self.note:
-            return self.declaration or self.note
-        if self.name and self.role in ("saved_register", "va_save"):
-            return f"saved {self.name}"
-        return self.name or _UNNAMED.get(self.role, self.role)
+        return slot_text(self)
 
     def to_json(self) -> dict[str, Any]:
         keys = "offset", "size", "role", "name", "type"
@@ -125,12 +145,22 @@ class Label:
     variable: "Variable | None"
     start: int
     """The offset at which the member or element begins."""
-    description: str
-    """`int cells[3]`, `saved ebp`, `argument y of add`."""
+    use: Use | None = None
     fields: "tuple[Member, ...]" = ()
     """The bit-fields of `type`, a struct, that lie in the bytes."""
     hole: bool = False
     """The bytes are padding within the variable."""
+
+    @property
+    def is_linkage(self) -> bool:
+        """Whether the function needs these bytes intact in order to return."""
+        by_caller = self.use is not None and self.use.purpose == "caller_saved"
+        return self.role in ("return_address", "saved_register", "canary") and not by_caller
+
+    @property
+    def description(self) -> str:
+        """`int cells[3]`, `saved ebp`, `argument y of add`."""
+        return label_text(self)
 
 
 def spell(register: str, displacement: int) -> str:

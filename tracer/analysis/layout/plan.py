@@ -7,7 +7,7 @@ from tracer.analysis.layout.claims import Claim, Rank, settle
 from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.linkage import linkage_claims, resting_sp
-from tracer.analysis.layout.model import Layout
+from tracer.analysis.layout.model import Layout, Use
 from tracer.analysis.layout.sites import Act, Shape
 from tracer.analysis.layout.variables import dynamic_variables, variable_claims
 from tracer.analysis.layout.writes import WriteClaims
@@ -79,8 +79,8 @@ class Plan:
             Claim(*area, "dynamic", array.name, array.type, variable=array, ranges=array.scope)
             for array in dynamic_variables(self.facts)
         ]
-        note = f"padding, to align to {self.facts.walk.alignment}"
-        return [Claim(*gap, "padding", note=note), *(arrays or [Claim(*area, "dynamic")])]
+        use = Use("alignment", size=self.facts.walk.alignment)
+        return [Claim(*gap, "padding", use=use), *(arrays or [Claim(*area, "dynamic")])]
 
     def _red_zone(self, claims: list[Claim], shape: Shape) -> int:
         """How far below the lowest stack pointer the frame is used."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
-from tracer.analysis.layout.model import Role
+from tracer.analysis.layout.model import Role, Use
 from tracer.binary.dwarf.functions import Variable
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE, Location
 
@@ -81,4 +81,4 @@ def _pointer_to(
             base = _base(facts, register, location, resting)
             if base is not None and base + displacement < 0:
                 where = Rank.HOUSEKEEPING, base + displacement, facts.arch.word
-                yield Claim(*where, "temporary", note=f"address of {variable.name}")
+                yield Claim(*where, "temporary", use=Use("address", variable.name))

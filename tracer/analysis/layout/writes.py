@@ -10,7 +10,7 @@ from itertools import takewhile
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts, described
 from tracer.analysis.layout.linkage import HOME_BYTES
-from tracer.analysis.layout.model import Role
+from tracer.analysis.layout.model import Role, Use
 from tracer.analysis.layout.sites import Act, Site
 from tracer.analysis.layout.walk import Access
 from tracer.binary.disassembly import register_part
@@ -52,8 +52,8 @@ class WriteClaims:
         if pushed and popped and not self._is_read_by(call, site.sp):
             between = [c for c in self._calls_after(site.pc) if c.pc < popped.pc]
             if between and popped.register == pushed.register:
-                note = f"saved {pushed.register}, by the caller"
-                return _claim(site, Rank.OUTGOING, "saved_register", pushed.register, note)
+                use = Use("caller_saved", pushed.register)
+                return _claim(site, Rank.OUTGOING, "saved_register", pushed.register, use)
             if not between:
                 return _claim(site, Rank.STORED, "temporary")
         if call:
@@ -80,10 +80,10 @@ class WriteClaims:
         if call and self._may_take(call, site.low) and self._is_stored_for(call, site):
             yield self._outgoing(site, call)
         elif origin and hidden and origin == hidden.register:
-            yield _claim(site, Rank.STORED, "temporary", note="address for the result")
+            yield _claim(site, Rank.STORED, "temporary", use=Use("result_address"))
         elif origin in self._facts.signature.registers and not self._facts.subprogram:
-            note = f"parameter from {register_part(origin, site.high - site.low)}"
-            yield _claim(site, Rank.STORED, "parameter", note=note)
+            use = Use("from_register", register_part(origin, site.high - site.low))
+            yield _claim(site, Rank.STORED, "parameter", use=use)
         else:
             yield _claim(site, Rank.STORED if scalar else Rank.SWEPT, self._unnamed)
 
@@ -93,8 +93,8 @@ class WriteClaims:
             callee = self._facts.program.functions[call.other]
             if callee.user and self._facts.signatures(call.other).convention == "ms64":
                 home = call._replace(low=call.sp, high=call.sp + HOME_BYTES)
-                note = f"home for arguments of {callee.name}"
-                yield _claim(home, Rank.OUTGOING, "outgoing", note=note)
+                use = Use("home", callee=callee.name)
+                yield _claim(home, Rank.OUTGOING, "outgoing", use=use)
 
     def _lent(self) -> Iterator[Claim]:
         """What callees wrote into objects whose address the function took, and not past them."""
@@ -203,27 +203,29 @@ class WriteClaims:
     def _outgoing(self, site: Site, call: Site) -> Claim:
         callee = self._facts.program.functions[call.other]
         offset = (site.sp if site.act == Act.PUSH else site.low) - call.sp
-        claim = _claim(site, Rank.OUTGOING, "outgoing", note=f"argument of {callee.name}")
+        claim = _claim(site, Rank.OUTGOING, "outgoing", use=Use("argument", callee=callee.name))
         claim = replace(claim, pcs=(site.pc, call.pc))
         if not callee.user:
             return claim
         signature = self._facts.signatures(call.other)
         if signature.hidden and not signature.hidden.register and signature.hidden.offset == offset:
-            return replace(claim, note=f"address for the result of {callee.name}")
+            return replace(claim, use=Use("result_address", callee=callee.name))
         for argument in signature.arguments:
             for place in argument.places:
                 inside = not place.register and 0 <= offset - place.offset < place.size
                 if inside and argument.name and argument.type and not argument.indirect:
                     start = offset - place.offset + place.start
                     path = part_at(argument.type, start, claim.size).path
-                    note = f"argument {argument.name}{path} of {callee.name}"
-                    return replace(claim, note=note, type=argument.type, start=start)
+                    use = Use("argument", argument.name, path, callee.name)
+                    return replace(claim, use=use, type=argument.type, start=start)
         return claim
 
 
-def _claim(site: Site, rank: Rank, role: Role, name: str | None = None, note: str = "") -> Claim:
+def _claim(
+    site: Site, rank: Rank, role: Role, name: str | None = None, use: Use | None = None
+) -> Claim:
     where = rank, site.low, site.high - site.low
-    return Claim(*where, role, name, note=note, pcs=(site.pc,), under_dynamic=site.under_dynamic)
+    return Claim(*where, role, name, use=use, pcs=(site.pc,), under_dynamic=site.under_dynamic)
 
 
 def _pc(site: Site) -> int:

@@ -132,7 +132,7 @@ class Capture:
         if not self._frame(writer).facts.is_own(pc) or self._is_call(pc):
             return Span(_ANY_OFFSET, 0, None, floating=True)
         if frame is None:
-            claim = Claim(Rank.STORED, 0, 8, "temporary", note="outside user frames")
+            claim = Claim(Rank.STORED, 0, 8, "temporary", "outside user frames")
             return self._span(writer, pc, "", claim, None)
         owner, owner_pc, is_own = frame
         fitted = self._frame(owner)

@@ -17,6 +17,28 @@ if TYPE_CHECKING:
 # The flags that shape code. The others may hold paths.
 _CODE_FLAG = re.compile(r"-[mOf](?!.*(/|-map=|-path=|-dir=))")
 
+# These words are part of the file format, and so are not those that other commands show.
+_ROLES = {
+    "return_address": "return address",
+    "outgoing": "argument",
+    "canary": "stack canary",
+    "va_save": "register save area",
+    "dynamic": "allocated at run time",
+}
+_USES = {
+    "argument": "argument {name}",
+    "result_address": "address for the result",
+    "address": "address of {name}",
+    "home": "home for arguments",
+    "from_register": "parameter from {name}",
+    "caller_saved": "saved {name}, by the caller",
+    "cfa": "saved {name}, the CFA",
+    "return_address": "copy of the return address",
+    "argc": "argc, since nothing called it",
+    "alignment": "padding, to align to {size}",
+    "unused": "register save area, unused",
+}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -32,12 +54,26 @@ class Target:
         if claim.variable:
             inlined = claim.variable.inlined
             name = f"{claim.name or 'unnamed'}{path}" + (f" of {inlined.name}" if inlined else "")
-        elif claim.role == "outgoing":
-            what, of, callee = (claim.note or "argument").partition(" of ")
-            name = re.sub(r"[.\[].*", "", what) + path + of + steady_name(callee)
         else:
-            name = claim.slot(claim.offset, claim.end).description + path
+            callee = claim.use and claim.use.callee
+            name = _unnamed(claim) + path + (f" of {steady_name(callee)}" if callee else "")
         return name + self.where + " (copied)" * self.leaf.copied
+
+
+def _unnamed(claim: Claim) -> str:
+    """The word for bytes that are no variable of the debug information."""
+    name, use = claim.name, claim.use
+    if name and claim.type:
+        slot = claim.slot(claim.offset, claim.end)
+        type = slot.declared or claim.type
+        return "part of " * (slot.size < type.size) + type.declare(slot.name or name)
+    if use and use.purpose == "home" and not use.callee:
+        return "unused home space"
+    if use and use.purpose in _USES:
+        return _USES[use.purpose].format(**use._asdict()).rstrip()
+    if name and claim.role in ("saved_register", "va_save"):
+        return f"saved {name}"
+    return name or _ROLES.get(claim.role, claim.role)
 
 
 def spell_value(leaf: Leaf, kept: "Kept") -> str:

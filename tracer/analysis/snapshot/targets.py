@@ -88,9 +88,7 @@ class Dissection:
         claim = self._claim
         if claim.role in _NOT_OWN:
             leaf = leaf._replace(holds=Holds.NOTHING)
-        passed = claim.note.partition(" of ")[0] if claim.role == "outgoing" else ""
-        name = claim.name if claim.role in ("parameter", "argument") else passed
-        is_line = leaf.type and leaf.holds == Holds.ANYTHING and _LINE.search(name or "")
+        is_line = leaf.type and leaf.holds == Holds.ANYTHING and _is_named_line(claim)
         lines = self._lines() if is_line else None
         return Part(start, leaf.size, track=self._track_of(leaf), holds=leaf.holds, lines=lines)
 
@@ -116,6 +114,13 @@ def lines_passed(frame: FittedFrame) -> Iterator[int]:
         elif instruction.address in calls and (line := program.line_at(instruction.address)):
             distance = instruction.address - constants.get(line.line, 0)
             yield from [line.line] if distance < _LONGEST_SETUP else []
+
+
+def _is_named_line(claim: Claim) -> bool:
+    """Whether it is an argument whose name suggests that `__LINE__` is passed in it."""
+    if claim.role == "outgoing" and claim.use:
+        return "line" in (claim.use.name + claim.use.path).lower()
+    return claim.role in ("parameter", "argument") and bool(_LINE.search(claim.name or ""))
 
 
 def _holds(type: Type) -> Holds:

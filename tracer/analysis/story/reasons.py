@@ -10,7 +10,7 @@ from tracer.analysis.abi import callers, flow
 from tracer.analysis.abi.model import Signature
 from tracer.analysis.abi.passing import MS_HOME_BYTES
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.layout.model import Label, Slot
+from tracer.analysis.layout.model import Slot
 from tracer.analysis.story import phases
 from tracer.binary.disassembly import Instruction, register_part
 from tracer.record.recording import Function
@@ -75,7 +75,7 @@ class Reasons:
             return Reason("prologue", f"{label.description}, for va_arg")
         if label.role == "padding" and instruction.mnemonic == "push":
             return Reason("", "pads, to align the stack")
-        if is_linkage(label):
+        if label.is_linkage:
             return Reason("", f"overwrites the {label.description}")
         copies = label.role in ("parameter", "argument")
         if copies and self._in_first_statement(function, pc):
@@ -233,12 +233,6 @@ class Reasons:
         bias = self._program.bias(function)
         rows = info.line_rows(function.start - bias, function.end - bias) if info else []
         return len(rows) > 1 and pc - bias < rows[1].address
-
-
-def is_linkage(label: Label) -> bool:
-    """Whether these are bytes that the function needs intact in order to return."""
-    by_caller = label.description.endswith("by the caller")
-    return label.role in ("return_address", "saved_register", "canary") and not by_caller
 
 
 def _short_name(slot: Slot) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tracer.analysis.layout.writes import merged
 from tracer.analysis.story.entries import Acted
-from tracer.analysis.story.reasons import Reason, is_linkage
+from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.scene import Scene
 from tracer.analysis.story.selection import Pick
 from tracer.analysis.values import Owner, format_value
@@ -120,4 +120,4 @@ def replaced(old: int, size: int) -> str:
 
 def _by_another(owner: Owner) -> Reason:
     label = owner.label
-    return Reason("", "overwrites the " * is_linkage(label) + label.description)
+    return Reason("", "overwrites the " * label.is_linkage + label.description)

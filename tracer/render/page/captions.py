@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.story.reasons import Reason, Reasons, is_linkage
+from tracer.analysis.story.reasons import Reason, Reasons
 from tracer.analysis.values import Owner
 from tracer.record.events import Via
 from tracer.render.page.calls import Call, Calls
@@ -75,7 +75,7 @@ class Captions:
         owner = self._owner(low, high - low)
         effect = self._effect(owner, call, low, high)
         if owner and owner.frame is not call.frame:
-            verb = "Overwrites" if is_linkage(owner.label) else "Writes"
+            verb = "Overwrites" if owner.label.is_linkage else "Writes"
             return f"{verb} {_slot_name(owner, call)}.", effect
         if owner and owner.label.slot and high > cfa + owner.label.slot.end:
             return f"Writes {counted(high - low, 'byte')} of its frame.", effect

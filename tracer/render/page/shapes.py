@@ -40,7 +40,7 @@ class Shapes:
         self._by_position: dict[Hashable, Shape] = {}
         self._by_identity: dict[int, tuple[tuple[Row, ...], Shape]] = {}
         word = layouts.program.arch.word
-        label = Label("return_address", None, None, None, None, -word, "return address")
+        label = Label("return_address", None, None, None, None, -word)
         self._library = self._shape([Row(-word, word, "", label)])
 
     def innermost(self, call: Call, sp: int, pc: int) -> Shape:
