@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from tracer.record.events import Batch
 from tracer.record.recording import Function
 
-Chain = list[tuple[int, int, int, int, int, int, int]]
+Chain = list[tuple[int, int, int, int, int, int, int, int | None, int]]
 """Open frames, outermost first: the fields of `state.OpenFrame`, with the function as an index."""
 
 class Context:
@@ -11,12 +11,7 @@ class Context:
 
     def __init__(self, columns: object) -> None: ...
 
-class Columns:
-    """A batch's typed views, for who advances by a few rows at a time: they take long to get."""
-
-    def __init__(self, batch: Batch) -> None: ...
-
-class Replayer:
+class Replay:
     thread: int
     sp: int
     pc: int
@@ -24,20 +19,25 @@ class Replayer:
     stacks: list[tuple[int, int]]
     """The start and end of each range that a STACK event gave."""
     def __init__(
-        self, word: int, functions: Sequence[Function], memory: bool, writers: bool
+        self,
+        word: int,
+        functions: Sequence[Function],
+        memory: bool = False,
+        writers: bool = False,
+        note_size: int = 0,
     ) -> None: ...
-    def advance(
-        self, batch: Batch | Columns, start: int, stop: int, context: Context | None = None
-    ) -> None:
+    def advance(self, batch: Batch, start: int, stop: int, context: Context | None = None) -> None:
         """Apply the rows from `start` up to `stop`."""
     def chain(self, thread: int) -> Chain: ...
     def running(self) -> Chain:
         """The running frame alone, if there is one."""
-    def waiting_chains(self) -> list[Chain]:
-        """Those of the threads and coroutines that are not running."""
+    def waiting_chains(self) -> list[tuple[Chain, int, int | None, int]]:
+        """The fields of each `state.Waiting`."""
     def thread_sps(self) -> dict[int, int]: ...
-    def slot(self, number: int) -> int:
+    def register_slot(self, number: int) -> int:
         """A register slot's last reported value."""
+    def reserved_by(self, slot: int) -> list[tuple[int, int, int, int]]:
+        """The fields of each `state.Reservation` of an open frame. It needs `memory`."""
     def read(self, address: int, size: int) -> bytes:
         """Stack bytes; zeros where there is no stack."""
     def last_write(self, address: int, size: int) -> tuple[int, int]:

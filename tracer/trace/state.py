@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.arch import Arch
 from tracer.record.events import Batch, Via
 from tracer.record.recording import Function
-from tracer.trace._replay import Replayer
+from tracer.trace._replay import Replay
 from tracer.trace.schema import slot_names
 
 if TYPE_CHECKING:
@@ -26,9 +26,31 @@ class OpenFrame:
     """Its parent's call, also where a tail call came between."""
     caller_sp: int = 0
     """Its parent's stack pointer: the CFA, unless a signal came between."""
+    depth: int | None = None
+    """The bytes from the outermost user call on its stack, if any, down to its CFA."""
+    slot: int = 0
+    """Its place in the replay, while it is open."""
 
 
-class State(Replayer):
+class Reservation(NamedTuple):
+    """Bytes that one instruction took by lowering the stack pointer, other than by a push."""
+
+    pc: int
+    step: int
+    start: int
+    end: int
+
+
+class Waiting(NamedTuple):
+    frames: list[OpenFrame]
+    thread: int
+    sp: int | None
+    """None for a coroutine: the trace does not say where it left its stack."""
+    pc: int
+    """That of its last event."""
+
+
+class State(Replay):
     """What the events so far amount to. `advance(batch, start, stop)` applies more of them.
 
     `thread`, `sp`, `pc` and `step` are those of the last event. With `memory`, `read` gives stack
@@ -56,9 +78,23 @@ class State(Replayer):
         """The running frame, without the cost of listing the others."""
         return self._open(self.running())[0]
 
+    def waiting(self) -> list[Waiting]:
+        """Each thread and coroutine that is not running."""
+        return [Waiting(self._open(chain), *rest) for chain, *rest in self.waiting_chains()]
+
     def waiting_frames(self) -> list[list[OpenFrame]]:
-        """The open frames of each thread and coroutine that is not running."""
-        return [self._open(chain) for chain in self.waiting_chains()]
+        return [each.frames for each in self.waiting()]
+
+    def reservations(self, frame: OpenFrame, sp: int) -> list[Reservation]:
+        """What an open frame has reserved and not given back, from the top down. Needs `memory`.
+
+        `sp` is the frame's stack pointer: a `longjmp` gives bytes back with no event in the frame.
+        """
+        return [
+            Reservation(pc, step, max(start, sp), end)
+            for pc, step, start, end in self.reserved_by(frame.slot)
+            if sp < end
+        ]
 
     def register(self, name: str) -> int:
         """A register as last reported: at a user call or return, or before a user instruction.
@@ -68,10 +104,12 @@ class State(Replayer):
         if name == self.arch.sp:
             return self.sp
         high = self._slots.get(f"{name}_high")
-        return self.slot(self._slots[name]) | (self.slot(high) << 64 if high else 0)
+        return self.register_slot(self._slots[name]) | (
+            self.register_slot(high) << 64 if high else 0
+        )
 
     def _open(self, chain: "Chain") -> list[OpenFrame]:
         return [
-            OpenFrame(id, self._functions[function], cfa, Via(via), step, pc, sp)
-            for id, function, cfa, via, step, pc, sp in chain
+            OpenFrame(id, self._functions[function], cfa, Via(via), *rest)
+            for id, function, cfa, via, *rest in chain
         ]

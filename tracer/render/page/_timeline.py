@@ -18,7 +18,6 @@ from tracer.render.page._history import History
 from tracer.render.page.calls import Calls
 from tracer.render.page.captions import Captions
 from tracer.render.page.packing import NONE, Stop, Table, exact
-from tracer.trace._replay import Columns
 from tracer.trace.context import Contexts
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.state import State
@@ -95,7 +94,6 @@ class Timeline:
     floor: int64_t
     count: cython.Py_ssize_t
     batch: object
-    columns: object
     row: cython.Py_ssize_t
     rows_before: cython.Py_ssize_t
 
@@ -119,7 +117,7 @@ class Timeline:
     def _walk(self):
         contexts = Contexts(self.trace.program)
         for batch in self.trace.batches():
-            self.batch, self.columns, self.row = batch, Columns(batch), 0
+            self.batch, self.row = batch, 0
             rows = self._relevant(batch, contexts.of(batch))
             if self.act is None:
                 rows = self._begin(rows)
@@ -139,6 +137,7 @@ class Timeline:
         # The first of them stays, to end the user's instruction before it.
         quiet[1:] &= quiet[: len(quiet) - 1].copy()
         quiet[:1] = False
+        quiet |= (kinds == m.STACK) & (np.asarray(batch.value) == 0)
         return np.flatnonzero(~quiet)
 
     @cython.cfunc
@@ -339,7 +338,7 @@ class Timeline:
     @cython.cfunc
     def _advance(self, row: cython.Py_ssize_t):
         if row > self.row:
-            self.state.advance(self.columns, self.row, row)
+            self.state.advance(self.batch, self.row, row)
             self.row = row
 
 
