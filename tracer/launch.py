@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from signal import SIGTERM
+from typing import NamedTuple
 
+from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import load_image
 from tracer.binary.libraries import own_libraries
 from tracer.build.flags import is_link_input, is_source
@@ -15,6 +17,7 @@ from tracer.file_kinds import TRACE
 from tracer.files import Output
 from tracer.host import Host, Reader
 from tracer.linux.world import Console, Entry, World
+from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
 from tracer.record.recorder import Settings
 from tracer.record.recording import Catalog, Recording
@@ -85,10 +88,10 @@ def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
         return _stored(request, purpose)
     from tracer.trace.spool import Spool
 
-    with _prepared(request, host) as (job, program):
+    with _prepared(request, host) as run:
         spool = Spool()
-        recording = _record(job, program, host, spool.write, lambda: spool.size, request.max_size)
-    return Trace(program, unless_interrupted(recording), spool.batches)
+        recording = _record(run, host, spool.write, lambda: spool.size, request.max_size)
+    return Trace(run.program, unless_interrupted(recording), spool.batches)
 
 
 def store(request: Request, host: Host, path: Path) -> Recording:
@@ -99,10 +102,10 @@ def store(request: Request, host: Host, path: Path) -> Recording:
     format, request = files.format_of(path), request.writing(Output(path, TRACE))
     with (
         suppress(_KeepOldFile),
-        _prepared(request, host) as (job, program),
-        files.storing(path, program, format) as file,
+        _prepared(request, host) as run,
+        files.storing(path, run.program, format) as file,
     ):
-        recording = _record(job, program, host, file.write, lambda: file.size, request.max_size)
+        recording = _record(run, host, file.write, lambda: file.size, request.max_size)
         terminated = recording.interrupted and recording.outcome.signal == SIGTERM
         if terminated and path.is_file() and path.stat().st_size:
             raise _KeepOldFile
@@ -122,9 +125,9 @@ def fold(
         trace = _stored(request, purpose)
         return trace.feed(start(trace.program)), trace.recording
     # Looking for an ELF file's sources takes a tenth of a small run.
-    with _prepared(request, host, getattr(start, "shows_source", True)) as (job, program):
-        analysis = start(program)
-        recording = _record(job, program, host, analysis.feed, int, request.max_size)
+    with _prepared(request, host, getattr(start, "shows_source", True)) as run:
+        analysis = start(run.program)
+        recording = _record(run, host, analysis.feed, int, request.max_size)
     return analysis, unless_interrupted(recording)
 
 
@@ -147,14 +150,19 @@ def _stored(request: Request, purpose: str) -> Trace:
     return trace
 
 
+class _Run(NamedTuple):
+    job: Job
+    program: Program
+    notices: list[Notice]
+    """What is known of the program before it runs."""
+
+
 @contextmanager
-def _prepared(
-    request: Request, host: Host, with_sources: bool = True
-) -> Iterator[tuple[Job, Program]]:
+def _prepared(request: Request, host: Host, with_sources: bool = True) -> Iterator[_Run]:
     def prepare(
         path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
-    ) -> tuple[Job, Program]:
-        image = load_image(path)
+    ) -> _Run:
+        image, notices = with_debug_files(load_image(path), path)
         world = replace(world, libraries=own_libraries(image, path) + world.libraries)
         if paths is None:
             from tracer.binary.sources import find_sources
@@ -175,8 +183,9 @@ def _prepared(
             **built,  # type: ignore[arg-type]
         )
         stdin = Reader(host.stdin)
-        job = Job(image, world, Console(stdin.wait, stdin.read, host.echo), request.settings)
-        return job, Program(header, Catalog(), paths, inputs)
+        console = Console(stdin.wait, stdin.read, host.echo)
+        job = Job(image, world, console, request.settings)
+        return _Run(job, Program(header, Catalog(), paths, inputs), notices)
 
     targets, world = request.targets, request.world
     if not targets:
@@ -211,9 +220,7 @@ def _require_buildable(request: Request) -> None:
             )
 
 
-def _record(
-    job: Job, program: Program, host: Host, sink: Sink, size: Callable[[], int], max_size: int
-) -> Recording:
+def _record(run: _Run, host: Host, sink: Sink, size: Callable[[], int], max_size: int) -> Recording:
     background = _Background(sink, size)
 
     def poll(steps: int) -> None:
@@ -225,7 +232,8 @@ def _record(
         host.progress(steps)
 
     try:
-        return record(job, program.catalog, background.submit, poll)
+        recording = record(run.job, run.program.catalog, background.submit, poll)
+        return replace(recording, notices=(*run.notices, *recording.notices))
     finally:
         host.progress(None)
         background.close()

@@ -37,7 +37,7 @@ def test_fortified_functions_take_the_added_arguments(tmp_path):
         added, own = added_arguments(symbol), parameters[symbol]
         assert len(own) - len(added) == len(parameters[plain_name(symbol)]), symbol
         for position, role in added.items():
-            assert ("__flag" if role == "flag" else "size_t") in own[position], symbol
+            assert re.search("__flag" if role == "flag" else "size_t|long", own[position]), symbol
 
 
 def test_other_names_stay():

@@ -120,4 +120,4 @@ def test_a_terminal_gets_colour_and_prompts_but_no_escapes_of_the_program(tmp_pa
     assert "\x1b[1mmain()\x1b[0m" in coloured
     assert "\x1b" not in plain.replace("\x1b[K", "")
     assert plain.index("\\x1b[2JNumber? ") < plain.index("main()")
-    assert re.search(r"by __isoc\d+_scanf +main's \[rbp-4\] ← 42 +int n", plain)
+    assert re.search(r"by scanf +main's \[rbp-4\] ← 42 +int n", plain)

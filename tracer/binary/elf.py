@@ -1,11 +1,12 @@
 """An ELF program or library: its headers, segments and sections, at link-time addresses."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
@@ -24,9 +25,17 @@ _FILE_HEADER = {32: "16xHH4xIII6xHHHHH", 64: "16xHH4xQQQ6xHHHHH"}
 _PROGRAM_HEADER = {32: struct.Struct("<III4xIII4x"), 64: struct.Struct("<IIQQ8xQQ8x")}
 _SECTION_HEADER = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
 _SHT_NOBITS = 8
-_SHF_EXECINSTR = 4
+_SHF_EXECINSTR, _SHF_COMPRESSED = 4, 0x800
+_COMPRESSION_HEADER = {32: struct.Struct("<II4x"), 64: struct.Struct("<I4xQ8x")}
+_ZLIB, _ZSTD = 1, 2
+_MOST_INFLATED = 1 << 31
+_NOTE_HEADER = 16
 _DT_NEEDED, _DT_STRTAB, _DT_STRSZ = 1, 5, 10
 _REBUILD = "Build or copy the file again, or give tracer its sources."
+
+DebugRole = Literal["separate", "supplement", "split"]
+"""What `objcopy --only-keep-debug` writes, what `dwz -m` writes, and a `.dwo` or `.dwp` file."""
+DebugFiles = tuple[tuple[DebugRole, bytes], ...]
 
 
 class _FileHeader(NamedTuple):
@@ -88,16 +97,111 @@ class Section(NamedTuple):
         return self.address <= address < self.address + self.size
 
 
-class Image:
-    """An i386 or x86-64 executable or shared library. Anything else is refused."""
+class ElfFile:
+    """An ELF file of any type for i386 or x86-64, seen as its sections."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data = data
         self.name = name
+        bits, order = self._identify()
         try:
-            bits, order = self._identify()
             self._header = _FileHeader(*struct.unpack_from(order + _FILE_HEADER[bits], data))
-            self.arch = self._runnable_arch(bits, order)
+        except struct.error as error:
+            raise self._damaged("its headers are cut short") from error
+        self.arch = self._arch(bits, order)
+        self._debug_sections: dict[str, bytes] = {}
+
+    @property
+    def word_format(self) -> str:
+        """The `struct` code of an address."""
+        return "Q" if self.arch.word == 8 else "I"
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        """Empty when the table is missing or damaged: Linux runs a program without it."""
+        layout, header = _SECTION_HEADER[self.arch.bits], self._header
+        table = self.data[header.e_shoff : header.e_shoff + header.e_shnum * layout.size]
+        entries = list(rows(layout.format, table))
+        if header.e_shentsize != layout.size or header.e_shstrndx >= len(entries):
+            return ()
+        offset, size = entries[header.e_shstrndx][4:6]
+        names = self.data[offset : offset + size]
+        return tuple(Section(string_at(names, entry[0]), *entry[1:7]) for entry in entries)
+
+    def section(self, name: str) -> Section | None:
+        return next((section for section in self.sections if section.name == name), None)
+
+    def contents(self, section: Section | None) -> bytes:
+        """A section's bytes as the file holds them; none for a missing section."""
+        if section is None or section.type == _SHT_NOBITS:
+            return b""
+        return self.data[section.offset : section.offset + section.size]
+
+    def debug_section(self, name: str) -> bytes:
+        """`.debug_<name>`, inflated. A `.dwo` file may have several, which are joined."""
+        if name not in self._debug_sections:
+            parts = (s for s in self.sections if s.name in (f".debug_{name}", f".zdebug_{name}"))
+            self._debug_sections[name] = b"".join(map(self._inflated, parts))
+        return self._debug_sections[name]
+
+    @property
+    def has_dwarf(self) -> bool:
+        found = self.section(".debug_info") or self.section(".zdebug_info")
+        return found is not None and found.type != _SHT_NOBITS and found.size > 0
+
+    @property
+    def build_id(self) -> bytes:
+        return self.contents(self.section(".note.gnu.build-id"))[_NOTE_HEADER:]
+
+    def _inflated(self, section: Section) -> bytes:
+        data = self.contents(section)
+        try:
+            if section.name.startswith(".zdebug"):
+                return _inflate(_ZLIB, int.from_bytes(data[4:12]), data[12:])
+            if section.flags & _SHF_COMPRESSED:
+                layout = _COMPRESSION_HEADER[self.arch.bits]
+                method, size = layout.unpack_from(data)
+                return _inflate(method, size, data[layout.size :])
+        except (ValueError, OSError, struct.error, zlib.error) as error:
+            raise self._damaged(f"{section.name} cannot be decompressed") from error
+        return data
+
+    def _identify(self) -> tuple[int, str]:
+        if not self.data.startswith(MAGIC):
+            raise TracerError(
+                f"{self.name} is not an ELF file",
+                "Give C sources, a Linux x86 program or a stored trace.",
+            )
+        word, order = self.data[4:5], self.data[5:6]
+        if word not in (b"\1", b"\2") or order not in (b"\1", b"\2"):
+            raise self._damaged("its header names no word size or byte order")
+        return 32 * word[0], "<" if order == b"\1" else ">"
+
+    def _arch(self, bits: int, order: str) -> Arch:
+        machine = self._header.e_machine
+        arch = _ARCHES.get((bits, machine))
+        if arch is None:
+            target = "x32" if machine == _EM_X86_64 else _machine_name(machine)
+            raise TracerError(
+                f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
+                "Build it for x86 with -m32 or -m64, or give tracer its sources.",
+            )
+        if order != "<":
+            raise self._damaged("x86 is not big-endian")
+        return arch
+
+    def _damaged(self, symptom: str) -> TracerError:
+        return TracerError(f"{self.name} is a truncated or damaged ELF file: {symptom}", _REBUILD)
+
+
+class Image(ElfFile):
+    """An executable or a shared library. Anything else is refused."""
+
+    def __init__(self, data: bytes, name: str, debug_files: DebugFiles = ()) -> None:
+        super().__init__(data, name)
+        self.debug_files = debug_files
+        self._require_runnable()
+        try:
             self._headers = list(self._read_program_headers())
         except struct.error as error:
             raise self._damaged("its headers are cut short") from error
@@ -135,10 +239,13 @@ class Image:
         """The address of .eh_frame_hdr."""
         return next((header.p_vaddr for header in self._of_type(_PT_GNU_EH_FRAME)), None)
 
-    @property
-    def word_format(self) -> str:
-        """The `struct` code of an address."""
-        return "Q" if self.arch.word == 8 else "I"
+    @cached_property
+    def described(self) -> ElfFile:
+        """The file that has the symbols and the DWARF: this one, or its separate debug file."""
+        return next(iter(self.companions("separate")), self)
+
+    def companions(self, role: DebugRole) -> list[ElfFile]:
+        return [ElfFile(data, self.name) for kind, data in self.debug_files if kind == role]
 
     @cached_property
     def dynamic(self) -> dict[int, int]:
@@ -154,27 +261,6 @@ class Image:
     def static(self) -> bool:
         """Whether it needs no other file."""
         return _DT_NEEDED not in self.dynamic
-
-    @cached_property
-    def sections(self) -> tuple[Section, ...]:
-        """Empty when the table is missing or damaged: Linux runs a program without it."""
-        layout, header = _SECTION_HEADER[self.arch.bits], self._header
-        table = self.data[header.e_shoff : header.e_shoff + header.e_shnum * layout.size]
-        entries = list(rows(layout.format, table))
-        if header.e_shentsize != layout.size or header.e_shstrndx >= len(entries):
-            return ()
-        offset, size = entries[header.e_shstrndx][4:6]
-        names = self.data[offset : offset + size]
-        return tuple(Section(string_at(names, entry[0]), *entry[1:7]) for entry in entries)
-
-    def section(self, name: str) -> Section | None:
-        return next((section for section in self.sections if section.name == name), None)
-
-    def contents(self, section: Section | None) -> bytes:
-        """A section's bytes as the file holds them; none for a missing section."""
-        if section is None or section.type == _SHT_NOBITS:
-            return b""
-        return self.data[section.offset : section.offset + section.size]
 
     def segment_at(self, address: int) -> Segment | None:
         for segment in self.segments:
@@ -193,28 +279,8 @@ class Image:
     def integer(self, address: int, size: int, *, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size), "little", signed=signed)
 
-    def _identify(self) -> tuple[int, str]:
-        if not self.data.startswith(MAGIC):
-            raise TracerError(
-                f"{self.name} is not an ELF file",
-                "Give C sources, a Linux x86 program or a stored trace.",
-            )
-        word, order = self.data[4:5], self.data[5:6]
-        if word not in (b"\1", b"\2") or order not in (b"\1", b"\2"):
-            raise self._damaged("its header names no word size or byte order")
-        return 32 * word[0], "<" if order == b"\1" else ">"
-
-    def _runnable_arch(self, bits: int, order: str) -> Arch:
-        machine, kind = self._header.e_machine, self._header.e_type
-        arch = _ARCHES.get((bits, machine))
-        if arch is None:
-            target = "x32" if machine == _EM_X86_64 else _machine_name(machine)
-            raise TracerError(
-                f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
-                "Build it for x86 with -m32 or -m64, or give tracer its sources.",
-            )
-        if order != "<":
-            raise self._damaged("x86 is not big-endian")
+    def _require_runnable(self) -> None:
+        kind = self._header.e_type
         if kind == _ET_REL:
             raise TracerError(
                 f"{self.name} is an object file, not a program",
@@ -226,7 +292,6 @@ class Image:
             )
         if kind not in (_ET_EXEC, _ET_DYN):
             raise self._damaged(f"its type is {kind}")
-        return arch
 
     def _read_program_headers(self) -> Iterator[_ProgramHeader]:
         layout = _PROGRAM_HEADER[self.arch.bits]
@@ -260,9 +325,6 @@ class Image:
         protection = sum(bit for flag, bit in _PROTECTIONS.items() if header.p_flags & flag)
         return Segment(header.p_vaddr, header.p_offset, header.p_filesz, header.p_memsz, protection)
 
-    def _damaged(self, symptom: str) -> TracerError:
-        return TracerError(f"{self.name} is a truncated or damaged ELF file: {symptom}", _REBUILD)
-
 
 def load_image(path: Path) -> Image:
     """Read the ELF file at `path`."""
@@ -280,6 +342,20 @@ def rows(layout: str, table: bytes) -> Iterator[tuple[int, ...]]:
 def string_at(table: bytes, offset: int) -> str:
     """An entry of a string table."""
     return table[offset : table.find(b"\0", offset)].decode(errors="backslashreplace")
+
+
+def _inflate(method: int, size: int, data: bytes) -> bytes:
+    if method not in (_ZLIB, _ZSTD) or not 0 < size <= _MOST_INFLATED:
+        raise ValueError(method, size)
+    if method == _ZSTD:
+        import pyarrow
+
+        return bytes(pyarrow.decompress(data, size, "zstd", asbytes=True))
+    inflater = zlib.decompressobj()
+    whole = inflater.decompress(data, size)
+    if not inflater.eof:
+        raise ValueError(size)
+    return whole
 
 
 def _machine_name(machine: int) -> str:

@@ -43,6 +43,10 @@ class Landmarks:
         callees = set(branch_targets(self._image, function.start, function.end))
         return next((name for name, marks in self._marks.items() if marks <= callees), None)
 
+    def knows(self, function: Symbol) -> bool:
+        """Whether it has a name that takes no search."""
+        return function.start in self._known
+
     def note_resolver(self, function: Symbol) -> None:
         """This is the function that PLT stubs jump to for lazy binding."""
         self._known[function.start] = "_dl_runtime_resolve"

@@ -134,7 +134,8 @@ class Symbols:
     @cached_property
     def table(self) -> SymbolTable:
         """The fullest symbol table that the image has."""
-        return SymbolTable(self.image, ".symtab") or self._dynamic
+        own = SymbolTable(self.image, ".symtab")
+        return own or SymbolTable(self.image.described, ".symtab") or self._dynamic
 
     @property
     def stripped(self) -> bool:

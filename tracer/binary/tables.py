@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
-from tracer.binary.elf import Image, rows, string_at
+from tracer.binary.elf import ElfFile, Image, rows, string_at
 
 NOTYPE, OBJECT, FUNC, FILE, IFUNC = 0, 1, 2, 4, 10
 LOCAL, GLOBAL, WEAK = 0, 1, 2
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 class SymbolTable:
     """.symtab or .dynsym. Rows are decoded only when they are asked for."""
 
-    def __init__(self, image: Image, name: str) -> None:
+    def __init__(self, image: ElfFile, name: str) -> None:
         section = image.section(name)
         linked = image.sections[section.link : section.link + 1] if section else ()
         self._strings = image.contents(linked[0]) if linked else b""

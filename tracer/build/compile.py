@@ -152,7 +152,9 @@ class _Build:
 
     def _reproducible(self) -> list[str]:
         seed = ["-frandom-seed=0"] if any(f.option.startswith("-flto") for f in self.flags) else []
-        return self.names.compiler_flags() + seed
+        # The code is the same, and the program would name its .dwo files by their temporary paths.
+        split = any(flag.option.startswith("-gsplit-dwarf") for flag in self.flags)
+        return self.names.compiler_flags() + seed + ["-gno-split-dwarf"] * split
 
     def _keep_entry(self, source: Path) -> list[str]:
         entry = self.recipe.entry

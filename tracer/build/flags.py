@@ -31,7 +31,6 @@ _REFUSED = {
     r"-fsanitize=(.*,)?(\w*address|thread|leak|memory)(,.*)?": (
         "needs a runtime that cannot run in the emulator (`tracer check` finds stack bugs)"
     ),
-    r"-gsplit-dwarf": "moves the debug information out of the program",
 }
 
 

@@ -9,6 +9,7 @@ from cython.cimports.tracer.record._model import Calls, Frame, Segment
 
 # i386 may restore a stack pointer that still has arguments pushed, up to about this many bytes.
 PENDING_ARGUMENTS = cython.declare(uint64_t, 256)
+NAMELESS = cython.declare(uint64_t, 64)  # functions.Place
 
 
 def transfer(calls, source, target, sp):
@@ -126,6 +127,9 @@ def _jump(
 def _tail_call(
     calls: cython.pointer[Calls], target: cython.pointer[Segment], sp: uint64_t
 ) -> cython.void:
+    if target.place & NAMELESS and not calls.top.function.user:
+        calls.top.owner = target.owner
+        return
     return_address: uint64_t = calls.top.return_address
     leave(calls, m.VIA_TAIL)
     enter(calls, target, m.VIA_TAIL, sp, return_address)

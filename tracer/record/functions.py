@@ -7,7 +7,7 @@ from mmap import PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.binary.landmarks import Landmarks
-from tracer.binary.names import demangle
+from tracer.binary.names import demangle, plain_name
 from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.usercode import UserCode
@@ -27,6 +27,8 @@ class Place(IntEnum):
     AT_MAKECONTEXT = 8
     IN_RETPOLINE = 32
     """A jump to such a thunk stands for a `ret` or a `jmp`, and is no tail call."""
+    NAMELESS = 64
+    """A library's function that jumps here goes on in its own frame, under its own name."""
 
 
 _NOWHERE = range(0), (0, 0)
@@ -80,7 +82,8 @@ class Directory:
     def add(self, image: Image, bias: int, user: bool) -> Module:
         start = bias + min(segment.address for segment in image.segments)
         end = bias + max(segment.address + segment.size for segment in image.segments)
-        module = Module(image.name, bias, start, end, user, image.data if user else b"")
+        data = image.data if user else b""
+        module = Module(image.name, bias, start, end, user, data, image.debug_files)
         symbols = Symbols(image) if user else _system_symbols(image)
         self._loaded.append(_Loaded(len(self._loaded), module, symbols))
         self._last = _NOWHERE
@@ -117,6 +120,8 @@ class Directory:
             place |= Place.AT_FUNCTION
             if symbol.name == "makecontext":
                 place |= Place.AT_MAKECONTEXT
+            if not (symbol.named or place & Place.IN_USER_CODE or loaded.landmarks.knows(symbol)):
+                place |= Place.NAMELESS
         return place, symbol.start + bias
 
     def callee(self, address: int) -> Function:
@@ -192,7 +197,8 @@ class Directory:
 
     def _function(self, loaded: _Loaded, symbol: Symbol, name: str) -> Function:
         bias, user = loaded.module.bias, self._counts_as_user(loaded, symbol)
-        return Function(demangle(name), symbol.start + bias, symbol.end + bias, loaded.index, user)
+        name, extent = demangle(name), (symbol.start + bias, symbol.end + bias)
+        return Function(name if user else plain_name(name), *extent, loaded.index, user, 0, name)
 
     def _counts_as_user(self, loaded: _Loaded, symbol: Symbol | None) -> bool:
         if not self._rules and not loaded.module.user:

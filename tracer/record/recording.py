@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tracer.binary.elf import DebugFiles
 from tracer.linux.world import Outcome
 from tracer.notices import Notice
 
@@ -20,6 +21,8 @@ class Module:
     user: bool
     data: bytes = b""
     """The whole file, if it is the user's."""
+    debug_files: DebugFiles = ()
+    """Likewise, the other files that hold its debug information."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Function:
     """A function that was entered. An ENTER event holds its index."""
 
     name: str
-    """Demangled, with any clone suffix such as `.isra.0`."""
+    """As a source calls it: demangled, with any clone suffix such as `.isra.0`."""
     start: int
     end: int
     module: int | None
@@ -35,6 +38,11 @@ class Function:
     user: bool
     reach: int = 0
     """The farthest below its CFA that an instruction addressed the red zone; 0 if none did."""
+    symbol: str = ""
+    """The same, unless the C library's headers call another in its place: `__memcpy_chk`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "symbol", self.symbol or self.name)
 
 
 @dataclass(frozen=True)

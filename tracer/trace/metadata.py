@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from tracer.arch import ARCHES, Arch
+from tracer.binary.names import plain_name
 from tracer.errors import TracerError
 from tracer.linux.world import Outcome
 from tracer.notices import Notice, Topic
@@ -68,7 +69,7 @@ def closing_records(
         "kind": "program",
         **where,
         "functions": [vars(function) for function in catalog.functions],
-        "modules": [vars(module) | {"data": _pack(module.data)} for module in catalog.modules],
+        "modules": list(map(_module_record, catalog.modules)),
         "sources": {name: _pack(text) for name, text in header.sources.items()},
         "blocks": [[address, len(code)] for address, code in catalog.code.items()],
         "code": _pack(b"".join(catalog.code.values())),
@@ -132,10 +133,28 @@ def _catalog(program: Record) -> Catalog:
         blocks[_number(address)] = code[offset : offset + size]
         offset += size
     return Catalog(
-        functions=[_plain(Function, entry) for entry in program["functions"]],
-        modules=[_plain(Module, m | {"data": _unpack(m["data"])}) for m in program["modules"]],
+        functions=list(map(_function, program["functions"])),
+        modules=list(map(_module, program["modules"])),
         code=blocks,
     )
+
+
+def _module_record(module: Module) -> Record:
+    files = [[role, _pack(data)] for role, data in module.debug_files]
+    return vars(module) | {"data": _pack(module.data), "debug_files": files}
+
+
+def _module(record: Record) -> Module:
+    files = tuple((role, _unpack(text)) for role, text in record.get("debug_files", ()))
+    return _plain(Module, record | {"data": _unpack(record["data"]), "debug_files": files})
+
+
+def _function(record: Record) -> Function:
+    if "symbol" not in record:
+        # Format 1 has only the symbol, as the name.
+        name = record["name"]
+        record = record | {"name": name if record["user"] else plain_name(name), "symbol": name}
+    return _plain(Function, record)
 
 
 def _notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, ...]:

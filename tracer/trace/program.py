@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracer.binary import disassembly
+from tracer.binary.debugfiles import unreadable
 from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Syntax
 from tracer.binary.elf import Image
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbols
 from tracer.code.inlining import SourceCall, source_calls
+from tracer.notices import Notice
 from tracer.record.recording import Catalog, Function, Module
 from tracer.trace.metadata import Header
 
@@ -48,13 +50,19 @@ class Program:
         self._by_start: list[Function] = []
         self._source_calls: dict[tuple[str, int], tuple[SourceCall, ...]] = {}
 
+    @property
+    def notices(self) -> list[Notice]:
+        """Of the debug information that analyses have asked for so far, and could not read."""
+        opened = self._debug_info.items()
+        return [unreadable(module.name, info.damage[0]) for module, info in opened if info.damage]
+
     def module_at(self, address: int) -> Module | None:
         return next((m for m in reversed(self.modules) if m.start <= address < m.end), None)
 
     def symbols(self, module: Module) -> Symbols | None:
         """Those of a user's module, whose `image` is the file. Libraries are not stored."""
         if module.data and module not in self._symbols:
-            self._symbols[module] = Symbols(Image(module.data, module.name))
+            self._symbols[module] = Symbols(Image(module.data, module.name, module.debug_files))
         return self._symbols.get(module)
 
     def read(self, address: int, size: int) -> bytes:

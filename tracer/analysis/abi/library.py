@@ -9,6 +9,7 @@ from tracer.analysis.abi.model import Argument
 from tracer.analysis.abi.passing import DOUBLE, Prototype
 from tracer.arch import Arch
 from tracer.binary.dwarf.types import VOID, Type
+from tracer.binary.names import added_arguments, plain_name
 from tracer.trace.program import Program
 
 # The result, then the parameters: v void, i int, u unsigned, l long, z size_t, q long long,
@@ -17,18 +18,18 @@ _PROTOTYPES = {
     "if": "printf",
     "ipf": "fprintf sprintf",
     "ipzf": "snprintf",
-    "iif": "dprintf __printf_chk",
-    "ig": "scanf __isoc99_scanf __isoc23_scanf",
-    "isg": "sscanf __isoc99_sscanf __isoc23_sscanf",
-    "ipg": "fscanf __isoc99_fscanf __isoc23_fscanf",
+    "iif": "dprintf",
+    "ig": "scanf",
+    "isg": "sscanf",
+    "ipg": "fscanf",
     "is": "puts atoi",
     "isp": "fputs",
     "iip": "fputc putc",
     "ppip": "fgets",
     "zpzzp": "fread fwrite",
     "pss": "fopen strstr",
-    "ip": "fgetc getc fclose fflush setjmp _setjmp pthread_mutex_lock pthread_mutex_unlock",
-    "vpi": "longjmp _longjmp siglongjmp __longjmp_chk",
+    "ip": "fgetc getc fclose fflush setjmp pthread_mutex_lock pthread_mutex_unlock",
+    "vpi": "longjmp _longjmp siglongjmp",
     "zs": "strlen",
     "ps": "strdup getenv",
     "iss": "strcmp",
@@ -65,10 +66,11 @@ _CONVERSION = re.compile(rb"%([^a-zA-Z%\[]*)(hh?|ll?|[Lqjzt]?)(\[\^?\]?[^\]]*\]|
 _WIDE = {b"l": "l", b"z": "l", b"t": "l", b"ll": "q", b"q": "q", b"j": "q", b"L": "q"}
 
 
-def library_prototype(program: Program, name: str, site: int, format: bytes) -> Prototype | None:
+def library_prototype(program: Program, symbol: str, site: int, format: bytes) -> Prototype | None:
     """`format` adds the arguments that it asks for, to those of `printf` or `scanf`."""
+    name = plain_name(symbol)
     if name not in _CODES:
-        declared = program.declaration(name, site)
+        declared = program.declaration(symbol, site)
         if declared is None:
             return None
         parameters = tuple(Argument("", type) for type in declared.parameters)
@@ -76,7 +78,11 @@ def library_prototype(program: Program, name: str, site: int, format: bytes) -> 
     codes = _CODES[name]
     codes += _converted(format, scans=codes[-1] == "g")
     returns, *types = (_type(program.arch, code) for code in codes)
-    return Prototype(returns, tuple(Argument("", type) for type in types), takes_format(name))
+    arguments = [Argument("", type) for type in types]
+    for position, role in added_arguments(symbol).items():
+        added = Argument(role, _type(program.arch, "l" if role == "room" else "i"))
+        arguments.insert(position % (len(arguments) + 1), added)
+    return Prototype(returns, tuple(arguments), takes_format(name))
 
 
 def takes_format(name: str) -> bool:

@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from copy import copy
+from dataclasses import replace
 from hashlib import blake2b
 
 from tracer.analysis.snapshot.text import field
 from tracer.trace.program import Program
+from tracer.trace.trace import Trace
 
 _UNNAMED = re.compile(r"(sub_|0x)[0-9a-f]+")
 # Some versions of glibc's headers turn `sscanf` into `__isoc99_sscanf`, `putc` into `_IO_putc`
@@ -21,6 +24,13 @@ def key_of(*parts: object) -> int:
 
 def steady_name(name: str) -> str:
     return "unnamed" if _UNNAMED.fullmatch(name) else field(_REDIRECTED.sub(r"\1", name))
+
+
+def as_linked(trace: Trace) -> Trace:
+    """The trace with `__memcpy_chk` for `memcpy`, as stored snapshots and their digests have it."""
+    program = copy(trace.program)
+    program.functions = [replace(each, name=each.symbol) for each in program.functions]
+    return Trace(program, trace.recording, trace.batches)
 
 
 def function_names(program: Program) -> list[str]:

@@ -53,7 +53,7 @@ class CallSpeller:
         if not frame.function.user and takes_format(frame.function.name):
             format = self._string(signature.arguments[-1])
             signature = (
-                self._library_signature(frame.function.name, frame.caller_pc, format) or signature
+                self._library_signature(frame.function.symbol, frame.caller_pc, format) or signature
             )
         texts = []
         for argument in signature.arguments:
@@ -89,7 +89,7 @@ class CallSpeller:
             return self._layouts.signature_of(frame.function)
         if not self._has_registers():
             return None
-        return self._library_signature(frame.function.name, frame.caller_pc, b"")
+        return self._library_signature(frame.function.symbol, frame.caller_pc, b"")
 
     def _place_library_call(self, name: str, site: int, format: bytes) -> Signature | None:
         prototype = library_prototype(self._program, name, site, format)

@@ -1,56 +1,21 @@
-"""Opens an image's DWARF with pyelftools, and reads attributes in whatever form they take."""
+"""Reads the attributes of pyelftools' entries, in whatever form they take."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BytesIO
 from typing import Any
 
-from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
-
-from tracer.binary.elf import Image
 from tracer.text import decode
 
 Die = Any
 """A debugging information entry of pyelftools."""
 Ranges = tuple[tuple[int, int], ...]
 
-_SECTIONS = (
-    *("info", "aranges", "abbrev", "frame", "str", "loc", "ranges", "line", "addr"),
-    *("str_offsets", "line_str", "loclists", "rnglists", "types"),
-)
-_UNUSED = ("debug_pubtypes", "debug_pubnames", "debug_sup", "gnu_debugaltlink")
-_SHF_COMPRESSED = 0x800
-_MOST_INFLATED = 1 << 30
 _MOST_ORIGINS = 8
 
 
 def tolerating_damage() -> suppress:
     """pyelftools meets damaged input with errors of every class, assertions among them."""
     return suppress(Exception)
-
-
-def open_dwarf(image: Image) -> Any:
-    sections = {f"debug_{name}_sec": _section(image, f".debug_{name}") for name in _SECTIONS}
-    return DWARFInfo(
-        DwarfConfig(True, "x64" if image.arch.word == 8 else "x86", image.arch.word),
-        eh_frame_sec=_section(image, ".eh_frame"),
-        **sections,
-        **{f"{name}_sec": None for name in _UNUSED},
-    )
-
-
-def _section(image: Image, name: str) -> DebugSectionDescriptor | None:
-    section = image.section(name)
-    if section is None:
-        return None
-    data = image.contents(section)
-    if section.flags & _SHF_COMPRESSED:
-        try:
-            data = zlib.decompressobj().decompress(data[3 * image.arch.word :], _MOST_INFLATED)
-        except zlib.error:
-            return None
-    return DebugSectionDescriptor(BytesIO(data), name, section.offset, len(data), section.address)
 
 
 def origins(die: Die) -> Iterator[Die]:
@@ -78,7 +43,11 @@ def referenced(die: Die, name: str) -> Die | None:
     """The entry that an attribute, own or inherited, points to."""
     for origin in origins(die):
         if f"DW_AT_{name}" in origin.attributes:
-            return origin.get_DIE_from_attribute(f"DW_AT_{name}")
+            target = origin.get_DIE_from_attribute(f"DW_AT_{name}")
+            # A type that is in a unit of its own leaves a stub behind.
+            if "DW_AT_signature" in target.attributes:
+                return target.get_DIE_from_attribute("DW_AT_signature")
+            return target
     return None
 
 

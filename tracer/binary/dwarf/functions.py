@@ -13,7 +13,6 @@ from tracer.binary.dwarf.entries import (
     origins,
     own,
     text_of,
-    tolerating_damage,
 )
 from tracer.binary.dwarf.locations import Location, LocationReader, Piece, pieces_at
 from tracer.binary.dwarf.typereader import TypeReader
@@ -176,7 +175,7 @@ class SubprogramReader:
             inlined=inlined,
             artificial=bool(inherited(die, "artificial")),
         )
-        with tolerating_damage():
+        with die.dwarfinfo.noting_damage():
             variable = replace(variable, locations=self._locations.read(die))
             if not parameter and self._is_static(die):
                 return
@@ -197,16 +196,16 @@ def _completed_children(die: Die) -> list[tuple[Die, bool]]:
     children = list(die.iter_children())
     if "DW_AT_abstract_origin" not in die.attributes:
         return [(child, True) for child in children]
-    copies = {origin.offset: child for child in children for origin in origins(child)}
-    nested = {origin.offset for inner in _descendants(die) for origin in origins(inner)}
+    copies = {origin: child for child in children for origin in origins(child)}
+    nested = {origin for inner in _descendants(die) for origin in origins(inner)}
     ordered = []
     for abstract in die.get_DIE_from_attribute("DW_AT_abstract_origin").iter_children():
-        if abstract.offset in copies:
-            ordered.append((copies[abstract.offset], True))
-        elif abstract.tag in (_PARAMETER, _VARIABLE) and abstract.offset not in nested:
+        if abstract in copies:
+            ordered.append((copies[abstract], True))
+        elif abstract.tag in (_PARAMETER, _VARIABLE) and abstract not in nested:
             ordered.append((abstract, False))
-    placed = {child.offset for child, _ in ordered}
-    return ordered + [(child, True) for child in children if child.offset not in placed]
+    placed = {child for child, _ in ordered}
+    return ordered + [(child, True) for child in children if child not in placed]
 
 
 def _descendants(die: Die) -> list[Die]:

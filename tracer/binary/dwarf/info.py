@@ -4,13 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from tracer.binary.dwarf.entries import (
     Die,
     code_ranges,
     name_of,
-    open_dwarf,
     own,
     text_of,
     tolerating_damage,
@@ -18,23 +17,28 @@ from tracer.binary.dwarf.entries import (
 from tracer.binary.dwarf.functions import Inlined, Subprogram, SubprogramReader
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
+from tracer.binary.dwarf.reader import Dwarf, SplitFile, open_dwarf, split_id
 from tracer.binary.dwarf.typereader import TypeReader
 from tracer.binary.dwarf.types import Type
+from tracer.binary.dwarf.units import address_ranges
 from tracer.binary.dwarf.unwind import UnwindTable
 from tracer.binary.elf import Image
+from tracer.errors import TracerError
 
 T = TypeVar("T")
 
 
 class DebugInfo:
-    """Addresses are link-time. What is missing or damaged reads as None or empty."""
+    """Addresses are link-time. What is missing or damaged reads as None or empty: see `damage`."""
 
     def __init__(self, image: Image) -> None:
         self.image = image
         self._dwarf = open_dwarf(image)
         self._types = TypeReader(image.arch)
         self._units: dict[int, _Unit] = {}
-        self._functions: dict[int, Subprogram | None] = {}
+        self._functions: dict[Die, Subprogram | None] = {}
+        self.damage = self._dwarf.damage
+        """Why some of what was asked for so far could not be read."""
         self.unwind = UnwindTable(image, self._dwarf)
 
     @property
@@ -77,18 +81,18 @@ class DebugInfo:
         die = unit.subprogram_at(address) if unit else None
         if die is None:
             return None
-        if die.offset not in self._functions:
-            self._functions[die.offset] = None
-            with tolerating_damage():
+        if die not in self._functions:
+            self._functions[die] = None
+            with self._dwarf.noting_damage():
                 reader = SubprogramReader(die, self.image.arch, self._types)
-                self._functions[die.offset] = reader.read()
-        return self._functions[die.offset]
+                self._functions[die] = reader.read()
+        return self._functions[die]
 
     def declaration(self, name: str, address: int) -> Type | None:
         """The prototype of a function, as the unit that holds `address` declares it."""
         unit = self._unit_at(address)
         die = unit.declarations.get(name) if unit else None
-        with tolerating_damage():
+        with self._dwarf.noting_damage():
             if die is not None and (own(die, "prototyped") or own(die, "linkage_name")):
                 return self._types.function_type(die, LocationReader(self.image.arch, die))
         return None
@@ -97,7 +101,7 @@ class DebugInfo:
     def defined_functions(self) -> dict[str, bool]:
         """The functions that the sources define, with code or not, and whether each was inlined."""
         inlined: dict[str, bool] = {}
-        with tolerating_damage():
+        with self._dwarf.noting_damage():
             for unit in self._dwarf.iter_CUs():
                 for die in self._unit(unit.cu_offset).functions:
                     if not own(die, "declaration") and not inlined.get(name_of(die)):
@@ -111,18 +115,22 @@ class DebugInfo:
 
     def _unit(self, offset: int) -> "_Unit":
         if offset not in self._units:
-            self._units[offset] = _Unit(self._dwarf, offset)
+            self._units[offset] = _Unit(self._dwarf, offset, self._split_files)
         return self._units[offset]
+
+    @cached_property
+    def _split_files(self) -> list[SplitFile]:
+        with self._dwarf.noting_damage():
+            return list(map(SplitFile, self.image.companions("split")))
+        return []
 
     @cached_property
     def _unit_offsets(self) -> "_Spans[int]":
         spans: list[tuple[int, int, int]] = []
         with tolerating_damage():
-            index = self._dwarf.get_aranges()
-            for entry in index.entries if index else ():
-                spans.append((entry.begin_addr, entry.begin_addr + entry.length, entry.info_offset))
+            spans += address_ranges(self.image.described)
         indexed = {offset for _, _, offset in spans}
-        with tolerating_damage():
+        with self._dwarf.noting_damage():
             # clang writes no .debug_aranges.
             for unit in self._dwarf.iter_CUs():
                 if unit.cu_offset not in indexed:
@@ -150,13 +158,14 @@ class _Spans(Generic[T]):
 
 
 class _Unit:
-    def __init__(self, dwarf: Any, offset: int) -> None:
+    def __init__(self, dwarf: Dwarf, offset: int, split_files: list[SplitFile]) -> None:
+        self._split_files = split_files
         self._dwarf = dwarf
         self._offset = offset
 
     @cached_property
     def lines(self) -> LineTable:
-        with tolerating_damage():
+        with self._dwarf.noting_damage():
             return LineTable(self._dwarf.line_program_for_CU(self._dwarf.get_CU_at(self._offset)))
         return LineTable(None)
 
@@ -185,24 +194,45 @@ class _Unit:
 
     def _subprograms(self, nested: bool) -> list[Die]:
         found: list[Die] = []
-        with tolerating_damage():
-            found.extend(die for die in self._entries(nested) if die.tag == "DW_TAG_subprogram")
+        with self._dwarf.noting_damage():
+            entries = _entries(self._top, nested, set())
+            found.extend(die for die in entries if die.tag == "DW_TAG_subprogram")
         return found
 
-    def _entries(self, nested: bool) -> Iterator[Die]:
+    @cached_property
+    def _top(self) -> Die:
         unit = self._dwarf.get_CU_at(self._offset)
-        previous = -1
-        for die in unit.iter_DIEs() if nested else unit.get_top_DIE().iter_children():
-            # A damaged DW_AT_sibling may lead backwards, for ever.
-            if die.offset <= previous:
-                return
-            previous = die.offset
-            yield die
+        if not str(unit.get_top_DIE().tag).endswith("_unit"):
+            raise ValueError(self._offset)
+        if split_id(unit) is None:
+            return unit.get_top_DIE()
+        for file in self._split_files:
+            if split := file.unit_for(unit):
+                return split.get_top_DIE()
+        raise TracerError("a .dwo file is missing")
+
+
+def _entries(parent: Die, nested: bool, imported: set[Die]) -> Iterator[Die]:
+    """The children of a unit, with those that `dwz` moved to units that it imports."""
+    previous = -1
+    for die in parent.iter_children():
+        # A damaged DW_AT_sibling may lead backwards, for ever.
+        if die.offset <= previous:
+            raise ValueError(die.offset)
+        previous = die.offset
+        yield die
+        if nested:
+            yield from _entries(die, nested, imported)
+        elif die.tag == "DW_TAG_imported_unit":
+            unit = die.get_DIE_from_attribute("DW_AT_import")
+            if unit.tag == "DW_TAG_partial_unit" and unit not in imported:
+                imported.add(unit)
+                yield from _entries(unit, nested, imported)
 
 
 def _by_address(functions: list[Die]) -> _Spans[Die]:
     spans: list[tuple[int, int, Die]] = []
     for die in functions:
-        with tolerating_damage():
+        with die.dwarfinfo.noting_damage():
             spans += [(start, end, die) for start, end in code_ranges(die)]
     return _Spans(spans)

@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracer.binary.dwarf.entries import open_dwarf, text_of, tolerating_damage
+from tracer.binary.dwarf.entries import text_of, tolerating_damage
+from tracer.binary.dwarf.reader import open_dwarf
 from tracer.binary.elf import Image
 from tracer.text import decode
 

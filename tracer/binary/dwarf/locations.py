@@ -62,7 +62,7 @@ class LocationReader:
     def __init__(self, arch: Arch, function: Die) -> None:
         self._arch = arch
         self._parser = DWARFExprParser(function.cu.structs)
-        self._unit = function.cu
+        self.unit = function.cu
         self._frame_base: tuple[str, int] | None = None
         base = own(function, "frame_base")
         bases = () if base is None else self._listed(function, base)
@@ -107,7 +107,12 @@ class LocationReader:
         return (_classify(pending),) if pending else tuple(pieces)
 
     def operations(self, code: list[int]) -> Iterator[Operation]:
-        for operation in self._parser.parse_expr(code):
+        try:
+            parsed = self._parser.parse_expr(code)
+        except KeyError:
+            # An operation that pyelftools does not know leaves this one place unknown.
+            return
+        for operation in parsed:
             name, args = operation.op_name.removeprefix("DW_OP_"), tuple[Any, ...](operation.args)
             stem = name.rstrip("0123456789")
             if stem in ("reg", "breg", "lit"):
@@ -120,8 +125,8 @@ class LocationReader:
                 yield "base", (CFA, 0)
             elif name == "fbreg" and self._frame_base:
                 yield "base", (self._frame_base[0], self._frame_base[1] + args[0])
-            elif name == "addrx":
-                yield "addr", (self._unit.dwarfinfo.get_addr(self._unit, args[0]),)
+            elif name in ("addrx", "GNU_addr_index"):
+                yield "addr", (self.unit.dwarfinfo.get_addr(self.unit, args[0]),)
             elif name == "litx" or (name.startswith("const") and name[-1] in "us"):
                 yield "const", args
             elif name != "GNU_uninit":

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracer.arch import Arch
-from tracer.binary.dwarf.entries import Die, name_of, own, referenced, tolerating_damage
+from tracer.binary.dwarf.entries import Die, name_of, own, referenced
 from tracer.binary.dwarf.locations import EVERYWHERE, Location, LocationReader, Piece
 from tracer.binary.dwarf.types import VOID, Bound, Encoding, Member, Type, TypeKind
 
@@ -48,8 +48,6 @@ class TypeReader:
     def type_of(self, die: Die, locations: LocationReader) -> Type:
         """The type of a variable or member, or the return type of a function."""
         target = referenced(die, "type")
-        if target is not None and "DW_AT_signature" in target.attributes:
-            target = referenced(target, "signature")
         if target is None:
             return VOID
         key = id(target.cu), target.offset
@@ -78,7 +76,7 @@ class TypeReader:
             alignment = own(die, "alignment", 0)
             return Type("typedef", name, target.size, target, declared_alignment=alignment)
         if tag == "enumeration":
-            return _enumeration(die, size or target.size, target)
+            return _enumeration(die, _tagged("enum", die, locations), size or target.size, target)
         if tag == "array":
             return self._array(die, target, locations)
         if tag == "subroutine":
@@ -98,7 +96,7 @@ class TypeReader:
 
     def _record(self, die: Die, keyword: str, size: int, locations: LocationReader) -> Type:
         def read_members() -> tuple[Member, ...]:
-            with tolerating_damage():
+            with die.dwarfinfo.noting_damage():
                 members = [self._member(c, locations) for c in die.iter_children() if _is_field(c)]
                 members = self._without_cycles(record, members)
                 if any(member.type.plain.big_endian for member in members):
@@ -109,10 +107,10 @@ class TypeReader:
         kind: TypeKind = "union" if keyword == "union" else "struct"
         record = Type(
             kind,
-            _tagged(keyword, die),
+            _tagged(keyword, die, locations),
             size,
             declared_alignment=own(die, "alignment", 0),
-            by_reference=_is_cxx(die) and _is_nontrivial(die),
+            by_reference=_is_cxx(die, locations) and _is_nontrivial(die),
             read_members=read_members,
         )
         return record
@@ -167,12 +165,12 @@ class TypeReader:
         return (attribute.value + bias) & self._arch.mask, None
 
 
-def _enumeration(die: Die, size: int, underlying: Type) -> Type:
+def _enumeration(die: Die, name: str, size: int, underlying: Type) -> Type:
     values = tuple((name_of(c), own(c, "const_value", 0)) for c in die.iter_children())
-    values = tuple((name, value) for name, value in values if isinstance(value, int))
+    values = tuple((label, value) for label, value in values if isinstance(value, int))
     guess: Encoding = "signed" if any(value < 0 for _, value in values) else "unsigned"
     encoding = underlying.plain.encoding or guess
-    return Type("enum", _tagged("enum", die), size, encoding=encoding, enumerators=values)
+    return Type("enum", name, size, encoding=encoding, enumerators=values)
 
 
 def _with_big_endian_enum(member: Member) -> Member:
@@ -181,13 +179,15 @@ def _with_big_endian_enum(member: Member) -> Member:
     return replace(member, type=replace(plain, big_endian=True)) if plain.kind == "enum" else member
 
 
-def _is_cxx(die: Die) -> bool:
-    return own(die.cu.get_top_DIE(), "language") in _CXX_LANGUAGES
+def _is_cxx(die: Die, locations: LocationReader) -> bool:
+    """The units in which `dwz` keeps shared types have no language of their own."""
+    user = own(locations.unit.get_top_DIE(), "language")
+    return own(die.cu.get_top_DIE(), "language", user) in _CXX_LANGUAGES
 
 
-def _tagged(keyword: str, die: Die) -> str:
+def _tagged(keyword: str, die: Die, locations: LocationReader) -> str:
     name = name_of(die)
-    return name if name and _is_cxx(die) else f"{keyword} {name or '{...}'}"
+    return name if name and _is_cxx(die, locations) else f"{keyword} {name or '{...}'}"
 
 
 def _is_empty_base(member: Member) -> bool:

@@ -2,7 +2,9 @@
 
 import errno
 from mmap import MADV_DONTNEED, MAP_ANONYMOUS, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_WRITE
+from pathlib import Path
 
+from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import MAGIC, Image
 from tracer.errors import TracerError
 from tracer.linux.fs.open_files import OpenRegular
@@ -204,4 +206,8 @@ def _announce_library(process: Process, view: View) -> None:
     code = next((segment for segment in image.segments if segment.protection & PROT_EXEC), None)
     if code and page_down(code.offset) == view.offset and image.arch is process.arch:
         is_own = not is_system_library(view.file.host or view.file.name)
+        if is_own and view.file.host:
+            image, notices = with_debug_files(image, Path(view.file.host))
+            for notice in notices:
+                process.note(notice.kind, notice.subject, notice.cause, notice.fix)
         process.loaded(image, view.start - page_down(code.address), is_own)
