@@ -30,6 +30,11 @@ def find_sources(image: Image, path: Path) -> dict[str, Path]:
     return found
 
 
+def is_system_file(name: str) -> bool:
+    """Whether a name in a line table is that of a header of the compiler or of a library."""
+    return name.startswith(_SYSTEM)
+
+
 def _is_users_source(path: Path) -> bool:
     with suppress(OSError, ValueError):
         if path.is_file():

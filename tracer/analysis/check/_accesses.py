@@ -275,8 +275,10 @@ def _check_guards(m, cells):
         victim = cython.declare(Pointer)
         pointers.into_frame(frame, cython.address(victim), k.LOOSE, slot)
         reason: uint8_t = k.RETURN_ADDRESS if slot == frame.cfa - m.word else k.SAVED_REGISTER
+        if slot == frame.saved_at[k.CANARY_SLOT]:
+            reason = k.CANARY
         suspect(m, reason, cython.address(victim), slot)
-        frame.damaged = True
+        frame.damaged |= reason != k.CANARY
         guard(m, slot, False)
 
 
@@ -287,7 +289,7 @@ def _guarded_slot(m, frame, address):
     if frame.cfa - 1 - address < m.word:
         return frame.cfa - m.word
     slot: uint32_t
-    for slot in range(7):
+    for slot in range(cython.cast(uint32_t, k.SLOTS)):
         if frame.saved_at[slot] and address - frame.saved_at[slot] < m.word:
             return frame.saved_at[slot]
     return 0
@@ -298,12 +300,14 @@ def _note_save(m):
     frame: cython.pointer[Frame] = m.top
     source: uint8_t = m.operation.form.source
     slot: uint32_t = m.slot_of[source]
-    if frame.function.traits.saves >> source & 1 and not frame.changed_by[slot]:
+    if m.previous and m.previous.form.loads_canary and m.previous.form.target == source:
+        slot = k.CANARY_SLOT
+    elif frame.function.traits.saves >> source & 1 and not frame.changed_by[slot]:
         if m.access.new != frame.at_entry[slot]:
             return
     elif m.access.new == frame.cfa and not frame.body_sp and 0 < frame.fp < frame.cfa - 2 * m.word:
         # A frame that realigns its stack keeps its CFA in a register, and needs that back.
-        slot = 6
+        slot = k.CFA_SLOT
     else:
         return
     if not frame.saved_at[slot] and m.access.address < frame.cfa and frame.user == frame:
@@ -312,9 +316,10 @@ def _note_save(m):
 
 
 def _note_restore(m):
-    """A slot is free once it is popped, or loaded into its register."""
+    """A slot is free once it is popped, loaded into its register, or compared with the canary."""
     frame: cython.pointer[Frame] = m.top
     form: cython.pointer[Form] = cython.address(m.operation.form)
     restores: cython.bint = form.action == k.MOVE and m.callee_saved >> min(form.target, 31) & 1
-    if form.pops or (restores and frame.saved_at[m.slot_of[form.target]] == m.access.address):
+    slot: uint32_t = m.slot_of[form.target] if restores else k.CANARY_SLOT
+    if form.pops or (frame.saved_at[slot] == m.access.address and (restores or m.direct)):
         guard(m, m.access.address, False)

@@ -74,6 +74,8 @@ def enter(m, id, cfa, index, via):
         _enter_user(m, frame, from_user)
     elif from_user and frame.user:
         _enter_library(m, frame)
+    elif function.traits.aborts and frame.user and frame.user.library:
+        library.abort_call(m, frame.user)
     m.previous, m.pushed_origin, m.unread = cython.NULL, 0, 0
 
 
@@ -95,7 +97,7 @@ def leave(m, via):
         if via in (VIA_RET, VIA_TAIL) and frame.parent and not (frame.damaged or frame.switched):
             _check_callee_saved(m, frame)
         guard(m, frame.cfa - m.word, False)
-        for slot in range(7):
+        for slot in range(cython.cast(uint32_t, k.SLOTS)):
             if frame.saved_at[slot]:
                 guard(m, frame.saved_at[slot], False)
         if via == VIA_RET and parent:

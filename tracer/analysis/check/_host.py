@@ -197,11 +197,12 @@ def _state(m, frame):
     for slot in range(m.slots):
         if frame.saved_at[slot]:
             saved.append((m.register_of[slot], frame.saved_at[slot]))
-    if frame.saved_at[6]:
-        saved.append((k.RCX if m.word == 4 else 10, frame.saved_at[6]))
+    if frame.saved_at[k.CFA_SLOT]:
+        saved.append((k.RCX if m.word == 4 else 10, frame.saved_at[k.CFA_SLOT]))
     pc = frame.operation.pc if frame.operation else 0
     places = frame.cfa, frame.sp, frame.bp, frame.fp, pc
-    return model.FrameState(frame.function.index, *places, frame.via, frame.birth, tuple(saved))
+    kept = tuple(saved), frame.saved_at[k.CANARY_SLOT]
+    return model.FrameState(frame.function.index, *places, frame.via, frame.birth, *kept)
 
 
 def _referent(m, pointer):

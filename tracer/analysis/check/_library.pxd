@@ -5,6 +5,7 @@ from tracer.analysis.check._model cimport *
 cdef void begin_call(Machine *m, Frame *caller, Site *site) noexcept nogil
 cdef void check_write(Machine *m, Frame *caller) noexcept nogil
 cdef void end_call(Machine *m, Frame *caller) noexcept nogil
+cdef void abort_call(Machine *m, Frame *caller) noexcept nogil
 cdef void land(Machine *m) noexcept nogil
 cdef void start_thread(Machine *m) noexcept nogil
 cdef uint64_t argument(Machine *m, int32_t position, Pointer *pointer) noexcept nogil

@@ -52,6 +52,7 @@ def begin_call(m, caller, site):
         if not caller.watches:
             return
     caller.library, caller.watches.count = m.top.function, 0
+    caller.watches.destination.kind = k.NOTHING
     if site.callee != m.top.function:
         learn_modes(m, site, m.top.function, 0)
     if site.format_at >= 0 and argument(m, site.format_at, cython.NULL) != site.format:
@@ -114,6 +115,17 @@ def end_call(m, caller):
             if pointer.variable and pointer.frame.id == pointer.id:
                 point_at(cython.address(m.values[k.RAX].pointer), pointer.frame, pointer.variable)
             return
+
+
+def abort_call(m, caller):
+    """A check of _FORTIFY_SOURCE has failed, so the write or the jump will never be seen."""
+    destination: cython.pointer[Pointer] = cython.address(caller.watches.destination)
+    if m.jumping:
+        m.jumping = False
+        report(m, k.DEAD, cython.address(m.jump), 1)
+    elif destination.kind and destination.frame.id == destination.id:
+        m.access = Access(destination.end, 0, 0, 0, True)
+        suspect(m, k.PREVENTED, destination, 0)
 
 
 def land(m):
@@ -194,6 +206,8 @@ def _check_argument(m, caller, site, position, mode):
             caller.watches.length = _length(m, site)
             _check_read(m, cython.address(pointer), value, caller.watches.length, mode)
         _watch(m, caller, site, cython.address(pointer), value, mode)
+    if mode in b"wta":
+        caller.watches.destination = pointer
 
 
 def _note_jump(m, caller, buffer, saves):
@@ -277,5 +291,6 @@ def _watch(m, caller, site, pointer, start, mode):
             site.text_end = text_end(m, pointer, offset)
         if offset < site.text_end:
             watch.pointer.end = pointer.start + site.text_end
+    pointer.end = watch.pointer.end
     watch.reached = not inside and mode in b"wta"
     watch.edge = start if watch.reached else watch.pointer.end

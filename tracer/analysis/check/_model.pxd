@@ -27,9 +27,9 @@ cdef enum:
     UNOPTIMIZED, OPTIMIZED, ASSEMBLY
 
 cdef enum:
-    RETURN_ADDRESS, SAVED_REGISTER, PAST_BOUNDS, STRAY_INDEX, ABOVE_FRAME, BELOW_STACK, DEAD
-    UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK, CLOBBERED, MISALIGNED, FAULT
-    REASONS
+    RETURN_ADDRESS, SAVED_REGISTER, CANARY, PAST_BOUNDS, PREVENTED, STRAY_INDEX, ABOVE_FRAME
+    BELOW_STACK, DEAD, UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK, CLOBBERED
+    MISALIGNED, FAULT, REASONS
 
 # What a pointer was derived from.
 cdef enum:
@@ -39,6 +39,12 @@ cdef enum:
     PENDING     # a frame plus an index; `start` is the sum of its constant terms so far
     BLOCK       # what alloca has just reserved, and is still aligning
     OBJECT      # the bytes from `start` to `end`
+
+# The slots that a frame guards, after one for each callee-saved register.
+cdef enum:
+    CFA_SLOT = 6  # where a frame that realigns its stack keeps its CFA
+    CANARY_SLOT = 7
+    SLOTS = 8
 
 # A cell's flags.
 cdef enum:
@@ -67,6 +73,7 @@ cdef struct Variable:
 cdef struct Traits:
     bint user
     bint any_alignment  # a helper that is called outside the ABI
+    bint aborts         # the C library's answer to a failed check
     bint folds_constants
     uint8_t style
     uint8_t result      # where a scalar result goes, or CONSTANT
@@ -90,6 +97,7 @@ cdef struct Form:
     uint8_t index
     uint8_t scale
     bint pops
+    bint loads_canary
     bint sets_sp
     bint sets_flags
     uint32_t width
@@ -181,6 +189,7 @@ cdef struct Watch:
 cdef struct Watches:
     int32_t count
     uint64_t length
+    Pointer destination # the argument that it writes through
     Watch each[WATCHES]
 
 cdef struct Frame:
@@ -213,10 +222,10 @@ cdef struct Frame:
     bint switched       # it has loaded the stack pointer from elsewhere
     bint damaged        # one of its guarded slots was overwritten
     bint lost           # nothing that it does makes sense, after a bug that was reported
-    # These are by `Machine.slot_of` a callee-saved register. The last slot is i386 main's ecx.
+    # These are by `Machine.slot_of` a callee-saved register.
     uint64_t at_entry[6]
     Operation *changed_by[6]
-    uint64_t saved_at[7]
+    uint64_t saved_at[SLOTS]
 
 cdef struct Sighting:
     Frame *frame

@@ -65,6 +65,7 @@ class Form:
     width: int = 0
     """Of the memory operand."""
     pops: bool = False
+    loads_canary: bool = False
     sets_sp: bool = False
     sets_flags: bool = False
     reads: int = 0
@@ -162,7 +163,8 @@ class Forms:
         if _STRING.fullmatch(name) and all("xmm" not in o.register for o in instruction.operands):
             return replace(form, access=Addressing.STRING, width=memory.size)
         if memory.segment in ("fs", "gs") and name != "lea":
-            return form
+            is_canary = not memory.register and memory.value == 5 * self._arch.word
+            return replace(form, loads_canary=is_canary and form.action == Action.MOVE)
         relative = instruction.end if memory.register == self._arch.pc else 0
         # A stack probe or a fence changes nothing.
         idle = form.action == Action.OR and form.source == CONSTANT and not form.constant

@@ -125,6 +125,7 @@ class FunctionFacts:
         return {
             "user": user,
             "any_alignment": bool(_OUTSIDE_THE_ABI.search(self.name)),
+            "aborts": self.name == "__fortify_fail",
             "folds_constants": self.folds_constants,
             "style": self.style if user else Style.OPTIMIZED,
             "result": self._result() if user else CONSTANT,

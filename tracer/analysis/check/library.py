@@ -12,13 +12,17 @@ j  saves its caller there          l  jumps to what is saved there
 
 import re
 
+from tracer.binary.names import added_arguments, plain_name
+
 _FUNCTIONS = {
     "wcn": "memcpy memmove mempcpy",
     "rwn": "bcopy",
     "w": "memset bzero explicit_bzero fread fread_unlocked getcwd gethostname getrandom getentropy "
     "pipe pipe2 wmemset wmemcpy wmemmove wcscpy wcscat wcsncpy wcsncat fgetws swprintf mbstowcs "
-    "wcstombs",
-    "-w": "read pread pread64 recv recvfrom getgroups",
+    "wcstombs wcpcpy wcpncpy wcrtomb wctomb wmempcpy fgetws_unlocked vswprintf mbsrtowcs "
+    "mbsnrtowcs wcsrtombs wcsnrtombs getdomainname getlogin_r getwd poll ppoll",
+    "-w": "read pread pread64 recv recvfrom getgroups confstr ptsname_r ttyname_r",
+    "-sw": "readlinkat",
     "sw": "readlink realpath stat lstat",
     "ts": "strcpy stpcpy",
     "wbn": "strncpy stpncpy",
@@ -28,8 +32,7 @@ _FUNCTIONS = {
     "tf": "sprintf",
     "t-f": "snprintf",
     "f": "printf scanf warn warnx",
-    "-f": "fprintf dprintf fscanf asprintf syslog err errx printf_chk",
-    "--f": "fprintf_chk",
+    "-f": "fprintf dprintf fscanf asprintf syslog err errx",
     "sf": "sscanf",
     "s": "strlen puts fputs fputs_unlocked perror strdup strrchr getenv open open64 access unlink "
     "remove chdir mkdir system vprintf",
@@ -46,12 +49,12 @@ _FUNCTIONS = {
     "p": "memchr memrchr time localtime gmtime "
     "mktime setcontext pthread_mutex_lock pthread_mutex_unlock sem_wait sem_post wcslen",
     "j": "setjmp sigsetjmp",
-    "l": "longjmp siglongjmp longjmp_chk",
+    "l": "longjmp siglongjmp",
     "p--h": "pthread_create",
     "p-h": "thrd_create",
 }
 _MODES = {name: modes for modes, names in _FUNCTIONS.items() for name in names.split()}
-_DECORATION = re.compile(r"^_*(?:isoc\d\d_|IO_|libc_|GI_|new_)*|_(?:s+e\d|ia32|erms).*|@.*")
+_DECORATION = re.compile(r"^_*(?:IO_|libc_|GI_|new_)*|_(?:s+e\d|ia32|erms).*|@.*")
 _CONVERSION = re.compile(
     rb"%(?P<flags>[-+ #0']*)(?P<width>\d+\$?|\*)?(?P<precision>\.(?:\d*|\*)\*?)?"
     rb"(?P<length>m?(?:hh|ll|[hlLqjzt])?)(?P<letter>\[\^?.[^\]]*\]|.)",
@@ -60,29 +63,31 @@ _CONVERSION = re.compile(
 _VECTOR_ARGUMENTS = 8
 
 
-def plain_name(name: str) -> str:
-    """`sscanf` for `__isoc99_sscanf`, `strcpy` for `__strcpy_sse2_unaligned`."""
-    bare = _DECORATION.sub("", name)
-    return bare if bare in _MODES else name
+def is_known(symbol: str) -> bool:
+    return _listed_name(symbol) in _MODES
 
 
-def is_known(name: str) -> bool:
-    return plain_name(name) in _MODES
-
-
-def argument_modes(name: str, format: bytes, word: int) -> str:
+def argument_modes(symbol: str, format: bytes, word: int) -> str:
     """A letter for each word of integer arguments. `format` is empty if it is unknown."""
-    name = plain_name(name)
+    name = _listed_name(symbol)
     if name not in _MODES:
         return "??????" if word == 8 else "???"
     read = _scanned if "scanf" in name else _printed
     modes = _MODES[name]
+    for position in added_arguments(symbol):
+        if 0 <= position < len(modes):
+            modes = f"{modes[:position]}-{modes[position:]}"
     for conversion in _CONVERSION.finditer(format):
         more = None if b"$" in conversion[0] else read(conversion, word)
         if more is None or modes.count("x") > _VECTOR_ARGUMENTS:
             break
         modes += more
     return modes.replace("x", "")
+
+
+def _listed_name(symbol: str) -> str:
+    """Where a library keeps all its symbols, the one that runs may be `__strcpy_sse2`."""
+    return _DECORATION.sub("", plain_name(symbol))
 
 
 def _scanned(conversion: re.Match[bytes], _: int) -> str:

@@ -58,7 +58,10 @@ class Reason(IntEnum):
 
     RETURN_ADDRESS = 0
     SAVED_REGISTER = auto()
+    CANARY = auto()
     PAST_BOUNDS = auto()
+    PREVENTED = auto()
+    """A function of _FORTIFY_SOURCE ended the program, rather than overrun its destination."""
     STRAY_INDEX = auto()
     """Optimised code indexed from an array's start, and landed outside it."""
     ABOVE_FRAME = auto()
@@ -89,6 +92,8 @@ class FrameState(NamedTuple):
     birth: int
     saved: tuple[tuple[int, int], ...]
     """Each register that it has saved, and the address."""
+    canary: int
+    """Its address; 0 if it has none."""
 
 
 class Access(NamedTuple):

@@ -56,6 +56,8 @@ class Check:
             if last := crash_finding(self._scene, self._shadow.ending(), recording):
                 counted.append((last, 1))
         folded: dict[tuple[Any, ...], Finding] = {}
+        # An overrun is better told by its object than by the canary that it hits.
+        counted.sort(key=lambda item: item[0].variable == "stack canary")
         for finding, count in counted:
             if count and finding.rule not in self._ignored:
                 register = finding.variable if finding.rule == "callee-saved-clobbered" else None

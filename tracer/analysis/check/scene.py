@@ -1,17 +1,20 @@
 """The run as it stands when the machine grows suspicious: names for its places and its bytes."""
 
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from tracer.analysis.check._machine import Shadow
 from tracer.analysis.check.findings import Cycle, Location
 from tracer.analysis.check.functions import FunctionFacts, Local
-from tracer.analysis.check.library import plain_name
 from tracer.analysis.check.model import FrameState, Suspicion
 from tracer.analysis.check.stacks import Stacks
 from tracer.analysis.check.subscripts import Subscripts
 from tracer.analysis.repeats import fold_repeats
 from tracer.binary.dwarf.types import Type, part_at
+from tracer.binary.names import plain_name
+from tracer.binary.sources import is_system_file
+from tracer.code.inlining import SourceCall, source_calls
 from tracer.record.events import Via
 from tracer.text import counted
 from tracer.trace.program import Program
@@ -56,8 +59,7 @@ class Scene:
         return self._facts[function]
 
     def name(self, function: int) -> str:
-        found = self.program.functions[function]
-        return found.name if found.user else plain_name(found.name)
+        return plain_name(self.program.functions[function].name)
 
     def is_user(self, frame: FrameState) -> bool:
         return self.program.functions[frame.function].user
@@ -66,17 +68,25 @@ class Scene:
         """Innermost first."""
         return filter(self.is_user, suspicion.frames)
 
+    def source_calls(self, pc: int) -> list[SourceCall]:
+        """Innermost first. What a system header inlines counts as the line that calls it."""
+        function = self.program.function_at(pc)
+        name = (self.program.name_at(pc) or f"{pc:#x}").partition("+")[0].partition("-")[0]
+        module = self.program.module_at(pc)
+        linked = pc - module.bias if module else pc
+        calls = source_calls(
+            self.program.debug_info(module), function.name if function else name, linked
+        )
+        return list(
+            dropwhile(lambda c: c.inlined and c.line and is_system_file(c.line.file), calls)
+        )
+
     def location(self, pc: int) -> Location:
-        function, line = self.program.function_at(pc), self.program.line_at(pc)
-        name = function.name if function else (self.program.name_at(pc) or f"{pc:#x}")
-        name = name if function else name.partition("+")[0].partition("-")[0]
-        if line is None:
-            return Location(name, None, None)
-        return Location(name, self.program.path(line.file), line.line)
+        return self._location(self.source_calls(pc)[0])
 
     def source(self, pc: int, number: int | None = None) -> str:
         """The text of an instruction's line, or of another in the same file."""
-        line = self.program.line_at(pc)
+        line = self.source_calls(pc)[0].line
         line = line and line._replace(line=number or line.line)
         lines = self.program.source_lines(line.file) if line else []
         return lines[line.line - 1].strip() if line and line.line <= len(lines) else ""
@@ -98,16 +108,25 @@ class Scene:
         folded = fold_repeats(places)
         hidden = folded[_INNER_CYCLES:-_OUTER_CYCLES]
         del folded[_INNER_CYCLES : _INNER_CYCLES + len(hidden)]
-        cycles = [Cycle(tuple(self._call(*at) for at in turn), times) for turn, times in folded]
+        cycles = [
+            Cycle(sum((self._calls(*at) for at in turn), ()), times) for turn, times in folded
+        ]
+        cycles = [
+            c
+            for cycle in cycles
+            for c in ([cycle] if cycle.times > 1 else [Cycle((f,)) for f in cycle.frames])
+        ]
         if hidden:
             more = counted(sum(len(turn) * times for turn, times in hidden), "more call")
-            cycles.insert(_INNER_CYCLES, Cycle((Location(f"… {more}", None, None),)))
+            cycles.insert(-_OUTER_CYCLES, Cycle((Location(f"… {more}", None, None),)))
         return tuple(cycles)
 
     def holdings(self, frame: FrameState) -> list[Holding]:
         """From high addresses down. Of variables that share bytes, the largest in scope."""
         word, names = self.arch.word, self.arch.registers
         found = [Holding(at, word, f"saved {names[register]}") for register, at in frame.saved]
+        if frame.canary:
+            found.append(Holding(frame.canary, word, "stack canary"))
         if frame.via != Via.START:
             found.append(Holding(frame.cfa - word, word, "return address"))
         in_scope = self.facts(frame.function).in_scope(frame.pc)
@@ -133,6 +152,12 @@ class Scene:
                 return frame, None
         return None
 
-    def _call(self, function: int, pc: int) -> Location:
-        where = self.location(pc) if pc else Location("", None, None)
-        return Location(self.name(function), where.file, where.line)
+    def _calls(self, function: int, pc: int) -> tuple[Location, ...]:
+        if not pc:
+            return (Location(self.name(function), None, None),)
+        return tuple(map(self._location, self.source_calls(pc)))
+
+    def _location(self, call: SourceCall) -> Location:
+        if call.line is None:
+            return Location(call.name, None, None)
+        return Location(call.name, self.program.path(call.line.file), call.line.line)

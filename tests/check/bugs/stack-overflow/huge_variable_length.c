@@ -3,7 +3,7 @@
 
 CALLED void load(int n)
 {
-    char contents[n];
+    char contents[n]; /* BUG */
     hide(contents); /* BUG */
 }
 

@@ -22,8 +22,11 @@ def slot_overwritten(scene: Scene, suspicion: Suspicion) -> Finding:
         for side in (write.old, write.new)
     )
     message = f"{actor(scene, suspicion)} overwrites the {name} of {scene.name(frame.function)}"
-    is_return = suspicion.reason == Reason.RETURN_ADDRESS
-    rule = "return-address-overwritten" if is_return else "saved-register-overwritten"
+    rule = {
+        Reason.RETURN_ADDRESS: "return-address-overwritten",
+        Reason.SAVED_REGISTER: "saved-register-overwritten",
+        Reason.CANARY: "out-of-bounds",
+    }[suspicion.reason]
     suspicion = replace(suspicion, access=Access(slot, old, new, word, True))
     return replace(
         finding(scene, suspicion, rule, message),
@@ -53,6 +56,19 @@ def out_of_bounds(scene: Scene, suspicion: Suspicion) -> Finding:
         variable=victim and victim[0],
         notes=_overrun_notes(scene, suspicion, referent, address),
         picture=picture_of(scene, referent.frame, marks, access if access.writes else None, block),
+    )
+
+
+def prevented(scene: Scene, suspicion: Suspicion) -> Finding:
+    referent = suspicion.referent
+    assert referent and referent.frame
+    what = f"a local of {scene.name(referent.function)}"
+    what = _object(scene, suspicion, referent) if referent.end else what
+    message = f"{actor(scene, suspicion)} is asked to write past the end of {what}"
+    return replace(
+        finding(scene, suspicion, "out-of-bounds", message),
+        notes=(Note("the C library ends the program instead, because of _FORTIFY_SOURCE"),),
+        picture=picture_of(scene, referent.frame, {referent.start: "the object"}),
     )
 
 

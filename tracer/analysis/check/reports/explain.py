@@ -10,6 +10,8 @@ from tracer.analysis.check.scene import Scene
 _EXPLANATIONS: dict[Reason, Callable[[Scene, Suspicion], Finding | None]] = {
     Reason.RETURN_ADDRESS: accesses.slot_overwritten,
     Reason.SAVED_REGISTER: accesses.slot_overwritten,
+    Reason.CANARY: accesses.slot_overwritten,
+    Reason.PREVENTED: accesses.prevented,
     Reason.PAST_BOUNDS: accesses.out_of_bounds,
     Reason.STRAY_INDEX: accesses.out_of_bounds,
     Reason.ABOVE_FRAME: accesses.outside_frame,

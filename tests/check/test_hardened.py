@@ -1,0 +1,53 @@
+"""Distributions' default flags. tests/sweeps/check_hardened.py runs every bug program."""
+
+import pytest
+
+import tracer
+from tests.support.bugs import all_bugs
+from tests.support.hardening import HARDENED, check_hardened
+from tests.support.programs import BITS, write_source
+from tracer.analysis.check.library import argument_modes
+
+SAMPLES = ("memcpy_source", "sprintf", "fgets", "longjmp_into", "printf_string", "strcpy_literal")
+BUGS = [bug for bug in all_bugs() if bug.path.stem in SAMPLES]
+
+
+def findings_in(tmp_path, text, *flags):
+    return tracer.check(write_source(tmp_path, text), flags=[*flags, "-w"])
+
+
+@pytest.mark.parametrize("bug", BUGS[::4] + BUGS[3::4], ids=str)
+def test_a_fortified_call_is_judged_as_the_plain_one(bug):
+    assert check_hardened(bug, "ubuntu-O2") == {"found by rule and line": 1}
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_a_finding_has_the_users_names_and_line(tmp_path, bits):
+    text = """#include <string.h>
+    int main(int argc, char **argv) {
+        char small[8] = "", big[64];
+        memcpy(big, small, 24 * argc);
+        strcpy(small, argc > 1 ? argv[1] : "far too long");
+        return strlen(small) + strlen(big);
+    }"""
+    read, write = findings_in(tmp_path, text, bits, *HARDENED["ubuntu-O2"])
+    assert (read.line, write.line) == (4, 5)
+    assert read.message.startswith("memcpy reads past the end of `char small[8]`")
+    assert write.message.startswith("strcpy is asked to write past the end of `char small[8]`")
+    assert [cycle.frames[0].function for cycle in read.calls] == ["memcpy", "main"]
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_the_write_that_breaks_a_canary_is_named(tmp_path, bits):
+    text = """__attribute__((noipa)) void poke(volatile char *p, int n) {
+        while (n--) *p++ = 'x';
+    }
+    int main(int argc, char **argv) { poke(__builtin_alloca(argc), 90); }"""
+    first, *_ = findings_in(tmp_path, text, bits, *HARDENED["ubuntu-O2"])
+    assert (first.rule, first.line) == ("out-of-bounds", 2)
+    assert first.message == "poke overwrites the stack canary of main"
+
+
+def test_a_format_is_found_behind_the_added_arguments():
+    assert argument_modes("__snprintf_chk", b"%d %s", 8) == "t---f-s"
+    assert argument_modes("__printf_chk", b"%s", 4) == "-fs"
