@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tracer
 from tests.support.programs import BITS, LEVELS, compile_text, run_native
 from tests.support.replay import compare_replay, final_memory
+from tracer.trace.completeness import require_whole
 
 HEAD = """
 #include <alloca.h>
@@ -95,6 +96,7 @@ def test_generated_programs(functions, bits, level):
         )
         assert list(steps.events("write", "sp")) == list(trace.events("write", "sp"))
 
+        require_whole(steps)
         stored = steps
         for name in ("a.jsonl", "b.parquet", "c.jsonl"):
             stored.save(Path(directory, name))

@@ -111,6 +111,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.kind)
 
+    @property
+    def process(self) -> memoryview:
+        """A run has one process, which is number 0."""
+        return typed(bytes(self.thread.nbytes), "I")
+
     def payload(self, row: int) -> memoryview:
         return self.payloads[self.offsets[row] : self.offsets[row + 1]]
 

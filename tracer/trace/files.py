@@ -85,11 +85,18 @@ def open_trace(path: Path) -> Trace:
         if module is None:
             raise DamagedTrace("it does not start as a trace does")
         reader = import_module(f"tracer.trace.{module}").Reader(file, path)
+        program = Program(reader.header, reader.catalog, {}, (path.absolute(),))
+        trace = Trace(program, reader.recording, reader.batches)
+        if reader.format == 1:
+            from tracer.trace.completeness import require_whole
+
+            require_whole(trace)
+        elif (count := reader.count_events()) != reader.stated_events:
+            raise DamagedTrace(f"it has {count} events, and states {reader.stated_events!r:.20}")
     except TracerError as error:
         file.close()
         raise (
             DamagedTrace(error.problem, path) if isinstance(error, DamagedTrace) else error
         ) from None
     weakref.finalize(reader, file.close)
-    program = Program(reader.header, reader.catalog, {}, (path.absolute(),))
-    return Trace(program, reader.recording, reader.batches)
+    return trace

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tracer.record.events import COLUMN_FORMATS, REGISTER_SLOTS, Batch, Kind
 from tracer.trace._packing import Packing
 from tracer.trace.metadata import DamagedTrace
-from tracer.trace.schema import FIELDS, Field, Style
+from tracer.trace.schema import FIELDS, PACKED_REGISTERS, Field, Style
 
 Cells = NDArray[np.unsignedinteger]
 
@@ -23,7 +23,8 @@ def to_batch(table: pa.Table, function_count: int, packing: Packing | None = Non
     columns = {name: np.zeros(rows, form) for name, form in COLUMN_FORMATS.items()}
     rows_of: dict[tuple[Kind, ...], NDArray[np.bool_]] = {}
     for field in FIELDS:
-        if field.type == "binary" or (field.style is Style.CHOICE and not field.choices):
+        is_looked_up = field.style is Style.CHOICE and not field.choices
+        if field.type == "binary" or is_looked_up or field.column not in columns:
             continue
         column = table[field.name].combine_chunks()
         if len(field.kinds) == len(Kind):
@@ -42,10 +43,12 @@ def to_batch(table: pa.Table, function_count: int, packing: Packing | None = Non
             cells = _cells(column, field).astype(columns[field.column].dtype, copy=False)
             columns[field.column] |= cells * wanted
     columns["offsets"], columns["payloads"] = _payloads(table)
+    if "process" in table.column_names:
+        _require(not pc.max(table["process"]).as_py(), "an event is of a second process")
     batch = Batch.of(columns.values())
     if packing:
         batch = packing.unpack(batch)
-    _check({name: np.asarray(getattr(batch, name)) for name in columns}, function_count)
+    _check(batch, function_count)
     return batch
 
 
@@ -74,28 +77,29 @@ def numbers_of(column: pa.Array) -> Cells:
 
 
 def _payloads(table: pa.Table) -> tuple[Cells, Cells]:
-    merged = pc.coalesce(table["data"], table["registers"]).combine_chunks()
+    registers = PACKED_REGISTERS if PACKED_REGISTERS in table.column_names else "registers"
+    merged = pc.coalesce(table["data"], table[registers]).combine_chunks()
     _, offsets, data = merged.buffers()
     ends = np.frombuffer(offsets, np.uint32, len(merged) + 1, merged.offset * 4)
     return ends, np.frombuffer(data or b"", np.uint8)
 
 
-def _check(columns: dict[str, Cells], function_count: int) -> None:
-    kind, size, offsets = columns["kind"], columns["size"], columns["offsets"]
+def _check(batch: Batch, function_count: int) -> None:
+    kind, size, step, offsets = map(np.asarray, (batch.kind, batch.size, batch.step, batch.offsets))
     lengths = np.diff(offsets)
-    _require(bool(np.all(columns["step"][1:] >= columns["step"][:-1])), "steps are out of order")
-    unknown = (kind == Kind.ENTER.value) & (columns["old"] >= function_count)
+    _require(bool(np.all(step[1:] >= step[:-1])), "steps are out of order")
+    unknown = (kind == Kind.ENTER.value) & (np.asarray(batch.old) >= function_count)
     _require(not unknown.any(), "an event names an unknown function")
     accesses = _is_any(kind, (Kind.WRITE, Kind.READ))
     _require(not (accesses & (size - np.uint8(1) > 7)).any(), "an access is not 1 to 8 bytes")
     stacks = np.flatnonzero(kind == Kind.STACK.value)
-    extents = columns["value"][stacks]
+    extents = np.asarray(batch.value)[stacks]
     fits = (lengths[stacks] <= extents) & (extents <= _LONGEST_STACK)
     _require(bool(fits.all()), "a stack has an impossible length")
     rows = np.flatnonzero(_is_any(kind, FIELDS[-1].kinds) & (lengths > 0))
     if len(rows):
         _require(bool(lengths[rows].min() >= 16), "an event's registers are cut short")
-        windows = np.ndarray(len(columns["payloads"]) - 7, "<u8", columns["payloads"], 0, (1,))
+        windows = np.ndarray(len(batch.payloads) - 7, "<u8", batch.payloads, 0, (1,))
         masks = windows[offsets[rows]]
         sizes = 8 + 8 * np.bitwise_count(masks).astype(np.uint32)
         whole = (sizes == lengths[rows]) & (masks >> REGISTER_SLOTS == 0)

@@ -32,24 +32,33 @@ class Reader:
             raise DamagedTrace("it stops before its exit record")
         self.header, self.catalog, self.recording = metadata.from_records(head, program, end)
         self._slots = {name: n for n, name in enumerate(slot_names(self.header.arch)) if name}
+        self.format, self.stated_events = head["format"], end.get("events")
+
+    def count_events(self) -> int:
+        # Within a string its quotes would be escaped, so this occurs once in each event.
+        return sum(lines.count(b'"kind":') for lines in self._chunks())
 
     def batches(self) -> Iterator[Batch]:
         types = pa.schema([(field.name, self._json_type(field)) for field in FIELDS])
         parsing = pyarrow.json.ParseOptions(types, unexpected_field_behavior="ignore")
-        start = self._start
-        while start < self._end:
-            end = self._text.find(b"\n", min(start + _CHUNK, self._end - 1)) + 1
-            lines = pa.BufferReader(self._text[start:end])
-            self._text.madvise(mmap.MADV_DONTNEED)
+        for lines in self._chunks():
             try:
-                reading = pyarrow.json.ReadOptions(block_size=end - start)
-                table = pyarrow.json.read_json(lines, reading, parsing)
+                reading = pyarrow.json.ReadOptions(block_size=len(lines))
+                table = pyarrow.json.read_json(pa.BufferReader(lines), reading, parsing)
                 columns = {f.name: self._decoded(table[f.name].combine_chunks(), f) for f in FIELDS}
                 if table.num_rows:
                     yield to_batch(pa.table(columns), len(self.catalog.functions))
             except (pa.ArrowException, ValueError) as error:
                 raise DamagedTrace(error) from error
-            start = end
+
+    def _chunks(self) -> Iterator[bytes]:
+        """The events, in pieces that end with a line."""
+        start = self._start
+        while start < self._end:
+            end = self._text.find(b"\n", min(start + _CHUNK, self._end - 1)) + 1
+            lines, start = self._text[start:end], end
+            self._text.madvise(mmap.MADV_DONTNEED)
+            yield lines
 
     def _line_before(self, end: int) -> int:
         return self._text.rfind(b"\n", 0, max(end - 2, 0)) + 1

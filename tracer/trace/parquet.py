@@ -15,19 +15,16 @@ from tracer.trace import metadata
 from tracer.trace._packing import Packing
 from tracer.trace.metadata import DamagedTrace, Header
 from tracer.trace.row_groups import Joiner
-from tracer.trace.schema import FIELDS
+from tracer.trace.schema import ADDED_IN_FORMAT_2, FIELDS, PACKED_REGISTERS
 from tracer.trace.to_arrow import Tables, schema
 from tracer.workers import Task, Workers
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
 _PAGE_ROWS = 1 << 17
-_ROWS_AT_ONCE = 1 << 18
-"""More than any batch has, since its packed registers refer to its other rows."""
-_PLAIN = [field.name for field in FIELDS]
-_PACKED = [f"packed_{name}" if name == "registers" else name for name in _PLAIN]
-# This mostly holds few distinct values. Once a dictionary is full, pyarrow writes plain ones.
-_REPETITIVE = ["pc"]
+_SCHEMA = schema(True, packed=True)
+# These mostly hold few distinct values. Once a dictionary is full, pyarrow writes plain ones.
+_REPETITIVE = ["pc", "process"]
 _DICTIONARY_BYTES = 64 << 10
 # For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
 _NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
@@ -35,13 +32,13 @@ _ENCODINGS = dict.fromkeys(_NUMBERS, "BYTE_STREAM_SPLIT")
 _ENCODINGS |= dict.fromkeys(("step", "cfa", "sp"), "DELTA_BINARY_PACKED") | {"thread": "PLAIN"}
 # The guest's data is most of a file. It recurs as whole words, which a higher level finds.
 _ENCODINGS |= {"value": "PLAIN", "old": "PLAIN"}
-_LEVELS = {name: 3 if name in ("value", "old", "packed_registers") else 1 for name in _PACKED}
+_LEVELS = {name: 3 if name in ("value", "old", PACKED_REGISTERS) else 1 for name in _SCHEMA.names}
 
 
 class Writer:
     def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
         self._header, self._catalog = header, catalog
-        self._tables, self._packing = Tables(catalog.functions), Packing()
+        self._tables, self._packing = Tables(catalog.functions, packed=True), Packing()
         self._joiner = Joiner(file)
         self._workers = Workers(BATCHES_KEPT)
         self._encoding: deque[Task[pa.Buffer]] = deque()
@@ -51,7 +48,7 @@ class Writer:
         self._events += len(batch)
         if len(self._encoding) == BATCHES_KEPT:
             self._joiner.append(self._encoding.popleft().result())
-        table = self._tables.of(self._packing.pack(batch)).rename_columns(_PACKED)
+        table = self._tables.of(self._packing.pack(batch))
         self._encoding.append(self._workers.submit(partial(_encoded, table, {})))
 
     def close(self, recording: Recording | None) -> None:
@@ -70,7 +67,7 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
     output = pa.BufferOutputStream()
     with pq.ParquetWriter(
         output,
-        pa.schema(map(pa.Field.with_name, schema(True), _PACKED)),
+        _SCHEMA,
         compression="zstd",
         compression_level=_LEVELS,
         use_dictionary=_STRINGS + _REPETITIVE,
@@ -99,9 +96,10 @@ class Reader:
             head, program, end = (json.loads(stored.get(key.encode(), "null")) for key in _KEYS)
             metadata.check_format(head, name)
             found = self._file.schema_arrow
-            self._is_packed = found.names == _PACKED
-            names = _PACKED if self._is_packed else _PLAIN
-            if not found.equals(pa.schema(map(pa.Field.with_name, schema(False), names))):
+            self._is_packed = PACKED_REGISTERS in found.names
+            absent = ADDED_IN_FORMAT_2 if head["format"] == 1 else ()
+            expected = [f for f in schema(False, self._is_packed) if f.name not in absent]
+            if not found.equals(pa.schema(expected)):
                 raise DamagedTrace("its columns are not those of a trace")
             self._file = pq.ParquetFile(
                 file,
@@ -113,6 +111,14 @@ class Reader:
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DamagedTrace(error) from error
         self.header, self.catalog, self.recording = metadata.from_records(head, program, end)
+        self.format, self.stated_events = head["format"], end.get("events")
+
+    def count_events(self) -> int:
+        return sum(self._group_sizes())
+
+    def _group_sizes(self) -> list[int]:
+        described = self._file.metadata
+        return [described.row_group(n).num_rows for n in range(described.num_row_groups)]
 
     def batches(self) -> Iterator[Batch]:
         from tracer.trace.from_arrow import to_batch
@@ -120,9 +126,9 @@ class Reader:
         names = [name for name in self._file.schema.names if name not in ("function", "user")]
         packing = Packing() if self._is_packed else None
         try:
-            for group in range(self._file.num_row_groups):
-                for rows in self._file.iter_batches(_ROWS_AT_ONCE, [group], names):
-                    table = pa.table(rows).rename_columns([*names[:-1], "registers"])
-                    yield to_batch(table, len(self.catalog.functions), packing)
+            # A group is read whole, since its packed registers refer to its other rows.
+            for group, size in enumerate(self._group_sizes()):
+                for rows in self._file.iter_batches(max(size, 1), [group], names):
+                    yield to_batch(pa.table(rows), len(self.catalog.functions), packing)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DamagedTrace(error) from error

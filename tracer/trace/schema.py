@@ -43,6 +43,7 @@ _ACCESS = (Kind.WRITE, Kind.READ)
 FIELDS = (
     Field("kind", "string", "kind", _ALL, Style.CHOICE, tuple(k.name.lower() for k in Kind)),
     Field("step", "int64", "step", _ALL),
+    Field("process", "int32", "process", _ALL),
     Field("thread", "int32", "thread", _ALL),
     Field("frame", "int64", "frame", _ALL),
     Field("parent", "int64", "value", _ENTER, Style.OPTIONAL),
@@ -64,6 +65,10 @@ FIELDS = (
     Field("data", "binary", "payloads", (Kind.STACK, Kind.OUTPUT), Style.BYTES),
     Field("registers", "binary", "payloads", (*_FRAME, Kind.STEP), Style.REGISTERS),
 )
+
+ADDED_IN_FORMAT_2 = ("process",)
+PACKED_REGISTERS = "packed_registers"
+"""The column that a Parquet file has in place of `registers`."""
 
 
 def slot_names(arch: Arch) -> tuple[str, ...]:

@@ -10,27 +10,31 @@ import pyarrow as pa
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Function
 from tracer.trace._encode import Planes, count_needed, look_up, rows_of, select_filled, select_where
-from tracer.trace.schema import FIELDS, Field, Style
+from tracer.trace.schema import FIELDS, PACKED_REGISTERS, Field, Style
 
 _SELECTIONS = {field.kinds for field in FIELDS if len(field.kinds) < len(Kind)}
 
 
 @cache
-def schema(dictionaries: bool) -> pa.Schema:
+def schema(dictionaries: bool, packed: bool = False) -> pa.Schema:
     """With `dictionaries`, strings are indices into a list, as `Tables` makes them."""
+
+    def name_of(field: Field) -> str:
+        return PACKED_REGISTERS if packed and field.style is Style.REGISTERS else field.name
 
     def type_of(field: Field) -> pa.DataType:
         if field.type == "string" and dictionaries:
             return pa.dictionary(pa.int8() if field.choices else pa.int32(), pa.string())
         return pa.type_for_alias(field.type)
 
-    return pa.schema([pa.field(f.name, type_of(f), len(f.kinds) < len(Kind)) for f in FIELDS])
+    return pa.schema([pa.field(name_of(f), type_of(f), len(f.kinds) < len(Kind)) for f in FIELDS])
 
 
 class Tables:
     """Converts the batches of one run. `functions` may grow while the run goes on."""
 
-    def __init__(self, functions: Sequence[Function]) -> None:
+    def __init__(self, functions: Sequence[Function], packed: bool = False) -> None:
+        self._schema = schema(True, packed)
         self._functions = functions
         self._names: dict[str, int] = {}
         self._name_numbers = array("i")
@@ -44,9 +48,9 @@ class Tables:
         chosen = {kinds: planes.select(kinds) for kinds in _SELECTIONS}
         columns = [
             self._column(batch, entries, field, described.type, chosen.get(field.kinds))
-            for field, described in zip(FIELDS, schema(True), strict=True)
+            for field, described in zip(FIELDS, self._schema, strict=True)
         ]
-        return pa.Table.from_arrays(columns, schema=schema(True))
+        return pa.Table.from_arrays(columns, schema=self._schema)
 
     def _learn_functions(self, count: int) -> None:
         """No more than the batch needs: how far the recorder is ahead differs from run to run."""
