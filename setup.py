@@ -1,13 +1,18 @@
 """Compiles the hot modules: each `_name.py` whose first line is a Cython directive."""
 
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CAPSTONE_HEADERS = Path(find_spec("capstone").origin).with_name("include")
+# A wheel has capstone's headers within it, conda has them in its prefix, and gcc finds Debian's.
+CAPSTONE_HEADERS = (
+    Path(find_spec("capstone").origin).with_name("include"),
+    Path(sys.prefix, "include"),
+)
 FLAGS = ["-O2", "-g0", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 HOOK_FLAGS = [
     # A vector load of two guest registers would stall on the stores that just wrote them.
@@ -21,7 +26,7 @@ extensions = [
     Extension(
         ".".join(path.with_suffix("").parts),
         [str(path)],
-        include_dirs=[str(CAPSTONE_HEADERS)],
+        include_dirs=list(map(str, CAPSTONE_HEADERS)),
         extra_compile_args=FLAGS + HOOK_FLAGS * (path.parent.name == "record"),
     )
     for path in sorted(Path("tracer").rglob("_*.py"))

@@ -24,8 +24,10 @@ def script() -> None:
         if sys.argv[1:2] == ["run"] and any(word.endswith(".parquet") for word in sys.argv):
             _import_bare_pyarrow()
         from tracer.cli.main import main
+        from tracer.machine import library
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+    library.shares_process = False
     status = main()
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):

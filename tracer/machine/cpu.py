@@ -2,15 +2,12 @@
 
 import ctypes
 import struct
-from mmap import PROT_READ, PROT_WRITE
-
-from unicorn import unicorn_const as uc
-from unicorn import x86_const as x86
-from unicorn.unicorn_py3.unicorn import Uc, uclib
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.arch import I386
-from tracer.machine.cpu_state import CS, SS, CpuState, locate_state
-from tracer.machine.instructions.host_code import replace_helpers
+from tracer.machine import proof
+from tracer.machine.cpu_state import CS, SS, CpuState
+from tracer.machine.emulator import Emulator, Register
 from tracer.machine.memory import PAGE, Memory
 
 GDT_ADDRESS = 0xFFFFF000
@@ -35,13 +32,10 @@ class Cpu:
     def __init__(self, memory: Memory) -> None:
         self.arch = memory.arch
         self.memory = memory
-        self.engine = Uc(uc.UC_ARCH_X86, uc.UC_MODE_32 if self.arch is I386 else uc.UC_MODE_64)
-        self.engine.ctl_set_tcg_buffer_size(_CODE_BUFFER)
-        self.engine.ctl_exits_enabled(True)
-        self.handle = self.engine._uch.value or 0
-        self.state = locate_state(self.engine, uclib)
+        proof.prepare()
+        self.emulator = Emulator(self.arch.word, _CODE_BUFFER)
+        self.state = self.emulator.state
         self._state_bytes = memoryview(self.state).cast("B")
-        replace_helpers()
         self._numbers = {name: number for number, name in enumerate(self.arch.registers)}
         self._map_arena()
         self.state.hflags |= _RING_3
@@ -49,13 +43,19 @@ class Cpu:
             self._load_segments()
         else:
             self.state.segs[CS].selector, self.state.segs[SS].selector = _USER_CS, _USER_DS
-        self.engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
+        self.emulator.ask_for_pages()
         self.flags = _INITIAL_FLAGS
         self.reset_fpu()
         self._rest = ctypes.addressof(self.state) + ctypes.sizeof(CpuState)
         # A context is Unicorn's whole CPU state behind a header, which is under 64 bytes.
-        rest_size = uclib.uc_context_size(self.engine._uch) - 64 - ctypes.sizeof(CpuState)
+        rest_size = self.emulator.context_size() - 64 - ctypes.sizeof(CpuState)
         self._pristine_rest = ctypes.string_at(self._rest, rest_size)
+
+    def close(self) -> None:
+        """Free the translated code. Nothing may use the CPU after this."""
+        self._state_bytes.release()
+        del self.state, self._rest
+        self.emulator.close()
 
     def __getitem__(self, register: str) -> int:
         """A general register, by its name in `Arch.registers`."""
@@ -87,7 +87,7 @@ class Cpu:
 
     @flags.setter
     def flags(self, value: int) -> None:
-        self.engine.reg_write(x86.UC_X86_REG_EFLAGS, value & _ARITHMETIC_FLAGS | _INITIAL_FLAGS)
+        self.emulator.write_register(Register.EFLAGS, value & _ARITHMETIC_FLAGS | _INITIAL_FLAGS)
 
     def save(self) -> bytes:
         """Everything that belongs to the running thread, for `restore`."""
@@ -117,8 +117,8 @@ class Cpu:
         """Load what `fxsave` gave."""
         state = self.state
         control, status, tags, mxcsr, _ = _FX_HEADER.unpack_from(image)
-        self.engine.reg_write(x86.UC_X86_REG_FPCW, control)
-        self.engine.reg_write(x86.UC_X86_REG_MXCSR, mxcsr & 0xFFFF)
+        self.emulator.write_register(Register.FPCW, control)
+        self.emulator.write_register(Register.MXCSR, mxcsr & 0xFFFF)
         state.fpus, state.fpstt = status & ~0x3800, status >> 11 & 7
         for number in range(8):
             state.fptags[number] = not tags >> number & 1
@@ -139,19 +139,19 @@ class Cpu:
 
     def _map_arena(self) -> None:
         """Show the arena twice. Stack pages use the second, read-only view, so stores trap."""
-        memory = self.memory
-        host = ctypes.addressof(ctypes.c_char.from_buffer(memory.arena))
+        size, host = self.memory.size, self.memory.arena.address
         # Unicorn finds translated code by host address in its largest region: keep that first.
-        self.engine.mem_map_ptr(0, memory.size + PAGE, uc.UC_PROT_ALL, host)
-        self.engine.mem_map_ptr(2 * memory.size, memory.size, uc.UC_PROT_READ, host)
+        self.emulator.map(0, size + PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, host)
+        self.emulator.map(2 * size, size, PROT_READ, host)
 
     def _load_segments(self) -> None:
         """Loading any segment makes Unicorn derive the stack's width from SS, so load them all."""
         self.memory.map(GDT_ADDRESS, PAGE, PROT_READ | PROT_WRITE)
         self.set_descriptor(_USER32_CS >> 3, 0, code=True)
         self.set_descriptor(_USER_DS >> 3, 0)
-        self.engine.reg_write(x86.UC_X86_REG_GDTR, (0, GDT_ADDRESS, 127, 0))
-        self.engine.reg_write(x86.UC_X86_REG_CS, _USER32_CS)
-        for register in (x86.UC_X86_REG_SS, x86.UC_X86_REG_DS, x86.UC_X86_REG_ES):
-            self.engine.reg_write(register, _USER_DS)
+        # A uc_x86_mmr has the base in its second word, and the limit in its third.
+        self.emulator.write_register(Register.GDTR, GDT_ADDRESS << 64 | 127 << 128)
+        self.emulator.write_register(Register.CS, _USER32_CS)
+        for register in (Register.SS, Register.DS, Register.ES):
+            self.emulator.write_register(register, _USER_DS)
         self.memory.protect(GDT_ADDRESS, PAGE, PROT_READ)

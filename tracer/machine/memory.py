@@ -11,7 +11,7 @@ from functools import cache
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.arch import Arch
-from tracer.errors import TracerError
+from tracer.machine.arena import Arena, require_addresses
 
 PAGE_BITS = 12
 PAGE = 1 << PAGE_BITS
@@ -28,7 +28,6 @@ USED = 64
 """The CPU or the kernel has had the page, so it may hold more than zeros."""
 
 _ARENA_BITS = {4: 32, 8: 34}
-_MAP_NORESERVE = 0x4000
 _ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC
 
 
@@ -48,14 +47,9 @@ def page_up(address: int) -> int:
     return (address + PAGE - 1) & -PAGE
 
 
-def _reserve(size: int) -> mmap.mmap:
-    try:
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
-    except OSError as error:
-        raise TracerError(
-            f"cannot reserve {size >> 20:,} MiB of address space for the guest: {error.strerror}",
-            "Little of it is ever used. Raise the limit on virtual memory (ulimit -v).",
-        ) from error
+def _zeros(size: int) -> mmap.mmap:
+    require_addresses(size)
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
 
 
 def _ignore(*_: object) -> None:
@@ -69,9 +63,9 @@ class Memory:
         self.arch = arch
         self.bits = _ARENA_BITS[arch.word]
         self.size = 1 << self.bits
-        self.arena = _reserve(self.size + PAGE)
-        self.flags = _reserve(self.size >> PAGE_BITS)
-        self.tags = memoryview(_reserve(2 * (self.size >> PAGE_BITS))).cast("H")
+        self.arena = Arena(self.size + PAGE)
+        self.flags = _zeros(self.size >> PAGE_BITS)
+        self.tags = memoryview(_zeros(2 * (self.size >> PAGE_BITS))).cast("H")
         self.writable_pages = 0
         self._user_end = min(arch.mask + 1, 1 << 47)
         self.stale = False
@@ -84,6 +78,11 @@ class Memory:
         """Called with a range, part of which is watched, before `discard` zeroes it."""
         self.before_unmap: Callable[[int, int], None] = _ignore
         """The same, before `unmap` frees it."""
+
+    def close(self) -> None:
+        """Give the guest's memory back at once. Nothing may use it after this."""
+        self.arena.close()
+        vars(self).clear()
 
     def read(self, address: int, size: int) -> bytes:
         """Read as the kernel does on the guest's behalf."""
@@ -102,13 +101,12 @@ class Memory:
 
     def peek(self, address: int, size: int) -> bytes:
         """Read mapped memory, whatever its protection."""
-        offset = address & (self.size - 1)
-        return self.arena[offset : offset + size]
+        return self.arena.part(address & (self.size - 1), size).tobytes()
 
     def poke(self, address: int, data: bytes | memoryview) -> None:
         """Fill mapped memory, whatever its protection, unseen by the recorder."""
         offset = address & (self.size - 1)
-        self.arena[offset : offset + len(data)] = data
+        self.arena.part(offset, len(data))[:] = data
         if offset % PAGE + len(data) > PAGE or not self.flags[offset >> PAGE_BITS] & USED:
             self._add_flag(address, len(data), USED)
 
@@ -116,7 +114,7 @@ class Memory:
         """Mapped memory itself, to fill as `poke` does."""
         offset = address & (self.size - 1)
         self._add_flag(address, size, USED)
-        return memoryview(self.arena)[offset : offset + size]
+        return self.arena.part(offset, size)
 
     def held(self, start: int, end: int) -> bytes:
         """A mapped range, without the zeros at its start."""
@@ -192,6 +190,8 @@ class Memory:
     def map(self, address: int, size: int, protection: int) -> None:
         """Put zeroed pages in a range that `can_map`, in place of whatever was there."""
         self.unmap(address, size)
+        # The CPU goes straight to the host's memory, so that must be there before it runs.
+        self.arena.part(address & (self.size - 1), size)
         pages = self._span(address, size)
         count = pages.stop - pages.start
         self.flags[pages] = bytes([MAPPED | _effective(protection)]) * count
@@ -215,7 +215,7 @@ class Memory:
         """Zero a range and give its memory back to the host."""
         if self._any(address, size, WATCHED):
             self.before_discard(address, address + size)
-        self.arena.madvise(mmap.MADV_DONTNEED, address & (self.size - 1), size)
+        self.arena.zero(address & (self.size - 1), size)
 
     def watch(self, address: int, size: int) -> None:
         """Send stores to the mapped pages of any byte range through the recorder."""

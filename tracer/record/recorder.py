@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from mmap import PROT_EXEC, PROT_WRITE
 
-from unicorn.unicorn_const import UC_ERR_INSN_INVALID
-
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.linux.monitor import SYSCALL_VECTOR
 from tracer.linux.world import Outcome
 from tracer.machine.cpu import Cpu
+from tracer.machine.emulator import INVALID_INSTRUCTION
 from tracer.machine.instructions import special
 from tracer.machine.memory import EXECUTED, PAGE, BadAddress
 from tracer.machine.stops import Cause, Stop
@@ -163,8 +162,6 @@ class Recorder:
         reached = self._functions.items()
         self._catalog.functions[:] = [replace(f, reach=hooks.reach(at)) for f, at in reached]
         hooks.flush()
-        # The hooks refer back to this object, which therefore lasts until a collection.
-        self._buffers.clear()
         if self.failure is not None:
             raise self.failure
         return Recording(
@@ -250,7 +247,7 @@ class Recorder:
                 fault = Stop(Cause.INTERRUPT, number)
                 return special.confirm(self._cpu, self._instruction(), fault)
             case Halt.PAGE_FAULT:
-                fault = Stop(Cause.PAGE_FAULT, number, self._engine.fault_address())
+                fault = Stop(Cause.PAGE_FAULT, number, self._cpu.emulator.fault_address.value)
                 return special.confirm(self._cpu, self._instruction(), fault)
             case Halt.SPECIAL:
                 return self._run_special()
@@ -262,7 +259,7 @@ class Recorder:
                 self._engine.streamline(pc, pc + number)
             case Halt.LIMIT:
                 raise _endless(f"{self._hooks.limit:,} steps")
-            case Halt.ENGINE_ERROR if number == UC_ERR_INSN_INVALID:
+            case Halt.ENGINE_ERROR if number == INVALID_INSTRUCTION:
                 return special.reject(self._cpu, self._instruction())
             case Halt.ENGINE_ERROR:
                 raise TracerError(f"Unicorn stopped at {pc:#x} with status {number}")
@@ -299,7 +296,7 @@ class Recorder:
         self._hooks.forget(start, end)
         for page in range(start & -PAGE, end, PAGE):
             if self._memory.allows(page, 1, PROT_EXEC | EXECUTED):
-                self._engine.drop_code(max(page, start), min(page + PAGE, end))
+                self._cpu.emulator.drop_code(max(page, start), min(page + PAGE, end))
 
 
 def _endless(after: str) -> LimitError:

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,8 +29,14 @@ class Job(NamedTuple):
 
 def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) -> Recording:
     """Run a job. `poll` gets the step count from time to time, and may raise LimitError."""
+    with closing(Memory(job.image.arch)) as memory, closing(Cpu(memory)) as cpu:
+        return _record_on(cpu, job, catalog, sink, poll)
+
+
+def _record_on(
+    cpu: Cpu, job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]
+) -> Recording:
     interruption = _Interruption(poll)
-    cpu = Cpu(Memory(job.image.arch))
     recorder = Recorder(cpu, job.settings, catalog, sink, interruption.poll)
     console = replace(job.console, wait=interruption.allowed_in(job.console.wait))
     with interruption.deferred():
@@ -46,7 +52,12 @@ def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) 
         except KeyboardInterrupt:
             number = interruption.number or signal.SIGINT
             outcome = Outcome("signal", 128 + number, int(number), INTERRUPTED)
-        return replace(recorder.finish(outcome, process.notices), heaps=process.mappings.heaps)
+        recording = replace(recorder.finish(outcome, process.notices), heaps=process.mappings.heaps)
+    # Their parts refer back to them, and would hold files and plans until a collection.
+    process.tree.close()
+    vars(process).clear()
+    vars(recorder).clear()
+    return recording
 
 
 class _Interruption:

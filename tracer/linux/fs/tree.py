@@ -55,6 +55,14 @@ class Tree:
         for path in ("/tmp", "/var", "/var/tmp"):
             self._host_directory(path).hidden = False
 
+    def close(self) -> None:
+        """Drop every name, so that the files are freed although they refer to their parents."""
+        nodes: list[Node | None] = [self.root]
+        while nodes:
+            if isinstance(node := nodes.pop(), Directory):
+                nodes += node.entries.values()
+                node.entries.clear()
+
     def locate(self, path: str, start: Directory | None = None, follow: bool = True) -> Place:
         """Resolve a path whose last part need not exist."""
         if not path:

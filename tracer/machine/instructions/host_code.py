@@ -9,13 +9,11 @@ import ctypes
 import mmap
 import os
 import struct
-import threading
 from functools import cache
 
-from unicorn.unicorn_py3.unicorn import uclib
-
-from tracer.errors import TracerError
+from tracer.machine import library
 from tracer.machine.cpu_state import CpuState
+from tracer.machine.emulator import forbidden
 from tracer.machine.instructions import _cpuid, _sse, _x87, identity
 from tracer.machine.instructions.helpers import (
     EXAMINED,
@@ -30,7 +28,6 @@ from tracer.machine.instructions.helpers import (
     x87_helpers,
 )
 
-_LOCK = threading.Lock()
 _ROOM = 1 << 17
 _HELPER = struct.Struct("<QQ2s2sHBB")  # _model.Helper
 _UNICORN = struct.Struct("<7Q")  # _model.Unicorn
@@ -53,20 +50,9 @@ _SSE_FLAGS = "9c 8f 46 08"  # pushf; pop flags
 _SSE_END = "48 89 0e  c3"  # mov [rsi], rcx; ret
 
 
-def replace_helpers() -> None:
-    """It takes effect for every engine in this process."""
-    with _LOCK:
-        _install()
-
-
 @cache
-def _install() -> mmap.mmap:
-    """The cache keeps the code mapped."""
-    if os.uname().machine != "x86_64":
-        raise TracerError(
-            f"tracer needs an x86-64 processor, and this one is {os.uname().machine}",
-            "Run it in an x86-64 container or virtual machine.",
-        )
+def replace_helpers() -> mmap.mmap:
+    """It takes effect for every engine of `library`. The cache keeps the code mapped."""
     area = mmap.mmap(-1, _ROOM, flags=mmap.MAP_PRIVATE)
     base = ctypes.addressof(ctypes.c_char.from_buffer(area))
 
@@ -80,7 +66,7 @@ def _install() -> mmap.mmap:
     unicorn = place(_UNICORN.pack(CpuState.start_init_save.offset, *functions))
     units = (x87_helpers(), _x87_code, _x87.runner()), (sse_helpers(), _sse_code, _sse.runner())
     leaves = place(identity.packed_leaves())
-    entries = {_function("helper_cpuid"): place(_entry(leaves, _cpuid.runner()))}
+    entries = {"helper_cpuid": place(_entry(leaves, _cpuid.runner()))}
     for helpers, make_code, runner in units:
         for helper in helpers:
             code = make_code(helper)
@@ -88,7 +74,7 @@ def _install() -> mmap.mmap:
             stride = len(code) // 256 if helper.immediate else 0
             fields = inputs, outputs, helper.conditions, helper.pops, stride
             row = place(_HELPER.pack(unicorn, place(code) if code else 0, *fields))
-            entries[_function(f"helper_{helper.name}")] = place(_entry(row, runner))
+            entries[f"helper_{helper.name}"] = place(_entry(row, runner))
     _protect(base, base + _ROOM, mmap.PROT_EXEC)
     _redirect(entries)
     return area
@@ -121,27 +107,30 @@ def _entry(row: int, runner: int) -> bytes:
 
 
 def _jump(target: int) -> bytes:
-    """mov rax, target; jmp rax. It fits the 16 bytes that every function of Unicorn's has."""
+    """mov rax, target; jmp rax."""
     return b"\x48\xb8" + target.to_bytes(8, "little") + b"\xff\xe0"
 
 
-def _redirect(entries: dict[int, int]) -> None:
-    start, end = min(entries) & -mmap.PAGESIZE, max(entries) + 16
+def _redirect(entries: dict[str, int]) -> None:
+    """Start each named function with a jump to its entry, if all of them have room for that."""
+    jumps: dict[int, bytes] = {}
+    for name, entry in entries.items():
+        site, jump = _function(name), _jump(entry)
+        if site in jumps or library.room_at(site) < len(jump):
+            raise library.unfit(f"{name} has no room of its own for a patch")
+        jumps[site] = jump
+    start, end = min(jumps) & -mmap.PAGESIZE, max(jumps) + len(jump)
     _protect(start, end, mmap.PROT_EXEC | mmap.PROT_WRITE)
-    for function, entry in entries.items():
-        jump = _jump(entry)
-        ctypes.memmove(function, jump, len(jump))
+    for site, jump in jumps.items():
+        ctypes.memmove(site, jump, len(jump))
     _protect(start, end, mmap.PROT_EXEC)
 
 
 def _protect(start: int, end: int, access: int) -> None:
     mprotect = ctypes.CDLL(None, use_errno=True).mprotect
     if mprotect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.PROT_READ | access):
-        raise TracerError(
-            f"cannot make memory executable: {os.strerror(ctypes.get_errno())}",
-            "The emulator generates code. Allow that in this system's security policy.",
-        )
+        raise forbidden(os.strerror(ctypes.get_errno()))
 
 
 def _function(name: str) -> int:
-    return ctypes.c_void_p.from_buffer(uclib[f"{name}_x86_64"]).value or 0
+    return library.function(f"{name}_x86_64")

@@ -21,7 +21,7 @@ _EXTENDED_EDX = _bits(syscall=11, nx=20, rdtscp=27, long_mode=29)
 
 # glibc and libgcc look at features only for vendors that they know. For Intel's caches glibc asks
 # hundreds of times, and for AMD's a few.
-_VENDOR = b"AuthenticAMD"
+VENDOR = b"AuthenticAMD"
 _BRAND = b"tracer x86-64-v2".ljust(48, b"\0")
 _EXTENDED = 0x80000000
 _FAMILY_15 = 0xF00
@@ -31,7 +31,7 @@ _L1_32_KIB = 32 << 24 | 8 << 16 | 1 << 8 | _LINE
 _L2_512_KIB = 512 << 16 | 6 << 12 | 1 << 8 | _LINE
 _L3_8_MIB = 16 << 18 | 8 << 12 | 1 << 8 | _LINE
 
-_EBX, _EDX, _ECX = struct.unpack("<3I", _VENDOR)
+_EBX, _EDX, _ECX = struct.unpack("<3I", VENDOR)
 _LEAVES: dict[int, Leaf] = {
     0: (1, _EBX, _ECX, _EDX),
     1: (_FAMILY_15, _LINE // 8 << 8, _LATER_FEATURES, BASIC_FEATURES),

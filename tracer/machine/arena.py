@@ -1,0 +1,94 @@
+"""The host memory behind a guest's address space."""
+
+import ctypes
+import mmap
+import weakref
+from collections import deque
+from ctypes import c_int, c_long, c_size_t, c_void_p
+
+from tracer.errors import TracerError
+
+_CHUNK_BITS = 24
+_CHUNK = 1 << _CHUNK_BITS
+_OVERRUN = 16
+"""The compiled hooks read whole words and instructions, even at the end of a mapping."""
+_SPARE = 256 << 20
+"""The addresses that a guest must leave for tracer to finish its trace in."""
+_FLAGS = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000  # MAP_NORESERVE
+
+# No layout of Linux's maps anything here, and nor do AddressSanitizer and Arrow's allocator.
+_free_places = deque(range(0x3000 << 32, 0x4000 << 32, 1 << 35))
+
+_libc = ctypes.CDLL(None)
+_libc.mmap.argtypes, _libc.mmap.restype = (c_void_p, c_size_t, c_int, c_int, c_int, c_long), c_long
+_libc.munmap.argtypes = c_void_p, c_size_t
+_libc.madvise.argtypes = c_void_p, c_size_t, c_int
+
+
+def _out_of_addresses() -> TracerError:
+    return TracerError(
+        "tracer has run out of address space", "Raise the limit on virtual memory (ulimit -v)."
+    )
+
+
+def require_addresses(size: int) -> None:
+    """Refuse to go on unless that many more can be mapped."""
+    try:
+        mmap.mmap(-1, size + _SPARE, mmap.MAP_PRIVATE, 0).close()
+    except OSError as error:
+        raise _out_of_addresses() from error
+
+
+class Arena:
+    """Up to 16 GiB of host addresses, of which only the parts in use are mapped.
+
+    Reserving them all would count against `ulimit -v`, however little a program used.
+    """
+
+    def __init__(self, size: int) -> None:
+        if not _free_places:
+            raise TracerError("too many programs are being traced at once", "Run fewer threads.")
+        self.address = _free_places.pop()
+        self._view = memoryview((ctypes.c_char * size).from_address(self.address)).cast("B")
+        self._mapped = bytearray((size >> _CHUNK_BITS) + 2)
+        self.close = weakref.finalize(self, _free, self.address, self._view, self._mapped)
+        """Gives all of the memory back."""
+        self.close.atexit = False
+
+    def part(self, offset: int, size: int) -> memoryview:
+        """The bytes themselves, which must not be kept past `close`."""
+        view = self._view[offset : offset + size]
+        first, last = offset >> _CHUNK_BITS, offset + len(view) + _OVERRUN >> _CHUNK_BITS
+        while (chunk := self._mapped.find(0, first, last + 1)) >= 0:
+            self._map(chunk)
+        return view
+
+    def zero(self, offset: int, size: int) -> None:
+        """Give the memory of whole pages back."""
+        for chunk in range(offset >> _CHUNK_BITS, (offset + size - 1 >> _CHUNK_BITS) + 1):
+            if self._mapped[chunk]:
+                start, end = max(offset, chunk * _CHUNK), min(offset + size, (chunk + 1) * _CHUNK)
+                _libc.madvise(self.address + start, end - start, mmap.MADV_DONTNEED)
+
+    def _map(self, chunk: int) -> None:
+        require_addresses(_CHUNK)
+        # Without MAP_FIXED the address is a hint, which never displaces another's memory.
+        wanted = self.address + chunk * _CHUNK
+        given = _libc.mmap(wanted, _CHUNK, mmap.PROT_READ | mmap.PROT_WRITE, _FLAGS, -1, 0)
+        if given == -1:
+            raise _out_of_addresses()
+        if given != wanted:
+            _libc.munmap(given, _CHUNK)
+            raise TracerError(
+                f"something else in this process uses address {wanted:#x}, which tracer needs",
+                "Run tracer in a process of its own.",
+            )
+        self._mapped[chunk] = True
+
+
+def _free(address: int, view: memoryview, mapped: bytearray) -> None:
+    view.release()
+    while (chunk := mapped.find(True)) >= 0:
+        _libc.munmap(address + chunk * _CHUNK, _CHUNK)
+        mapped[chunk] = False
+    _free_places.append(address)
