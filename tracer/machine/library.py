@@ -119,6 +119,6 @@ def _segment(headers: bytes, wanted: int) -> tuple[int, int, int]:
 
 def _origin(library: ctypes.CDLL) -> tuple[str, int]:
     """The path of a loaded Unicorn, and its lowest address."""
-    info = (ctypes.c_void_p * 4)()
+    info = (ctypes.c_size_t * 4)()
     ctypes.CDLL(None).dladdr(library.uc_version, info)
     return os.fsdecode(ctypes.string_at(info[0])), info[1]

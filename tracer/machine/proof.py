@@ -6,6 +6,7 @@ Each value goes in through the public interface, so an unfit build is refused be
 import ctypes
 import mmap
 import threading
+from collections.abc import Callable
 from contextlib import closing
 from functools import cache
 
@@ -71,7 +72,7 @@ class _Probe:
 
 def _prove_registers(emulator: Emulator) -> None:
     state = emulator.state
-    fields = {
+    fields: dict[int, Callable[[], int]] = {
         Register.R15: lambda: state.regs[15],
         Register.FS_BASE: lambda: state.segs[FS].base,
         Register.GS_BASE: lambda: state.segs[GS].base,
