@@ -24,14 +24,15 @@ def test_a_fortified_call_is_judged_as_the_plain_one(bug):
 @pytest.mark.parametrize("bits", BITS)
 def test_a_finding_has_the_users_names_and_line(tmp_path, bits):
     text = """#include <string.h>
+    int puts(const char *);
     int main(int argc, char **argv) {
         char small[8] = "", big[64];
         memcpy(big, small, 24 * argc);
         strcpy(small, argc > 1 ? argv[1] : "far too long");
-        return strlen(small) + strlen(big);
+        return puts(small) + puts(big);
     }"""
     read, write = findings_in(tmp_path, text, bits, *HARDENED["ubuntu-O2"])
-    assert (read.line, write.line) == (4, 5)
+    assert (read.line, write.line) == (5, 6)
     assert read.message.startswith("memcpy reads past the end of `char small[8]`")
     assert write.message.startswith("strcpy is asked to write past the end of `char small[8]`")
     assert [cycle.frames[0].function for cycle in read.calls] == ["memcpy", "main"]

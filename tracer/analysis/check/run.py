@@ -87,7 +87,7 @@ class Check:
 
     def describe_arguments(self, index: int, format: int) -> bytes:
         text = self._program.read(format, _LONGEST_FORMAT) if format else b""
-        name = self._program.functions[index].name
+        name = self._program.functions[index].symbol
         return argument_modes(name, text.partition(b"\0")[0], self._program.arch.word).encode()
 
     def add_stack(self, start: int, length: int) -> None:

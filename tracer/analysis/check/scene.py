@@ -12,7 +12,6 @@ from tracer.analysis.check.stacks import Stacks
 from tracer.analysis.check.subscripts import Subscripts
 from tracer.analysis.repeats import fold_repeats
 from tracer.binary.dwarf.types import Type, part_at
-from tracer.binary.names import plain_name
 from tracer.binary.sources import is_system_file
 from tracer.code.inlining import SourceCall, source_calls
 from tracer.record.events import Via
@@ -59,7 +58,7 @@ class Scene:
         return self._facts[function]
 
     def name(self, function: int) -> str:
-        return plain_name(self.program.functions[function].name)
+        return self.program.functions[function].name
 
     def is_user(self, frame: FrameState) -> bool:
         return self.program.functions[frame.function].user
