@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tracer.api.gates import assert_snapshot as assert_snapshot
     from tracer.api.gates import snapshot as snapshot
     from tracer.api.gates import usage as usage
+    from tracer.api.stack_bugs import assert_no_bugs as assert_no_bugs
     from tracer.api.tracing import load as load
     from tracer.api.tracing import run as run
     from tracer.api.viewing import view as view
@@ -33,6 +34,7 @@ _HOMES = {
     "TracerError": "tracer.errors",
     "check": "tracer.api.checking",
     "assert_budget": "tracer.api.gates",
+    "assert_no_bugs": "tracer.api.stack_bugs",
     "assert_snapshot": "tracer.api.gates",
     "diff": "tracer.api.comparing",
     "export": "tracer.api.exporting",

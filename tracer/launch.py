@@ -16,6 +16,7 @@ from tracer.errors import LimitError, UsageError
 from tracer.file_kinds import TRACE
 from tracer.files import Output
 from tracer.host import Host, Reader
+from tracer.interruption import Interrupted
 from tracer.linux.world import Console, Entry, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
@@ -66,6 +67,12 @@ class Request:
 
     def with_detail(self, detail: Detail) -> "Request":
         return replace(self, settings=replace(self.settings, detail=detail))
+
+
+class RunInterrupted(Interrupted):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording.outcome.status - 128)
+        self.recording = recording
 
 
 def parse_entry(text: str) -> Entry:
@@ -134,7 +141,7 @@ def fold(
 def unless_interrupted(recording: Recording) -> Recording:
     """Ctrl-C ends a run in good order, and then stops whatever was to follow."""
     if recording.interrupted:
-        raise KeyboardInterrupt
+        raise RunInterrupted(recording)
     return recording
 
 

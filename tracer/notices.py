@@ -53,7 +53,9 @@ class Notice:
     """Likewise, with the option that settles it: `--allow-read PATH lets it in`."""
 
     def __str__(self) -> str:
-        return "; ".join(filter(None, (self.cause, self.fix))) + "."
+        # The fix of an error is whole sentences.
+        joint = ". " if self.fix.endswith(".") else "; "
+        return joint.join(filter(None, (self.cause, self.fix.removesuffix(".")))) + "."
 
 
 class Notices:

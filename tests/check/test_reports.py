@@ -97,10 +97,8 @@ def test_json_and_sarif_agree(tmp_path):
 
 
 def test_rules_are_switched_off_by_name():
-    assert (
-        run_cli("check", "c_samples/wild_write.s", "-m32", "--ignore", "outside-frame").returncode
-        == 0
-    )
+    options = "-m32", "--ignore", "outside-frame", "--expect-status", "42"
+    assert run_cli("check", "c_samples/wild_write.s", *options).returncode == 0
     left = check(SAMPLES / "buffer_overrun.c", ignore=["out-of-bounds,saved-register-overwritten"])
     assert [finding.rule for finding in left] == ["return-address-overwritten"]
     with pytest.raises(UsageError, match="no rule 'bounds'"):
@@ -108,7 +106,8 @@ def test_rules_are_switched_off_by_name():
 
 
 @pytest.mark.parametrize(
-    ("body", "status"), [("return 3;", 0), ("__builtin_trap();", 1), ("for (;;);", 124)]
+    ("body", "status"),
+    [("return 0;", 0), ("return 3;", 1), ("__builtin_trap();", 1), ("for (;;);", 124)],
 )
 def test_only_a_finished_run_passes(body, status, tmp_path):
     source = write_source(tmp_path, f"int main(void) {{ {body} }}")

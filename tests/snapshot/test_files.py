@@ -32,7 +32,7 @@ FORMAT_1 = Path(__file__).with_name("formats") / "1.stack"
 PROGRAM = """int main(int argc, char **argv) {
     if (argc == 2) *(volatile int *)0 = 1;
     while (argc == 3) {}
-    return 7;
+    return 0;
 }"""
 
 
@@ -60,8 +60,8 @@ def test_format_1_still_opens():
 
 
 def test_a_newer_format_is_refused_by_both_versions(trace, file):
-    file.write_text(file.read_text().replace("snapshot 1", "snapshot 7"))
-    with pytest.raises(TracerError, match=r"format 7, and tracer .* reads up to 1"):
+    file.write_text(file.read_text().replace("snapshot 2", "snapshot 7"))
+    with pytest.raises(TracerError, match=r"format 7, and tracer .* reads up to 2"):
         tracer.assert_snapshot(trace, file)
 
 

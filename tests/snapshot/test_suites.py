@@ -13,8 +13,8 @@ from tests.support.samples import ALL_SAMPLES
 from tracer.errors import UsageError
 from tracer.suite.config import read_cases
 
-PLAIN = "int main(void) { int x = 1; return x; }"
-READER = "#include <stdio.h>\nint main(void) { int c = getchar(); return c; }"
+PLAIN = "int main(void) { int x = 1; return !x; }"
+READER = "#include <stdio.h>\nint main(void) { int c = getchar(); return !c; }"
 
 
 def test_a_directory_gives_one_summary_and_the_worst_status(tmp_path):
@@ -40,7 +40,7 @@ def test_a_directory_gives_one_summary_and_the_worst_status(tmp_path):
 
 
 def test_configured_cases_run_from_any_directory_of_the_project(tmp_path):
-    write_source(tmp_path, READER.replace("return c", "int n = N; return n"), "src/read.c")
+    write_source(tmp_path, READER.replace("return !c", "int n = N; return !n"), "src/read.c")
     config = """[tool.tracer]
     flags = "-DN=4"
     cases = [

@@ -15,6 +15,7 @@ from tests.support.corpus import torture_cases
 from tests.support.programs import BITS, ROOT
 from tests.support.samples import ALL_SAMPLES
 from tracer.cli.main import main
+from tracer.notices import Topic
 
 _LEVELS = ("-O0", "-O0", "-Og", "-O1", "-O2", "-O3", "-Os")
 _FLAGS = (
@@ -89,7 +90,7 @@ def _commands():
     yield ("stack run.parquet -o stack.svg",)
     yield ("stack run.parquet --at end",)
     yield ("diff run.parquet --against run.parquet",)
-    yield ("snapshot run.parquet --file snapshot --update",)
+    yield ("snapshot run.parquet --file snapshot --update --expect-status any",)
     yield ("snapshot run.parquet --file snapshot",)
     first = next(tracer.load("run.parquet").events("step")).step
     yield "view run.parquet -o page.html --to", str(first + 100_000)
@@ -102,6 +103,11 @@ def _commands():
             yield "why run.parquet --of", f"{layout['name']}:{name}"
 
 
+def _was_changed():
+    notices = tracer.load("run.parquet").recording.notices
+    return any(notice.kind in (Topic.SYSTEM_CALL, Topic.FILE) for notice in notices)
+
+
 def _run(command, *words):
     output, errors = (io.TextIOWrapper(io.BytesIO()) for _ in range(2))
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
@@ -110,5 +116,9 @@ def _run(command, *words):
         stream.seek(0)
     said = errors.buffer.read().decode(errors="replace")
     # `run` passes on the program's own status, so only a message tells its refusals.
-    assert status not in (2, 125) or not said, f"{command} {words}: {said}"
+    # A gate also gives 125 for a run that tracer changed, which is no failure of the command.
+    is_verdict = command.startswith(("check", "snapshot")) and _was_changed()
+    assert status not in (2, 125) or not said or (is_verdict and "internal" not in said), (
+        f"{command} {words}: {said}"
+    )
     return output.buffer.read()

@@ -10,6 +10,7 @@ from pathlib import Path
 import tracer
 from tests.support.programs import SAMPLES, write_source
 from tracer.analysis.snapshot.verify import verify
+from tracer.analysis.verdict import Expectation
 from tracer.errors import TracerError
 from tracer.render.snapshot import markdown, result_lines
 from tracer.render.terminal import Terminal
@@ -39,6 +40,8 @@ stack-size = "64K"
 entry = "add(1, 2)"
 tty = false
 seed = 3
+expect-status = 0
+expect-refused = ["socket*"]
 user = "add"
 
 [[tool.tracer.cases]]
@@ -92,14 +95,14 @@ def check_snapshot(seed):
         file = Path(directory, "a.stack")
         file.write_bytes(data)
         try:
-            result = verify(trace, file)
+            result = verify(trace, file, None, False, Expectation())
         except TracerError as error:
             assert error.cause and error.fix
             return {"snapshots refused": 1}
     shown = "".join(result_lines(result, "accept", Terminal())) + markdown({"a": result}, [], "")
     assert "\x1b" not in shown
     assert result.passed == (_meaning(data) == _meaning(text)), data
-    assert result.passed or result.changes or result.build, data
+    assert result.passed or result.changes or result.build or result.run.notices, data
     return {f"snapshots {result.status}": 1}
 
 

@@ -16,7 +16,7 @@ int main(int argc, char **argv) {
     parse();
     if (argc == 2) *(volatile int *)0 = 1;
     while (argc == 3) {}
-    return 9;
+    return 0;
 }
 """
 

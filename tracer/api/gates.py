@@ -1,5 +1,7 @@
 """Stack use, budgets and snapshots."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -8,8 +10,10 @@ from tracer.analysis.snapshot.capture import Capture
 from tracer.analysis.snapshot.model import Level, LevelName, Snapshot
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
-from tracer.analysis.usage.budget import Budget, judge
+from tracer.analysis.usage.budget import Budget, hold
 from tracer.analysis.usage.measure import Usage, UsageFold, usage_of
+from tracer.analysis.verdict import Expectation, ExpectedStatus, Verdict, verdict_of
+from tracer.api.assertions import require
 from tracer.api.options import Options, StrPath
 from tracer.api.targets import Target, fold
 from tracer.errors import TracerError, UsageError
@@ -31,40 +35,53 @@ def snapshot(trace: Trace, level: LevelName = "writes") -> Snapshot:
     """The run's stack behaviour. `str()` gives the text of a snapshot file."""
     if crash := cut_short(trace.outcome):
         raise TracerError(crash, "Only a whole run has a snapshot.")
-    return Capture(trace, Level.named(level)).snapshot()
+    status = verdict_of(trace, Expectation("any")).program_status
+    return replace(Capture(trace, Level.named(level)).snapshot(), status=status)
 
 
 def assert_snapshot(
-    trace: Trace, file: StrPath, level: LevelName | None = None, update: bool = False
+    trace: Trace,
+    file: StrPath,
+    level: LevelName | None = None,
+    update: bool = False,
+    *,
+    expect_status: ExpectedStatus | None = None,
+    expect_refused: str | Sequence[str] = (),
 ) -> None:
     """Raise AssertionError, with what changed, unless the run matches the file."""
     __tracebackhide__ = True
-    result = verify(trace, Path(file), Level.named(level) if level else None, update)
+    expected = Expectation.of(expect_status, expect_refused)
+    result = verify(trace, Path(file), Level.named(level) if level else None, update, expected)
     require_passed(result, "pass update=True")
 
 
-def assert_budget(trace: Trace, *budgets: int | str) -> None:
+def assert_budget(
+    trace: Trace,
+    *budgets: int | str,
+    expect_status: ExpectedStatus | None = None,
+    expect_refused: str | Sequence[str] = (),
+) -> None:
     """Raise AssertionError unless the run is within each budget: 4096, "8K", "parse=256"."""
     __tracebackhide__ = True
     if not budgets:
         raise UsageError("there is no budget to hold the run to", 'Give one, such as "8K".')
-    if failures := budget_failures(trace, [Budget.parse(budget) for budget in budgets]):
-        raise AssertionError("\n".join(failures))
+    run = verdict_of(trace, Expectation.of(expect_status, expect_refused))
+    failures = budget_failures(trace, [Budget.parse(budget) for budget in budgets], run)
+    require(run.after_reading(trace.program).finding(failures), failures)
 
 
 def require_passed(result: Result, accept: str) -> None:
     __tracebackhide__ = True
-    if not result.passed:
-        raise AssertionError("\n".join(result_lines(result, accept, Terminal())))
+    require(result.verdict, result_lines(result, accept, Terminal()))
 
 
-def budget_failures(trace: Trace, budgets: list[Budget]) -> list[str]:
+def budget_failures(trace: Trace, budgets: Sequence[Budget], run: Verdict) -> list[str]:
     """Lines that say what is over its budget, and by which path; none if all is well."""
-    if crash := cut_short(trace.outcome):
-        return [crash]
+    if not budgets:
+        return []
     measured = usage_of(trace)
-    failed = [verdict for verdict in judge(measured, budgets) if not verdict.passed]
-    lines = [printable(str(verdict)) for verdict in failed]
-    if measured.deepest and any(verdict.budget.function is None for verdict in failed):
+    failed = [reading for reading in hold(measured, budgets, run.run_passed) if not reading.passed]
+    lines = [printable(str(reading)) for reading in failed]
+    if measured.deepest and any(reading.budget.function is None for reading in failed):
         lines += peak_lines(measured.deepest, Terminal())
     return lines

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from functools import cache
 
 _CLONE = re.compile(r"(\.(isra|constprop|part|cold|lto_priv|localalias|llvm|\d+))+$")
+_CXX_CLONE = re.compile(r" \[clone [^]]*\]")
+_CXX_TAGS = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+_CXX_TOKEN = re.compile(r"\boperator(?:\(\)|<=>|<<?=?|>>?=?|->\*?)|\w+|.")
 _TIME64 = (
     r"adjtime|clock_\w+|cnd_timedwait|ctime|difftime|futime\w+|get(?:itimer|rusage|sockopt|timeofday)"
     r"|gmtime|localtime|lutimes|mktime|(?:msg|sem|shm)ctl|mtx_timedlock|nanosleep|ppoll|p?select"
@@ -57,9 +60,45 @@ def origin(name: str) -> str:
     return _CLONE.sub("", name) or name
 
 
+@cache
 def spellings(name: str) -> tuple[str, ...]:
-    """What people call a function: a clone by its origin too, and C++ without parameters."""
-    return name, origin(name), name.partition("(")[0]
+    """What people call a function, from its whole name to its shortest.
+
+    A clone goes by its origin too. C++ may leave out the result, the parameters, unnamed
+    namespaces and template arguments: `int (anonymous namespace)::f<int>(int)` is `f<int>` and `f`.
+    """
+    if "(" not in name:
+        return name, origin(name)
+    whole = _CXX_CLONE.sub("", name)
+    return name, whole, *_without_signature(_CXX_TAGS.sub("", whole))
+
+
+def _without_signature(name: str) -> tuple[str, str]:
+    """A C++ name with its template arguments, and without."""
+    parts: list[str] = []
+    brackets: list[str] = []
+    for token in _CXX_TOKEN.findall(name):
+        if brackets:
+            parts[-1] += token
+        else:
+            parts.append(token)
+        # Within parentheses, `<` and `>` may be comparisons.
+        if token in "({" or (token == "<" and "(" not in brackets):
+            brackets.append(token)
+        elif brackets and brackets[-1] + token in ("()", "{}", "<>"):
+            brackets.pop()
+    lists = [number for number, part in enumerate(parts) if part.startswith("(")]
+    for part in (parts[number] for number in lists):
+        # A template that returns a pointer to a function or an array: `int (*f<int>(int))(char)`.
+        if re.match(r"\([*&]+[^()]+\(", part):
+            return _without_signature(part[1:-1].lstrip("*&"))
+    parts = parts[: lists[-1]] if lists else parts
+    # Only a template's name has its result, before the last space.
+    if parts and parts[-1].startswith("<"):
+        spaces = [n for n, part in enumerate(parts[:-2]) if part == " "]
+        operator = next((n for n, p in enumerate(parts) if p.startswith("operator")), len(parts))
+        parts = parts[max((n + 1 for n in spaces if n < operator), default=0) :]
+    return "".join(parts), "".join(part for part in parts if not part.startswith("<")).strip()
 
 
 @cache

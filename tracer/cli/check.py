@@ -3,20 +3,22 @@
 import argparse
 import json
 from dataclasses import replace
+from functools import partial
 
 from tracer import launch
 from tracer.analysis.check.findings import RULES, known_rules
 from tracer.analysis.check.run import Check
+from tracer.api.stack_bugs import checked
 from tracer.cli.arguments import add_target
-from tracer.cli.messages import tell
+from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
 from tracer.cli.session import Session
 from tracer.errors import TracerError
 from tracer.host import Host
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.findings import draw_findings
+from tracer.render.verdict import verdict_json
 from tracer.text import counted, printable
-from tracer.trace.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,44 +33,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print the report as JSON")
     formats.add_argument("--sarif", action="store_true", help="print the report as SARIF 2.1.0")
+    add_expectations(parser)
     add_target(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    ignored, session = known_rules(arguments.ignore), Session(arguments)
-    started: list[Check] = []
-
-    def start(program: Program) -> Check:
-        started.append(Check(program, ignored))
-        return started[0]
-
-    try:
-        fold, recording = session.fold(Detail.STEPS, start)
-    except KeyboardInterrupt:
-        # An overrun that resets its own loop counter runs until it is stopped.
-        if started and not (arguments.json or arguments.sarif):
-            print(*draw_findings(started[0].finish(None), session.terminal), sep="\n")
-        raise
-    findings, outcome = fold.finish(recording), recording.outcome
+    start, expected = partial(Check, ignore=known_rules(arguments.ignore)), expectation(arguments)
+    session = Session(arguments)
+    # An overrun that resets its own loop counter runs until it is stopped.
+    fold, program, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
+    findings, verdict = checked(fold, program, recording, verdict)
     if arguments.json:
-        ending = {"reason": outcome.reason, "status": outcome.status}
-        print(json.dumps({"findings": [each.to_json() for each in findings], "exit": ending}))
+        ending = {"reason": recording.outcome.reason, "status": recording.outcome.status}
+        report = {"findings": [each.to_json() for each in findings], "exit": ending}
+        print(json.dumps(report | {"verdict": verdict_json(verdict)}))
     elif arguments.sarif:
         from tracer.render.sarif import sarif_log
 
-        print(json.dumps(sarif_log(findings, outcome), indent=1))
+        print(json.dumps(sarif_log(findings, verdict), indent=1))
     elif findings:
         lines = draw_findings(findings, session.terminal)
-        print(*lines, "", f"{counted(len(findings), 'finding')}.", sep="\n", flush=True)
-    elif outcome.reason == "exited":
+        print(*lines, "", f"{counted(len(findings), 'finding')}.", sep="\n")
+    elif verdict.run_passed:
         print(f"No stack bugs in {counted(recording.steps, 'step')}.")
-    for note in fold.notes():
-        tell(note)
-    if outcome.reason == "exited":
-        return 1 if findings else 0
-    cause = "" if findings else ", with no stack bug found so far"
-    tell(f"the run was cut short{cause}: {outcome.message}\n{outcome.fix}")
-    return 1 if outcome.reason == "signal" else outcome.status
+    else:
+        print("The run does not pass, with no stack bug found so far.")
+    return conclude(verdict)
 
 
 def explain_crash(session: Session, recording: Recording) -> list[str]:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from tracer.cli.messages import show_diagnostics, tell
 from tracer.errors import TracerError
+from tracer.interruption import signal_behind, sigterm_interrupts
 from tracer.version import __version__
 
 COMMANDS = {
@@ -34,12 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
+        with sigterm_interrupts():
+            status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+            sys.stdout.flush()
     except TracerError as error:
         return _report(error)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as interrupt:
+        return 128 + signal_behind(interrupt)
     except BrokenPipeError:
         _discard_stdout()
         return 128 + signal.SIGPIPE

@@ -37,14 +37,14 @@ class Session:
         request = request_for(arguments.targets, self.options)
         self.request = replace(request, other_inputs=_other_inputs(arguments)).writing(*outputs)
         self.terminal = Terminal.of(sys.stdout)
-        self._purpose = f"`{arguments.parser.prog}`"
+        self.purpose = f"`{arguments.parser.prog}`"
         self._progress = _Progress()
         self.host = Host(Input(descriptor=0), diagnose=show_diagnostics, progress=self._progress)
 
     def trace(self, detail: Detail, request: launch.Request | None = None) -> Trace:
         """Record the target with this detail, or open it if it is a trace that has as much."""
         request = (request or self.request).with_detail(detail)
-        trace = launch.trace_of(request, self.host, self._purpose)
+        trace = launch.trace_of(request, self.host, self.purpose)
         tell_notes(trace.recording)
         return trace
 
@@ -56,7 +56,7 @@ class Session:
     ) -> tuple[AnyFold, Recording]:
         """As `trace`, for an analysis that needs only one pass: nothing is kept."""
         request = (request or self.request).with_detail(detail)
-        analysis, recording = launch.fold(request, self.host, start, self._purpose)
+        analysis, recording = launch.fold(request, self.host, start, self.purpose)
         tell_notes(recording)
         return analysis, recording
 

@@ -9,15 +9,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import cast
 
+from tracer import launch
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.verify import verify
+from tracer.analysis.verdict import Expectation, Verdict
 from tracer.api.options import Options
 from tracer.cli.arguments import add_target, count
+from tracer.cli.gate import add_expectations, conclude, expectation
 from tracer.cli.session import Session, outputs_at
 from tracer.errors import UsageError
 from tracer.file_kinds import SNAPSHOT, SUMMARY
 from tracer.files import Output
+from tracer.interruption import signal_behind
 from tracer.record.events import Detail
 from tracer.render.snapshot import markdown, result_lines, suite_lines
 from tracer.snapshot_files import DIRECTORY
@@ -43,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=[str(level) for level in Level],
         help="how strict to be (default: as the snapshot is, and writes for a new one)",
     )
+    add_expectations(parser)
     add("--summary", type=Path, metavar="FILE", help="add the result to FILE, as Markdown")
     add("--only", metavar="GLOB", action="append", help="of many cases, run those named like this")
     add("--jobs", type=count, metavar="N", help="run N cases at once (default: one for each core)")
@@ -69,10 +74,19 @@ def main(arguments: argparse.Namespace) -> int:
 def _run_one(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
     file: Path = arguments.file or default_file(arguments.targets[0])
     request = session.request.writing(*outputs_at(file if arguments.update else None, SNAPSHOT))
-    result = verify(session.trace(Detail.WRITES, request), file, level, arguments.update)
+    expected = expectation(arguments)
+    try:
+        trace = launch.trace_of(request.with_detail(Detail.WRITES), session.host, session.purpose)
+        result = verify(trace, file, level, arguments.update, expected)
+    except KeyboardInterrupt as interrupt:
+        notices = (
+            interrupt.recording.notices if isinstance(interrupt, launch.RunInterrupted) else ()
+        )
+        run = Verdict(notices, stopped_by=signal_behind(interrupt))
+        result = Result(file, "unfinished", run=run)
     print(*result_lines(result, _accepting(arguments), session.terminal), sep="\n")
     _summarise(arguments, {str(arguments.targets[0]): result}, [])
-    return 0 if result.passed else 1
+    return conclude(result.verdict)
 
 
 def _run_configured(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
@@ -104,13 +118,19 @@ def _run_many(arguments: argparse.Namespace, session: Session, cases: list[Case]
     cases = [case for case in cases if any(_is_named(case, glob) for glob in globs)]
     if not cases:
         raise UsageError(f"no case is named like {globs[0]!r}", "Check --only.")
-    cases = [replace(case, outputs=session.request.outputs) for case in cases]
+    given, outputs = expectation(arguments), session.request.outputs
+    cases = [replace(c, outputs=outputs, expected=_overridden(c.expected, given)) for c in cases]
     stdin = sys.stdin.buffer.read if sys.stdin else bytes
     endings = run_cases(cases, arguments.update, arguments.jobs, stdin)
     results = {case.name: ending.result for case, ending in zip(cases, endings, strict=True)}
     print(*suite_lines(results, unused, _accepting(arguments), session.terminal), sep="\n")
     _summarise(arguments, results, unused)
     return max(ending.status for ending in endings)
+
+
+def _overridden(configured: Expectation, given: Expectation) -> Expectation:
+    status = configured.status if given.status is None else given.status
+    return Expectation(status, configured.refused + given.refused)
 
 
 def _is_named(case: Case, glob: str) -> bool:

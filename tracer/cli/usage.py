@@ -2,15 +2,17 @@
 
 import argparse
 import json
+from dataclasses import replace
 
-from tracer.analysis.cut_short import cut_short
-from tracer.analysis.usage.budget import Budget, judge
+from tracer.analysis.usage.budget import Budget, hold
 from tracer.analysis.usage.measure import UsageFold
 from tracer.cli.arguments import add_target
-from tracer.cli.messages import tell
+from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
 from tracer.cli.session import Session
+from tracer.notices import Topic
 from tracer.record.events import Detail
 from tracer.render.usage import usage_json, usage_lines
+from tracer.render.verdict import verdict_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,24 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="fail if a thread's peak, or that function's own frame, is larger: 4096, 8K",
     )
+    add_expectations(parser)
     parser.add_argument("--all", action="store_true", help="show library code, and every row")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
 
 
 def main(arguments: argparse.Namespace) -> int:
     budgets = [Budget.parse(text) for text in arguments.budget]
-    session = Session(arguments)
-    fold, recording = session.fold(Detail.FRAMES, UsageFold)
-    usage, outcome = fold.finish(recording), recording.outcome
-    verdicts = judge(usage, budgets)
-    if outcome.reason != "exited":
-        # What is within its budget so far proves nothing.
-        verdicts = [verdict for verdict in verdicts if not verdict.passed]
+    session, given = Session(arguments), expectation(arguments)
+    is_gate = budgets or given.status is not None
+    expected = given if is_gate else replace(given, status="any")
+    fold, program, recording, verdict = judged_fold(session, Detail.FRAMES, UsageFold, expected)
+    usage = fold.finish(recording)
+    verdict = verdict.after_reading(program)
+    if not is_gate:
+        verdict = verdict.only(Topic.SIGNAL, Topic.LIMIT, Topic.ERROR, Topic.OVERFLOW)
+    readings = hold(usage, budgets, verdict.run_passed)
+    verdict = verdict.finding(not all(reading.passed for reading in readings))
     if arguments.json:
-        print(json.dumps(usage_json(usage, verdicts, arguments.all)))
+        report = usage_json(usage, readings, arguments.all)
+        print(json.dumps(report | {"verdict": verdict_json(verdict)}))
     else:
-        print(*usage_lines(usage, verdicts, session.terminal, arguments.all), sep="\n")
-    if crash := cut_short(outcome):
-        tell(crash)
-        return 1
-    return 0 if all(verdict.passed for verdict in verdicts) else 1
+        print(*usage_lines(usage, readings, session.terminal, arguments.all), sep="\n")
+    return conclude(verdict)

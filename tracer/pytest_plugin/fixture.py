@@ -6,22 +6,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 import pytest
 
-from tracer.analysis.cut_short import cut_short
 from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.measure import Usage
+from tracer.analysis.verdict import Expectation, ExpectedStatus
 from tracer.api import gates, tracing
 from tracer.api.options import Options, StrPath
 from tracer.errors import TracerError
 from tracer.pytest_plugin.ledger import Ledger, snapshot_path
 from tracer.record.events import Detail
+from tracer.text import printable
 from tracer.trace.trace import Trace
 
 __tracebackhide__ = True
+
+
+class Expected(TypedDict, total=False):
+    """What a good run may do: see docs/verdicts.md."""
+
+    expect_status: ExpectedStatus | None
+    expect_refused: str | Sequence[str]
 
 
 class Stack:
@@ -33,24 +41,35 @@ class Stack:
         self._unnamed = 0
         self._paths: set[Path] = set()
 
-    def __call__(self, *targets: StrPath, **options: Unpack[Options]) -> "Run":
+    def __call__(
+        self,
+        *targets: StrPath,
+        expect_status: ExpectedStatus | None = None,
+        expect_refused: str | Sequence[str] = (),
+        **options: Unpack[Options],
+    ) -> "Run":
         own = options.get("flags", ())
         options["flags"] = [
             *shlex.split(self.flags),
             *(shlex.split(own) if isinstance(own, str) else own),
         ]
-        return Run(self, targets, options)
+        expected = Expected(expect_status=expect_status, expect_refused=expect_refused)
+        return Run(self, targets, options, expected)
 
     def record(self, targets: Sequence[StrPath], options: Options) -> Trace:
         with _plainly(), chdir(self._item.path.parent):
-            return tracing.run(*targets, **options)
+            trace = tracing.run(*targets, **options)
+        if notes := "\n".join(map(printable, trace.recording.notes)):
+            self._item.add_report_section("call", "tracer notes", notes)
+        return trace
 
-    def hold_to_snapshot(self, trace: Trace, name: str, level: LevelName) -> None:
+    def hold_to_snapshot(self, trace: Trace, name: str, level: LevelName, given: Expected) -> None:
         path = self._claim(name)
         self._ledger.statuses[str(path)] = "failed"
         with _plainly():
             shown = Path(os.path.relpath(path))
-            result = verify(trace, shown, Level.named(level), self._ledger.update)
+            expected = Expectation.of(given["expect_status"], given["expect_refused"])
+            result = verify(trace, shown, Level.named(level), self._ledger.update, expected)
         self._ledger.statuses[str(path)] = result.status
         test = f"{os.path.relpath(self._item.path)}::{self._item.nodeid.partition('::')[2]}"
         gates.require_passed(result, shlex.join(["pytest", "--stack-update", test]))
@@ -66,10 +85,13 @@ class Stack:
 
 
 class Run:
-    """A traced program. A run that crashed or reached a limit fails every assertion."""
+    """A traced program. A run that did not do its work fails every assertion."""
 
-    def __init__(self, stack: Stack, targets: Sequence[StrPath], options: Options) -> None:
+    def __init__(
+        self, stack: Stack, targets: Sequence[StrPath], options: Options, expected: Expected
+    ) -> None:
         self._stack, self._targets, self._options = stack, targets, options
+        self._expected = expected
         self.trace = stack.record(targets, options)
 
     def __repr__(self) -> str:
@@ -79,26 +101,25 @@ class Run:
     def usage(self) -> Usage:
         return gates.usage(self.trace)
 
-    def assert_snapshot(self, name: str = "", *, level: LevelName = "writes") -> None:
-        self._stack.hold_to_snapshot(self.trace, name, level)
+    def assert_snapshot(
+        self, name: str = "", *, level: LevelName = "writes", **expected: Unpack[Expected]
+    ) -> None:
+        self._stack.hold_to_snapshot(self.trace, name, level, self._expected | expected)
 
-    def assert_budget(self, *budgets: int | str) -> None:
+    def assert_budget(self, *budgets: int | str, **expected: Unpack[Expected]) -> None:
         """Each is a peak, such as 4096 or "8K", or one function's frame, such as "parse=256"."""
         with _plainly():
-            gates.assert_budget(self.trace, *budgets)
+            gates.assert_budget(self.trace, *budgets, **self._expected | expected)
 
-    def assert_no_bugs(self, ignore: Sequence[str] = ()) -> None:
+    def assert_no_bugs(self, ignore: Sequence[str] = (), **expected: Unpack[Expected]) -> None:
         """That `tracer check` finds nothing. This records each instruction, so it runs anew."""
-        from tracer.api.checking import check
-        from tracer.render.findings import draw_findings
+        from tracer.api.stack_bugs import assert_no_bugs
 
         trace = self.trace
         if trace.detail < Detail.STEPS:
             trace = self._stack.record(self._targets, self._options | {"detail": "steps"})
         with _plainly():
-            findings, crash = check(trace, ignore=ignore), cut_short(trace.outcome)
-        if findings or crash:
-            raise AssertionError("\n".join(draw_findings(findings) if findings else [crash]))
+            assert_no_bugs(trace, ignore, **self._expected | expected)
 
 
 @contextmanager
@@ -106,5 +127,7 @@ def _plainly() -> Iterator[None]:
     """Shows tracer's own failures as their cause and fix, with no traceback into tracer."""
     try:
         yield
+    except AssertionError:
+        raise
     except TracerError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
+from tracer.interruption import terminate
 from tracer.linux.process import Process
 from tracer.linux.world import Console, Outcome, World
 from tracer.machine.cpu import Cpu
@@ -50,14 +51,17 @@ def _record_on(
             reason = "limit" if isinstance(error, LimitError) else "error"
             outcome = Outcome(reason, error.status, message=error.cause, fix=error.fix)
         except KeyboardInterrupt:
-            number = interruption.number or signal.SIGINT
-            outcome = Outcome("signal", 128 + number, int(number), INTERRUPTED)
+            outcome = interrupted_by(interruption.number or signal.SIGINT)
         recording = replace(recorder.finish(outcome, process.notices), heaps=process.mappings.heaps)
     # Their parts refer back to them, and would hold files and plans until a collection.
     process.tree.close()
     vars(process).clear()
     vars(recorder).clear()
     return recording
+
+
+def interrupted_by(number: int) -> Outcome:
+    return Outcome("signal", 128 + number, int(number), INTERRUPTED)
 
 
 class _Interruption:
@@ -87,21 +91,22 @@ class _Interruption:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        usual: dict[int, Any] = {
-            signal.SIGINT: signal.default_int_handler,
-            signal.SIGTERM: signal.SIG_DFL,
+        usual = {
+            signal.SIGINT: (signal.default_int_handler,),
+            signal.SIGTERM: (signal.SIG_DFL, terminate),
         }
         in_main = threading.current_thread() is threading.main_thread()
-        taken = [
-            number for number in usual if in_main and signal.getsignal(number) == usual[number]
-        ]
-        for number in taken:
-            signal.signal(number, self._note)
+        taken = {
+            number: signal.signal(number, self._note)
+            for number, handlers in usual.items()
+            if in_main and signal.getsignal(number) in handlers
+        }
         try:
             yield
         finally:
-            for number in taken:
-                signal.signal(number, usual[number])
+            for number, handler in taken.items():
+                spent = handler is terminate and number == self.number
+                signal.signal(number, signal.SIG_IGN if spent else handler)
 
     def _note(self, number: int, _: object) -> None:
         self.number = number

@@ -6,16 +6,29 @@ from typing import Any
 from urllib.parse import quote
 
 from tracer.analysis.check.findings import RULES, Finding, Location
-from tracer.linux.world import Outcome
+from tracer.analysis.verdict import Verdict
+from tracer.render.verdict import output_lines
 from tracer.version import __version__
 
 
-def sarif_log(findings: Sequence[Finding], outcome: Outcome) -> dict[str, Any]:
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
-    invocation: dict[str, Any] = {"executionSuccessful": outcome.reason in ("exited", "signal")}
-    if outcome.reason != "exited":
-        cut_short = {"level": "error", "message": _message(f"Cut short: {outcome.message}")}
-        invocation["toolExecutionNotifications"] = [cut_short]
+def sarif_log(findings: Sequence[Finding], verdict: Verdict) -> dict[str, Any]:
+    """Findings alone leave the execution successful: SARIF means the tool's work by that."""
+    rules = [{"id": rule, "shortDescription": _message(text)} for rule, text in RULES.items()]
+    notifications = [
+        {
+            "descriptor": {"id": notice.kind},
+            "level": "error" if notice.kind.status else "note",
+            "message": _message(str(notice)),
+        }
+        for notice in verdict.notices
+    ]
+    if output := "\n".join(output_lines(verdict)):
+        notifications.append({"level": "note", "message": _message(output)})
+    invocation = {
+        "executionSuccessful": verdict.run_passed,
+        "exitCode": verdict.status,
+        "toolExecutionNotifications": notifications,
+    }
     run = {
         "tool": {"driver": {"name": "tracer", "version": __version__, "rules": rules}},
         "invocations": [invocation],
@@ -45,8 +58,8 @@ def _result(finding: Finding) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Brackets before a parenthesis would make a link (SARIF 3.11.6)."""
-    return {"text": text.replace("](", "] (")}
+    """Braces would mark a placeholder (SARIF 3.11.5), and brackets before a parenthesis a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
 def _location(location: Location) -> dict[str, Any]:

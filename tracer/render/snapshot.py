@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tracer.analysis.snapshot.result import Result
 from tracer.render.terminal import Terminal, Tone
+from tracer.render.verdict import notice_lines, output_lines, verdict_lines
 from tracer.text import counted, printable
 
 _MOST_CHANGES = 12
@@ -20,6 +21,7 @@ _HEADLINES = {
     "different": "the stack behaviour differs from {}",
     "missing": "there is no snapshot {}",
     "failed": "the run cannot pass for {}",
+    "unfinished": "tracer was stopped before it could compare {}",
 }
 
 
@@ -44,9 +46,10 @@ def suite_lines(
     for name, result in results.items():
         if result.status in ("written", "missing"):
             yield from result_lines(result, "", terminal)
-        elif result.status != "same":
+        elif result.status not in ("same", "unfinished") or result.run.notices:
             yield terminal.paint(f"── {printable(name)}", "bold")
             yield from result_lines(result, "", terminal)
+        yield from (f"  {line}" for line in verdict_lines(result.run))
     yield from (f"no case uses {printable(path)}" for path in unused)
     yield terminal.paint(_totals(results, unused), "bold")
     if any(result.is_acceptable for result in results.values()):
@@ -56,11 +59,17 @@ def suite_lines(
 def markdown(results: Mapping[str, Result], unused: Sequence[str], accept: str) -> str:
     """For the summary of a CI job."""
     lines = ["## Stack snapshots", "", _totals(results, unused)]
-    failures = {name: result for name, result in results.items() if not result.passed}
-    for name, result in list(failures.items())[:_MOST_DETAILS]:
+    failures = [name for name, result in results.items() if not result.passed]
+    failures.sort(key=lambda name: results[name].status == "unfinished")
+    noted = [name for name, result in results.items() if result.passed and result.run.notices]
+    for name in [*failures, *noted][:_MOST_DETAILS]:
+        result = results[name]
         lines += ["", f"### {_plain(name)}: {result.status}", ""]
         words = [*result.build, *_cut(result.changes, _MOST_CHANGES, "change")]
         lines += [f"- {_with_code(line)}" for line in words]
+        lines += [f"- {_plain(line)}" for line in notice_lines(result.run)]
+        if output := list(output_lines(result.run)):
+            lines += ["", *_fenced("text", output)]
         if result.diff:
             lines += ["", "<details><summary>Diff</summary>", ""]
             lines += [
@@ -68,7 +77,7 @@ def markdown(results: Mapping[str, Result], unused: Sequence[str], accept: str) 
                 "",
                 "</details>",
             ]
-    if more := list(failures)[_MOST_DETAILS:]:
+    if more := failures[_MOST_DETAILS:]:
         lines += ["", f"Also failing: {', '.join(map(_plain, more))}"]
     if unused:
         lines += ["", f"Unused: {', '.join(map(_plain, unused))}"]

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tracer.analysis.repeats import fold_repeats
-from tracer.analysis.usage.budget import Verdict
+from tracer.analysis.usage.budget import Reading
 from tracer.analysis.usage.measure import FunctionUse, Peak, Usage
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
@@ -23,7 +23,7 @@ class _Row(NamedTuple):
     note: str
 
 
-def usage_json(usage: Usage, verdicts: Sequence[Verdict], everything: bool) -> dict[str, Any]:
+def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> dict[str, Any]:
     return {
         "threads": [
             {
@@ -44,14 +44,14 @@ def usage_json(usage: Usage, verdicts: Sequence[Verdict], everything: bool) -> d
         "budgets": [
             {"function": v.budget.function, "limit": v.budget.limit}
             | {"used": v.used, "passed": v.passed}
-            for v in verdicts
+            for v in readings
         ],
         "exit": {"reason": usage.outcome.reason, "status": usage.outcome.status},
     }
 
 
 def usage_lines(
-    usage: Usage, verdicts: Sequence[Verdict], terminal: Terminal, everything: bool = False
+    usage: Usage, readings: Sequence[Reading], terminal: Terminal, everything: bool = False
 ) -> Iterator[str]:
     """`everything` unfolds library calls, and leaves out no thread and no function."""
     yield from _threads(usage, terminal, everything)
@@ -63,11 +63,11 @@ def usage_lines(
         yield f"{counted(len(names), 'function')} never ran, or only inlined; no figure covers:"
         text = printable(", ".join(listed)) + more
         yield from (f"  {line}" for line in textwrap.wrap(text, max(terminal.width - 2, 20)))
-    if verdicts:
+    if readings:
         yield ""
-    for verdict in verdicts:
-        word = terminal.paint("ok  ", "green") if verdict.passed else terminal.paint("FAIL", "red")
-        yield f"{word} {printable(str(verdict))}"
+    for reading in readings:
+        word = terminal.paint("ok  ", "green") if reading.passed else terminal.paint("FAIL", "red")
+        yield f"{word} {printable(str(reading))}"
 
 
 def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iterator[str]:

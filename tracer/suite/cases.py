@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.usage.budget import Budget
+from tracer.analysis.verdict import Expectation
 from tracer.api.options import Options
 from tracer.binary.elf import MAGIC
 from tracer.build.flags import is_link_input, is_source
@@ -22,6 +23,7 @@ class Case:
     file: Path
     level: Level | None = None
     budgets: tuple[Budget, ...] = ()
+    expected: Expectation = Expectation()  # noqa: RUF009
     outputs: tuple[Output, ...] = ()
     """What is written besides the snapshot."""
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.usage.budget import Budget
+from tracer.analysis.verdict import Expectation
 from tracer.api.options import Options, request_for
 from tracer.errors import TracerError, UsageError
 from tracer.snapshot_files import DIRECTORY, SUFFIX, file_stem
@@ -48,11 +49,12 @@ def _is_environment(value: object) -> bool:
 _TEXTS = _are_texts, "a string or a list of strings"
 _SHARED: dict[str, tuple[Callable[[object], bool], str]] = {
     **dict.fromkeys(("flags", "builds", "args", "user", "not_user"), _TEXTS),
-    **dict.fromkeys(("allow_read", "allow_write"), _TEXTS),
+    **dict.fromkeys(("allow_read", "allow_write", "expect_refused"), _TEXTS),
     **dict.fromkeys(("cc", "entry", "level", "snapshots"), (_is_text, "a string")),
     **dict.fromkeys(("max_steps", "seed"), (_is_count, "a whole number")),
     **dict.fromkeys(("max_size", "stack_size"), (_is_size, 'a size such as 65536 or "64K"')),
     "stdin": (lambda value: isinstance(value, str), "a string"),
+    "expect_status": (lambda value: _is_count(value) or value == "any", 'a number or "any"'),
     "tty": (lambda value: isinstance(value, bool), "true or false"),
     "env": (_is_environment, "a table of strings"),
     "budget": (_are_budgets, 'a budget or a list of them, such as ["8K", "parse=256"]'),
@@ -139,6 +141,7 @@ def _case(settings: Table, targets: tuple[Path, ...], build: list[str]) -> Case:
         file=Path(settings.get("snapshots", DIRECTORY), file_stem(name + "".join(build)) + SUFFIX),
         level=Level.named(settings["level"]) if "level" in settings else None,
         budgets=tuple(map(Budget.parse, _listed(settings.get("budget")))),
+        expected=Expectation.of(settings.get("expect_status"), settings.get("expect_refused", ())),
     )
 
 

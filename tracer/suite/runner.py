@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from tracer.errors import TracerError
 from tracer.file_kinds import SNAPSHOT
 from tracer.files import Output, OutputRefused
 from tracer.host import Host, Input
+from tracer.interruption import signal_behind
 from tracer.snapshot_files import SUFFIX
 from tracer.suite.cases import Case
 
@@ -46,27 +47,44 @@ class _Withheld(Input):
 def run_cases(
     cases: Sequence[Case], update: bool, jobs: int | None, stdin: Callable[[], bytes]
 ) -> list[Ending]:
-    """`stdin` is called only if a case with no input of its own tries to read some."""
+    """`stdin` is called only if a case with no input of its own tries to read some.
+
+    After Ctrl-C or SIGTERM, the cases that had no result yet are unfinished.
+    """
     jobs = min(jobs or len(os.sched_getaffinity(0)), len(cases))
     # Forked workers start with everything imported.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker)
+    futures: dict[int, Future[Ending | None]] = {}
+    stopped_by = 0
     try:
-        endings = dict(enumerate(pool.map(partial(_work, update), cases)))
-        if waiting := [number for number, ending in endings.items() if ending is None]:
+        for number, case in enumerate(cases):
+            futures[number] = pool.submit(_work, update, case)
+        if waiting := [number for number, future in futures.items() if future.result() is None]:
             shared: Options = {"stdin": stdin()}
-            again = [replace(cases[n], options=cases[n].options | shared) for n in waiting]
-            endings |= zip(waiting, pool.map(partial(_work, update), again), strict=True)
-    except BrokenProcessPool as error:
-        raise TracerError(
-            "a worker process was killed", "If memory ran out, use fewer with --jobs."
-        ) from error
-    except KeyboardInterrupt:
+            for number in waiting:
+                again = replace(cases[number], options=cases[number].options | shared)
+                futures[number] = pool.submit(_work, update, again)
+            for number in waiting:
+                futures[number].result()
+    except BrokenProcessPool:
+        pass
+    except KeyboardInterrupt as interrupt:
+        stopped_by = signal_behind(interrupt)
         for worker in multiprocessing.active_children():
             os.kill(cast(int, worker.pid), signal.SIGINT)
-        raise
     finally:
         pool.shutdown(cancel_futures=True)
-    return [ending for ending in endings.values() if ending]
+    return [_ending(case, futures.get(number), stopped_by) for number, case in enumerate(cases)]
+
+
+def _ending(case: Case, future: Future[Ending | None] | None, stopped_by: int) -> Ending:
+    is_done = future and future.done() and not future.cancelled() and not future.exception()
+    if future and is_done and (ending := future.result()):
+        return ending
+    if stopped_by:
+        return Ending(Result(case.file, "unfinished"), 128 + stopped_by)
+    words = "a worker process was killed", "If memory ran out, use fewer with --jobs."
+    return Ending(Result(case.file, "failed", changes=words), TracerError.status)
 
 
 def unused_files(cases: Sequence[Case]) -> list[Path]:
@@ -86,19 +104,19 @@ def run_case(update: bool, case: Case) -> Ending | None:
         trace = launch.trace_of(request, host, "a snapshot")
         if withheld.wanted:
             return None
-        if over := case.budgets and budget_failures(trace, list(case.budgets)):
-            return Ending(Result(case.file, "failed", changes=tuple(over)), 1)
-        result = verify(trace, case.file, case.level, update)
+        over = partial(budget_failures, trace, case.budgets)
+        result = verify(trace, case.file, case.level, update, case.expected, over)
     except OutputRefused:
         raise
     except TracerError as error:
         words = (*error.diagnostics.splitlines(), error.cause, *error.fix.splitlines())
         return Ending(Result(case.file, "failed", changes=words), error.status)
-    return Ending(result, 0 if result.passed else 1)
+    return Ending(result, result.verdict.status)
 
 
 def _start_worker() -> None:
-    """An idle worker ends quietly on Ctrl-C, and none outlives tracer."""
+    """An idle worker ends quietly on Ctrl-C, and none outlives tracer, which answers SIGTERM."""
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGINT)
 

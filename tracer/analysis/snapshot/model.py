@@ -91,6 +91,8 @@ class Snapshot:
     flags: str
     calls: Mapping[Callee, tuple[Edge, ...]]
     functions: Mapping[str, Function]
+    status: int | None = None
+    """What the program exited with. Format 1 does not say."""
 
     def __str__(self) -> str:
         from tracer.analysis.snapshot.text import dump
@@ -107,5 +109,5 @@ class Snapshot:
         return replace(self, level=level, calls=calls, functions=functions)
 
     def behaves_as(self, other: "Snapshot") -> bool:
-        """The compiler and its flags explain a difference, but are none themselves."""
-        return replace(self, compiler=other.compiler, flags=other.flags) == other
+        """The compiler and its flags only explain a difference, and the status is the verdict's."""
+        return replace(other, compiler=self.compiler, flags=self.flags, status=self.status) == self

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Status = Literal["same", "written", "updated", "different", "missing", "failed"]
+from tracer.analysis.verdict import Verdict
+
+Status = Literal["same", "written", "updated", "different", "missing", "failed", "unfinished"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,12 @@ class Result:
     changes: tuple[str, ...] = ()
     """What changed or went wrong, in words."""
     diff: tuple[str, ...] = ()
+    run: Verdict = Verdict()  # noqa: RUF009
+    """On the run itself."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.run.finding(not self.passed)
 
     @property
     def passed(self) -> bool:

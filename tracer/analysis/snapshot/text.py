@@ -20,7 +20,7 @@ from tracer.errors import TracerError
 from tracer.text import printable
 from tracer.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 
 _DEEPEST = 24
 """A deeper branch of the call tree continues under a heading of its own."""
@@ -43,11 +43,12 @@ def field(text: str) -> str:
 
 def dump(snapshot: Snapshot) -> str:
     lines = [
-        f"tracer snapshot {FORMAT}",
+        f"tracer snapshot {1 if snapshot.status is None else FORMAT}",
         f"level     {snapshot.level}",
         f"arch      {snapshot.arch}",
         f"compiler  {snapshot.compiler or _ABSENT}",
         f"flags     {snapshot.flags or _ABSENT}",
+        *([] if snapshot.status is None else [f"status    {snapshot.status}"]),
         *_tree(snapshot),
     ]
     for name in sorted(snapshot.functions):
@@ -145,6 +146,7 @@ class _Reader:
     def __init__(self) -> None:
         self._header = dict.fromkeys(("arch", "compiler", "flags"), "")
         self._level = Level.WRITES
+        self._status: int | None = None
         self._calls: dict[Callee, list[Edge]] = {}
         self._callers: list[Callee] = []
         self._frames: dict[str, tuple[int, int, bool]] = {}
@@ -162,6 +164,8 @@ class _Reader:
                 self._level = Level[level.upper()]
             case ["arch" | "compiler" | "flags" as key, value]:
                 self._header[key] = "" if value == _ABSENT else value
+            case ["status", status] if 0 <= int(status) < 256:
+                self._status = int(status)
             case ["calls", *root]:
                 self._callers = [Callee(root[0] if root else ROOT, len(root) > 1)]
             case ["function", name, size, *more]:
@@ -189,7 +193,8 @@ class _Reader:
             for name, frame in self._frames.items()
         }
         calls = {caller: tuple(edges) for caller, edges in self._calls.items()}
-        whole = Snapshot(self._level, calls=calls, functions=functions, **self._header)
+        arch, compiler, flags = self._header.values()
+        whole = Snapshot(self._level, arch, compiler, flags, calls, functions, self._status)
         return whole.at(self._level)
 
     def _edge(self, depth: int, name: str, *more: str) -> None:

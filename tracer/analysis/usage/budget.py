@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tracer.analysis.usage.measure import FunctionUse, Usage
-from tracer.binary.names import origin
+from tracer.binary.names import spellings
 from tracer.errors import UsageError
 from tracer.text import parse_size
 
@@ -27,7 +27,7 @@ class Budget(NamedTuple):
         return cls(limit, function.strip() or None)
 
 
-class Verdict(NamedTuple):
+class Reading(NamedTuple):
     """A budget beside what was measured."""
 
     budget: Budget
@@ -47,23 +47,26 @@ class Verdict(NamedTuple):
         return f"{self.subject} uses {self.used:,} bytes, {margin} its budget of {limit:,}"
 
 
-def judge(usage: Usage, budgets: Iterable[Budget]) -> list[Verdict]:
-    return [verdict for budget in budgets for verdict in _verdicts(usage, budget)]
+def hold(usage: Usage, budgets: Iterable[Budget], run_passed: bool) -> list[Reading]:
+    """Of a run that did not do its work, only those that fail: the others prove nothing."""
+    readings = (reading for budget in budgets for reading in _readings(usage, budget, run_passed))
+    return [reading for reading in readings if run_passed or not reading.passed]
 
 
-def _verdicts(usage: Usage, budget: Budget) -> list[Verdict]:
+def _readings(usage: Usage, budget: Budget, run_passed: bool) -> list[Reading]:
     if budget.function is None:
         if not usage.deepest:
-            return [Verdict(budget, "user code", None)]
+            return [Reading(budget, "user code", None)]
         over = [peak for peak in usage.threads if peak.peak > budget.limit]
-        return [Verdict(budget, f"thread {p.thread}", p.peak) for p in over or [usage.deepest]]
+        return [Reading(budget, f"thread {p.thread}", p.peak) for p in over or [usage.deepest]]
     uses: list[FunctionUse] = [use for use in usage.functions if _means(budget.function, use.name)]
     uses = [use for use in uses if use.function.user] or uses
     if uses:
-        return [Verdict(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
+        return [Reading(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
     if any(_means(budget.function, name) for name in usage.never_ran):
-        return [Verdict(budget, f"`{budget.function}`", None)]
-    if usage.outcome.reason != "exited":
+        return [Reading(budget, f"`{budget.function}`", None)]
+    if not run_passed:
+        # The function may be in a library that was never loaded.
         return []
     from difflib import get_close_matches
 
@@ -76,5 +79,5 @@ def _verdicts(usage: Usage, budget: Budget) -> list[Verdict]:
 
 
 def _means(wanted: str, name: str) -> bool:
-    """`f` also means gcc's clones, such as `f.isra.0`, and C++'s overloads, such as `f(int)`."""
-    return wanted in (name, origin(name), name.partition("(")[0])
+    """Whatever follows a dot is gcc's mark on a clone, such as `f.isra.0` or `f.avx2`."""
+    return wanted in spellings(name) or (name.startswith(f"{wanted}.") and ".resolver" not in name)
