@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.support.bugs import all_bugs, findings_of
+from tests.support.bugs import alarms_in, all_bugs, findings_of
 from tracer.analysis.check.findings import RULES
 
 UNSEEN = {"member_by_pointer"}
@@ -32,7 +32,7 @@ def test_bug_is_found(bug, tmp_path):
 
 @pytest.mark.parametrize("bug", BUGS[::3], ids=str)
 def test_twin_is_clean(bug, tmp_path):
-    assert findings_of(bug.build(tmp_path, "-DFIXED")) == []
+    assert alarms_in(bug.build(tmp_path, "-DFIXED")) == []
 
 
 @pytest.mark.parametrize(

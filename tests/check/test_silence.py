@@ -11,12 +11,13 @@ from tests.support.corpus import csmith_cases, seeded_slice, torture_cases
 from tests.support.debian_programs import JOBS
 from tests.support.programs import ROOT, write_source
 from tests.support.samples import ALL_SAMPLES
+from tests.support.totals import unchanged
 
 CORRECT = sorted(Path(__file__).with_name("correct").iterdir())
 
 
 def findings_in(path, *flags):
-    trace = tracer.run(path, flags=flags, detail="steps")
+    trace = unchanged(tracer.run(path, flags=flags, detail="steps"))
     assert trace.outcome.reason == "exited"
     return tracer.check(trace)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import tracer
 from tests.support.programs import BITS, ROOT, compile_files
+from tests.support.totals import unchanged
 
 DIRECTORY = ROOT / "tests" / "check" / "bugs"
 STDIN = b"A" * 100
@@ -43,7 +44,18 @@ class Bug:
 
 
 def findings_of(program, stdin=STDIN):
-    return tracer.check(tracer.run(program, detail="steps", stdin=stdin, max_steps=MAX_STEPS))
+    return tracer.check(_traced(program, stdin))
+
+
+def alarms_in(twin):
+    """The findings in a program without a bug, whose silence counts only if it ran to its end."""
+    trace = _traced(twin, STDIN)
+    assert trace.outcome.reason == "exited", trace.outcome
+    return tracer.check(trace)
+
+
+def _traced(program, stdin):
+    return unchanged(tracer.run(program, detail="steps", stdin=stdin, max_steps=MAX_STEPS))
 
 
 def all_bugs():

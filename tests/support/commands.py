@@ -14,6 +14,7 @@ from tests.support.bugs import all_bugs, flags_of
 from tests.support.corpus import torture_cases
 from tests.support.programs import BITS, ROOT
 from tests.support.samples import ALL_SAMPLES
+from tests.support.totals import skipped
 from tracer.cli.main import main
 from tracer.notices import Topic
 
@@ -62,7 +63,7 @@ def check_commands(build):
         libraries = ["-lstdc++"] * (build.source.suffix == ".cc")
         words = [build.compiler, "-w", build.source, *build.flags, *libraries, "-o", "program"]
         if subprocess.run(words, capture_output=True).returncode:
-            return {"do not compile": 1}
+            return skipped("do not compile")
         most = _MOST_STEPS + _STEPS_TO_LOAD_CXX * len(libraries)
         _run("run program --detail steps -o run.parquet --max-steps", str(most))
         _compare_details()

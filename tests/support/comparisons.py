@@ -15,6 +15,7 @@ from tests.support.lackey import compare_stores
 from tests.support.programs import compile_files, run_native
 from tests.support.replay import compare_replay, final_memory
 from tests.support.runs import Run
+from tests.support.totals import skipped
 from tracer.record.events import Kind, Via
 
 _NON_LOCAL_JUMP = re.compile(r"longjmp|__label__|builtin_eh_return")
@@ -54,7 +55,7 @@ def check_against_tools(program):
     with final_memory() as memories:
         run = Run(program.path, max_steps=_MOST_STEPS)
     if run.trace.outcome.reason == "limit":
-        return {"too long": 1}
+        return skipped("too long")
     stops, compared = compare_stack(run)
     return {
         "builds": 1,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import tracer
 from tests.support.programs import run_native
+from tests.support.totals import unchanged
 
 _SQL = """
     create table t as
@@ -44,7 +45,7 @@ class Job:
         path = f"/usr/bin/{self.program}"
         trace = tracer.run(path, args=self.words(scale), stdin=text(scale), **options)
         assert trace.status == 0, (trace.outcome, trace.stderr, trace.recording.notes)
-        return trace
+        return unchanged(trace)
 
 
 def text(scale):

@@ -2,7 +2,7 @@
 
 import tempfile
 
-from tests.support.bugs import findings_of
+from tests.support.bugs import alarms_in, findings_of
 
 _PROTECTORS = ("-fstack-protector-strong", "-fstack-clash-protection", "-fcf-protection")
 _FORTIFY = ("-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3")
@@ -20,7 +20,7 @@ HARDENED = {
 def check_hardened(bug, build):
     flags = HARDENED[build]
     with tempfile.TemporaryDirectory() as directory:
-        alarms = findings_of(bug.build(directory, *flags, "-DFIXED"))
+        alarms = alarms_in(bug.build(directory, *flags, "-DFIXED"))
         assert not alarms, f"in the twin: {alarms[0]}"
         findings = findings_of(bug.build(directory, *flags))
         assert {finding.file for finding in findings} <= {str(bug.path)}, "a finding in a header"

@@ -5,6 +5,7 @@ from functools import partial
 from tests.listing.against_gdb import compare_calls
 from tests.support.alarms import real_bugs
 from tests.support.corpus import torture_cases
+from tests.support.totals import skipped
 from tests.sweeps.sweep import on_build, sweep
 
 BEYOND_GDB = {
@@ -19,7 +20,7 @@ BEYOND_GDB = {
 
 def check(program):
     if program.source.stem in BEYOND_GDB | real_bugs():
-        return {"left out": 1}
+        return skipped("left out")
     return {**compare_calls(program.path), "programs": 1}
 
 

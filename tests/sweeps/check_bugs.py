@@ -8,7 +8,7 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
-from tests.support.bugs import STDIN, all_bugs, findings_of
+from tests.support.bugs import STDIN, alarms_in, all_bugs, findings_of
 from tracer.analysis.check.findings import RULES
 
 LEVELS = ("-O0", "-O2")
@@ -30,7 +30,7 @@ def reports(pattern, *command):
 def verdicts(case):
     bug, level = case
     with tempfile.TemporaryDirectory() as directory:
-        found = {"twin": bool(findings_of(bug.build(directory, level, "-DFIXED")))}
+        found = {"twin": bool(alarms_in(bug.build(directory, level, "-DFIXED")))}
         program = bug.build(directory, level)
         findings = findings_of(program)
         found |= {"exact": bug.is_among(findings), "tracer": bool(findings)}

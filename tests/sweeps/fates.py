@@ -6,6 +6,7 @@ from dataclasses import replace
 from tests.support.corpus import torture_cases
 from tests.support.fates import check_program
 from tests.support.programs import BITS, LEVELS
+from tests.support.totals import skipped
 from tests.sweeps.sweep import sweep
 
 
@@ -13,7 +14,7 @@ def check(case):
     """One program, at both bitnesses."""
     builds = [[replace(case, bits=b, level=level).build() for level in LEVELS] for b in BITS]
     if not all(map(all, builds)):
-        return {"do not pass natively": 1}
+        return skipped("do not pass natively")
     counts = (check_program([build.path for build in levels]) for levels in builds)
     return sum(counts, Counter({"programs": 1}))
 

@@ -5,6 +5,7 @@ import random
 import tracer
 from tests.support.corpus import torture_cases
 from tests.support.layouts import check_optimised_variables, check_sizes, check_variables
+from tests.support.totals import skipped
 from tests.sweeps.sweep import sweep
 
 PROGRAMS = 330
@@ -22,10 +23,10 @@ UNSTEADY = {
 def check(case):
     program = case.build()
     if program is None:
-        return {"do not pass natively": 1}
+        return skipped("do not pass natively")
     trace = tracer.run(program.path, max_steps=MOST_STEPS)
     if trace.outcome.reason == "limit":
-        return {"builds that run too long": 1}
+        return skipped("run too long")
     assert trace.status == 0, trace.outcome
     counts = check_sizes(trace, program.stack_usage)
     assert repr(tracer.stack(trace))

@@ -7,6 +7,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from tests.support.totals import skipped, tested_something
+
 
 def sweep(check, cases, count=None):
     """`count` is the size of the seeded slice that runs by default; None means every case."""
@@ -20,21 +22,24 @@ def sweep(check, cases, count=None):
         cases = [case for case in cases if any(name in str(case) for name in options.names)]
     elif options.count:
         cases = random.Random(options.seed).sample(cases, min(options.count, len(cases)))
-    totals = Counter()
+    totals, tested = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
         for done, counts in enumerate(pool.map(partial(_attempt, check), cases), 1):
             totals.update(counts)
+            tested += tested_something(counts)
             if done % 100 == 0:
                 print(f"{done:,} of {len(cases):,}", end="\r", file=sys.stderr)
     for name, number in ({"failures": 0} | totals).items():
         print(f"{number:12,} {name}")
-    sys.exit(1 if totals["failures"] or not cases else 0)
+    if not tested:
+        sys.exit(f"FAILED: none of the {len(cases):,} cases tested anything")
+    sys.exit(1 if totals["failures"] else 0)
 
 
 def on_build(check, case):
     """Check a corpus case, if it passes natively."""
     program = case.build()
-    return check(program) if program else {"do not pass natively": 1}
+    return check(program) if program else skipped("do not pass natively")
 
 
 def _attempt(check, case):
