@@ -28,8 +28,11 @@ class Monitor(Protocol):
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         """An ELF file is mapped, with `bias` added to its addresses; the program comes first."""
 
-    def stack_created(self, start: int, end: int) -> None:
-        """A thread's stack or a signal stack is mapped and has its first contents."""
+    def stack_created(self, kind: str, block: range, top: int) -> None:
+        """A `main`, `thread` or `signal` stack is mapped and has its first contents.
+
+        Frames lie below `top`. What is above it in the block is thread-local storage.
+        """
 
     def thread_selected(self, thread: int) -> None:
         """The CPU now holds the registers of this thread, which may be new. The first is 0."""

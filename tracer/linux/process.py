@@ -163,7 +163,8 @@ class Process:
         self.loaded(image, bias, user=True)
         if interpreter:
             self.loaded(interpreter, base, user=False)
-        self.monitor.stack_created(*self.mappings.stack)
+        stack = range(*self.mappings.stack)
+        self.monitor.stack_created("main", stack, stack.stop)
 
     def _interpreter(self, image: Image) -> Image | None:
         if image.interpreter is None:

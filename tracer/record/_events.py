@@ -79,6 +79,8 @@ def enter(calls, target, via, sp, return_address):
         target.callee = (
             cython.cast(cython.pointer[Function], found) if found else cython.address(calls.unknown)
         )
+    if (not parent or parent.stack != calls.stack) and via != m.VIA_TAIL:
+        ask(cython.address(calls.log), b"on_other_stack", calls.log.step, 0)
     calls.last_id += 1
     frame.id = calls.last_id
     frame.cfa = sp + calls.log.machine.word
@@ -139,8 +141,8 @@ def report_sp(calls, sp):
 
 
 def find_stack(calls, sp):
-    """Note which stack `sp` is in. After an overflow it is in none, and the last one stays."""
-    found: uintptr_t = ask(cython.address(calls.log), b"stack_at", sp, 0)
+    """Note which stack `sp` is in. If it is in no writable memory, the last one stays."""
+    found: uintptr_t = ask(cython.address(calls.log), b"stack_at", sp, calls.sp)
     if found:
         calls.stack = cython.cast(cython.pointer[Stack], found)
 

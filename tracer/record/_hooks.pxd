@@ -41,13 +41,14 @@ cdef class Hooks(Journal):
     cdef uint64_t deadline
     cdef int cause
     cdef readonly int number
+    cdef readonly uint64_t overflow_pc
 
     cdef Segment elsewhere
     cdef Segment *plans[65536]
 
     cdef inline void _block(self, uint64_t address, uint32_t size) noexcept nogil
     cdef inline bint _only_jumps_to(self, Segment *target) noexcept nogil
-    cdef inline bint _is_routine(self, Segment *segment, uint64_t steps) noexcept nogil
+    cdef inline bint _is_routine(self, Segment *segment, uint64_t steps, uint64_t sp) noexcept nogil
     cdef inline void _count(self, Segment *segment) noexcept nogil
     cdef void _look_up(self, uint64_t address, uint32_t size) noexcept nogil
     cdef void _warm(self, Segment *plan) noexcept nogil
@@ -66,6 +67,8 @@ cdef class Hooks(Journal):
     cdef inline void _note_depth(self, uint64_t sp, bint is_relative) noexcept nogil
     cdef inline void _note_reach(self, uint64_t address) noexcept nogil
     cdef void _grow(self, uint64_t lowest, uint64_t highest) noexcept nogil
+    cdef void _check_room(self, Segment *segment, uint64_t sp) noexcept nogil
+    cdef void _overflow(self, uint64_t step, uint64_t pc, uint64_t sp) noexcept nogil
     cdef int _misaligned(self, Segment *segment) noexcept nogil
     cdef Segment *_elsewhere(self, uint8_t place, uint64_t owner)
     cdef inline void _store(self, uint64_t offset, int size, uint64_t value) noexcept nogil

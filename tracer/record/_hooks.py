@@ -19,6 +19,8 @@ Bytes = cython.typedef(cython.pointer[uint8_t])
 
 # How many bytes back to look for blocks that overlap a hot one. Missing one only costs speed.
 _LONGEST_LEAD = cython.declare(uint64_t, 256)
+# The red zone and a push.
+_BELOW_SP = cython.declare(uint64_t, 136)
 
 
 class Hooks(Journal):
@@ -157,11 +159,14 @@ class Hooks(Journal):
             return False
         if segment.surprise or not _is_local_jump(cython.address(self.calls), segment, target):
             return False
-        return self._is_routine(target, self.steps + segment.count)
+        return self._is_routine(target, self.steps + segment.count, self.first_sp)
 
-    def _is_routine(self, segment, steps):
+    def _is_routine(self, segment, steps, sp):
         """Whether `_begin` is all that it takes to start a segment."""
-        return steps < self.calls.log.alarm and not segment.unusual and not self.calls.stack.grows
+        stack: cython.pointer[Stack] = self.calls.stack
+        if steps >= self.calls.log.alarm or segment.unusual or stack.grows:
+            return False
+        return sp + min(segment.lowest, 0) >= stack.start + _BELOW_SP
 
     def _count(self, segment):
         self.steps += segment.count
@@ -238,7 +243,7 @@ class Hooks(Journal):
         previous: cython.pointer[Segment] = self.segment
         sp: uint64_t = self._register(m.RSP)
         self._arrive(segment, sp)
-        if previous and previous.ending != m.REPEATS and self._is_routine(segment, self.steps):
+        if previous and previous.ending != m.REPEATS and self._is_routine(segment, self.steps, sp):
             self._begin(segment, sp)
         else:
             self._begin_with_care(previous, segment, sp)
@@ -269,17 +274,20 @@ class Hooks(Journal):
     def _follow_sp(self, surprise, sp):
         """The stack pointer went where no plan foresaw, or out of its stack."""
         calls = cython.address(self.calls)
+        if surprise == m.ADJUSTS and sp < calls.stack.start <= self.first_sp <= calls.stack.end:
+            self._overflow(self.steps, self.segment.last, sp)
         if surprise:
             self._note_depth(sp, surprise == m.ADJUSTS)
-            events.report_sp(calls, sp)
         if surprise == m.LOADS:
             calls.loaded_sp = True
-            if calls.nested_stacks:
+            if calls.nested_stacks or not calls.stack.start < sp <= calls.stack.end:
                 events.find_stack(calls, sp)
-        if not calls.stack.start < sp <= calls.stack.end:
-            if calls.stack.grows and surprise != m.LOADS:
+        elif not calls.stack.start <= sp <= calls.stack.end:
+            if calls.stack.grows:
                 self._grow(sp, sp)
             events.find_stack(calls, sp)
+        if surprise:
+            events.report_sp(calls, sp)
 
     def _begin(self, segment, sp):
         bp: uint64_t = self._register(m.RBP)
@@ -287,7 +295,7 @@ class Hooks(Journal):
         self.first_sp, self.first_bp = sp, bp
         if segment.below_sp:
             self._note_reach(sp + segment.below_sp)
-        if sp - bp + segment.bp_gap - 1 < 128 and segment.below_bp:
+        if _has_red_zone_by_bp(segment, sp, bp):
             self._note_reach(bp + segment.below_bp)
         if self.calls.log.detail == m.DETAIL_WRITES:
             self._foresee(0)
@@ -315,6 +323,8 @@ class Hooks(Journal):
             return
         if self.calls.stack.grows:
             self._grow(sp + min(segment.lowest, 0), sp + segment.highest)
+        elif self.calls.stack.start <= sp <= self.calls.stack.end:
+            self._check_room(segment, sp)
         self._begin(segment, sp)
         if self.is_repeat:
             self.is_repeat = False
@@ -377,8 +387,35 @@ class Hooks(Journal):
     def _grow(self, lowest, highest):
         """Keep a stack of unknown range around the stack pointer, its red zone and a push."""
         stack: cython.pointer[Stack] = self.calls.stack
-        if lowest - 136 < stack.start or highest > stack.end:
-            ask(cython.address(self.calls.log), b"on_stack_outgrown", lowest - 136, highest)
+        if lowest - _BELOW_SP < stack.start or highest > stack.end:
+            ask(cython.address(self.calls.log), b"on_stack_outgrown", lowest - _BELOW_SP, highest)
+
+    def _check_room(self, segment, sp):
+        """Let a segment that is about to overflow its stack go on, with its writes recorded."""
+        bp: uint64_t = self._register(m.RBP)
+        start: uint64_t = self.calls.stack.start
+        lowest: uint64_t = sp + segment.below_sp
+        if _has_red_zone_by_bp(segment, sp, bp):
+            lowest = min(lowest, bp + segment.below_bp)
+        index: cython.int = segment.count - 1
+        after: uint64_t = sp
+        number: cython.int
+        for number in range(segment.move_count):
+            if segment.moves[number].base == m.RSP:
+                after = sp + segment.moves[number].delta
+                lowest = min(lowest, after)
+                if after < start:
+                    index = min(index, segment.moves[number].index)
+        if segment.ending == m.CALLS:
+            lowest = min(lowest, after - self.calls.log.machine.word)
+        if lowest < start:
+            pc: uint64_t = segment.address + segment.instructions[index].offset
+            self._overflow(self.steps + index + 1, pc, lowest)
+
+    def _overflow(self, step, pc, sp):
+        # From now on, only the host can tell this stack from the one that it runs into.
+        self.calls.nested_stacks, self.overflow_pc = True, pc
+        ask(cython.address(self.calls.log), b"on_overflow", step, sp)
 
     def _misaligned(self, segment):
         """The first instruction whose 16-byte operand is not aligned, or -1."""
@@ -556,6 +593,16 @@ def _is_local_jump(
     if source.ending != m.JUMPS or source.owner != target.owner or calls.loaded_sp:
         return False
     return calls.top and calls.top.state not in (m.IN_PLT_STUB, m.RESOLVING)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _has_red_zone_by_bp(
+    segment: cython.pointer[Segment], sp: uint64_t, bp: uint64_t
+) -> cython.bint:
+    return sp - bp + segment.bp_gap - 1 < 128 and segment.below_bp
 
 
 @cython.cfunc

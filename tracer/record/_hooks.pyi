@@ -8,6 +8,8 @@ class Hooks(Journal):
     hot_after: int
     number: int
     """What goes with the last `Halt`: a vector, an access, a size or Unicorn's status."""
+    overflow_pc: int
+    """The instruction that goes with the last `on_overflow`."""
     def __init__(
         self, host: object, planner: Planner, detail: int, word: int, pointers: Pointers
     ) -> None: ...

@@ -16,12 +16,14 @@ cdef class Planner:
     cdef object classify
     cdef readonly set seams
     cdef Known known[17]
+    cdef unsigned near_sp  # the registers that this block has computed from the stack pointer
     cdef Segment draft
     cdef Move moves[MOST_INSTRUCTIONS]
     cdef Alignment alignments[MOST_INSTRUCTIONS]
     cdef Instruction instructions[MOST_INSTRUCTIONS]
 
     cdef Segment *plan(self, uint64_t address, uint8_t *code, int size, bint user, bint apart) except NULL
+    cdef bint _stays_near_sp(self, unsigned name, cs_x86_op *operands)
     cdef void _begin(self, uint64_t address)
     cdef Segment *_finish(self) except NULL
     cdef bint _read(self, uint64_t address, uint8_t *code)

@@ -70,6 +70,7 @@ class Planner:
         link: cython.pointer[cython.pointer[Segment]] = cython.address(first)
         offset: cython.int = 0
         self._begin(address)
+        self.near_sp = 0
         while offset < size or not offset:
             here: uint64_t = address + offset
             decoded: cython.bint = self._read(here, code + offset)
@@ -275,6 +276,7 @@ class Planner:
             self._assign(self._number(operands + 1), m.NO_REGISTER, 0)
         if target == m.NO_REGISTER:
             return
+        is_near: cython.bint = self._stays_near_sp(name, operands)
         if name in (cs.X86_INS_ADD, cs.X86_INS_SUB) and whole and operands[1].type == cs.X86_OP_IMM:
             amount: int64_t = cython.cast(cython.int, operands[1].imm)
             self._assign(target, target, amount if name == cs.X86_INS_ADD else -amount)
@@ -284,9 +286,24 @@ class Planner:
             self._assign(target, self.numbers[operands[1].mem.base], operands[1].mem.disp)
         else:
             self._assign(target, m.NO_REGISTER, 0)
-        adjusts: cython.bint = name in (cs.X86_INS_ADD, cs.X86_INS_SUB, cs.X86_INS_AND)
-        if target == m.RSP and self.draft.surprise and adjusts:
-            self.draft.surprise = m.ADJUSTS
+        self.near_sp |= is_near << target
+        if target == m.RSP and self.draft.surprise:
+            self.draft.surprise = m.ADJUSTS if is_near else m.LOADS
+            self.near_sp = 0
+
+    def _stays_near_sp(self, name, operands):
+        """Whether a result comes from the stack pointer, as in clang's `alloca`.
+
+        Moving that to the stack pointer grows the stack, where any other value switches stacks.
+        """
+        source: cython.int = m.NO_REGISTER
+        if name in (cs.X86_INS_ADD, cs.X86_INS_SUB, cs.X86_INS_AND):
+            source = self._number(operands)
+        elif name == cs.X86_INS_MOV:
+            source = self._number(operands + 1)
+        elif name == cs.X86_INS_LEA:
+            source = self.numbers[operands[1].mem.base]
+        return source == m.RSP or self.near_sp >> source & 1
 
     def _number(self, operand):
         present: cython.bint = operand - self.detail.x86.operands < self.detail.x86.op_count
@@ -309,6 +326,7 @@ class Planner:
         if number in (m.RSP, m.RBP) and not (exact and abs(value.delta) < m.LARGEST_MOVE):
             value.source = m.NO_REGISTER
         self.known[number] = value
+        self.near_sp &= ~(1 << number)
         if number != m.RSP:
             return
         if value.source == m.NO_REGISTER:

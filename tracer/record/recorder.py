@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from mmap import PROT_EXEC, PROT_WRITE
 
 from tracer.binary.elf import Image
@@ -14,11 +14,12 @@ from tracer.machine.emulator import INVALID_INSTRUCTION
 from tracer.machine.instructions import special
 from tracer.machine.memory import EXECUTED, PAGE, BadAddress
 from tracer.machine.stops import Cause, Stop
-from tracer.notices import Notice
+from tracer.notices import Notice, Notices
 from tracer.record import buffers
 from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
 from tracer.record.events import BATCHES_KEPT, Detail, Kind, Sink, Store, Via
+from tracer.record.extents import Extent
 from tracer.record.functions import Directory
 from tracer.record.recording import Catalog, Function, Recording, is_thunk
 from tracer.record.stacks import Stacks
@@ -76,7 +77,7 @@ class Recorder:
         self._hooks.limit, self._hooks.hot_after = settings.max_steps, HOT_AFTER
         self._engine = Engine(cpu, self._hooks.callbacks(), settings.detail)
         self._directory = Directory(cpu.memory, settings.user, settings.not_user)
-        self._stacks = Stacks(cpu.memory, self._hooks)
+        self._stacks = Stacks(cpu.memory, self._hooks, catalog.stacks)
         self._functions: dict[Function, int] = {}
         self._catalog = catalog
         self._thread = self._next_pause = self._system_calls = 0
@@ -120,9 +121,9 @@ class Recorder:
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self._catalog.modules.append(self._directory.add(image, bias, user))
 
-    def stack_created(self, start: int, end: int) -> None:
-        if start < end and self._memory.allows(start, end - start, 0):
-            self._stacks.add(start, end)
+    def stack_created(self, kind: str, block: range, top: int) -> None:
+        if block.start < top and self._memory.allows(block.start, top - block.start, 0):
+            self._stacks.add(Extent(kind, block.start, block.stop), top)
 
     def thread_selected(self, thread: int) -> None:
         top, sp = self._hooks.chain()
@@ -130,7 +131,8 @@ class Recorder:
             return
         if top:
             self._waiting[self._thread] = top, sp
-        self._thread = thread
+        self._stacks.leave(sp)
+        self._thread, self._stacks.current = thread, None
         top, sp = self._waiting.pop(thread, (0, 0))
         self._hooks.select(thread, top, sp)
         if not top:
@@ -140,6 +142,8 @@ class Recorder:
         self._hooks.leave_all(Via.EXIT)
 
     def handler_entered(self) -> None:
+        if self._stacks.is_overrun_by_signal(self._hooks.chain()[1], self._cpu.sp):
+            self._stacks.overflow(self._thread, self.steps, self._cpu.pc, self._cpu.sp)
         self._enter(Via.SIGNAL)
 
     def handler_returned(self) -> None:
@@ -164,13 +168,16 @@ class Recorder:
         hooks.flush()
         if self.failure is not None:
             raise self.failure
+        overflows = Notices()
+        for overflow in self._catalog.stacks.overflows:
+            overflows.add(*astuple(overflow.notice))
         return Recording(
             outcome=outcome,
             steps=hooks.steps,
             thread=self._thread,
             pc=cpu.pc,
             registers={name: cpu[name] for name in cpu.arch.registers},
-            notices=(*notices, *self._directory.notices),
+            notices=(*notices, *self._directory.notices, *overflows),
         )
 
     # The hooks' side.
@@ -196,13 +203,21 @@ class Recorder:
             self._functions[function] = self._hooks.new_function(index, *traits)
         return self._functions[function]
 
-    def stack_at(self, sp: int, _: int) -> int:
+    def stack_at(self, sp: int, before: int) -> int:
+        self._stacks.leave(before)
         stack = self._stacks.holding(sp)
         self._engine.refresh_pages()
         return stack.handle if stack else 0
 
     def on_stack_outgrown(self, lowest: int, highest: int) -> None:
         self._stacks.grow(lowest, highest)
+        self._engine.refresh_pages()
+
+    def on_other_stack(self, step: int, _: int) -> None:
+        self._stacks.mark(step)
+
+    def on_overflow(self, step: int, sp: int) -> None:
+        self._stacks.overflow(self._thread, step, self._hooks.overflow_pc, sp)
         self._engine.refresh_pages()
 
     def on_host_left(self, frame: int, _: int) -> None:
@@ -221,9 +236,8 @@ class Recorder:
             return
         if size and self._memory.allows(start, size, PROT_WRITE):
             running = self._hooks.chain()
-            thread, top, sp = self._hooks.take_suspended(
-                self._stacks.add(start, start + size).handle
-            )
+            stack = self._stacks.add(Extent("coroutine", start, start + size), start + size)
+            thread, top, sp = self._hooks.take_suspended(stack.handle)
             if top:
                 self._hooks.select(thread, top, sp)
                 self._hooks.leave_all(Via.UNWIND)

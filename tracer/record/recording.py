@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tracer.binary.elf import DebugFiles
 from tracer.linux.world import Outcome
 from tracer.notices import Notice
+from tracer.record.extents import StackTable
 
 INTERRUPTED = "tracer was interrupted"
 
@@ -55,6 +56,7 @@ class Catalog:
     """The program comes first."""
     code: dict[int, bytes] = field(default_factory=dict)
     """The blocks that ran outside the user's files, by address."""
+    stacks: StackTable = field(default_factory=StackTable)
 
 
 @dataclass(frozen=True)

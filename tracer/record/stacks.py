@@ -3,15 +3,25 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from mmap import PROT_WRITE
 
-from tracer.machine.memory import Memory
+from tracer.machine.memory import PAGE, Memory
 from tracer.record._hooks import Hooks
 from tracer.record.events import Kind
+from tracer.record.extents import Extent, Overflow, StackTable
 
 _CHUNK_BITS = 16
 _GROWTH = 256
+_BELOW_SP = 136
+"""The red zone and a push."""
+_SIGNAL_FRAME = 4096
+"""No signal frame is larger."""
+_RESUMED = 64
+"""A switch of stacks takes up the stack pointer this close to where it was left."""
+_MOST_WATCHED = 64 << 20
+"""Of what one frame takes beyond its stack, writes to so many of the lowest bytes are recorded."""
 
 
 @dataclass(eq=False)
@@ -20,29 +30,42 @@ class Stack:
     """The address of its twin in the compiled hooks."""
     start: int
     end: int
+    extent: Extent | None = None
+    """None if nobody stated its range, which then follows the stack pointer."""
+    floor: int = 0
+    """Below `start` once it has overflowed."""
+    sp: int = 0
+    """Where it was last left."""
+    outer: "Stack | None" = None
+    """The one that holds it as a local variable."""
 
 
 class Stacks:
     """Stacks may nest, as when a coroutine's is a local array: the newest one holds an address."""
 
-    def __init__(self, memory: Memory, hooks: Hooks) -> None:
-        self._memory = memory
-        self._hooks = hooks
+    def __init__(self, memory: Memory, hooks: Hooks, table: StackTable) -> None:
+        self._memory, self._hooks, self._table = memory, hooks, table
         self._by_range: dict[tuple[int, int], Stack] = {}
         self._by_chunk: dict[int, list[Stack]] = defaultdict(list)
         self._by_host: dict[int, list[Stack]] = defaultdict(list)
         self._bounds = array("Q")
+        self._used_up: dict[Stack, None] = {}
+        self._overflowed: set[tuple[int, Extent]] = set()
         self.all: list[Stack] = []
         self.current: Stack | None = None
 
-    def add(self, start: int, end: int) -> Stack:
-        """A stack of known range, which may be in use again."""
-        stack = self._by_range.get((start, end)) or self._new(grows=False)
-        self._by_range[start, end] = stack
-        self._place(stack, start, end)
-        if host := self._hooks.host_frame(start, end):
+    def add(self, extent: Extent, top: int) -> Stack:
+        """A stack of known range, which may be in use again. Its frames lie below `top`."""
+        start = extent.start
+        stack = self._by_range.get((start, top)) or self._new(grows=False)
+        self._by_range[start, top] = stack
+        self._place(stack, start, top)
+        stack.extent, stack.sp, stack.outer = extent, top, None
+        if host := self._hooks.host_frame(start, top):
             self._by_host[host].append(stack)
-        self.announce(start, end)
+            if self.current and self.current.start <= start < top <= self.current.end:
+                stack.outer = self.current
+        self.announce(start, top)
         return stack
 
     def host_left(self, frame: int) -> None:
@@ -50,19 +73,68 @@ class Stacks:
         for stack in self._by_host.pop(frame, ()):
             self._unlist(stack)
 
+    def leave(self, sp: int) -> None:
+        """Note where the current stack stands, before the stack pointer goes elsewhere."""
+        stack = self.current
+        if stack and stack.floor <= sp <= stack.end:
+            stack.sp = sp
+            if stack.extent and (sp == stack.start or stack.floor < stack.start):
+                self._used_up[stack] = None
+
     def holding(self, sp: int) -> Stack | None:
         """The stack that `sp` is in. Any other writable memory becomes one."""
-        for stack in reversed(self._by_chunk.get(sp >> _CHUNK_BITS, ())):
-            if stack.start < sp <= stack.end:
-                break
-        else:
+        stack = self._listed_at(sp)
+        # What a stack overflows into may be another, which has it back when it resumes.
+        if self._used_up and not (stack and abs(sp - stack.sp) <= _RESUMED):
+            beyond = (
+                s for s in self._used_up if max(s.floor, s.sp - _SIGNAL_FRAME) <= sp <= s.start
+            )
+            stack = min(beyond, key=lambda s: abs(sp - s.sp), default=stack)
+        if stack is None:
             if not self._memory.allows(sp - 1, 1, PROT_WRITE):
                 return None
             stack = self._new(grows=True)
             self._place(stack, sp - 1, sp)
             self.announce(sp - 1, sp)
+        if stack is self.current and self._by_host:
+            # An array of run-time size is gone before its frame is.
+            for inner in [s for s in self._by_chunk[sp >> _CHUNK_BITS] if s.outer is stack]:
+                if inner.start < sp:
+                    self._unlist(inner)
         self.current = stack
         return stack
+
+    def mark(self, step: int) -> None:
+        """Record that the next frame is the first on the current stack."""
+        extent = self.current.extent if self.current else None
+        if extent and self._table.find(extent.end, step) != extent:
+            self._table.add(replace(extent, step=step))
+        self._hooks.note(Kind.STACK, 0, extent.end if extent else 0, 0, b"")
+
+    def is_overrun_by_signal(self, before: int, sp: int) -> bool:
+        """Whether the kernel has built a signal frame across the end of the current stack."""
+        stack, other = self.current, self._listed_at(sp)
+        if (
+            not stack
+            or not stack.extent
+            or not before - _SIGNAL_FRAME < sp <= min(before, stack.floor)
+        ):
+            return False
+        return not (other and other.extent and other.extent.kind == "signal" and before > other.end)
+
+    def overflow(self, thread: int, step: int, pc: int, sp: int) -> None:
+        """Let the current stack go on down to `sp`, whatever lies there."""
+        stack = self.current
+        if not stack or not stack.extent:
+            return
+        if sp < stack.start and (thread, stack.extent) not in self._overflowed:
+            self._overflowed.add((thread, stack.extent))
+            self._table.overflows.append(Overflow(stack.extent, thread, step, pc, sp))
+        floor = max(sp - _BELOW_SP, 0) & -_GROWTH
+        for start, end in self._unwatched(floor, min(stack.floor, floor + _MOST_WATCHED)):
+            self.announce(start, end)
+        stack.floor, self._used_up[stack] = floor, None
+        self._hooks.place_stack(stack.handle, floor, stack.end)
 
     def grow(self, lowest: int, highest: int) -> None:
         """Widen the current stack, whose true range nobody stated, over what it is about to use."""
@@ -83,7 +155,7 @@ class Stacks:
         """Record a range and what it holds, and watch it from now on."""
         self.record(start, end, self._memory.held(start, end))
         self._memory.watch(start, end - start)
-        self._mark(start, end, is_stack=True)
+        self._set_bounds(start, end, is_stack=True)
 
     def record(self, start: int, end: int, held: bytes) -> None:
         """Record that a range ends in `held`, and is zero below that."""
@@ -102,13 +174,34 @@ class Stacks:
     def unmapped(self, start: int, end: int) -> None:
         """Whatever is mapped here next is no stack, until it is used as one."""
         self.zeroed(start, end)
-        self._mark(start, end, is_stack=False)
+        self._set_bounds(start, end, is_stack=False)
         nearby = {stack for chunk in _chunks(start, end) for stack in self._by_chunk.get(chunk, ())}
         for stack in nearby:
             if start < stack.end <= end:
                 self._unlist(stack)
 
-    def _mark(self, start: int, end: int, is_stack: bool) -> None:
+    def _listed_at(self, sp: int) -> Stack | None:
+        for stack in reversed(self._by_chunk.get(sp >> _CHUNK_BITS, ())):
+            # The top of a local array is also where its own function's stack pointer may rest.
+            is_outside = sp == stack.end and stack.outer and stack.outer is self.current
+            if stack.start < sp <= stack.end and not is_outside:
+                return stack
+        return None
+
+    def _unwatched(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """The parts of a range that are writable, and no stack yet."""
+        while start < end:
+            index = bisect_right(self._bounds, start)
+            stop = min(end, self._bounds[index]) if index < len(self._bounds) else end
+            if index & 1:
+                start = stop
+            elif size := self._memory.extent(start, stop - start, PROT_WRITE):
+                yield start, start + size
+                start += size
+            else:
+                start = (start + PAGE) & -PAGE
+
+    def _set_bounds(self, start: int, end: int, is_stack: bool) -> None:
         """Replace every bound within the range, so that ranges which touch become one."""
         low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
         edges = [edge for edge, at in ((start, low), (end, high)) if at & 1 != is_stack]
@@ -121,12 +214,13 @@ class Stacks:
 
     def _place(self, stack: Stack, start: int, end: int) -> None:
         self._unlist(stack)
-        stack.start, stack.end = start, end
+        stack.start, stack.end, stack.floor = start, end, start
         self._hooks.place_stack(stack.handle, start, end)
         for chunk in _chunks(start, end):
             self._by_chunk[chunk].append(stack)
 
     def _unlist(self, stack: Stack) -> None:
+        self._used_up.pop(stack, None)
         for chunk in _chunks(stack.start, stack.end):
             if stack in self._by_chunk[chunk]:
                 self._by_chunk[chunk].remove(stack)

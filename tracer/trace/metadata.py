@@ -12,6 +12,7 @@ from tracer.errors import TracerError
 from tracer.linux.world import Outcome
 from tracer.notices import Notice, Topic
 from tracer.record.events import Detail
+from tracer.record.extents import KINDS, Extent, Overflow, StackTable
 from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
 from tracer.version import __version__
@@ -20,7 +21,11 @@ Record = dict[str, Any]
 
 _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
-_FORMAT_1_DEFAULTS: dict[str, Record] = {"header": {}, "program": {}, "exit": {"events": None}}
+_FORMAT_1_DEFAULTS: dict[str, Record] = {
+    "header": {},
+    "program": {"stacks": [], "overflows": []},
+    "exit": {"events": None},
+}
 """For each record, what stands in for the fields that format 2 added."""
 
 
@@ -50,7 +55,7 @@ class Header:
     """The user's source files, by the names in their debug information."""
 
 
-Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice)
+Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice, Extent, Overflow)
 
 
 def header_record(header: Header) -> Record:
@@ -73,6 +78,8 @@ def closing_records(
         "sources": {name: _pack(text) for name, text in header.sources.items()},
         "blocks": [[address, len(code)] for address, code in catalog.code.items()],
         "code": _pack(b"".join(catalog.code.values())),
+        "stacks": [vars(each) for found in catalog.stacks.by_end.values() for each in found],
+        "overflows": [asdict(overflow) for overflow in catalog.stacks.overflows],
     }
     end = {
         "kind": "exit",
@@ -136,7 +143,24 @@ def _catalog(program: Record) -> Catalog:
         functions=list(map(_function, program["functions"])),
         modules=list(map(_module, program["modules"])),
         code=blocks,
+        stacks=_stacks(program),
     )
+
+
+def _stacks(program: Record) -> StackTable:
+    table = StackTable()
+    for entry in program["stacks"]:
+        table.add(_extent(entry))
+    for entry in program["overflows"]:
+        table.overflows.append(_plain(Overflow, entry | {"stack": _extent(entry["stack"])}))
+    return table
+
+
+def _extent(entry: Record) -> Extent:
+    extent = _plain(Extent, entry)
+    if extent.kind not in KINDS or not 0 <= extent.start < extent.end:
+        raise ValueError(extent)
+    return extent
 
 
 def _module_record(module: Module) -> Record:

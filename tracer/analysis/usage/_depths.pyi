@@ -1,26 +1,29 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol, TypeAlias, TypeVar
 
 from tracer.record.events import Batch
-from tracer.record.recording import Function
+from tracer.trace.program import Program
 
 T = TypeVar("T")
 
 Link: TypeAlias = tuple[int, int, Link] | None
 """A frame's function and CFA, and its caller's link; None above the outermost user frame."""
-DeepCall: TypeAlias = tuple[int, int, int, int, int, Link]
-"""The depth of a frame's CFA, its size, its id, the steps that enter and leave it, its path."""
+DeepCall: TypeAlias = tuple[int, int, int, int, int, Link, int]
+"""The depth of a frame's CFA, its size, its id, the steps that enter and leave it, its path, and
+the end of its stack."""
 
 class Host(Protocol):
     """Hears of each call that may be its function's deepest in a thread."""
 
-    def add_stack(self, start: int, end: int) -> None: ...
-    def floor_of(self, cfa: int) -> int: ...
+    def group_of(self, stack: int, step: int) -> int:
+        """A small number, which the stacks that are measured together share."""
+    def note_start(self, thread: int, function: int) -> None:
+        """An outermost user function is entered. It may not be the thread's first."""
     def note_process(self, thread: int, function: int, depth: int, size: int) -> None: ...
-    def note_call(self, thread: int, function: int, call: DeepCall) -> None: ...
+    def note_call(self, thread: int, group: int, function: int, call: DeepCall) -> None: ...
 
 class Depths:
-    def __init__(self, functions: Sequence[Function], host: Host) -> None: ...
+    def __init__(self, program: Program, host: Host) -> None: ...
     def feed(self, batch: Batch) -> None: ...
     def tally(self, function: int) -> tuple[int, int]:
         """How many calls a function had, and the size of the largest."""

@@ -1,7 +1,7 @@
 """Each thread's peak with the path that reached it, and each function's largest frame."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,6 @@ from tracer.linux.world import Outcome
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
 from tracer.trace.program import Program
-from tracer.trace.stack_ranges import StackRanges
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -41,6 +40,17 @@ class Peak:
     low: int
     entered: int
     left: int
+    start: str
+    """The first user function of the thread."""
+    stack: str | None
+    """What stack the peak is on: see `extents.KINDS`. None if nobody stated its range."""
+    stack_size: int | None
+    reserved: int | None
+    """What lies above the outermost user frame there: thread-local storage, start-up code."""
+    overflowed: bool
+    stacks: "tuple[Peak, ...]" = field(default=(), repr=False)
+    """The peak on each of the thread's stacks. Those of one kind and size count as one."""
+    process: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,7 @@ def usage_of(trace: Trace) -> Usage:
     return trace.feed(UsageFold(trace.program)).finish(trace.recording)
 
 
-class UsageFold(StackRanges):
+class UsageFold:
     """One pass over a run, at any detail.
 
     How far a function reaches into the red zone is known only at the end. So two calls of each
@@ -98,11 +108,12 @@ class UsageFold(StackRanges):
     shows_source = False
 
     def __init__(self, program: Program) -> None:
-        super().__init__()
         self._program = program
-        self._calls: dict[int, dict[int, tuple[DeepCall, DeepCall]]] = defaultdict(dict)
+        self._groups: dict[tuple[str | None, int | None], int] = {}
+        self._starts: dict[int, int] = {}
+        self._calls: dict[tuple[int, int], dict[int, tuple[DeepCall, DeepCall]]] = defaultdict(dict)
         self._process: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
-        self._depths = Depths(program.functions, self)
+        self._depths = Depths(program, self)
 
     def feed(self, batch: Batch) -> None:
         self._depths.feed(batch)
@@ -117,17 +128,36 @@ class UsageFold(StackRanges):
                 red_zone = max(reaches[index] - size, 0)
                 uses.append(FunctionUse(function, function.name, calls, size, red_zone))
         uses.sort(key=lambda use: (-use.size - use.red_zone, use.name))
-        peaks = tuple(self._peak(thread, reaches) for thread in sorted(self._calls))
+        by_thread = defaultdict(list)
+        for thread, group in sorted(self._calls):
+            by_thread[thread].append(self._peak(thread, group, reaches))
+        overflowed = {overflow.thread for overflow in self._program.catalog.stacks.overflows}
+        peaks = tuple(
+            replace(
+                max(stacks, key=lambda peak: (peak.peak, -peak.entered)),
+                overflowed=thread in overflowed,
+                stacks=tuple(stacks),
+            )
+            for thread, stacks in by_thread.items()
+        )
         return Usage(peaks, tuple(uses), recording.outcome, self._program)
+
+    def group_of(self, stack: int, step: int) -> int:
+        extent = self._program.catalog.stacks.find(stack, step)
+        key = (extent.kind, extent.size) if extent else (None, None)
+        return self._groups.setdefault(key, len(self._groups))
+
+    def note_start(self, thread: int, function: int) -> None:
+        self._starts.setdefault(thread, function)
 
     def note_process(self, thread: int, function: int, depth: int, size: int) -> None:
         by_cfa, by_sp = self._process[thread].get(function, (0, 0))
         self._process[thread][function] = max(by_cfa, depth), max(by_sp, depth + size)
 
-    def note_call(self, thread: int, function: int, call: "DeepCall") -> None:
-        by_cfa, by_sp = self._calls[thread].get(function, (call, call))
+    def note_call(self, thread: int, group: int, function: int, call: "DeepCall") -> None:
+        by_cfa, by_sp = self._calls[thread, group].get(function, (call, call))
         depth, size = call[:2]
-        self._calls[thread][function] = (
+        self._calls[thread, group][function] = (
             call if depth > by_cfa[0] else by_cfa,
             call if depth + size > sum(by_sp[:2]) else by_sp,
         )
@@ -146,15 +176,15 @@ class UsageFold(StackRanges):
         floor = size + self._program.arch.red_zone
         return max([function.reach, *(depth for depth in depths if depth <= floor)])
 
-    def _peak(self, thread: int, reaches: list[int]) -> Peak:
+    def _peak(self, thread: int, group: int, reaches: list[int]) -> Peak:
         candidates = [
             (call[0] + max(call[1], reaches[function]), call)
-            for function, calls in self._calls[thread].items()
+            for function, calls in self._calls[thread, group].items()
             for call in calls
         ]
         # Of equal depths, the first to be reached.
         peak, call = max(candidates, key=lambda pair: (pair[0], -pair[1][3]))
-        depth, size, frame, entered, left, link = call
+        depth, size, frame, entered, left, link, end = call
         assert link is not None
         cfa = link[1]
         path = path_of(link, cfa + depth - peak, self._path_frame)
@@ -162,7 +192,20 @@ class UsageFold(StackRanges):
             max(by_cfa + reaches[function], by_sp)
             for function, (by_cfa, by_sp) in self._process[thread].items()
         )
-        return Peak(thread, peak, process_peak, path, frame, cfa, cfa - size, entered, left)
+        kind, stack_size = list(self._groups)[group]
+        overflowed = any(
+            (overflow.thread, overflow.stack.kind, overflow.stack.size)
+            == (thread, kind, stack_size)
+            for overflow in self._program.catalog.stacks.overflows
+        )
+        return Peak(
+            *(thread, peak, process_peak, path, frame, cfa, cfa - size, entered, left),
+            start=self._program.functions[self._starts.get(thread, link[0])].name,
+            stack=kind,
+            stack_size=stack_size,
+            reserved=end - cfa - depth if end else None,
+            overflowed=overflowed,
+        )
 
     def _path_frame(self, index: int, share: int) -> PathFrame:
         function = self._program.functions[index]

@@ -125,7 +125,8 @@ def sigaltstack(process: Process, new: int, old: int) -> int:
         require(mode in (0, SS_ONSTACK, SS_DISABLE))
         require(mode == SS_DISABLE or size >= _MINSIGSTKSZ, errno.ENOMEM)
         thread.signal_stack = (0, 0) if mode == SS_DISABLE else (start, size)
-        process.monitor.stack_created(start, start + thread.signal_stack[1])
+        stack = range(start, start + thread.signal_stack[1])
+        process.monitor.stack_created("signal", stack, stack.stop)
     process.user.offer(old, signal_frames.STACK_T, *previous)
     return 0
 

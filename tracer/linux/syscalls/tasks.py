@@ -2,15 +2,15 @@
 
 import errno
 from contextlib import suppress
-from mmap import PROT_WRITE
 
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require
 from tracer.linux.syscalls.table import refuse
+from tracer.linux.thread_stacks import stack_block
 from tracer.linux.threads import MOST_THREADS
 from tracer.machine.cpu import FIRST_TLS_DESCRIPTOR
 from tracer.machine.cpu_state import FS, GS
-from tracer.machine.memory import PAGE, BadAddress
+from tracer.machine.memory import BadAddress
 from tracer.notices import Topic
 
 _CLONE_VM, _CLONE_SIGHAND, _CLONE_THREAD, _CLONE_SETTLS = 0x100, 0x800, 0x1_0000, 0x8_0000
@@ -125,11 +125,8 @@ def _start_thread(
     for flag, address in ((_CLONE_PARENT_SETTID, parent_tid), (_CLONE_CHILD_SETTID, child_tid)):
         with suppress(BadAddress):
             process.user.offer(address if flags & flag else 0, "I", thread.tid)
-    if stack and process.memory.allows(stack.start, len(stack), 0):
-        # The range that the C library gives begins with its guard pages.
-        pages = range(stack.start, stack.stop, PAGE)
-        start = next((at for at in pages if process.memory.allows(at, 1, PROT_WRITE)), stack.stop)
-        process.monitor.stack_created(start, stack.stop)
+    if block := stack_block(process.memory, stack, tls if flags & _CLONE_SETTLS else 0):
+        process.monitor.stack_created("thread", block, stack.stop)
         thread.stack_size = min(len(stack), process.mappings.stack[1] - process.mappings.stack[0])
         process.mappings.stack_bytes += thread.stack_size
     process.turn_ends = min(process.turn_ends, process.monitor.steps + scheduler.quantum())
