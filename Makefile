@@ -6,7 +6,7 @@ PACKAGES := gcc gcc-multilib libc6-dev python3 python3-dev python3-venv
 TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-source xz-utils
 TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
-TEST_PACKAGES += dwz lld llvm mold musl-tools
+TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
 TEST_PACKAGES += clang
 
 .PHONY: demo setup test-setup build test lint format benchmark picture bench-page lock sweeps

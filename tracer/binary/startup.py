@@ -1,4 +1,4 @@
-"""Reads glibc's `_start` and finds direct calls, for code that symbols do not describe."""
+"""Reads the C library's `_start` and finds direct calls, for code that symbols do not describe."""
 
 import re
 from collections.abc import Iterator
@@ -14,27 +14,32 @@ _PC_THUNKS = {
 }
 # The instruction that passes `main`, then the call of __libc_start_main and a `hlt`.
 _PASS_MAIN = re.compile(
-    rb"(?P<how>\x48\x8d\x3d|\x48\x8b\x3d|\x48\xc7\xc7|\xff\xb3|\x8d\x83|\xc7\xc0|\x68)"
-    rb"(?P<operand>....)\x50?(?:\x67?\xe8(?P<callee>....)\x90?|\xff[\x15\x93]....)\xf4",
+    rb"(?P<how>\x48\x8d\x3d|\x48\x8b\x3d|\x48\xc7\xc7|\xff\xb3|[\x8b\x8d]\x83|\xc7\xc0|\x68)"
+    rb"(?P<operand>....)\x50?(?:[\x40\x67\x90]?\xe8(?P<callee>....)\x90?|\xff[\x15\x93]....)\xf4",
+    re.DOTALL,
+)
+# musl's `_start` calls `_start_c`, which follows it, and which jumps to __libc_start_main.
+_MUSL_PASS_MAIN = re.compile(
+    rb"\x48\x31\xed\x48\x89\xe7\x48\x8d\x35.*?(?P<how>\x48\x8d\x3d|\x48\x8b\x3d|\x48\xc7\xc7)"
+    rb"(?P<operand>....).{0,3}?(?:\x67?\xe9(?P<callee>....)|\xff\x25)",
     re.DOTALL,
 )
 _ADD_TO_EBX = b"\x81\xc3"
-_START_SIZE = 80
+_START_SIZE, _MUSL_START_SIZE = 80, 112
 
 
 def find_main(image: Image) -> int | None:
     """The address that `_start` hands to __libc_start_main."""
-    code = image.read(image.entry, _START_SIZE)
-    match = _PASS_MAIN.search(code)
+    match = _passing_main(image)
     if match is None:
         return None
-    how, address = match["how"], _signed(match["operand"])
+    code, how, address = match.string, match["how"], _signed(match["operand"])
     if how in (b"\x48\x8d\x3d", b"\x48\x8b\x3d"):
         address += image.entry + match.end("operand")
-    elif how in (b"\xff\xb3", b"\x8d\x83"):
+    elif how in (b"\xff\xb3", b"\x8b\x83", b"\x8d\x83"):
         add = code.find(_ADD_TO_EBX)
         address += image.entry + add + _signed(code[add + 2 : add + 6])
-    if how in (b"\x48\x8b\x3d", b"\xff\xb3"):
+    if how in (b"\x48\x8b\x3d", b"\xff\xb3", b"\x8b\x83"):
         address = image.integer(address, image.arch.word)
     # The i386 crt1.o passes a stub that jumps to main.
     if 0 < address - image.entry < _START_SIZE and image.read(address, 1) == b"\xe9":
@@ -44,10 +49,15 @@ def find_main(image: Image) -> int | None:
 
 def find_libc_start(image: Image) -> int | None:
     """The address of __libc_start_main in a static program."""
-    match = _PASS_MAIN.search(image.read(image.entry, _START_SIZE))
+    match = _passing_main(image)
     if match is None or match["callee"] is None or not image.static:
         return None
     return image.entry + match.end("callee") + _signed(match["callee"])
+
+
+def _passing_main(image: Image) -> re.Match[bytes] | None:
+    code = image.read(image.entry, _MUSL_START_SIZE)
+    return _MUSL_PASS_MAIN.match(code) or _PASS_MAIN.search(code[:_START_SIZE])
 
 
 def call_targets(image: Image, start: int, end: int) -> Iterator[int]:

@@ -20,8 +20,11 @@ from tracer.binary.tables import (
 )
 
 _PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt")
-# An optional endbr and bnd, then `jmp *slot`; \xa3 addresses the slot from ebx.
-_PLT_JUMP = re.compile(rb"(?:\xf3\x0f\x1e[\xfa\xfb])?\xf2?\xff([\x25\xa3])(....)", re.DOTALL)
+# An optional endbr, mold's load of the relocation's number, and bnd. Then `jmp *slot`, where
+# \xa3 addresses the slot from ebx.
+_PLT_JUMP = re.compile(
+    rb"(?:\xf3\x0f\x1e[\xfa\xfb])?(?:(?:\x41\xbb|\xb9)....)?\xf2?\xff([\x25\xa3])(....)", re.DOTALL
+)
 _COLD = re.compile(r"\.cold(\.\d+)?$")
 _DT_PLTGOT = 3
 # Aliases that glibc keeps for old programs, and that are shorter than the name in use.
@@ -103,11 +106,19 @@ class Symbols:
             return None
         slot = int.from_bytes(jump[2], "little", signed=True)
         if jump[1] == b"\xa3":
-            got = self.image.section(".got.plt") or self.image.section(".got")
-            slot += self.image.dynamic.get(_DT_PLTGOT, got.address if got else 0)
+            slot += self._got
         elif self.image.arch.word == 8:
             slot += address + jump.end()
         return slot & self.image.arch.mask
+
+    @cached_property
+    def _got(self) -> int:
+        """What ebx holds in an i386 PLT. mold counts from .got, and other linkers from .got.plt."""
+        bases = [got.address for got in map(self.image.section, (".got.plt", ".got")) if got]
+        stubs = _PLT_JUMP.findall(b"".join(map(self.image.contents, self._plt)))
+        offsets = [int.from_bytes(at, "little", signed=True) for _, at in stubs]
+        slots = {relocation.slot for relocation in import_relocations(self.image)}
+        return max(bases, key=lambda base: sum(base + at in slots for at in offsets), default=0)
 
     @property
     def resolver_slot(self) -> int | None:
@@ -165,13 +176,16 @@ class Symbols:
     def _starts(self) -> list[int]:
         starts = {*self._typed, *self._assembly_functions(), *self._recognised}
         unlisted = self.unwind_records.keys() - starts
-        for section in self._plt:
-            plt = range(section.address, section.address + section.size)
-            unlisted = {address for address in unlisted if address not in plt}
         if not self.stripped:
             # The FDE of a signal trampoline starts one byte early.
             unlisted = {a for a in unlisted if a + 1 not in starts and not self._inside_typed(a)}
-        return sorted(starts | unlisted)
+        ordered = sorted(starts | unlisted)
+        # ld describes the PLT with an FDE, and mold gives each stub a symbol.
+        for plt in self._plt:
+            del ordered[
+                bisect_left(ordered, plt.address) : bisect_left(ordered, plt.address + plt.size)
+            ]
+        return ordered
 
     def _assembly_functions(self) -> set[int]:
         """Untyped labels are functions if they are global, or if something calls them."""

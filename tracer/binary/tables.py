@@ -18,6 +18,7 @@ _SHT_RELA, _SHT_REL = 4, 9
 _SHF_ALLOC = 2
 # Absolute, GLOB_DAT, JUMP_SLOT and RELATIVE have the same numbers in both ABIs.
 _IMPORTS = (1, 6, 7)
+_RELATIVE = 8
 _IRELATIVE = {4: 42, 8: 37}
 
 
@@ -116,6 +117,18 @@ class Relocation(NamedTuple):
     slot: int
     symbol: int
     resolver: int | None
+
+
+def pointers_in(image: Image, name: str) -> list[int]:
+    """The addresses in a section. lld leaves zeros there, and has them only in relocations."""
+    section, word = image.section(name), image.word_format
+    stored = [address for (address,) in rows(f"<{word}", image.contents(section))]
+    if section is None or all(stored):
+        return stored
+    relocations = rows(f"<3{word}", image.contents(image.section(".rela.dyn")))
+    return [
+        addend for slot, kind, addend in relocations if kind == _RELATIVE and section.holds(slot)
+    ]
 
 
 def import_relocations(image: Image) -> Iterator[Relocation]:

@@ -3,17 +3,21 @@
 The linker lays out objects in command-line order: start-up files, the user's objects, then
 libraries. So the user's code is one run of .text, and the work is to find where it ends. The parts
 that gcc moves ahead of that run (.text.unlikely, .text.startup) keep their link order in .eh_frame.
+A function in a section of its own stands outside that order, and is the user's unless glibc's.
 """
 
 import re
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 
-from tracer.binary.elf import rows
+from tracer.binary.dwarf.units import address_ranges
+from tracer.binary.elf import Section
 from tracer.binary.startup import find_libc_start, find_main, mentioned_addresses, pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
-from tracer.binary.tables import GLOBAL, LOCAL, Entry
+from tracer.binary.tables import GLOBAL, LOCAL, Entry, pointers_in
+from tracer.errors import TracerError
 
 _GENERATED = re.compile(
     r"__(x86|i686)\.get_pc_thunk\.|__x86_(indirect|return)_thunk|__libc_csu_(init|fini)$"
@@ -40,16 +44,47 @@ class UserCode:
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
         self._image = symbols.image
-        self._libc_start = find_libc_start(self._image)
+        named = symbols.find("__libc_start_main") if self._image.static else None
+        self._libc_start = named.start if named else find_libc_start(self._image)
+        self._users_units: dict[int, bool] = {}
+        self._other_sections = [
+            section
+            for section in self._image.sections
+            if section.executable and not section.name.startswith(".text")
+        ]
         self.uncertain = symbols.stripped and self._libc_start is not None
         """In a stripped static program, libraries linked ahead of libc pass for user code."""
 
     def owns(self, symbol: Symbol) -> bool:
         if symbol.name == "main":
             return True
-        if self._is_scaffolding(symbol) or symbol.start >= self._end:
+        if self._is_scaffolding(symbol):
+            return False
+        if section := self._own_section(symbol.start):
+            return not section.name.startswith("__libc_")
+        if self._libc_start and self._is_described_as_users(symbol.start):
+            return True
+        if symbol.start >= self._end or (
+            symbol.start < self._startup.start and self._is_musls(symbol)
+        ):
             return False
         return self._symbols.unwind_records.get(symbol.start, 0) < self._first_library_record
+
+    def _own_section(self, address: int) -> Section | None:
+        found = next((each for each in self._other_sections if each.holds(address)), None)
+        # A linker script may give all the code another section's name.
+        return None if found and found.holds(self._image.entry) else found
+
+    def _is_musls(self, function: Symbol) -> bool:
+        """Many of musl's functions have plain names, but none has an FDE."""
+        return self._has_musl and function.start not in self._symbols.unwind_records
+
+    @cached_property
+    def _has_musl(self) -> bool:
+        """Whether musl is linked in, with code of the user's that does have FDEs."""
+        main = self._symbols.find("main")
+        described = main is not None and main.start in self._symbols.unwind_records
+        return described and self._symbols.find("__init_libc") is not None
 
     def _is_scaffolding(self, symbol: Symbol) -> bool:
         start = symbol.start
@@ -70,18 +105,14 @@ class UserCode:
         first, last = map(self._symbols.find, ("deregister_tm_clones", "frame_dummy"))
         if first is None or last is None:
             return range(0)
-        has_crt1 = image.entry < first.start and find_main(image) is not None
-        return range(image.entry if has_crt1 else first.start, last.start + 1)
+        has_crt1 = find_main(image) or self._symbols.find("_start_c")
+        return range(min(image.entry, first.start) if has_crt1 else first.start, last.start + 1)
 
     def _stripped_startup(self) -> range:
         image = self._image
-        table = image.contents(image.section(".init_array"))
         # frame_dummy is the constructor that has no FDE.
-        constructors = [
-            address
-            for (address,) in rows(f"<{image.word_format}", table)
-            if address not in self._symbols.unwind_records
-        ]
+        listed = pointers_in(image, ".init_array")
+        constructors = [each for each in listed if each not in self._symbols.unwind_records]
         if find_main(image) is not None:
             nearby = [a for a in constructors if 0 < a - image.entry < _STARTUP_SIZE]
             return range(image.entry, min(nearby, default=image.entry) + 1)
@@ -94,12 +125,14 @@ class UserCode:
     def _end(self) -> int:
         """The address of the first library function."""
         limit = self._libc_start or _NOWHERE
+        if self._libc_start and (self._symbols.stripped or not self._lists_every_file):
+            limit = self._start_of_libc(limit)
         if self._symbols.stripped:
-            return self._start_of_libc(limit) if self._libc_start else limit
+            return limit
         functions = [
             function
             for function in self._symbols.functions(self._startup.stop, limit)
-            if not self._is_scaffolding(function)
+            if not self._is_scaffolding(function) and not self._own_section(function.start)
         ]
         # No single name is proof, since users may define `strlen` or `__helper`. Cut where the
         # most evidence agrees, and on a tie give the doubtful functions to the user.
@@ -125,15 +158,18 @@ class UserCode:
     @cached_property
     def _first_library_record(self) -> int:
         records = self._symbols.unwind_records.items()
-        return min((record for start, record in records if start >= self._end), default=_NOWHERE)
+        later = (record for at, record in records if at >= self._end and not self._own_section(at))
+        return min(later, default=_NOWHERE)
 
     def _evidence(self, function: Symbol) -> int:
         """Positive if the function looks like the user's, negative if like a library's."""
         aliases = self._symbols.table.at(function.start)
         if any(map(self._is_runtime_helper, aliases)):
             return -2
-        if self._has_debug_info(function.start) or function.name == "main":
+        if self._is_described_as_users(function.start) or function.name == "main":
             return 4
+        if self._is_musls(function):
+            return -1
         return min(map(self._name_evidence, aliases), default=0)
 
     def _is_runtime_helper(self, entry: Entry) -> bool:
@@ -145,7 +181,8 @@ class UserCode:
         return entry.binding == GLOBAL and bool(_STANDARD_CXX.match(entry.name))
 
     def _name_evidence(self, entry: Entry) -> int:
-        file = self._symbols.table.file_of(entry)
+        trusted = self._lists_every_file or not self._libc_start
+        file = self._symbols.table.file_of(entry) if trusted else None
         if file is not None and _SOURCE.search(file.name):
             return 1
         if _STANDARD_CXX.match(entry.name) or _ALLOCATOR.match(entry.name):
@@ -154,24 +191,40 @@ class UserCode:
             return 0 if _RESERVED.match(entry.name) else 1
         if _RESERVED.match(entry.name) or _FENV.match(entry.name):
             return -1
-        return -1 if entry.binding == LOCAL and file and file.name.endswith(".o") else 1
-
-    def _has_debug_info(self, address: int) -> bool:
-        """Says nothing where libc.a has debug information too."""
-        return self._covered(address) and not (self._libc_start and self._covered(self._libc_start))
-
-    def _covered(self, address: int) -> bool:
-        position = bisect_right(self._debug_ranges, (address, _NOWHERE))
-        return position > 0 and address < sum(self._debug_ranges[position - 1])
+        if entry.binding == LOCAL and not trusted:
+            return 0
+        return -1 if file and file.name.endswith((".o", ".lo")) else 1
 
     @cached_property
-    def _debug_ranges(self) -> list[tuple[int, ...]]:
-        """The start and size of each range in .debug_aranges (DWARF 5, 6.1.2)."""
-        data = self._image.contents(self._image.section(".debug_aranges"))
-        ranges: list[tuple[int, ...]] = []
-        start = 0
-        while data[start + 4 : start + 6] == b"\2\0":
-            end = start + 4 + int.from_bytes(data[start : start + 4], "little")
-            ranges += rows(f"<2{self._image.word_format}", data[start + 16 : end])
-            start = end
-        return sorted(ranges)
+    def _lists_every_file(self) -> bool:
+        """Only ld does. Others list the symbols of libc's objects under the file before them."""
+        signature = self._image.contents(self._image.section(".comment"))
+        is_gold = self._image.section(".note.gnu.gold-version") is not None
+        return not (is_gold or b"LLD" in signature or b"mold" in signature)
+
+    def _is_described_as_users(self, address: int) -> bool:
+        """Whether it has debug information, in a unit with none of the runtime's helpers.
+
+        That says nothing where libc.a has debug information too.
+        """
+        unit = self._unit_at(address)
+        if unit is None or (self._libc_start and self._unit_at(self._libc_start) is not None):
+            return False
+        if unit not in self._users_units:
+            spans = (span[:2] for span in self._debug_ranges if span[2] == unit)
+            starts = (each.start for span in spans for each in self._symbols.functions(*span))
+            entries = (entry for start in starts for entry in self._symbols.table.at(start))
+            self._users_units[unit] = not any(map(self._is_runtime_helper, entries))
+        return self._users_units[unit]
+
+    def _unit_at(self, address: int) -> int | None:
+        position = bisect_right(self._debug_ranges, (address, _NOWHERE))
+        _, end, unit = self._debug_ranges[position - 1] if position else (0, 0, 0)
+        return unit if address < end else None
+
+    @cached_property
+    def _debug_ranges(self) -> list[tuple[int, int, int]]:
+        # Damage has its notice from the time of loading.
+        with suppress(ValueError, TracerError):
+            return sorted(address_ranges(self._image.described))
+        return []

@@ -8,6 +8,7 @@ from mmap import PROT_WRITE
 from tracer.binary.elf import Image
 from tracer.binary.landmarks import Landmarks
 from tracer.binary.names import demangle, plain_name
+from tracer.binary.runtimes import require_plain_stack
 from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.usercode import UserCode
@@ -48,8 +49,8 @@ class _Loaded:
     def landmarks(self) -> Landmarks:
         return Landmarks(self.symbols)
 
-    def owns(self, symbol: Symbol | None) -> bool:
-        return self.module.user and (symbol is None or self.user_code.owns(symbol))
+    def owns(self, symbol: Symbol) -> bool:
+        return self.module.user and self.user_code.owns(symbol)
 
 
 class Directory:
@@ -80,6 +81,7 @@ class Directory:
         ]
 
     def add(self, image: Image, bias: int, user: bool) -> Module:
+        require_plain_stack(image, search_code=user)
         start = bias + min(segment.address for segment in image.segments)
         end = bias + max(segment.address + segment.size for segment in image.segments)
         data = image.data if user else b""
@@ -108,7 +110,8 @@ class Directory:
         symbol = loaded.symbols.locate(address - bias)
         if symbol is None and loaded.symbols.in_plt(address - bias):
             return Place.IN_PLT, address
-        place = Place.IN_USER_CODE if self._counts_as_user(loaded, symbol) else 0
+        code = symbol or Symbol.unnamed(address - bias, address - bias)
+        place = Place.IN_USER_CODE if self._counts_as_user(loaded, code) else 0
         if symbol is None:
             return place, loaded.module.start
         if symbol.name.startswith(("__x86_indirect_thunk", "__x86_return_thunk")):
@@ -200,18 +203,18 @@ class Directory:
         name, extent = demangle(name), (symbol.start + bias, symbol.end + bias)
         return Function(name if user else plain_name(name), *extent, loaded.index, user, 0, name)
 
-    def _counts_as_user(self, loaded: _Loaded, symbol: Symbol | None) -> bool:
+    def _counts_as_user(self, loaded: _Loaded, symbol: Symbol) -> bool:
         if not self._rules and not loaded.module.user:
             return False
-        key = loaded.index, symbol.start if symbol else -1
+        key = loaded.index, symbol.start
         if key not in self._is_user:
             self._is_user[key] = self._by_rule(loaded, symbol, default=loaded.owns(symbol))
         return self._is_user[key]
 
-    def _by_rule(self, loaded: _Loaded, symbol: Symbol | None, default: bool) -> bool:
+    def _by_rule(self, loaded: _Loaded, symbol: Symbol, default: bool) -> bool:
         from fnmatch import fnmatchcase
 
-        for name in (demangle(symbol.name) if symbol else "", loaded.module.name):
+        for name in (demangle(symbol.name), loaded.module.name):
             for glob, verdict in self._rules:
                 if fnmatchcase(name, glob):
                     return verdict
