@@ -176,7 +176,7 @@ def test_a_frame_that_writes_nothing_is_shown_whole(tmp_path):
     assert tracer.stack(trace, at="idle").frames[-1].size == trace.calls("idle")[0].size == 24
 
 
-def test_two_variable_length_arrays_share_a_row(tmp_path):
+def test_two_variable_length_arrays_are_two_objects(tmp_path):
     text = "int main(int n, char **v) { int a[n], b[n + 1]; a[0] = 1; b[1] = 2; return 0; }"
     main = tracer.stack(write_source(tmp_path, text), at="main").frames[-1]
-    assert cell(main, "dynamic").value == "a={1}, b={?, 2}"
+    assert [cell(main, name).value for name in ("a[0]", "b[1]")] == ["1", "2"]

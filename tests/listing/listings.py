@@ -1,16 +1,18 @@
 """Listings, made in this process."""
 
 import tracer
-from tracer.analysis.story.entries import Called, Returned
-from tracer.analysis.story.narrator import narrate
 from tracer.analysis.story.selection import Selection
-from tracer.render.listing import draw_listing
+from tracer.render.listing.entries import Called, Returned
+from tracer.render.listing.lister import entries_of
+from tracer.render.listing.tree import draw_listing
 from tracer.render.terminal import Terminal
 
 
 def rows(trace, **selection):
     """The lines, unwrapped, with the tree taken off and the columns closed up."""
-    lines = draw_listing(narrate(trace, Selection(**selection)), trace.program, Terminal(width=500))
+    lines = draw_listing(
+        entries_of(trace, Selection(**selection)), trace.program, Terminal(width=500)
+    )
     return [" ".join(line.lstrip("│├╰─ ").split()) for line in lines]
 
 
@@ -22,7 +24,7 @@ def listing(path, flags="", entry=None, **selection):
 def calls(trace):
     """The name, arguments, result and remark of each call of user code, as they return."""
     running = []
-    for entry in narrate(trace, Selection()):
+    for entry in entries_of(trace, Selection()):
         if isinstance(entry, Called) and not entry.folded:
             running.append(entry)
         elif isinstance(entry, Returned) and running and entry.depth == running[-1].depth + 1:

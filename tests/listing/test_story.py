@@ -12,12 +12,12 @@ from tests.listing.listings import assert_in_order, calls, listing, rows
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.programs import BITS, ROOT, write_source
 from tracer.analysis.abi.reading import _narrowed
-from tracer.analysis.story.entries import Acted, Called, Printed, Returned
-from tracer.analysis.story.narrator import narrate
 from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.selection import Selection
 from tracer.record.events import Kind, Store
-from tracer.render.listing import draw_listing
+from tracer.render.listing.entries import Acted, Called, Printed, Returned
+from tracer.render.listing.lister import entries_of
+from tracer.render.listing.tree import draw_listing
 from tracer.render.terminal import Terminal
 
 both = pytest.mark.parametrize("bits", BITS)
@@ -138,7 +138,7 @@ def test_every_store_and_call_of_user_code_is_told(program):
                 kind == Kind.WRITE and batch.frame[row] in user and batch.flag[row] != Store.KERNEL
             ):
                 stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).mnemonic))
-    entries = list(narrate(trace, Selection()))
+    entries = list(entries_of(trace, Selection()))
     assert sum(isinstance(e, Called) and not e.folded for e in entries) == len(user)
     told = [e for e in entries if isinstance(e, Acted) and "] ← " in e.effect]
     own = [e for e in told if not e.instruction.startswith(("by ", "call"))]

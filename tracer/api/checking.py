@@ -7,10 +7,10 @@ from typing import Unpack
 from tracer.analysis.check.findings import Finding, known_rules
 from tracer.analysis.check.run import Check
 from tracer.analysis.moment import parse_where
-from tracer.analysis.why.history import DEFAULT_LIMIT, History, history_of
 from tracer.api.options import Options
 from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
+from tracer.render.why import DEFAULT_LIMIT, History, history_of
 
 
 def check(

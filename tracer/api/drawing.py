@@ -7,13 +7,13 @@ from typing import Any, Unpack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout
 from tracer.analysis.moment import parse_where
-from tracer.analysis.picture import DEFAULT_FRAMES, Picture, picture_at
 from tracer.api.options import Options
 from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
 from tracer.render.diagram.build import layout_diagram, picture_diagram
 from tracer.render.diagram.drawable import Drawable
 from tracer.render.diagram.model import Diagram
+from tracer.render.diagram.picture import DEFAULT_FRAMES, Picture, picture_at
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,14 +5,14 @@ import os
 import sys
 from dataclasses import replace
 
-from tracer.analysis.story.narrator import narrate
 from tracer.analysis.story.selection import Selection
 from tracer.cli.messages import tell
 from tracer.cli.session import Session
 from tracer.errors import UsageError
 from tracer.host import Input
 from tracer.record.events import Detail
-from tracer.render.listing import draw_listing
+from tracer.render.listing.lister import entries_of
+from tracer.render.listing.tree import draw_listing
 from tracer.text import counted, decode, printable
 from tracer.trace.trace import Trace
 
@@ -36,7 +36,7 @@ def list_run(session: Session, arguments: argparse.Namespace) -> Trace:
         raise UsageError(
             f"there is no step {selection.steps.start:,}", f"The last is {trace.steps:,}."
         )
-    for line in draw_listing(narrate(trace, selection), trace.program, session.terminal):
+    for line in draw_listing(entries_of(trace, selection), trace.program, session.terminal):
         sys.stdout.write(line + "\n")
     if not arguments.only and not any(map(selection.unfolds, trace.program.functions)):
         print("No user code ran. --all lists the libraries' code.")

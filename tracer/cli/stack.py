@@ -3,13 +3,13 @@
 import argparse
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
-from tracer.analysis.picture import DEFAULT_FRAMES, picture_at
 from tracer.api.drawing import Stack
 from tracer.cli.arguments import add_target, count
 from tracer.cli.pictures import add_outputs, show, status_after
 from tracer.cli.session import Session, outputs_at
 from tracer.errors import TracerError
 from tracer.file_kinds import DRAWING
+from tracer.render.diagram.picture import DEFAULT_FRAMES, picture_at
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,13 +4,12 @@ import argparse
 import json
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
-from tracer.analysis.why.history import DEFAULT_LIMIT, history_of
 from tracer.analysis.why.subjects import OF_HELP
 from tracer.cli.arguments import add_target, count
 from tracer.cli.pictures import status_after
 from tracer.cli.session import Session
 from tracer.record.events import Detail
-from tracer.render.why import history_json, history_lines
+from tracer.render.why import DEFAULT_LIMIT, history_json, history_lines, history_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

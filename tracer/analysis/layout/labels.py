@@ -1,13 +1,15 @@
 """Names the bytes that an instruction touches, among all that ever use them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tracer.analysis.layout.claims import Claim, Rank
+from tracer.analysis.layout.claims import Claim, Rank, settle
 from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.model import Label, Layout
 from tracer.binary.dwarf.entries import covers
-from tracer.binary.dwarf.types import Part, part_at
+from tracer.binary.dwarf.types import Member, Part, UnionChoice, part_at
+
+_WIDEST_VALUE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,15 @@ class FittedFrame:
     holders: Mapping[int, Sequence[Claim]]
     """By a slot's offset, the claims on it."""
 
+    def with_blocks(self, blocks: Sequence[Claim]) -> "FittedFrame":
+        """The same frame, with these in place of what it allocates at run time."""
+        layout = self.layout
+        claims = [*(claim for claim in self.claims if claim.role != "dynamic"), *blocks]
+        edges = layout.slots[-1].offset, -layout.size, layout.sp_offset, layout.slots[0].end
+        tiles = settle(claims, edges)
+        layout = replace(layout, slots=tuple(slot for slot, _ in tiles))
+        return FittedFrame(self.facts, layout, claims, {s.offset: held for s, held in tiles})
+
     def claim_at(self, offset: int, pc: int | None) -> Claim | None:
         """The use that a byte has while the function is at `pc`."""
         slot = self.layout.slot_at(offset)
@@ -27,29 +38,28 @@ class FittedFrame:
         holders = [claim for claim in holders if claim.offset <= offset < claim.end]
         if pc is None or len(holders) < 2 or holders[0].rank == Rank.LINKAGE:
             return holders[0] if holders else None
-        if holders[0].role == "dynamic":
-            # The largest call may have allocated what another call pushes arguments into.
-            holders += [c for c in self.claims if c.role == "outgoing" and pc == c.pcs[0]]
         return self._choose(holders, pc)
 
-    def label(self, offset: int, size: int, pc: int | None) -> Label:
-        return self.label_of(self.claim_at(offset, pc), offset, size)
+    def label(
+        self,
+        offset: int,
+        size: int,
+        pc: int | None,
+        unions: UnionChoice = "whole",
+        changed: int = 0,
+    ) -> Label:
+        claim, slot = self.claim_at(offset, pc), self.layout.slot_at(offset)
+        if claim is None:
+            return Label("padding", None, None, None, offset, slot=slot)
+        label = label_in(claim, offset, size, unions, changed)
+        return replace(label, slot=slot, out_of_scope=self.is_out_of_scope(claim, pc))
 
-    def label_of(self, claim: Claim | None, offset: int, size: int) -> Label:
-        slot = self.layout.slot_at(offset)
-        if claim is None or slot is None:
-            return Label("padding", None, None, slot, None, offset)
-        role, name, variable, use = claim.role, claim.name, claim.variable, claim.use
-        if claim.type is None or not claim.type.size:
-            start = offset if claim.size > 16 else claim.offset
-            return Label(role, name, claim.type, slot, variable, start, use)
-        base = claim.offset - claim.start
-        part = part_at(claim.type, offset - base, min(size, claim.end - offset))
-        if _is_hole(part, offset - base, size):
-            name = name and name + part.path
-            return Label(role, name, None, slot, variable, offset, use, hole=True)
-        name = name and name + _path(part)
-        return Label(role, name, part.type, slot, variable, base + part.offset, use, part.fields)
+    def is_out_of_scope(self, claim: Claim, pc: int | None) -> bool:
+        """The compiler gives a variable one place for the whole function, but means its scope."""
+        variable = claim.variable if claim.rank == Rank.VARIABLE else None
+        if pc is None or variable is None or not variable.scope:
+            return False
+        return self.facts.is_own(pc) and not variable.in_scope(pc - self.facts.bias)
 
     def _choose(self, holders: list[Claim], pc: int) -> Claim:
         own = [claim for claim in holders if pc in claim.pcs]
@@ -74,6 +84,35 @@ class FittedFrame:
         # Arguments are pushed, and lie there until their call.
         pending = (c for c in holders if len(c.pcs) == 2 and c.pcs[0] <= pc <= c.pcs[1])
         return next(pending, holders[0])
+
+
+def label_in(
+    claim: Claim, offset: int, size: int, unions: UnionChoice = "whole", changed: int = 0
+) -> Label:
+    """The member, element or bit-fields that some of a claim's bytes are.
+
+    For a write, `changed` has the bits that it flipped, which tells bit-fields apart.
+    """
+    name, base = claim.name, claim.offset - claim.start
+    start = offset if claim.size > _WIDEST_VALUE else claim.offset
+    whole = Label(claim.role, name, claim.type, claim.variable, start, base, claim.use)
+    if claim.type is None or not claim.type.size:
+        return whole
+    part = part_at(claim.type, offset - base, min(size, claim.end - offset), unions)
+    if _is_hole(part, offset - base, size):
+        return replace(whole, name=name and name + part.path, type=None, start=offset, hole=True)
+    start = base + part.offset
+    flipped = changed << 8 * max(offset - start, 0)
+    fields = tuple(field for field in part.fields if flipped & _bits(field)) or part.fields
+    name = name and name + _path(part._replace(fields=fields))
+    return replace(whole, name=name, type=part.type, start=start, fields=fields)
+
+
+def _bits(field: Member) -> int:
+    """A mask for a bit-field within its struct; for a big-endian one, that of its bytes."""
+    if field.type.plain.big_endian:
+        return (1 << 8 * field.size) - 1 << 8 * field.offset
+    return (1 << field.bit_size) - 1 << 8 * field.offset + field.bit_offset
 
 
 def _is_hole(part: Part, offset: int, size: int) -> bool:

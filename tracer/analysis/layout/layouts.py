@@ -36,6 +36,7 @@ class Layouts:
         self.signature = cache(self._signature)
         self._plan = cache(self._make_plan)
         self._fitted = lru_cache(4096)(self._fit)
+        self._with_blocks = lru_cache(4096)(FittedFrame.with_blocks)
         self._label = lru_cache(1 << 16)(FittedFrame.label)
 
     @classmethod
@@ -107,10 +108,16 @@ class Layouts:
             self._for_any_cfa[key] = fitted
         return fitted
 
-    def fitted_at(self, function: Function | int, cfa: int, size: int, pc: int) -> FittedFrame:
-        """A frame that is `size` bytes at `pc`, with only what it has allocated by then."""
+    def fitted_at(
+        self, function: Function, cfa: int, size: int, allocated: int, blocks: tuple[Claim, ...]
+    ) -> FittedFrame:
+        """A frame that is now `size` bytes, of which it has allocated some for `blocks`."""
         plan = self._plan(self._index(function))
-        return self._fitted(plan, plan.shape_at(cfa, size, pc))
+        shape = plan.shape(cfa)
+        if not allocated and not shape.dynamic_size and size <= shape.size:
+            return self._fitted(plan, shape)
+        shape = shape._replace(size=max(size, shape.size), dynamic_size=allocated)
+        return self._with_blocks(self._fitted(plan, shape), blocks)
 
     def _index(self, function: Function | int) -> int:
         if isinstance(function, int):

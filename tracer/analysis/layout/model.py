@@ -68,7 +68,7 @@ class Slot:
 
     @property
     def type(self) -> str | None:
-        return self.declared and str(self.declared)
+        return str(self.declared) if self.declared else None
 
     @property
     def description(self) -> str:
@@ -119,11 +119,17 @@ class Layout:
         found = position < len(self.slots) and offset < self.slots[position].end
         return self.slots[position] if found else None
 
-    def place(self, offset: int) -> str:
-        """An offset as the disassembly spells it: `[ebp-4]`, `[rsp+16]`."""
-        if self.fp_offset is None or offset in self.sp_based:
-            return spell(self.arch.sp, offset - self.sp_offset)
-        return spell(self.arch.fp, offset - self.fp_offset)
+    def counts_from_sp(self, offset: int) -> bool:
+        return self.fp_offset is None or offset in self.sp_based
+
+    def place(self, offset: int, sp: int | None = None) -> str:
+        """An offset as the disassembly spells it: `[ebp-4]`, `[rsp+16]`.
+
+        `sp` is where the stack pointer is; by default, where the prologue leaves it.
+        """
+        if self.counts_from_sp(offset):
+            return spell(self.arch.sp, offset - (self.sp_offset if sp is None else sp))
+        return spell(self.arch.fp, offset - (self.fp_offset or 0))
 
     def to_json(self) -> dict[str, Any]:
         keys = "name", "calls", "size", "red_zone", "frame_pointer", "convention"
@@ -141,15 +147,19 @@ class Label:
     """Down to the member or element: `p.y`, `cells[3]`."""
     type: "Type | None"
     """Of that member or element."""
-    slot: Slot | None
     variable: "Variable | None"
     start: int
     """The offset at which the member or element begins."""
+    base: int = 0
+    """The offset at which the whole variable or block begins."""
     use: Use | None = None
+    slot: Slot | None = None
     fields: "tuple[Member, ...]" = ()
     """The bit-fields of `type`, a struct, that lie in the bytes."""
     hole: bool = False
     """The bytes are padding within the variable."""
+    out_of_scope: bool = False
+    """The bytes are the variable's only at other instructions, and may now hold anything."""
 
     @property
     def is_linkage(self) -> bool:

@@ -34,6 +34,8 @@ def slot_text(slot: "Slot") -> str:
 
 
 def label_text(label: "Label") -> str:
+    if label.variable and label.out_of_scope:
+        return f"slot of {label.variable.name}, out of scope"
     if label.name and label.hole:
         return f"padding in {label.name}"
     return label.name if label.name and label.fields else _text(label, label.type)

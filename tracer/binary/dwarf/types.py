@@ -13,6 +13,10 @@ TypeKind = Literal[
 ]  # fmt: skip
 Encoding = Literal["", "signed", "unsigned", "bool", "float", "complex", "decimal"]
 
+UnionChoice = Literal["first", "whole", "integer", "float"]
+"""What to do where several members of a union fit an access: take the first, stop at the union, or
+take the only one that a store of this kind can be to, and else stop."""
+
 _WIDEST_UNIT = 8
 
 
@@ -123,27 +127,40 @@ class Part(NamedTuple):
     """The bit-fields of `type`, a struct, that share the bytes asked about."""
 
 
-def part_at(type: Type, offset: int, size: int = 1) -> Part:
+def part_at(type: Type, offset: int, size: int = 1, unions: UnionChoice = "first") -> Part:
     """The smallest member or element that holds all of `size` bytes at `offset`."""
     plain, whole = type.plain, Part("", type, 0)
     if plain.kind == "array" and (stride := plain.inner.size):
         index, rest = divmod(offset, stride)
         if rest + size > stride:
             return whole
-        return _within(f"[{index}]", index * stride, part_at(plain.inner, rest, size))
+        return _within(f"[{index}]", index * stride, part_at(plain.inner, rest, size, unions))
     touched = [m for m in plain.members if m.offset < offset + size and offset < _end(m)]
     holders = [
-        _within(f".{m.name}" if m.name else "", m.offset, part_at(m.type, offset - m.offset, size))
+        _in_member(m, offset - m.offset, size, unions)
         for m in touched
         if not m.bit_size and m.offset <= offset and offset + size <= _end(m)
     ]
+    # Of a union's members, the one that fits the access is the likeliest.
+    fitting = [p for p in holders if (p.offset, p.type.size) == (offset, size)] or holders
+    if len(fitting) > 1 and unions in ("integer", "float"):
+        fitting = [p for p in fitting if (p.type.plain.encoding == "float") == (unions == "float")]
+    if holders and (len(fitting) == 1 or unions == "first"):
+        return min(fitting, key=lambda p: (p.type.size != size, p.offset != offset))
     if holders:
-        # Of a union's members, the one that fits the access is the likeliest.
-        return min(holders, key=lambda p: (p.type.size != size, p.offset != offset))
+        return whole
     fields = tuple(m for m in touched if m.bit_size)
     # A store to bit-fields may take in their neighbours, but the whole is more than its bit-fields.
     is_whole = len(fields) < len(touched) and (size >= plain.size or size > _WIDEST_UNIT)
     return whole if is_whole else whole._replace(fields=fields)
+
+
+def _in_member(member: Member, offset: int, size: int, unions: UnionChoice) -> Part:
+    part = part_at(member.type, offset, size, unions)
+    if not member.name and not part.path and part.type.plain.kind == "union":
+        # An anonymous union has no name to stop at.
+        part = part_at(member.type, offset, size)
+    return _within(member.name and f".{member.name}", member.offset, part)
 
 
 def _end(member: Member) -> int:

@@ -2,12 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import takewhile
 from operator import itemgetter
 
-from tracer.analysis.cells import Cell
 from tracer.analysis.layout.model import Layout, Slot
-from tracer.analysis.picture import FramePicture, Picture
+from tracer.render.cells import Cell
 from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
+from tracer.render.diagram.picture import FramePicture, Picture
 from tracer.text import counted
 
 _NAMED_ROLES = ("argument", "parameter", "local", "dynamic", "va_save")
@@ -58,10 +59,14 @@ def _slot_remark(slot: Slot) -> str:
 def picture_diagram(picture: Picture) -> Diagram:
     entries: list[Box | Rule] = []
     cells: dict[int, Cell] = {}
-    for frame in picture.frames:
+    for number, frame in enumerate(picture.frames):
+        if frame.inlined:
+            continue
         where = ", ".join(filter(None, (str(frame.line or ""), counted(frame.size, "byte"))))
         if frame.cells:
             entries.append(Rule(frame.name, where))
+            within = takewhile(lambda each: each.inlined, picture.frames[number + 1 :])
+            entries += (Rule(f"↳ {c.name} (inlined)", str(c.line or ""), True) for c in within)
         else:
             owner = "" if frame.user else "library" if frame.count else "kernel"
             entries.append(Rule(owner, quiet=True))
@@ -100,7 +105,7 @@ def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
         value, remark = f"stale: {value}", f"left by {cell.left_by}"
     elif cell.stale:
         value = "never written"
-    elif cell.row.idle:
+    elif cell.row.idle and not label.out_of_scope:
         remark = "not kept here now"
     pointers = {arch.fp: picture.fp, arch.sp: picture.sp}
     return Box(

@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 import cython
 from cython.cimports.libc.stdint import int64_t
 
-from tracer.analysis.cells import Cells
 from tracer.analysis.spelling import format_value
+from tracer.render.cells import Cells
 from tracer.render.page.packing import NONE, Table, exact
 from tracer.render.page.pointers import NotingValues
 from tracer.render.page.shapes import NO_SHAPE, Shapes
@@ -92,18 +92,17 @@ class History:
     known: dict
     into_frames: Watchers
     into_free: Watchers
-    unsettled: object
     due: dict  # the rows to read, each with an address in it that has just been written
     writer_name: object
     untyped: object
 
-    def __init__(self, layouts, state, pools):
+    def __init__(self, layouts, state, calls, pools):
         self.table = Table("call", "address", "moment", *_VERSION)
-        self.shapes = Shapes(layouts, pools.texts)
-        self.values = NotingValues(layouts, state)
+        self.values = NotingValues(layouts, state, calls.stack)
+        self.shapes = Shapes(layouts, self.values.addresses, pools.texts)
         self.program, self.state, self.word = layouts.program, state, state.arch.word
         self.texts, self.data = pools.texts, pools.data
-        self.cells = Cells(layouts, state, self.values)
+        self.cells = Cells(layouts.program, state, self.values)
         self.free_slot = self.shapes.add_row(self.word, "free", "", "")
         self.free, self.shape_of, self.changes, self.latest = {}, {}, {}, {}
         self.known, self.due = {}, {}
@@ -117,13 +116,9 @@ class History:
 
     def reshape(self, call, shape):
         before = self.shape_of.get(call, NO_SHAPE)
-        if self.unsettled is call:
-            # Rows go by the next instruction, and pointers by the last: they follow a step later.
-            self._retarget(call)
-            self.unsettled = None
         if shape is before:
             return
-        self.unsettled, self.shape_of[call] = call, shape
+        self.shape_of[call] = shape
         offsets: list = self.changes.get((before, shape))
         if offsets is None:
             offsets = self.changes[before, shape] = shape.offsets_unlike(before)
@@ -144,11 +139,9 @@ class History:
             if high <= cfa + shape.bottom:
                 continue
             base: int64_t = exact(cfa)
-            for offset, start, end, is_dynamic in shape.extents:
+            for offset, start, end in shape.extents:
                 if low < base + end and base + start < high:
                     self.due[call, offset] = max(low, base + start)
-                elif is_dynamic:
-                    self.due.setdefault((call, offset), None)
         self.into_free.release(low - _LONGEST_STRING, high, self.due)
 
     def record(self, moment):
@@ -189,7 +182,7 @@ class History:
     def _read(self, call, row, slot, touched, before: tuple) -> tuple:
         state, frame, offset, size = self.state, call.frame, row.offset, row.size
         address, key = frame.cfa + offset, None
-        if size <= _LARGEST_REMEMBERED and row.label.role != "dynamic":
+        if size <= _LARGEST_REMEMBERED:
             fresh = state.written_since(0 if offset >= 0 else frame.step, address, size)
             key = slot, state.read(address, size), fresh
         contents, left_by = self.known.get(key) or self._spell(call, row, slot, key)
@@ -208,12 +201,11 @@ class History:
         They are remembered under `key`, unless they depend on more than the row's own bytes.
         """
         values = self.values
-        values.chain = call.chain
         values.targets.clear()
-        cell = self.cells.cell(row, call.frame, call.pc)
-        for target in values.targets:
+        cell = self.cells.cell(row, call.frame)
+        for target, is_owned in values.targets.items():
             self.into_frames.add(exact(target), call, row.offset)
-            if row.label.role != "saved_register" and not values.owner(target):
+            if row.label.role != "saved_register" and not is_owned:
                 self.into_free.add(exact(target), call, row.offset)
         if cell.row is not row:
             slot = self.shapes.number_of(cell.row)

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from tracer.analysis.layout.layouts import Layouts
-from tracer.render.page.calls import Call
+from tracer.render.page.calls import Call, Calls
 from tracer.render.page.packing import Pools, Table
 from tracer.render.page.shapes import Shape, Shapes
 from tracer.trace.state import State
@@ -15,7 +15,7 @@ class History:
     table: Table
     shapes: Shapes
     is_due: bool
-    def __init__(self, layouts: Layouts, state: State, pools: Pools) -> None: ...
+    def __init__(self, layouts: Layouts, state: State, calls: Calls, pools: Pools) -> None: ...
     def reshape(self, call: Call, shape: Shape) -> None: ...
     def close(self, call: Call) -> None: ...
     def touch(self, calls: Iterable[Call], low: int, high: int) -> None:

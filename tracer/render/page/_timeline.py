@@ -35,6 +35,7 @@ class Act:
     call = cython.declare(object, visibility="readonly")
     sp = cython.declare(uint64_t, visibility="readonly")
     spans = cython.declare(list, visibility="readonly")
+    old = cython.declare(uint64_t, visibility="readonly")
     loaded = cython.declare(tuple, visibility="readonly")
     entered = cython.declare(list, visibility="readonly")
     left = cython.declare(list, visibility="readonly")
@@ -107,7 +108,7 @@ class Timeline:
         layouts, program = Layouts.of(trace), trace.program
         self.state = state = State(trace.arch, program.functions, writers=True)
         self.calls = Calls(layouts, state, pools.texts)
-        self.history = History(layouts, state, pools)
+        self.history = History(layouts, state, self.calls, pools)
         self.captions = Captions(layouts, state, self.calls)
         self.is_user = np.array([function.user for function in program.functions] + [False])
         self.unreported, self.eventful = {}, True
@@ -169,6 +170,7 @@ class Timeline:
         frames: cython.const[uint64_t][::1] = self.batch.frame
         pcs: cython.const[uint64_t][::1] = self.batch.pc
         addrs: cython.const[uint64_t][::1] = self.batch.addr
+        olds: cython.const[uint64_t][::1] = self.batch.old
         last: uint64_t = self.scope.last
         index: cython.Py_ssize_t
         for index in range(rows.shape[0]):
@@ -193,6 +195,7 @@ class Timeline:
             if kind == m.READ:
                 self.act.loaded = addrs[row], sizes[row]
             elif kind == m.WRITE:
+                self.act.old = olds[row]
                 self.act.add_write(addrs[row], addrs[row] + sizes[row])
             elif kind == m.ENTER:
                 self._enter(row, frames[row])

@@ -17,6 +17,8 @@ class Act:
     sp: int
     spans: list[tuple[int, int]]
     """The bytes that were written."""
+    old: int
+    """What the last write replaced."""
     loaded: tuple[int, int] | None
     """The address and size of a load from a stack."""
     entered: list[Call]

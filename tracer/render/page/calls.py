@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tracer.analysis.abi.flow import thunk_register
+from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Slot
-from tracer.analysis.story.arguments import CallSpeller
-from tracer.analysis.story.calls import bare_name
 from tracer.record.events import Via
 from tracer.record.recording import Function
+from tracer.render.listing.arguments import CallSpeller
+from tracer.render.listing.calls import bare_name
 from tracer.render.page.packing import NONE, Pool, Table, exact
 from tracer.trace.state import OpenFrame, State
 
@@ -108,6 +109,12 @@ class Calls:
         self._end(call, moment)
         return call
 
+    def stack(self) -> CallStack:
+        """The one that runs, about to run its next instruction."""
+        running = self._state.running()
+        call = self.by_frame.get(running[0][0]) if running else None
+        return CallStack(call.chain if call else (), self._state.sp, call.pc if call else 0)
+
     def near(self, low: int, high: int) -> list[Call]:
         """The calls whose frames or stack arguments may hold some of these addresses."""
         first = bisect_left(self._depths, 1 - high)
@@ -120,17 +127,13 @@ class Calls:
         if parent and not function.user and self._is_folded(function, parent):
             self.by_frame[frame.id] = parent
             return None
-        above = 0 if function.user else None
-        if parent and parent.above is not None:
-            low = frame.cfa if self._on_one_stack(frame) else frame.caller_sp
-            above = parent.above + max(parent.frame.cfa - low, 0)
         index, chain = self._indexes[function.name, function.start], parent.chain if parent else []
         fitted = self._layouts.fitted(index, frame.cfa) if function.user else None
         name = self._program.short_name(function)
         if thread and not parent and not function.user:
             name = f"thread {thread}"
         extent = _extent(fitted.layout.slots, frame.cfa) if fitted else None
-        call = Call(len(self.table), name, frame, index, fitted, parent, chain, above, extent)
+        call = Call(len(self.table), name, frame, index, fitted, parent, chain, frame.depth, extent)
         self.by_frame[frame.id] = call
         chain.append(frame)
         position = bisect_right(self._depths, -frame.cfa)
@@ -149,13 +152,6 @@ class Calls:
         call.chain.pop()
         position = self._by_cfa.index(call, bisect_left(self._depths, -call.frame.cfa))
         del self._by_cfa[position], self._depths[position]
-
-    def _on_one_stack(self, frame: OpenFrame) -> bool:
-        """A signal handler may run on another stack than the code that it interrupts."""
-        spans = self._state.stacks
-        return frame.via != Via.SIGNAL or any(
-            a < frame.cfa <= frame.caller_sp <= b for a, b in spans
-        )
 
     def _is_folded(self, function: Function, parent: Call) -> bool:
         return not parent.frame.function.user or bool(thunk_register(self._program, function.start))

@@ -3,12 +3,13 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from tracer.analysis.addresses import CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.layout.model import Label
 from tracer.analysis.story.reasons import Reason, Reasons
-from tracer.analysis.values import Owner
 from tracer.record.events import Via
 from tracer.render.page.calls import Call, Calls
-from tracer.render.page.pointers import NotingValues
+from tracer.render.values import Values
 from tracer.text import counted
 from tracer.trace.state import State
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 3
 _MOST_SPANS = 64
 _LONGEST_VALUE = 256
+_WIDEST_VALUE = 40
 
 
 class Captions:
@@ -26,7 +28,8 @@ class Captions:
     def __init__(self, layouts: Layouts, state: State, calls: Calls) -> None:
         self._layouts, self._program, self._state = layouts, layouts.program, state
         self._calls, self._reasons = calls, Reasons(layouts)
-        self._values = NotingValues(layouts, state)
+        self._stack = CallStack((), 0, 0)
+        self._values = Values(layouts, state, lambda: self._stack, _WIDEST_VALUE)
         self._static: dict[Hashable, str] = {}
         self._moves: dict[Hashable, str] = {}
         self._writes: dict[Hashable, str] = {}
@@ -37,7 +40,8 @@ class Captions:
             self._static[key] = self._by_code(call, pc, next_pc)
         if self._static[key]:
             return self._static[key]
-        if act.loaded and (owner := self._owner(*act.loaded)):
+        self._stack = CallStack(call.chain, act.sp, pc)
+        if act.loaded and (owner := self._values.describe(*act.loaded).owner):
             return f"Reads {_slot_name(owner, call)}."
         return "Leaves the stack as it is."
 
@@ -72,19 +76,24 @@ class Captions:
                 self._moves[key] = _sentence(self._reasons.move(function, pc, *move, cfa))
             return self._moves[key], ""
         low, high = act.spans[0]
-        owner = self._owner(low, high - low)
-        effect = self._effect(owner, call, low, high)
+        self._stack = CallStack(call.chain, self._state.sp, pc)
+        owner = self._values.addresses.describe_write(self._stack, low, high - low, act.old).owner
+        effect = self._effect(owner, call, pc, low, high)
         if owner and owner.frame is not call.frame:
             verb = "Overwrites" if owner.label.is_linkage else "Writes"
             return f"{verb} {_slot_name(owner, call)}.", effect
         if owner and owner.label.slot and high > cfa + owner.label.slot.end:
             return f"Writes {counted(high - low, 'byte')} of its frame.", effect
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
-        slot = owner.label.description if owner else ""
-        if (site := (call.fitted, pc, low - cfa, high - low, verb, slot)) not in self._writes:
+        label = owner.label if owner else None
+        if (site := (function, pc, verb, label)) not in self._writes:
             reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
             # Where the slot's name is reason enough, that is all there is.
-            lead = verb + _article(reason.text) if reason.text.startswith(slot) else ""
+            lead = (
+                verb + _article(label)
+                if label and reason.text.startswith(label.description)
+                else ""
+            )
             self._writes[site] = _sentence(reason, lead)
         return self._writes[site], effect
 
@@ -124,29 +133,20 @@ class Captions:
         result = f" {call.result}".rstrip()
         return f"{call.name} returns{result}: pops the return address and jumps there."
 
-    def _owner(self, address: int, size: int) -> Owner | None:
-        """In whichever thread."""
-        for call in self._calls.near(address, address + 1):
-            self._values.chain = call.chain
-            self._values.targets.clear()
-            if owner := self._values.owner(address, size):
-                return owner
-        return None
-
-    def _effect(self, owner: Owner | None, call: Call, low: int, high: int) -> str:
-        frame = owner.frame if owner else call.frame
-        data = self._state.read(low, min(high - low, _LONGEST_VALUE))
-        whole = owner and frame.cfa + owner.label.start == low
-        value = self._values.labelled(owner.label, data, 40) if owner and whole else None
-        place = self._layouts.layout(frame.function, frame.cfa).place(low - frame.cfa)
-        whose = "" if frame is call.frame else f"{frame.function.name}'s "
-        return f"{whose}{place} ← {value or self._values.text(None, data, 40)}"
+    def _effect(self, owner: Owner | None, call: Call, pc: int, low: int, high: int) -> str:
+        value = self._values.stored(owner, low, min(high - low, _LONGEST_VALUE))
+        if owner and owner.frame is not call.frame:
+            return f"{owner.frame.function.name}'s {owner.activation.place(low)} ← {value}"
+        at = self._values.addresses.activation(call.frame, self._state.sp, pc)
+        return f"{at.place(low)} ← {value}"
 
     def victims(self, act: "Act") -> list[str]:
         """The slots of user frames that a library wrote."""
+        self._stack = self._calls.stack()
         names, new = [], {call.frame.id for call in act.entered}
         for low, high in act.spans[:_MOST_SPANS]:
-            while low < high and (owner := self._owner(low, 1)) and (slot := owner.label.slot):
+            while low < high and (owner := self._values.describe(low).owner) and owner.label.slot:
+                slot = owner.label.slot
                 if owner.frame.id not in new and low >= self._state.sp:
                     names.append(f"{owner.frame.function.name}'s {slot.description}")
                 low = owner.frame.cfa + slot.end
@@ -157,11 +157,13 @@ def _sentence(reason: Reason, verb: str = "") -> str:
     return as_sentence(str(Reason(reason.phase, verb + reason.text)))
 
 
-def _article(slot: str) -> str:
+def _article(label: Label) -> str:
     """What a slot with no name of its own needs, to fit in a sentence."""
-    if slot.startswith("allocated"):
-        return "memory "
-    return "an " if slot.startswith("argument of") else "a " * (slot in ("local", "temporary"))
+    if label.use:
+        return "an " * (label.use.purpose == "argument" and not label.use.name)
+    if label.name:
+        return "the " * label.out_of_scope
+    return {"dynamic": "memory ", "local": "a ", "temporary": "a "}.get(label.role, "")
 
 
 def as_sentence(text: str) -> str:

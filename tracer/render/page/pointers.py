@@ -1,27 +1,23 @@
 """A pointer is shown by its target, so the page notes what each cell points at."""
 
+from collections.abc import Callable
+
+from tracer.analysis.addresses import CallStack, Description
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.values import Values
-from tracer.binary.dwarf.types import Type
-from tracer.trace.state import OpenFrame, State
+from tracer.binary.dwarf.types import UnionChoice
+from tracer.render.values import Values
+from tracer.trace.state import State
 
 
 class NotingValues(Values):
-    """Reads the frames of `chain`, and notes the stack addresses that it looks into."""
+    """Notes the stack addresses that it looks into, and whether a user frame holds each."""
 
-    def __init__(self, layouts: Layouts, state: State) -> None:
-        super().__init__(layouts, state, lambda: self.chain)
-        self.chain: list[OpenFrame] = []
-        self.targets: list[int] = []
+    def __init__(self, layouts: Layouts, state: State, stack: Callable[[], CallStack]) -> None:
+        super().__init__(layouts, state, stack)
+        self.targets: dict[int, bool] = {}
 
-    def pointer(self, address: int, type: Type | None = None) -> str:
-        self._note(address)
-        return super().pointer(address, type)
-
-    def frame_pointed_at(self, address: int) -> OpenFrame | None:
-        self._note(address)
-        return super().frame_pointed_at(address)
-
-    def _note(self, address: int) -> None:
-        if any(low <= address < high for low, high in self._state.stacks):
-            self.targets.append(address)
+    def describe(self, address: int, size: int = 1, unions: UnionChoice = "whole") -> Description:
+        found = super().describe(address, size, unions)
+        if self.addresses.is_on_a_stack(address):
+            self.targets[address] = found.owner is not None
+        return found

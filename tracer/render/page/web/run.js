@@ -121,10 +121,27 @@ export class Run {
 
   /** `add.c:8`, or `line 8` if there is only one file. @param {number} instruction */
   location(instruction) {
-    if (instruction === NONE || this.code.file[instruction] === NONE) return "";
-    if (this.data.files.name.length === 1) return `line ${this.code.line[instruction]}`;
-    const path = this.text(this.data.files.name[this.code.file[instruction]]);
-    return `${path.split("/").at(-1)}:${this.code.line[instruction]}`;
+    return instruction === NONE ? "" : this.#line(this.code, instruction);
+  }
+
+  /** How far a frame has got at an instruction, and then each call that is inlined there.
+   * @param {number} instruction */
+  sourceCalls(instruction) {
+    const { inlined } = this.data;
+    const calls = [];
+    let location = this.location(instruction);
+    for (let at = this.code.inlined?.[instruction] ?? NONE; at !== NONE; at = inlined.parent[at]) {
+      calls.unshift({ name: this.text(inlined.name[at]), location });
+      location = this.#line(inlined, at);
+    }
+    return { location, inlined: calls };
+  }
+
+  /** @param {{file: Float64Array, line: Float64Array}} table @param {number} row */
+  #line({ file, line }, row) {
+    if (file[row] === NONE) return "";
+    if (this.data.files.name.length === 1) return `line ${line[row]}`;
+    return `${this.text(this.data.files.name[file[row]]).split("/").at(-1)}:${line[row]}`;
   }
 
   /** @param {number} call @param {number} address */
@@ -151,6 +168,7 @@ export class Run {
       role: this.text(slots.role[slot]),
       label: this.text(slots.label[slot]),
       place: this.text(slots.place[slot]),
+      fromSp: slots.from_sp[slot] === 1,
       value: this.text(cells.value[row]),
       stale: cells.stale[row] === 1,
       target: cells.reach[row] && cells.address[row] + cells.reach[row],

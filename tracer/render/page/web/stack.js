@@ -16,6 +16,9 @@ const LARGEST_SIGNAL_FRAME = 8192;
 /** @param {number} address */
 const addressOf = (address) => h("span", "address", `…${hex(address, 4).slice(-4)}`);
 
+/** `[rsp+8]`. @param {string} register @param {number} offset */
+const place = (register, offset) => `[${register}${offset > 0 ? "+" : ""}${offset || ""}]`;
+
 export class Stack {
   #frames = h("div", "frames");
   #margin = svg("svg", { class: "arrows", "aria-hidden": "true" });
@@ -85,25 +88,31 @@ export class Stack {
     const [call, callee] = [open[depth], open[depth + 1]];
     const innermost = callee === undefined;
     const at = innermost ? run.position(this.#moment) : run.calls.site[callee];
+    const low = innermost ? sp : run.calls.caller_sp[callee];
     const cells = run.cells(call, this.#moment);
+    for (const cell of cells) if (cell.fromSp) cell.place = place(run.arch.sp, cell.address - low);
     const user = run.calls.user[call];
     const rows = cells.map((cell) => this.#row(cell, innermost && cell.address + cell.size <= sp));
     const zone = rows.findIndex((row) => row.classList.contains("red"));
     if (zone >= 0)
       rows.splice(zone, 0, h("div", "zone", "red zone: in use below the stack pointer"));
-    if (!user && depth)
-      rows.push(...this.#unseen(call, innermost ? sp : run.calls.caller_sp[callee]));
+    if (!user && depth) rows.push(...this.#unseen(call, low));
     if (!innermost) rows.push(...this.#signalFrame(callee));
+    const source = run.sourceCalls(user ? at : NONE);
+    const inlined = source.inlined.map(({ name, location }) =>
+      h("div", "inlined", h("code", {}, `↳ ${name}`), h("span", {}, `inlined, ${location}`)),
+    );
     const heading = h(
       "header",
       {},
       h("code", { title: run.signature(call) }, run.signature(call)),
       open.length > MOST_FRAMES && h("span", {}, `depth ${grouped(depth + 1)}`),
-      h("span", {}, user ? run.location(at) : depth ? "library code" : "start-up code"),
+      h("span", {}, user ? source.location : depth ? "library code" : "start-up code"),
     );
     const marks = { innermost, library: !user, focus: depth === this.#focus };
     const name = run.text(run.calls.name[call]);
-    return h("div", { class: classes("frame", marks), "data-name": name }, heading, ...rows);
+    const attributes = { class: classes("frame", marks), "data-name": name };
+    return h("div", attributes, heading, ...inlined, ...rows);
   }
 
   /** A library's frames below its return address. @param {number} call @param {number} low */

@@ -27,7 +27,11 @@ export interface RunData {
     | "between"
   >;
   /** The instructions of the user's functions, function by function. */
-  code: Table<"address" | "offset" | "att" | "intel" | "function" | "name" | "file" | "line">;
+  code: Table<
+    "address" | "offset" | "att" | "intel" | "function" | "name" | "file" | "line" | "inlined"
+  >;
+  /** Inlined calls: the line of each call, and the inlined call that makes it, if one does. */
+  inlined: Table<"name" | "file" | "line" | "parent">;
   files: Table<"name" | "text">;
   calls: Table<
     | "parent"
@@ -42,7 +46,7 @@ export interface RunData {
     | "left"
     | "site"
   >;
-  slots: Table<"size" | "role" | "label" | "place">;
+  slots: Table<"size" | "role" | "label" | "place" | "from_sp">;
   /** Every version of every row of the stack, sorted by call, address and moment. */
   cells: Table<
     | "call"
@@ -76,6 +80,8 @@ export interface Cell {
   role: string;
   label: string;
   place: string;
+  /** Whether its place is to be counted from its frame's stack pointer instead. */
+  fromSp: boolean;
   value: string;
   stale: boolean;
   /** The stack address that it points to, or 0. */

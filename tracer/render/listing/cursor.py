@@ -3,18 +3,19 @@
 from dataclasses import replace
 from functools import cache
 
+from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import spell
-from tracer.analysis.story.arguments import ValuesOfAllThreads
 from tracer.analysis.story.reasons import Reasons
 from tracer.analysis.story.selection import Pick, Selection
-from tracer.record.events import Batch, Detail, Kind, Via
+from tracer.record.events import Batch, Detail, Kind
 from tracer.record.recording import Function
+from tracer.render.values import Values
 from tracer.trace.state import OpenFrame, State
 from tracer.trace.trace import Trace
 
 
-class Scene:
+class Cursor:
     """`frames` leads down to the frame that the event is listed under."""
 
     def __init__(self, trace: Trace, selection: Selection) -> None:
@@ -26,7 +27,7 @@ class Scene:
         self.frames: list[OpenFrame] = []
         self.heirs: dict[int, Function] = {}
         """Library frames that took over by a tail call, with the function that they go by."""
-        self.values = ValuesOfAllThreads(self.layouts, self.state, lambda: self.frames)
+        self.values = Values(self.layouts, self.state, self.stack)
         self.instruction = cache(lambda pc: self.program.instruction_text(pc, selection.syntax))
         self.line_at = cache(self.program.line_at)
         self.sp_before = 0
@@ -35,6 +36,9 @@ class Scene:
     @property
     def frame(self) -> OpenFrame:
         return self.frames[-1]
+
+    def stack(self) -> CallStack:
+        return CallStack(self.frames, self.state.sp, self.state.pc, self.state.thread)
 
     def move_to(self, batch: Batch, pick: Pick) -> None:
         """Apply the events up to and with this one. A frame that it leaves is still in `frames`."""
@@ -45,20 +49,19 @@ class Scene:
             self._find(pick.anchor)
         self.state.advance(batch, row, row + 1)
         if kind == Kind.ENTER and self.frames and self.frame.id == batch.value[row]:
-            function, via = self.program.functions[batch.old[row]], Via(batch.flag[row])
-            cfa, step, pc = batch.addr[row], batch.step[row], batch.pc[row]
-            self.frames.append(OpenFrame(pick.anchor, function, cfa, via, step, pc))
+            self.frames.append(self.state.innermost())
         self._find(pick.anchor)
 
     def finish(self, batch: Batch) -> None:
         self.state.advance(batch, self._row, len(batch))
         self._row = 0
 
-    def place(self, frame: OpenFrame, address: int) -> str:
-        """An address as the frame's own code would spell it."""
+    def place(self, address: int) -> str:
+        """An address as the listed frame's code would spell it now."""
+        frame = self.frame
         if not frame.function.user:
             return spell("cfa", address - frame.cfa)
-        return self.layouts.layout(frame.function, frame.cfa).place(address - frame.cfa)
+        return self.values.addresses.activation(frame, self.state.sp, self.state.pc).place(address)
 
     def _find(self, anchor: int) -> None:
         if not self.frames or self.frame.id != anchor:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tracer.analysis.story.entries import Entry, Gap, Printed, Switched
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Function
+from tracer.render.listing.entries import Entry, Gap, Printed, Switched
 
 _BYTES_PER_LINE = 80
 

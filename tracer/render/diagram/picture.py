@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from tracer.analysis.cells import Cell, Cells, frame_rows, rows_above
+from tracer.analysis.addresses import Activation, CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.moment import Moment, Where, find_moment, parse_where
-from tracer.analysis.values import Values
+from tracer.analysis.rows import frame_rows, rows_above
 from tracer.arch import Arch
 from tracer.binary.dwarf.lines import Line
 from tracer.errors import TracerError
+from tracer.render.cells import Cell, Cells
+from tracer.render.values import Values
 from tracer.trace.state import OpenFrame
 from tracer.trace.trace import Trace
 
@@ -22,7 +24,7 @@ _LARGEST_SIGNAL_FRAME = 4096
 
 @dataclass(frozen=True)
 class FramePicture:
-    """A user frame with its cells, or several frames folded into one with none."""
+    """A user frame with its cells; or, with none, an inlined call or several frames as one."""
 
     name: str
     user: bool
@@ -36,9 +38,11 @@ class FramePicture:
     """Its frame pointer, once that is set."""
     count: int = 1
     """How many frames it stands for; 0 for what the kernel puts above a signal handler."""
+    inlined: bool = False
+    """It has no bytes of its own: its variables are among the cells of the frame before it."""
 
     def to_json(self) -> dict[str, Any]:
-        keys = "name", "user", "cfa", "size", "fp", "count"
+        keys = "name", "user", "cfa", "size", "fp", "count", "inlined"
         file, line = self.line or (None, None)
         more = {"file": file, "line": line, "cells": [_cell_json(cell) for cell in self.cells]}
         return {key: getattr(self, key) for key in keys} | more
@@ -75,19 +79,17 @@ class _Painter:
         self._program, self._moment = trace.program, moment
         with Layouts.alongside(trace) as (self._layouts, once):
             state = once.state_at(moment.step, writers=True)
-        self._thread = state.thread if moment.thread is None else moment.thread
-        self._frames = frames = state.frames(self._thread)
-        if not frames:
+        self._stack = stack = CallStack.of(state, moment.thread)
+        self._frames = stack.frames
+        if not stack.frames:
             raise TracerError(f"no frame is open at step {moment.step:,}", "Choose a later step.")
-        self._sp = state.thread_sps()[self._thread]
-        # Nothing on the stack changes before the next event, so the picture holds up to there.
-        thread, pc = state.upcoming or (None, 0)
-        self._pc = pc if thread == self._thread else state.pc
-        self._cells = Cells(self._layouts, state, Values(self._layouts, state, lambda: frames))
+        running = stack if stack.thread == state.thread else CallStack.of(state)
+        self._values = Values(self._layouts, state, lambda: running)
+        self._cells = Cells(trace.program, state, self._values)
 
     def picture(self, most_frames: int) -> Picture:
-        frames, moment = tuple(self._pictures(most_frames)), self._moment
-        where = moment.step, self._thread, self._pc, self._sp
+        frames, moment, stack = tuple(self._pictures(most_frames)), self._moment, self._stack
+        where = moment.step, stack.thread, stack.pc, stack.sp
         return Picture(self._program.arch, moment.description, *where, self._fp(frames), frames)
 
     def _pictures(self, most: int) -> Iterator[FramePicture]:
@@ -104,7 +106,7 @@ class _Painter:
             numbers = list(run)
             for number in numbers if shown == "user" else ():
                 yield from self._signal_frame(self._frames[number])
-                yield self._user_frame(number, number + 1 not in folded)
+                yield from self._user_frame(number, number + 1 not in folded)
             if shown != "user":
                 yield self._folded(numbers)
 
@@ -122,42 +124,38 @@ class _Painter:
         commonest = (name for name, _ in Counter(names).most_common(3))
         name = ", ".join(commonest) if user else self._program.short_name(frames[0].function)
         # A signal handler may run on another stack.
-        size = max(frames[0].cfa - self._low(numbers[-1]), 0)
+        size = max(frames[0].cfa - self._stack.position(numbers[-1])[0], 0)
         return FramePicture(name, user, frames[0].cfa, size, count=len(frames))
 
-    def _user_frame(self, number: int, callee_shown: bool) -> FramePicture:
-        frame, callee, low = self._frames[number], self._callee(number), self._low(number)
-        pc = callee.caller_pc if callee else self._pc
-        if callee and callee_shown:
-            rows = rows_above(self._layouts, frame, callee)
+    def _user_frame(self, number: int, callee_shown: bool) -> Iterator[FramePicture]:
+        """A frame, and then the calls that are inlined where it stands."""
+        frame = self._frames[number]
+        at = self._values.addresses.activation(frame, *self._stack.position(number))
+        if callee_shown and number + 1 < len(self._frames):
+            rows = rows_above(self._layouts, at, self._frames[number + 1])
         else:
-            rows = frame_rows(self._layouts, frame, low, pc)
-        cells = tuple(self._cells.cell(row, frame, pc) for row in rows)
-        line, fp = self._program.line_at(pc), self._fp_of(frame, pc, low)
-        return FramePicture(frame.function.name, True, frame.cfa, frame.cfa - low, cells, line, fp)
-
-    def _callee(self, number: int) -> OpenFrame | None:
-        return self._frames[number + 1] if number + 1 < len(self._frames) else None
-
-    def _low(self, number: int) -> int:
-        """A frame's stack pointer."""
-        callee = self._callee(number)
-        return callee.caller_sp if callee else self._sp
-
-    def _fp_of(self, frame: OpenFrame, pc: int, sp: int) -> int | None:
-        fitted = self._layouts.fitted(frame.function, frame.cfa)
-        offset = fitted.layout.fp_offset
-        if offset is None or frame.cfa + offset < sp or fitted.facts.walk.unwound_sp(pc):
-            return None
-        return frame.cfa + offset
+            rows = frame_rows(at)
+        cells = tuple(self._cells.cell(row, frame) for row in rows)
+        host, *inlined = reversed(self._program.source_calls(frame.function, at.pc))
+        size = frame.cfa - at.sp
+        yield FramePicture(host.name, True, frame.cfa, size, cells, host.line, _frame_pointer(at))
+        for call in inlined:
+            yield FramePicture(call.name, True, frame.cfa, 0, line=call.line, inlined=True)
 
     def _fp(self, frames: Sequence[FramePicture]) -> int | None:
         """A function that has not touched the register still has its caller's."""
-        for frame in reversed(frames):
+        for frame in (each for each in reversed(frames) if not each.inlined):
             saves = any(cell.row.label.name == self._program.arch.fp for cell in frame.cells)
             if frame.fp is not None or saves or not frame.cells:
                 return frame.fp
         return None
+
+
+def _frame_pointer(at: Activation) -> int | None:
+    offset = at.fitted.layout.fp_offset
+    if offset is None or at.frame.cfa + offset < at.sp or at.fitted.facts.walk.unwound_sp(at.pc):
+        return None
+    return at.frame.cfa + offset
 
 
 def _cell_json(cell: Cell) -> dict[str, Any]:
@@ -168,8 +166,8 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
         "size": row.size,
         "place": row.place,
         "role": label.role,
-        "name": label.name,
-        "type": label.type and str(label.type),
+        "name": None if label.out_of_scope else label.name,
+        "type": str(label.type) if label.type and not label.out_of_scope else None,
         "description": label.description,
         "value": cell.value,
         "idle": row.idle,

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from tracer.analysis.story.entries import (
+from tracer.binary.dwarf.lines import Line
+from tracer.render.listing.entries import (
     Acted,
     Called,
     Entry,
@@ -14,7 +15,6 @@ from tracer.analysis.story.entries import (
     Returned,
     Switched,
 )
-from tracer.binary.dwarf.lines import Line
 from tracer.render.source import source_text
 from tracer.render.terminal import Terminal, Tone
 from tracer.text import abridged, counted, decode, printable

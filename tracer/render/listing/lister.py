@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tracer.analysis.story.calls import CallTeller
-from tracer.analysis.story.entries import Acted, Called, Entry, Printed, Returned, Switched
 from tracer.analysis.story.reasons import Reason
-from tracer.analysis.story.scene import Scene
 from tracer.analysis.story.selection import Pick, Selection, Sifted, sift
-from tracer.analysis.story.skipped import Skipped
-from tracer.analysis.story.writes import Burst, WriteTeller
 from tracer.record.events import Batch, Detail, Kind, Store, Via
+from tracer.render.listing.calls import CallEntries
+from tracer.render.listing.cursor import Cursor
+from tracer.render.listing.entries import Acted, Called, Entry, Printed, Returned, Switched
+from tracer.render.listing.skipped import Skipped
+from tracer.render.listing.writes import Burst, WriteEntries
 from tracer.trace.trace import Trace
 
 _LAST_EVENTS = 40
@@ -19,22 +19,22 @@ _MOST_HELD_BATCHES = 4
 _MOST_HELD_ENTRIES = 200
 
 
-def narrate(trace: Trace, selection: Selection) -> Iterator[Entry]:
+def entries_of(trace: Trace, selection: Selection) -> Iterator[Entry]:
     """The entries of a listing, in order. Memory does not grow with the run."""
-    return _with_results(_Narrator(trace, selection).entries(sift(trace, selection)))
+    return _with_results(_Lister(trace, selection).entries(sift(trace, selection)))
 
 
-class _Narrator:
+class _Lister:
     def __init__(self, trace: Trace, selection: Selection) -> None:
-        self._scene = scene = Scene(trace, selection)
-        self._calls, self._writes = CallTeller(scene), WriteTeller(scene)
+        self._cursor = cursor = Cursor(trace, selection)
+        self._calls, self._writes = CallEntries(cursor), WriteEntries(cursor)
         self._burst: Burst | None = None
         self._instruction: tuple[int, Acted] | None = None
         """A step, and its entry in case nothing else is listed for it."""
         self._thread = self._base = self._told = self._left_at = self._replaced = 0
 
     def entries(self, batches: Iterator[Sifted]) -> Iterator[Entry]:
-        limit = self._scene.selection.limit
+        limit = self._cursor.selection.limit
         for batch, picks in batches:
             for done, fields in enumerate(picks):
                 if limit and self._told >= limit:
@@ -47,7 +47,7 @@ class _Narrator:
 
     def _skip_to_end(self, first: Sifted, rest: Iterator[Sifted]) -> Iterator[Entry]:
         skipped, held = (
-            Skipped(self._scene.program.functions, self._scene.selection.limit),
+            Skipped(self._cursor.program.functions, self._cursor.selection.limit),
             deque([first]),
         )
         for sifted in rest:
@@ -55,7 +55,7 @@ class _Narrator:
             later = sum(len(picks) for _, picks in held) - len(held[0][1])
             if later >= _LAST_EVENTS or len(held) > _MOST_HELD_BATCHES:
                 yield from skipped.add(*held[0])
-                self._scene.finish(held.popleft()[0])
+                self._cursor.finish(held.popleft()[0])
         excess = sum(len(picks) for _, picks in held) - _LAST_EVENTS
         for number, (batch, picks) in enumerate(held):
             cut = min(max(excess, 0), len(picks))
@@ -72,10 +72,10 @@ class _Narrator:
         """An instruction's writes are told while the state still stands at it."""
         if self._burst and self._burst.pick.shown and self._burst.step < batch.step[-1]:
             yield from self._flush()
-        self._scene.finish(batch)
+        self._cursor.finish(batch)
 
     def _tell(self, batch: Batch, pick: Pick) -> Iterator[Entry]:
-        scene, row = self._scene, pick.row
+        cursor, row = self._cursor, pick.row
         kind, flag, step = batch.kind[row], batch.flag[row], batch.step[row]
         burst = self._burst
         if self._instruction and self._instruction[0] == step:
@@ -84,7 +84,7 @@ class _Narrator:
             yield self._signal_frame(burst)
         elif not (burst and kind == Kind.WRITE and burst.takes(pick.anchor, step, flag)):
             yield from self._flush()
-        scene.move_to(batch, pick)
+        cursor.move_to(batch, pick)
         if kind == Kind.WRITE:
             self._replaced = batch.old[row]
             self._burst = self._burst or Burst(pick, step, flag == Store.KERNEL, self._replaced)
@@ -93,14 +93,14 @@ class _Narrator:
             yield from self._announced(self._other(batch, pick))
 
     def _other(self, batch: Batch, pick: Pick) -> Iterator[Entry]:
-        scene, row, pc = self._scene, pick.row, batch.pc[pick.row]
+        cursor, row, pc = self._cursor, pick.row, batch.pc[pick.row]
         match batch.kind[row]:
             case Kind.ENTER:
                 yield from self._calls.entered(pick.depth, bool(pick.shown), self._replaced)
             case Kind.LEAVE:
                 via, self._left_at = Via(batch.flag[row]), batch.step[row]
                 yield from self._calls.left(pick.depth, bool(pick.shown), via, batch.value[row])
-                scene.frames.pop()
+                cursor.frames.pop()
             case Kind.SP:
                 yield from self._moved(pick.depth + 1, pc)
             case Kind.OUTPUT:
@@ -110,27 +110,27 @@ class _Narrator:
                 self._instruction = batch.step[row], self._plain(pick.depth + 1, pc)
 
     def _moved(self, depth: int, pc: int) -> Iterator[Entry]:
-        scene, frame = self._scene, self._scene.frame
-        before, after = scene.sp_before, scene.state.sp
-        instruction = scene.program.instruction_at(pc)
-        if self._left_at == scene.state.step and instruction and instruction.mnemonic == "ret":
+        cursor, frame = self._cursor, self._cursor.frame
+        before, after = cursor.sp_before, cursor.state.sp
+        instruction = cursor.program.instruction_at(pc)
+        if self._left_at == cursor.state.step and instruction and instruction.mnemonic == "ret":
             return
-        effect = f"{scene.arch.sp} {'+' if after > before else '-'}= {abs(after - before):,}"
-        if instruction and scene.arch.sp in instruction.writes:
-            reason = scene.reasons.move(
+        effect = f"{cursor.arch.sp} {'+' if after > before else '-'}= {abs(after - before):,}"
+        if instruction and cursor.arch.sp in instruction.writes:
+            reason = cursor.reasons.move(
                 frame.function, pc, before - frame.cfa, after - frame.cfa, frame.cfa
             )
-            yield Acted(depth, scene.instruction(pc), effect, reason, scene.line_at(pc))
+            yield Acted(depth, cursor.instruction(pc), effect, reason, cursor.line_at(pc))
         else:
             yield Acted(depth, "by the kernel", effect, Reason("", "resumes after the signal"))
 
     def _plain(self, depth: int, pc: int) -> Acted:
-        scene = self._scene
-        reason = scene.reasons.instruction(scene.frame.function, pc)
-        instruction, fp = scene.program.instruction_at(pc), scene.arch.fp
+        cursor = self._cursor
+        reason = cursor.reasons.instruction(cursor.frame.function, pc)
+        instruction, fp = cursor.program.instruction_at(pc), cursor.arch.fp
         marks = reason.phase == "prologue" and instruction and instruction.writes == {fp}
-        effect = f"{fp} ← {scene.arch.sp}" if marks else ""
-        return Acted(depth, scene.instruction(pc), effect, reason, scene.line_at(pc))
+        effect = f"{fp} ← {cursor.arch.sp}" if marks else ""
+        return Acted(depth, cursor.instruction(pc), effect, reason, cursor.line_at(pc))
 
     def _signal_frame(self, burst: Burst) -> Acted:
         self._burst = None
@@ -148,18 +148,21 @@ class _Narrator:
 
     def _frame_pointer(self, burst: Burst) -> Iterator[Entry]:
         """Setting the frame pointer is no event, but no prologue makes sense without it."""
-        scene = self._scene
-        pushed = scene.program.instruction_at(scene.state.pc) if burst.pick.shown else None
-        if pushed and pushed.mnemonic == "push" and scene.selection.detail < Detail.STEPS:
+        cursor = self._cursor
+        pushed = cursor.program.instruction_at(cursor.state.pc) if burst.pick.shown else None
+        if pushed and pushed.mnemonic == "push" and cursor.selection.detail < Detail.STEPS:
             following = self._plain(burst.pick.depth + 1, pushed.end)
             if following.effect:
                 yield following
 
     def _announced(self, told: Iterable[Entry]) -> Iterator[Entry]:
         """Count the entries, and say first if they belong to another stack than the last."""
-        scene = self._scene
+        cursor = self._cursor
         for entry in told:
-            thread, base = scene.state.thread, scene.frames[0].cfa if scene.frames else self._base
+            thread, base = (
+                cursor.state.thread,
+                cursor.frames[0].cfa if cursor.frames else self._base,
+            )
             if thread != self._thread:
                 yield Switched(f"thread {thread}")
             elif self._base not in (0, base):

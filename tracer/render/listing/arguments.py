@@ -8,29 +8,16 @@ from tracer.analysis.abi.library import library_prototype, takes_format
 from tracer.analysis.abi.model import Argument, Place, Signature
 from tracer.analysis.abi.passing import DOUBLE, FLOAT, MS_REGISTERS, SYSV_REGISTERS, rules_of
 from tracer.analysis.abi.reading import bytes_of
+from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.values import Owner, Values
 from tracer.binary.disassembly import register_part
+from tracer.render.values import Values
 from tracer.trace.state import OpenFrame, State
 
 UNKNOWN = "?"
 
 _LONGEST_FORMAT = 1024
 _MOST_UNNAMED = 16
-
-
-class ValuesOfAllThreads(Values):
-    """Knows the frames of waiting threads and coroutines too."""
-
-    def owner(self, address: int, size: int = 1) -> Owner | None:
-        state = self._state
-        if found := super().owner(address, size):
-            return found
-        if any(low <= address < high and not low <= state.sp <= high for low, high in state.stacks):
-            for chain in state.waiting_frames():
-                if found := Values(self._layouts, state, chain.copy).owner(address, size):
-                    return found
-        return None
 
 
 class CallSpeller:
@@ -41,7 +28,7 @@ class CallSpeller:
     ) -> None:
         self._layouts, self._program, self._arch = layouts, layouts.program, state.arch
         self._state, self._frames = state, frames
-        self._values = ValuesOfAllThreads(layouts, state, frames)
+        self._values = Values(layouts, state, self._stack)
         self._library_signature = lru_cache(1024)(self._place_library_call)
         self._used_result = lru_cache(4096)(callers.used_result)
 
@@ -78,6 +65,11 @@ class CallSpeller:
         if result.indirect:
             return self._text(result), f"at [{result.places[0].register}]"
         return self._text(result), "in " + " and ".join(map(spelled, result.places))
+
+    def _stack(self) -> CallStack:
+        """On entry and on return alike, the call's frame holds only its return address."""
+        frames = self._frames()
+        return CallStack(frames, frames[-1].cfa - self._arch.word, frames[-1].function.start)
 
     def _has_registers(self) -> bool:
         """They are recorded only where user code is on one side of a call."""
