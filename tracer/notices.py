@@ -59,7 +59,7 @@ class Notice:
 
 
 class Notices:
-    """Keeps each notice once, and the first few of each kind, so that no kind hides another."""
+    """Keeps each notice once, and only the first few of each kind."""
 
     def __init__(self) -> None:
         self._kept: dict[Notice, None] = {}
@@ -70,6 +70,10 @@ class Notices:
 
     def add(self, kind: Topic, subject: str, cause: str, fix: str = "") -> None:
         notice = Notice(kind, subject, cause, fix)
-        if notice not in self._kept and self._counts[kind] < _MOST_OF_A_KIND:
-            self._kept[notice] = None
-            self._counts[kind] += 1
+        if notice in self._kept:
+            return
+        self._counts[kind] += 1
+        if self._counts[kind] > _MOST_OF_A_KIND:
+            # It stands for the rest, which must still fail a gate that expects the first few.
+            notice = Notice(kind, "*", f"more notices of the kind `{kind}` are left out")
+        self._kept[notice] = None

@@ -59,6 +59,15 @@ def test_format_1_still_opens():
     assert Slot(-36, 4, "parameter", "n", "int") in snapshot.functions["fib"].frame.slots
 
 
+def test_format_2_still_opens():
+    text = FORMAT_1.with_name("2.stack").read_text()
+    snapshot = parse(text, "2.stack")
+    assert (str(snapshot), snapshot.status) == (text, 3)
+    assert Edge(Callee("fib"), "call", 8) in snapshot.calls[Callee("fib")]
+    with pytest.raises(DamagedSnapshot):
+        parse(text.replace("status    3\n", ""), "2.stack")
+
+
 def test_a_newer_format_is_refused_by_both_versions(trace, file):
     file.write_text(file.read_text().replace("snapshot 2", "snapshot 7"))
     with pytest.raises(TracerError, match=r"format 7, and tracer .* reads up to 2"):

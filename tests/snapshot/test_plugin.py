@@ -104,3 +104,29 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(project):
     write_source(project, test, "tests/test_parse.py")
     _, output = run_pytest(project, "-s")
     assert 0 < output.count("'tracer") <= 4 and "stack snapshots" not in output
+
+
+VERDICTS = """
+import pytest
+
+def test_status(stack):
+    run = stack("three.c")
+    for check in run.assert_snapshot, run.assert_no_bugs, lambda **k: run.assert_budget("1M", **k):
+        with pytest.raises(AssertionError, match="status 3, not 0"):
+            check()
+        check(expect_status=3)
+    stack("three.c", expect_status="any").assert_budget("1M")
+
+def test_refusal(stack):
+    stack("three.c", args=["forks"], expect_status=3).assert_budget("1M")
+"""
+
+
+def test_the_assertions_take_the_verdict(tmp_path):
+    write_source(
+        tmp_path, "int fork(); int main(int n) { if (n > 1) fork(); return 3; }", "three.c"
+    )
+    write_source(tmp_path, VERDICTS, "test_verdicts.py")
+    status, output = run_pytest(tmp_path, "--stack-update")
+    assert status == 1 and "1 failed, 1 passed" in output, output
+    assert "system call fork failed" in output and "tracer notes" in output

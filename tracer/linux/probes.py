@@ -14,7 +14,7 @@ _SERVICE = re.compile(
 )
 _FILE_CALL = re.compile(
     r"_*(_IO_)?((f|fre)?open(at|dir)?|[lf]?x?stat(at|x)?|f?access(at)?|readlink|scandir|syscall)"
-    r"(64)?(_2|_time64)?|std::basic_(i?fstream|filebuf).*"
+    r"(64)?(_2|_time64|_internal)?|std::basic_(i?fstream|filebuf).*"
 )
 
 
