@@ -15,6 +15,13 @@ _BAR = 20
 _MOST_ROWS = 40
 _MOST_THREADS = 8
 _WIDEST_NAME = 48
+_STACKS = {
+    "main": ("its stack", "arguments, environment and start-up"),
+    "thread": ("its stack", "thread-local storage and the C library"),
+    "signal": ("a signal stack", "the kernel's signal frame"),
+    "coroutine": ("a coroutine's stack", "the C library"),
+}
+"""For each kind of stack, its name, and what takes the bytes above the first user frame."""
 
 
 class _Row(NamedTuple):
@@ -26,13 +33,9 @@ class _Row(NamedTuple):
 def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> dict[str, Any]:
     return {
         "threads": [
-            {
-                "thread": peak.thread,
-                "peak": peak.peak,
-                "process_peak": peak.process_peak,
-                "path": [frame.name for frame in peak.path],
-                "shares": [frame.share for frame in peak.path],
-            }
+            {"thread": peak.thread, "process": peak.process, "start": peak.start}
+            | {"process_peak": peak.process_peak, **_stack_json(peak)}
+            | {"stacks": [_stack_json(each) for each in peak.stacks]}
             for peak in usage.threads
         ],
         "functions": [
@@ -47,6 +50,18 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
             for v in readings
         ],
         "exit": {"reason": usage.outcome.reason, "status": usage.outcome.status},
+    }
+
+
+def _stack_json(peak: Peak) -> dict[str, Any]:
+    return {
+        "peak": peak.peak,
+        "path": [frame.name for frame in peak.path],
+        "shares": [frame.share for frame in peak.path],
+        "stack": peak.stack,
+        "stack_size": peak.stack_size,
+        "reserved": peak.reserved,
+        "overflowed": peak.overflowed,
     }
 
 
@@ -87,6 +102,24 @@ def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iter
         bar = terminal.paint(f"{'█' * round(part * _BAR):{_BAR}}", "cyan")
         line = f"  {name:{width}}  {share:{digits},} {part:4.0%} {bar} "
         yield (line + terminal.paint(note, "dim")).rstrip()
+    yield from _stack_lines(peak, terminal)
+
+
+def _stack_lines(peak: Peak, terminal: Terminal) -> Iterator[str]:
+    """The stack that the peak is on, and then the thread's others."""
+    for each in sorted(peak.stacks, key=lambda each: each.frame != peak.frame):
+        own = each.frame == peak.frame
+        if each.stack is None:
+            where, above = "a stack of unknown size", ""
+        else:
+            name, taker = _STACKS[each.stack]
+            where = f"{name} of {each.stack_size:,} bytes"
+            above = f"; {each.reserved:,} go to {taker}"
+        lead = "" if own else f"{printable(each.path[0].name)}: peak {each.peak:,} bytes "
+        if each.overflowed:
+            yield terminal.paint(f"  {lead}{'' if own else 'and '}overflows {where}{above}", "red")
+        elif each.stack or not own:
+            yield terminal.paint(f"  {lead}on {where}{above}", "dim")
 
 
 def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str]:
@@ -94,7 +127,7 @@ def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str
         yield "No user code ran."
     peaks = list(usage.threads)
     if len(peaks) > _MOST_THREADS and not everything:
-        deepest = sorted(peaks, key=lambda peak: -peak.peak)[:_MOST_THREADS]
+        deepest = sorted(peaks, key=lambda peak: (not peak.overflowed, -peak.peak))[:_MOST_THREADS]
         peaks = sorted(deepest, key=lambda peak: peak.thread)
     for number, peak in enumerate(peaks):
         yield from [""] if number else []
@@ -111,7 +144,8 @@ def _rows(peak: Peak, everything: bool) -> list[_Row]:
         if frame.user or everything:
             frames += [_Row(frame.name, frame.share, "" if frame.user else "library")] * count
             continue
-        name, share, _ = frames.pop() if (inner := frames[-1].note) else (frame.name, 0, "")
+        inner = frames and frames[-1].note
+        name, share, _ = frames.pop() if inner else (frame.name, 0, "")
         note = "library, all told" if inner or count > 1 else "library"
         frames.append(_Row(name, share + count * frame.share, note))
     return [
