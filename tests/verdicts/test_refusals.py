@@ -84,6 +84,18 @@ def test_a_library_that_does_not_load_at_start_up(command):
     assert gate("usage --budget api=64", path)[0] == 125
 
 
+@pytest.mark.parametrize("bits", BITS)
+def test_dlopen_may_fail_only_on_a_file_that_does_not_exist(bits):
+    good, unbound = "int f(void) { return 1; }", "int g(void); int f(void) { return g(); }"
+    for name, text in {"good": good, "../outside": good, "unbound": unbound}.items():
+        compile_text(Path.cwd(), text, bits, *SHARED, name=f"{name}.so.c")
+    path = program("void *own = dlopen(argv[1], RTLD_NOW); if (own) dlclose(own);", bits)
+    assert notices(path, "--", "./good.so") == notices(path, "--", "./absent.so") == []
+    assert notices(path, "--", "libm.so.6") == []
+    assert notices(path, "--", "../outside.so") == [("library", "../outside.so")]
+    assert notices(path, "--", "./unbound.so") == [("library", "unbound.so")]
+
+
 @pytest.mark.parametrize(
     ("note", "status"),
     [

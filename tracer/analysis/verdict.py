@@ -108,6 +108,9 @@ def judge_run(
         status = 0
     ending = list(_ending(program, recording, witness, status, expected.status or 0))
     notices = tuple(_as_expected(notice, expected) for notice in (*recording.notices, *ending))
+    if any(notice.kind in _REFUSALS for notice in notices):
+        # The refusal may be why the program failed, so its status is not one to accept.
+        notices = tuple(replace(n, fix="") if n.kind is Topic.EXIT_STATUS else n for n in notices)
     verdict = Verdict(notices, program_status=status)
     if outcome.signal == SIGABRT or (ending and outcome.reason == "exited"):
         return replace(verdict, stderr=witness().last_lines(2), stdout=witness().last_lines(1))

@@ -9,6 +9,7 @@ from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.linux import loader
 from tracer.linux.clock import Clock, Timer
+from tracer.linux.dlopen import Loads, is_loading
 from tracer.linux.fs.console import Link
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.fs.devices import Randomness, install_system_files
@@ -60,6 +61,7 @@ class Process:
         self.signals = SignalState(self.scheduler)
         self.mappings = Mappings(cpu.memory, world.stack_size)
         self.tree = Tree(world, self.clock, self._refused_file)
+        self.loads = Loads(self.arch, monitor.library_calls)
         self.descriptors = Descriptors()
         self.console = Link(console, monitor)
         self.limits: dict[int, tuple[int, int]] = {}
@@ -85,7 +87,7 @@ class Process:
 
     @property
     def notices(self) -> list[Notice]:
-        return [*self._notices, *self.tree.notices()]
+        return [*self._notices, *self.loads.notices(), *self.tree.notices()]
 
     def note(self, kind: Topic, subject: str, cause: str, fix: str = "") -> None:
         """Tell the user once. What the C library only tried for itself fails no gate."""
@@ -100,7 +102,7 @@ class Process:
 
         calls = self.monitor.library_calls()
         if not is_optional(path, calls):
-            kind = Topic.LIBRARY if {"dlopen", "dlmopen"} & {*calls} else Topic.FILE
+            kind = Topic.LIBRARY if is_loading(calls) else Topic.FILE
             fix = f"--allow-read {shlex.quote(path)} lets it in" if allowable else ""
             self.note(kind, path, f"the program was refused {path}", fix)
 
@@ -110,6 +112,7 @@ class Process:
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self.monitor.loaded(image, bias, user)
+        self.loads.mapped(image, bias)
         if self._detour:
             self._detour.loaded(image, bias)
 

@@ -61,6 +61,7 @@ def mmap2(
 def munmap(process: Process, address: int, size: int) -> int:
     memory, size = process.memory, page_up(size)
     require(size and not address % PAGE and memory.is_user_range(address, size))
+    process.loads.unmapped(address, address + size)
     if memory.can_map(address, size):
         process.mappings.unmap(address, size)
         return 0
