@@ -83,7 +83,7 @@ def test_files_as_people_save_them(name):
         assert result.sources == {name: Path(name)}
 
 
-def test_defaults_yield_and_libraries_come_last():
+def test_defaults_yield_and_a_library_typed_early_still_links():
     write_source(".", "#include <math.h>\nint main(int c, char **v) { return exp(c); }", "e.c")
     with built(recipe("-lm", "-static", "e.c", "-m32", "-Os")) as result:
         assert result.flags == ("-g", "-lm", "-static", "-m32", "-Os")

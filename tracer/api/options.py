@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from tracer import launch
+from tracer.build.flags import plain_words
 from tracer.errors import UsageError
 from tracer.host import Host, Input
 from tracer.linux.world import World
@@ -69,9 +70,12 @@ def request_for(targets: Sequence[StrPath], options: Options) -> launch.Request:
         user=_several(options.get("user", ())),
         not_user=_several(options.get("not_user", ())),
     )
+    response_files: list[Path] = []
+    words = plain_words(shlex.split(flags) if isinstance(flags, str) else flags, response_files)
     return launch.Request(
         targets=tuple(map(Path, targets)),
-        flags=tuple(shlex.split(flags) if isinstance(flags, str) else flags),
+        flags=words,
+        other_inputs=tuple(response_files),
         compiler=options.get("cc", launch.Request.compiler),
         world=world,
         settings=settings,

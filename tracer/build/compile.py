@@ -8,14 +8,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from tracer.build.flags import (
     CXX_SUFFIXES,
+    LINKER_OPTIONS,
+    NEXT_TARGET,
     Flag,
     effective_flags,
     is_link_input,
     is_shared_library,
+    is_source,
     spell,
 )
 from tracer.build.paths import SourceNames, argument, normalised, prerequisites
@@ -24,7 +29,8 @@ from tracer.errors import TracerError
 from tracer.text import decode
 
 _ASSEMBLY = (".s", ".S", ".sx")
-_LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
+_LANGUAGES = {"c": ".c", "c++": ".cc", "assembler": ".s", "assembler-with-cpp": ".S"}
+_UNDEFINED = re.compile("undefined (reference|symbol)")
 _NO_START = "cannot find entry symbol _start"
 _SYSTEM_LIBRARIES = re.compile(r"/(usr/)?lib(32|64)?/")
 # Lets the C runtime start when there is no main. tracer turns to the entry function from here.
@@ -81,25 +87,62 @@ def built(recipe: Recipe) -> Iterator[Built]:
         yield _Build(recipe, Path(scratch).absolute()).run()
 
 
+class _Input(NamedTuple):
+    path: Path
+    language: str
+    """What the last `-x` before it names."""
+
+    @property
+    def is_compiled(self) -> bool:
+        return is_source(self.path) or (self.language != "none" and not is_link_input(self.path))
+
+    @property
+    def suffix(self) -> str:
+        """The one that files in its language usually have."""
+        return _LANGUAGES.get(self.language, self.path.suffix)
+
+
+def _in_order(flags: list[Flag], targets: tuple[Path, ...]) -> list[Flag | _Input]:
+    """The command line as it was typed, with each `-x` folded into the files after it."""
+    marks = [index for index, flag in enumerate(flags) if flag.option == NEXT_TARGET]
+    # Targets that have no mark follow the last one that has.
+    cut, missing = marks[-1] + 1 if marks else 0, len(targets) - len(marks)
+    flags = flags[:cut] + [Flag(NEXT_TARGET)] * missing + flags[cut:]
+    waiting, ordered = iter(targets), list[Flag | _Input]()
+    # An `-x` that no file follows can only be meant for those before it.
+    trailing = takewhile(lambda flag: not flag.is_file, reversed(flags))
+    language = next((flag.value for flag in trailing if flag.option == "-x"), None) or "none"
+    for flag in flags:
+        if flag.option == "-x":
+            language = flag.value or "none"
+        elif not flag.is_file:
+            ordered.append(flag)
+        elif path := next(waiting, None) if flag.option == NEXT_TARGET else Path(flag.option):
+            ordered.append(_Input(path, language))
+    return ordered
+
+
 class _Build:
     def __init__(self, recipe: Recipe, scratch: Path) -> None:
         self.recipe = recipe
         self.scratch = scratch
-        self.flags = [normalised(flag) for flag in effective_flags(recipe.flags)]
-        self.sources = [path for path in recipe.sources if not is_link_input(path)]
+        typed = [normalised(flag) for flag in effective_flags(recipe.flags)]
+        self.flags = [flag for flag in typed if not flag.is_file]
+        self.ordered = _in_order(typed, recipe.sources)
+        self.inputs = [item for item in self.ordered if isinstance(item, _Input)]
+        self.sources = [item.path for item in self.inputs if item.is_compiled]
         self.names = SourceNames(self.sources, self.flags)
         self.files: dict[str, Path] = {}
         self.diagnostics = ""
-        cxx = Flag("-x", "c++") in self.flags or any(s.suffix in CXX_SUFFIXES for s in self.sources)
+        cxx = any(item.suffix in CXX_SUFFIXES for item in self.inputs)
         self.linker = cxx_driver(recipe.compiler) if cxx else recipe.compiler
 
     def run(self) -> Built:
-        for path in self.recipe.sources:
+        for path, _ in self.inputs:
             if not path.is_file():
                 problem = "it is not a regular file" if path.exists() else "no such file"
                 raise TracerError(f"cannot read {path}: {problem}", "Check the path.")
-        inputs = [word for pair in enumerate(self.recipe.sources) for word in self._input(*pair)]
-        program = self._link(inputs)
+        program = self._link([self._linked(*pair) for pair in enumerate(self.ordered)])
         version = run_compiler([self.recipe.compiler, "--version"], self.scratch)
         return Built(
             path=program,
@@ -110,15 +153,17 @@ class _Build:
             libraries=tuple(map(self._under_soname, self._shared_libraries())),
         )
 
-    def _input(self, number: int, path: Path) -> list[str]:
-        """What the linker is given for one of the user's files."""
-        if is_shared_library(path):
+    def _linked(self, number: int, item: Flag | _Input) -> list[str]:
+        """What the linker is given for a flag, or for one of the user's files."""
+        if isinstance(item, Flag):
+            return list(item.words)
+        if is_shared_library(path := item.path):
             # Given by its path, a library with no soname would be asked for by that path.
             return [f"-L{path.parent}", f"-l:{path.name}"]
-        return [argument(path) if is_link_input(path) else str(self._compile(number, path))]
+        return [str(self._compile(number, item)) if item.is_compiled else argument(path)]
 
-    def _compile(self, number: int, source: Path) -> Path:
-        directory = self.scratch / str(number)
+    def _compile(self, number: int, item: _Input) -> Path:
+        source, directory = item.path, self.scratch / str(number)
         directory.mkdir()
         # The linker copies the name of an assembly file's object into the symbol table.
         output = directory / (re.sub(r"[^\w.]", "_", source.name[-100:]) + ".o")
@@ -126,12 +171,12 @@ class _Build:
         readable = self._without_bom(source, directory)
         self._run(
             self.recipe.compiler,
-            *spell(flag for flag in self.flags if not flag.option.startswith(_LINKER_OPTIONS)),
+            *spell(f for f in self.flags if not f.option.startswith(("-x", *LINKER_OPTIONS))),
             *self._reproducible(),
-            *(self.names.assembler_flags(readable) if source.suffix in _ASSEMBLY else []),
-            *self._keep_entry(source),
-            *(["-MMD", "-MF", str(rule)] if source.suffix != ".s" else []),
-            *("-c", argument(readable), "-o", str(output)),
+            *(self.names.assembler_flags(readable) if item.suffix in _ASSEMBLY else []),
+            *self._keep_entry(item),
+            *(["-MMD", "-MF", str(rule)] if item.suffix != ".s" else []),
+            *("-c", "-x", item.language, argument(readable), "-o", str(output)),
         )
         for path in (source, *map(Path, prerequisites(rule))):
             if path.parent not in (self.scratch, directory):
@@ -156,7 +201,7 @@ class _Build:
         split = any(flag.option.startswith("-gsplit-dwarf") for flag in self.flags)
         return self.names.compiler_flags() + seed + ["-gno-split-dwarf"] * split
 
-    def _keep_entry(self, source: Path) -> list[str]:
+    def _keep_entry(self, source: _Input) -> list[str]:
         entry = self.recipe.entry
         if entry is None or entry == "main":
             return []
@@ -168,16 +213,24 @@ class _Build:
         header.write_text(_KEEP_FUNCTION.format(entry))
         return ["-include", str(header), f"-fdebug-prefix-map={self.scratch}/="]
 
-    def _link(self, inputs: list[str]) -> Path:
+    def _link(self, parts: list[list[str]]) -> Path:
         directory = self.scratch / "program"
         directory.mkdir()
         program = directory / (self.sources or self.recipe.sources)[0].stem
-        flags = [flag for flag in self.flags if flag.option != "-x"]
-        # Libraries must follow the objects that need them.
-        command = [self.linker, *inputs, *self._spare_main(), *spell(flags), *self._reproducible()]
-        command += ["-o", str(program)]
+        files = [index for index, item in enumerate(self.ordered) if isinstance(item, _Input)]
+        parts[files[-1]] += self._spare_main()
+        command = [self.linker, *chain(*parts), *self._reproducible(), "-o", str(program)]
         before = self.diagnostics
-        if _NO_START in self._run(*command):
+        try:
+            output = self._run(*command)
+        except CompileError as error:
+            early = [part for part in parts[: files[-1]] if part[0].startswith("-l")]
+            if not early or not _UNDEFINED.search(error.diagnostics):
+                raise
+            # `-lm main.c` is a slip with one meaning: a library serves only the files before it.
+            command += chain(*early)
+            output = self._run(*command)
+        if _NO_START in output:
             self.diagnostics = before
             self._run(*command, "-Wl,--entry=main,--require-defined=main")
         if not program.is_file():
@@ -194,7 +247,7 @@ class _Build:
         return [str(output)]
 
     def _shared_libraries(self) -> Iterator[Path]:
-        yield from filter(is_shared_library, self.recipe.sources)
+        yield from filter(is_shared_library, (item.path for item in self.inputs))
         directories = [
             Path(flag.value) for flag in self.flags if flag.option == "-L" and flag.value
         ]
@@ -220,6 +273,8 @@ class _Build:
             ]
         if sonames in ([], [library.name]):
             return library
+        if (beside := library.with_name(sonames[0])).is_file() and beside.samefile(library):
+            return beside
         return Path(shutil.copy(library, self.scratch / sonames[0]))
 
     def _run(self, *command: str) -> str:

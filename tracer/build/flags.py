@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
-from tracer.errors import TracerError, UsageError
+from tracer.build.spelling import expanded, short_form, takes_separate_value, value_of
+from tracer.errors import TracerError
 
 CXX_SUFFIXES = frozenset({".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".ii"})
 _SOURCE_SUFFIXES = CXX_SUFFIXES | {".c", ".i", ".s", ".S", ".sx"}
@@ -17,9 +19,14 @@ INCLUDE_FILES = ("-include", "-imacros")
 _JOINABLE = (*INCLUDE_DIRECTORIES, "-L", "-l", "-D", "-U", "-x", "-B")
 _SEPARATE = frozenset(
     {*_JOINABLE, *INCLUDE_FILES, "-isysroot", "-iprefix", "-MF", "-MT", "-MQ", "-T", "-e", "-u"}
-    | {"-z", "-Xlinker", "-Xassembler", "-Xpreprocessor", "--param", "--sysroot"}
+    | {"-z", "-Xlinker", "-Xassembler", "-Xpreprocessor", "--param", "--sysroot", "-A", "-F"}
+    | {"-iwithprefix", "-iwithprefixbefore", "-imultilib", "-imultiarch", "-aux-info", "-specs"}
+    | {"-dumpbase", "-dumpbase-ext", "-dumpdir", "-wrapper", "-Ttext", "-Tdata", "-Tbss"}
+    | {"-Xclang", "-mllvm", "-target", "-rpath", "-include-pch", "-MJ"}
 )
-_LONG = ("--param", "--sysroot", "--std=", "--coverage")
+LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
+NEXT_TARGET = "<target>"
+"""Stands among the flags where a file was typed. Without it, the files come first."""
 _DEFAULTS = {
     "-m64": re.compile(r"-m(32|64)$"),
     "-O0": re.compile(r"-O"),
@@ -39,6 +46,10 @@ class Flag(NamedTuple):
 
     option: str
     value: str | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return not self.option.startswith("-")
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -62,28 +73,42 @@ def is_link_input(path: Path) -> bool:
     return path.suffix in (".o", ".a") or is_shared_library(path)
 
 
+def takes_value(word: str) -> bool:
+    """Whether the word after this option of gcc's belongs to it."""
+    return word in _SEPARATE or takes_separate_value(word)
+
+
 def split_flags(argv: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    """Take gcc's flags out of a command line. `--` and all that follows stay in the rest."""
+    """Take gcc's flags out of a command line. `--` and all that follows stay in the rest.
+
+    Where a file's place among the flags matters, they have NEXT_TARGET for each file.
+    """
+    cut = argv.index("--") if "--" in argv else len(argv)
     flags: list[str] = []
     rest: list[str] = []
-    words = iter(argv)
-    for word in words:
-        if word == "--":
-            rest += [word, *words]
-        elif word in _SEPARATE:
-            flags += [word, _value_of(word, words)]
-        elif word == "-o":
-            rest += [word, _value_of(word, words)]
-        elif _is_file_with_a_dash(word):
-            rest.append(f"./{word}")
-        else:
-            (flags if _is_gcc_flag(word) else rest).append(word)
-    return tuple(flags), rest
+    for word, *values in _grouped(expanded(argv[:cut], [])):
+        if _is_file_with_a_dash(word):
+            word = f"./{word}"
+        if _is_gcc_flag(word):
+            flags += [word, *values]
+            continue
+        rest += [word, *values]
+        if not any(earlier.startswith("-") for earlier in rest):
+            flags.append(NEXT_TARGET)
+    before_a_file = dropwhile(NEXT_TARGET.__ne__, reversed(flags))
+    if not any(word.startswith(("-x", *LINKER_OPTIONS)) for word in before_a_file):
+        flags = [word for word in flags if word != NEXT_TARGET]
+    return tuple(flags), [*rest, *argv[cut:]]
+
+
+def plain_words(words: Iterable[str], read: list[Path]) -> tuple[str, ...]:
+    """Flags without long options or response files. The files are added to `read`."""
+    return tuple(word for group in _grouped(expanded(words, read)) for word in group)
 
 
 def effective_flags(words: Iterable[str]) -> list[Flag]:
     """The user's flags, after the defaults that they do not override."""
-    flags = list(_parse(iter(words)))
+    flags = [_flag(*group) for group in _grouped(expanded(words, []))]
     for flag in flags:
         for pattern, reason in _REFUSED.items():
             if re.fullmatch(pattern, flag.option):
@@ -101,28 +126,29 @@ def spell(flags: Iterable[Flag]) -> list[str]:
     return [word for flag in flags for word in flag.words]
 
 
-def _parse(words: Iterator[str]) -> Iterator[Flag]:
+def _grouped(words: Iterator[str]) -> Iterator[list[str]]:
+    """Each option with its value."""
     for word in words:
-        if word in _SEPARATE:
-            yield Flag(word, _value_of(word, words))
-        elif option := next(filter(word.startswith, _JOINABLE), None):
-            yield Flag(option, word.removeprefix(option))
+        if word.startswith("--") and (short := short_form(word, words)):
+            yield short
+        elif word in _SEPARATE or word == "-o":
+            yield [word, value_of(word, words)]
+        elif word.startswith("-x") and not _is_file_with_a_dash(word):
+            yield ["-x", word[2:]]
         else:
-            yield Flag(word)
+            yield [word]
+
+
+def _flag(word: str, value: str | None = None) -> Flag:
+    option = next(filter(word.startswith, _JOINABLE), None) if value is None else None
+    return Flag(option, word.removeprefix(option)) if option else Flag(word, value)
 
 
 def _is_gcc_flag(word: str) -> bool:
     if word.startswith("--"):
-        return word.startswith(_LONG)
+        return word in _SEPARATE or short_form(word, iter(())) is not None
     return bool(re.match(r"-[^\do]", word)) and word != "-h"
 
 
 def _is_file_with_a_dash(word: str) -> bool:
     return word.startswith("-") and "." in word and os.path.isfile(word)
-
-
-def _value_of(option: str, words: Iterator[str]) -> str:
-    value = next(words, None)
-    if value is None:
-        raise UsageError(f"{option} needs a value", f"Write it after {option}.")
-    return value

@@ -2,9 +2,10 @@
 
 import argparse
 import re
+from itertools import islice
 from pathlib import Path
 
-from tracer.build.flags import split_flags
+from tracer.build.flags import split_flags, takes_value
 from tracer.text import parse_size
 
 
@@ -53,16 +54,16 @@ def add_target(parser: argparse.ArgumentParser, required: bool = True) -> None:
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
     """Parse a command's words. gcc's flags go to `flags`, and what follows `--` to `args`."""
     cut = argv.index("--") if "--" in argv else len(argv)
-    words, joined = iter(argv[:cut]), []
+    words, own, others = iter(argv[:cut]), list[str](), list[str]()
     for word in words:
-        # The value of one of tracer's options, as in `--left -O2`, is not a flag for gcc.
-        action = parser._option_string_actions.get(word)
-        value = next(words, None) if action and action.nargs is None else None
-        joined.append(word if value is None else f"{word}={value}")
-    # An option that takes several values must stay before them.
-    single = {name for name, action in parser._option_string_actions.items() if action.nargs != "+"}
-    own = [word for word in joined if word.partition("=")[0] in single]
-    flags, rest = split_flags([word for word in joined if word not in own])
+        action = parser._option_string_actions.get(word.partition("=")[0])
+        if action is None or action.nargs == "+":
+            # An option that takes several values must stay before them.
+            others += [word, *islice(words, takes_value(word))]
+        else:
+            # The value of one of tracer's options, as in `--left -O2`, is not a flag for gcc.
+            own.append("=".join([word, *islice(words, action.nargs is None and "=" not in word)]))
+    flags, rest = split_flags(others)
     arguments = parser.parse_args([*own, *rest])
     arguments.flags, arguments.args, arguments.words = flags, argv[cut + 1 :], argv
     return arguments
