@@ -4,8 +4,7 @@ from collections import Counter
 
 from tests.support.debugger import probe
 from tests.support.runs import Run
-from tracer.analysis.abi.reading import bytes_of
-from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.passed import bytes_of
 from tracer.record.events import Kind, Via
 from tracer.trace.state import State
 
@@ -57,7 +56,7 @@ def _differences(values):
 
 
 def _traced_calls(trace):
-    program, layouts = trace.program, Layouts(trace.program)
+    program = trace.program
     state, calls, running = State(trace.arch, program.functions), [], {}
     for batch in trace.batches():
         done = 0
@@ -69,7 +68,7 @@ def _traced_calls(trace):
             state.advance(batch, done, done := row + 1)
             cfa = batch.addr[row]
             if enters:
-                signature = layouts.signature(batch.old[row])
+                signature = program.model(program.functions[batch.old[row]]).signature
                 values = {each.name: bytes_of(each, state, cfa) for each in signature.arguments}
                 calls.append({"function": program.functions[batch.old[row]], "arguments": values})
                 running[batch.frame[row]] = calls[-1], signature.result

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import tracer
-from tracer.analysis.abi.signatures import signature_of
 
 SOURCE = Path(__file__).with_name("conventions.c")
 TRUTH = {
@@ -29,9 +28,9 @@ TRUTH = {
 @pytest.mark.parametrize("bits", TRUTH)
 def test_names_give_no_hint(bits, level, debug):
     program = tracer.run(SOURCE, flags=[bits, level, debug], detail="frames").program
-    found = {f.name: signature_of(program, f) for f in program.functions if f.user}
+    found = {f.name: program.model(f).signature for f in program.functions if f.user}
     truth = {name: kind for kind, names in TRUTH[bits].items() for name in names.split()}
-    assert {name: signature.description for name, signature in found.items()} == truth
+    assert {name: " or ".join(signature.candidates) for name, signature in found.items()} == truth
     if bits == "-m32":
         assert found["echo"].convention == "unknown"
         assert (found["alpha"].pops, found["india"].pops, found["bravo"].pops) == (12, 4, 0)

@@ -11,12 +11,12 @@ import tracer
 from tests.listing.listings import assert_in_order, calls, listing, rows
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.programs import BITS, ROOT, write_source
-from tracer.analysis.abi.reading import _narrowed
-from tracer.analysis.story.reasons import Reason
+from tracer.analysis.passed import _narrowed
 from tracer.analysis.story.selection import Selection
 from tracer.record.events import Kind, Store
 from tracer.render.listing.entries import Acted, Called, Printed, Returned
 from tracer.render.listing.lister import entries_of
+from tracer.render.listing.reasons import Reason
 from tracer.render.listing.tree import draw_listing
 from tracer.render.terminal import Terminal
 
@@ -137,7 +137,7 @@ def test_every_store_and_call_of_user_code_is_told(program):
             elif (
                 kind == Kind.WRITE and batch.frame[row] in user and batch.flag[row] != Store.KERNEL
             ):
-                stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).mnemonic))
+                stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).name))
     entries = list(entries_of(trace, Selection()))
     assert sum(isinstance(e, Called) and not e.folded for e in entries) == len(user)
     told = [e for e in entries if isinstance(e, Acted) and "] ← " in e.effect]

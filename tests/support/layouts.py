@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 import tracer
+from tracer.analysis.addresses import CallStack
+from tracer.analysis.layout.labels import label_in
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.spelling import field_text
-from tracer.analysis.values import Values
 from tracer.binary.names import origin
+from tracer.render.values import Values
 
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}
 _MOST_CALLS, _MOST_CALLS_SEEN = 25, 20_000
@@ -51,12 +53,12 @@ def check_sizes(trace, stack_usage):
 def _verdict(trace, layout, figure, qualifiers):
     if qualifiers == "dynamic":
         return "dynamic, so gcc has no figure"
-    sp = trace.arch.sp
-    code = list(trace.program.instructions(layout.function))
-    before = list(takewhile(lambda each: not (each.mnemonic == "and" and sp in each.writes), code))
+    sp, start = trace.arch.sp, layout.function.start
+    code = list(trace.program.code_at(start).instructions(range(start, layout.function.end)))
+    before = list(takewhile(lambda each: not (each.name == "and" and sp in each.writes), code))
     realigns = len(before) < len(code)
     # The call's own push counts too.
-    pushed = trace.arch.word * (1 + sum(each.mnemonic == "push" for each in before))
+    pushed = trace.arch.word * (1 + sum(each.name == "push" for each in before))
     if realigns and 0 < layout.size - figure <= pushed:
         return "larger: gcc counts the pushes before realigning as part of the gap"
     assert layout.size <= figure, f"{layout.name}: {layout.size} bytes, and gcc says {figure}"
@@ -67,7 +69,7 @@ def _verdict(trace, layout, figure, qualifiers):
     if realigns:
         return "static and smaller: gcc counts the widest gap that realigning can leave"
     ran = set(trace.table("write", "sp")["pc"].to_pylist())
-    lowering = [e for e in code if e.mnemonic in ("push", "sub", "add") and sp in e.writes]
+    lowering = [e for e in code if e.name in ("push", "sub", "add") and sp in e.writes]
     if any(each.address not in ran for each in lowering) or _has_cold_part(trace, layout):
         return "static and smaller: part of the prologue did not run"
     raise AssertionError(f"{layout.name}: {layout.size} bytes, and gcc says {figure} static")
@@ -123,8 +125,8 @@ def _first_epilogues(trace):
             first_pc, first_step = pc, step
         if pc not in tried and (function := program.function_at(pc)) and function.user:
             instruction = program.instruction_at(pc)
-            if instruction.mnemonic in ("leave", "pop") and trace.arch.fp in instruction.writes:
-                start = (pc, step) if instruction.mnemonic == "leave" else (first_pc, first_step)
+            if instruction.name in ("leave", "pop") and trace.arch.fp in instruction.writes:
+                start = (pc, step) if instruction.name == "leave" else (first_pc, first_step)
                 stops.setdefault(start[0], (range(function.start, function.end), start[1]))
         tried.add(pc)
         last_step = step
@@ -145,7 +147,10 @@ def _ask_gdb(path, entry, stops):
 class _Comparer:
     def __init__(self, layouts, state, native_cfa, counts):
         self.state, self.native_cfa, self.counts = state, native_cfa, counts
-        self.frame, self.values = state.innermost(), Values(layouts, state)
+        self.frame, self.values = (
+            state.innermost(),
+            Values(layouts, state, lambda: CallStack.of(state)),
+        )
         self.fitted = layouts.fitted(self.frame.function, self.frame.cfa)
         # A realigned frame's offsets depend on where the stack starts.
         self.native = layouts.fitted(self.frame.function, native_cfa)
@@ -166,7 +171,7 @@ class _Comparer:
             self.leaf(claim, leaf["offset"] - offset + claim.offset, leaf)
 
     def leaf(self, claim, offset, theirs):
-        label = self.fitted.label_of(claim, offset, theirs["size"])
+        label = label_in(claim, offset, theirs["size"], "first")
         address, kind = self.frame.cfa + offset, theirs["kind"]
         if kind == "other" or (theirs["union"] and label.name != theirs["path"]):
             return
@@ -186,7 +191,7 @@ class _Comparer:
             text = {"true": "1", "false": "0"}.get(text, text)
         else:
             assert label.name == theirs["path"], f"{label.name} is {theirs['path']} to gdb"
-            text = self.values.labelled(label, data)
+            text = self.values.held(self.frame, label, self.frame.cfa + label.start, len(data))
         verdict = self.verdict(kind, text, data, theirs)
         assert verdict, f"{self.frame.function.name}: {label.name} is {text}; gdb has {theirs}"
         self.counts[verdict] += 1
@@ -220,7 +225,7 @@ class _Comparer:
             agrees = text == string[1]
         elif symbol and symbol[1] in text:
             agrees = not symbol[2] or text.endswith(f"+{int(symbol[2]):#x}")
-        elif (owner := self.values.owner(number)) and owner.frame == self.frame:
+        elif (owner := self.values.describe(number).owner) and owner.frame == self.frame:
             realigned = self.native.layout.size != self.fitted.layout.size
             agrees = realigned or number - self.frame.cfa == theirs["value"] - self.native_cfa
         else:

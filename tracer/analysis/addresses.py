@@ -184,8 +184,7 @@ class Addresses:
 def stored_kind(program: Program, pc: int) -> UnionChoice:
     """Which members of a union the instruction at `pc` may be storing."""
     instruction = program.instruction_at(pc)
-    floating = instruction and instruction.mnemonic in ("movss", "movsd", "fst", "fstp")
-    return "float" if floating else "integer"
+    return "float" if instruction and instruction.floating else "integer"
 
 
 def _of_waiting(waiting: Waiting) -> CallStack:

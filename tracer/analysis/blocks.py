@@ -6,8 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracer.analysis.layout.labels import FittedFrame
-from tracer.analysis.layout.sites import Act, Motion
-from tracer.analysis.layout.variables import dynamic_variables
 from tracer.arch import Arch
 from tracer.binary.dwarf.functions import Variable
 from tracer.binary.dwarf.locations import Piece, evaluate, pieces_at
@@ -35,10 +33,9 @@ class Allocations:
 
     def __init__(self, fitted: FittedFrame) -> None:
         self._facts = facts = fitted.facts
-        moves = (site for site in facts.acts(Act.MOVE) if site.motion == Motion.ALLOCATES)
-        self.sites = {site.pc: site.pc for site in moves}
+        self.sites = facts.model.allocations
         """For each instruction that takes part in an allocation, the one that completes it."""
-        self._arrays = dynamic_variables(facts)
+        self._arrays = facts.model.dynamic_arrays
         self._declared = self._by_line() if self._arrays else {}
 
     def blocks(

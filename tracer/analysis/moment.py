@@ -105,7 +105,7 @@ def _crash(trace: Trace) -> Moment:
         raise TracerError("the program did not crash", "`--at end` shows how it ended.")
     program, recording = trace.program, trace.recording
     failed = program.instruction_at(recording.pc)
-    if failed is None or failed.mnemonic == "ret":
+    if failed is None or failed.is_return:
         frame = _last_to_return(trace, returned=failed is None)
         if frame and (step := _before_epilogue(trace, frame)):
             return Moment(step, recording.thread, "just before the return that crashes")

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from tracer.analysis.ending import Ending, Position
 from tracer.analysis.repeats import fold_repeats
-from tracer.binary.disassembly import Syntax
 from tracer.render.source import source_text
+from tracer.targets.target import Syntax
 from tracer.text import counted, printable
 from tracer.trace.program import Program
 

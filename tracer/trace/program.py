@@ -1,27 +1,30 @@
 """The program behind a trace: its functions, code and sources, by the run's addresses."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracer.binary import disassembly
 from tracer.binary.debugfiles import unreadable
-from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Syntax
 from tracer.binary.elf import Image
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbols
 from tracer.code.inlining import SourceCall, source_calls
+from tracer.code.module import Code
 from tracer.notices import Notice
 from tracer.record.recording import Catalog, Function, Module
+from tracer.targets import target_of
+from tracer.targets.effects import Instruction
+from tracer.targets.target import Syntax
 from tracer.trace.metadata import Header
 
 if TYPE_CHECKING:
     from tracer.binary.dwarf.functions import Subprogram
     from tracer.binary.dwarf.info import DebugInfo
     from tracer.binary.dwarf.lines import Line
-    from tracer.binary.dwarf.types import Type
     from tracer.binary.dwarf.unwind import UnwindRow
+    from tracer.code.function import FunctionModel
 
 
 class Program:
@@ -38,6 +41,7 @@ class Program:
         """The host's files that the run was made from, which no output may change."""
         self.header = header
         self.arch = header.arch
+        self.target = target_of(header.arch)
         self.catalog = catalog
         self.functions = catalog.functions
         self.modules = catalog.modules
@@ -46,7 +50,7 @@ class Program:
         self._lines: dict[str, list[str]] = {}
         self._blocks: list[int] = []
         self._debug_info: dict[Module, DebugInfo] = {}
-        self._instructions: dict[int, Instruction | None] = {}
+        self._code: dict[Module | None, Code] = {}
         self._by_start: list[Function] = []
         self._source_calls: dict[tuple[str, int], tuple[SourceCall, ...]] = {}
 
@@ -80,26 +84,27 @@ class Program:
             return symbols.image.read(address - module.bias, size)
         return b""
 
-    def instruction_at(self, pc: int) -> Instruction | None:
-        if pc not in self._instructions:
-            code = self.read(pc, LONGEST_INSTRUCTION)
-            self._instructions[pc] = disassembly.decode_instruction(self.arch, code, pc)
-        return self._instructions[pc]
+    def code_at(self, address: int) -> Code:
+        return self._code_of(self.module_at(address))
 
-    def instructions(self, function: Function, start: int = 0) -> Iterator[Instruction]:
-        """A function's code in address order, without its cold parts."""
-        pc = max(function.start, start)
-        while pc < function.end and (instruction := self.instruction_at(pc)):
-            yield instruction
-            pc = instruction.end
+    def model(self, function: Function) -> "FunctionModel":
+        """What a function does to its frame, as its code and debug information tell."""
+        module = None if function.module is None else self.modules[function.module]
+        return self._code_of(module).function(function.start, function.end)
+
+    def instruction_at(self, pc: int) -> Instruction | None:
+        return self.code_at(pc).instruction_at(pc)
 
     def instruction_text(self, pc: int, syntax: Syntax = "att") -> str:
         """An instruction as a disassembler shows it, with the target of a branch by name."""
-        text = disassembly.instruction_text(
-            self.arch, self.read(pc, LONGEST_INSTRUCTION), pc, syntax
-        )
+        code = self.read(pc, self.target.longest_instruction)
+        lines = self.target.disassemble(code, pc, syntax, 1)
+        text = lines[0][2] if lines else "(bad)"
         instruction = self.instruction_at(pc)
-        name = instruction and instruction.target and self.name_at(instruction.target)
+        target = instruction and instruction.target
+        if instruction and instruction.pushes and text.endswith(f"{instruction.end:#x}"):
+            target = instruction.end
+        name = target and self.name_at(target)
         return f"{text.rpartition(' ')[0]} {name}" if name else text
 
     def name_at(self, address: int) -> str | None:
@@ -150,12 +155,6 @@ class Program:
         info = self._debug_info_of(function)
         return info.function_at(function.start - self.bias(function)) if info else None
 
-    def declaration(self, name: str, pc: int) -> "Type | None":
-        """A function's prototype, as the source that calls it at `pc` declares it."""
-        module = self.module_at(pc)
-        info = self.debug_info(module)
-        return info.declaration(name, pc - module.bias) if module and info else None
-
     def unwind_rows(self, function: Function) -> "tuple[UnwindRow, ...]":
         info = self._debug_info_of(function)
         return info.unwind.rows(function.start - self.bias(function)) if info else ()
@@ -193,6 +192,14 @@ class Program:
     def path(self, name: str) -> str:
         """A source file as the user typed it. A stored trace holds no paths, only the name."""
         return str(self._paths.get(name, name))
+
+    def _code_of(self, module: Module | None) -> Code:
+        if (code := self._code.get(module)) is None:
+            symbols = self.symbols(module) if module else None
+            info = partial(self.debug_info, module)
+            code = Code(self.arch, self.read, symbols, info, module.bias if module else 0)
+            self._code[module] = code
+        return code
 
     def _debug_info_of(self, function: Function) -> "DebugInfo | None":
         return None if function.module is None else self.debug_info(self.modules[function.module])

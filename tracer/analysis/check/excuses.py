@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 
+from tracer.analysis.check.forms import decoded
 from tracer.analysis.check.library import is_known
 from tracer.analysis.check.model import Reason, Style, Suspicion
 from tracer.analysis.check.scene import Scene
-from tracer.binary.disassembly import Instruction, register_part
 from tracer.record.events import Via
+from tracer.targets.x86.decoding import Instruction, register_part
 
 _HOME_SPACE = 32
 """What a caller in Microsoft's x64 convention reserves, and need not write."""
@@ -25,8 +26,8 @@ def _redirects_on_purpose(scene: Scene, suspicion: Suspicion) -> bool:
         write = suspicion.access
         whole = write.address == suspicion.detail and _is_code(scene, write.new)
         return whole and not is_known(scene.name(suspicion.library))
-    store = scene.program.instruction_at(suspicion.pc)
-    following = store and scene.program.instruction_at(store.end)
+    store = decoded(scene.program, suspicion.pc)
+    following = store and decoded(scene.program, store.end)
     if not store or not following or following.mnemonic != "ret":
         return False
     return _stores_on_top(scene, store) and _is_code(scene, suspicion.access.new)
@@ -91,7 +92,7 @@ def _writes_an_argument(scene: Scene, suspicion: Suspicion) -> bool:
         writer = scene.shadow.writer(at, caller.birth)
         if writer is None and first <= at <= address - word:
             return False
-        store = scene.program.instruction_at(writer.pc) if writer and writer.pc else None
+        store = decoded(scene.program, writer.pc) if writer and writer.pc else None
         place = store.memory if store and caller.fp else None
         if place and place.written and place.register == scene.arch.fp and place.value < 0:
             return False
@@ -112,7 +113,7 @@ def _copies_a_struct(scene: Scene, suspicion: Suspicion) -> bool:
 
 def _jumps_by_returning(scene: Scene, suspicion: Suspicion) -> bool:
     """`push target; ret`."""
-    before = scene.program.instruction_at(suspicion.detail)
+    before = decoded(scene.program, suspicion.detail)
     pushes = before and (before.mnemonic == "push" or _stores_on_top(scene, before))
     is_saved = any(slot == suspicion.access.address for _, slot in suspicion.frames[0].saved)
     return bool(pushes) and not is_saved and _is_code(scene, suspicion.access.old)

@@ -18,7 +18,12 @@ from tracer.analysis.check.model import (
     Action,
     Addressing,
 )
-from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Operand
+from tracer.targets.x86.decoding import (
+    LONGEST_INSTRUCTION,
+    Instruction,
+    Operand,
+    decode_instruction,
+)
 from tracer.trace.program import Program
 
 _MNEMONICS = {
@@ -86,7 +91,7 @@ class Forms:
         for length, known in self._by_length.items():
             if form := known.get(code[:length]):
                 return form
-        instruction = self._program.instruction_at(pc)
+        instruction = decoded(self._program, pc)
         if instruction is None:
             return Form(writes=(1 << FLAGS) - 1)
         form = self._with_memory(instruction, self._with_registers(instruction))
@@ -179,7 +184,7 @@ class Forms:
         )
 
     def _only_copies(self, instruction: Instruction) -> bool:
-        following = self._program.instruction_at(instruction.end)
+        following = decoded(self._program, instruction.end)
         return instruction.mnemonic == "fld" and bool(following and following.mnemonic == "fstp")
 
     def _has_high_byte(self, instruction: Instruction) -> bool:
@@ -195,6 +200,10 @@ class Forms:
 
 
 _ONE = Operand("immediate", 1, value=1)
+
+
+def decoded(program: Program, pc: int) -> Instruction | None:
+    return decode_instruction(program.arch, program.read(pc, LONGEST_INSTRUCTION), pc)
 
 
 def _is_positional(instruction: Instruction) -> bool:

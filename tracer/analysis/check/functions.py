@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import dropwhile, groupby
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tracer.analysis.check.model import CONSTANT, RAX, RBP, RSP, XMM0, FrameState, Style
-from tracer.analysis.layout.resting import stated_resting_sp
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE
 from tracer.binary.dwarf.types import Type
 from tracer.record.recording import Function
@@ -65,8 +64,8 @@ class FunctionFacts:
     @cached_property
     def variables(self) -> list[Local]:
         bases = {CFA: (CONSTANT, 0), self._arch.fp: (RBP, 0), self._arch.sp: (RSP, 0)}
-        if resting := stated_resting_sp(self._program, self.function):
-            bases[self._arch.sp] = CONSTANT, resting
+        if self.subprogram and not (model := self._program.model(self.function)).realignment:
+            bases[self._arch.sp] = CONSTANT, model.resting_sp
         found = []
         for variable in self.subprogram.variables if self.subprogram else ():
             match variable.locations:
@@ -147,8 +146,8 @@ class FunctionFacts:
 
     def _pushes_arguments(self) -> bool:
         """That moves the stack pointer away from where variables are described from."""
-        body = dropwhile(lambda i: i.mnemonic != "sub", self._program.instructions(self.function))
-        return any(instruction.mnemonic == "push" for instruction in body)
+        model = self._program.model(self.function)
+        return model.lowest_sp < model.resting_sp
 
     def _is_named(self) -> bool:
         return not self.name.startswith("sub_")

@@ -9,7 +9,6 @@ from tracer.analysis.diff.model import FATES, Fate, Home
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, spell
 from tracer.analysis.spelling import format_value
-from tracer.binary.disassembly import register_part
 from tracer.binary.dwarf.functions import Inlined, Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE, Location, Piece
 from tracer.record.recording import Function
@@ -81,7 +80,9 @@ class Fates:
                     yield _Place(fate, text, whole, host, offset)
                 elif fate == "register":
                     size = piece.size or variable.type.size
-                    yield _Place(fate, register_part(piece.register, size), whole, host)
+                    yield _Place(
+                        fate, self._program.target.register_part(piece.register, size), whole, host
+                    )
                 else:
                     value = self._constant(variable, piece) if whole else ""
                     yield _Place(fate, value, whole, host, None, _spans(location, variable))

@@ -59,7 +59,7 @@ class FittedFrame:
         variable = claim.variable if claim.rank == Rank.VARIABLE else None
         if pc is None or variable is None or not variable.scope:
             return False
-        return self.facts.is_own(pc) and not variable.in_scope(pc - self.facts.bias)
+        return self.facts.model.owns(pc) and not variable.in_scope(pc - self.facts.bias)
 
     def _choose(self, holders: list[Claim], pc: int) -> Claim:
         own = [claim for claim in holders if pc in claim.pcs]

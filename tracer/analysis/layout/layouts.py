@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from weakref import WeakKeyDictionary
 
-from tracer.analysis.abi.model import Signature
-from tracer.analysis.abi.signatures import signature_of
 from tracer.analysis.layout.claims import Claim
 from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.labels import FittedFrame
@@ -33,7 +31,6 @@ class Layouts:
         self._survey = Survey(program)
         self._indexes: dict[tuple[str, int], int] = {}
         self._for_any_cfa: dict[int | tuple[str, int], FittedFrame] = {}
-        self.signature = cache(self._signature)
         self._plan = cache(self._make_plan)
         self._fitted = lru_cache(4096)(self._fit)
         self._with_blocks = lru_cache(4096)(FittedFrame.with_blocks)
@@ -95,16 +92,13 @@ class Layouts:
         claims = self.fitted(function, cfa).claims
         return [claim for claim in claims if claim.variable and claim.role != "dynamic"]
 
-    def signature_of(self, function: Function) -> Signature:
-        return self.signature(self._index(function))
-
     def fitted(self, function: Function | int, cfa: int | None = None) -> FittedFrame:
         key = function if isinstance(function, int) else (function.name, function.start)
         if found := self._for_any_cfa.get(key):
             return found
         plan = self._plan(self._index(function))
         fitted = self._fitted(plan, plan.shape(cfa))
-        if not plan.facts.walk.alignment:
+        if not plan.facts.model.realignment:
             self._for_any_cfa[key] = fitted
         return fitted
 
@@ -128,11 +122,8 @@ class Layouts:
             self._indexes = {(f.name, f.start): n for n, f in enumerate(self.program.functions)}
         return self._indexes[key]
 
-    def _signature(self, index: int) -> Signature:
-        return signature_of(self.program, self.program.functions[index])
-
     def _make_plan(self, index: int) -> Plan:
-        return Plan(Facts(self.program, self._survey, index, self.signature))
+        return Plan(Facts(self.program, self._survey, index))
 
     def _fit(self, plan: Plan, shape: Shape) -> FittedFrame:
         return plan.fit(shape)

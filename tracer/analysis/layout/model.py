@@ -19,7 +19,7 @@ Role = Literal[
 
 Purpose = Literal[
     "argument", "result_address", "address", "home", "from_register", "caller_saved", "cfa",
-    "return_address", "argc", "alignment", "unused",
+    "return_address", "argc", "alignment", "unused", "probe",
 ]  # fmt: skip
 
 
@@ -37,6 +37,7 @@ class Use(NamedTuple):
     argc            what `_start` has in place of a return address
     alignment       the gap left by aligning the stack to `size`
     unused          the part of a register save area that is never filled
+    probe           below the frame: the prologue goes this deep only to touch the page there
     """
 
     purpose: Purpose

@@ -25,6 +25,7 @@ _USES = {
     "argc": "argc, since nothing called it",
     "alignment": "padding, to align to {size}",
     "unused": "register save area, unused",
+    "probe": "stack probe, given back",
 }
 
 

@@ -1,7 +1,6 @@
 """What a run did to its frames, by instruction rather than by event.
 
-A *steady* offset leaves out the two things that differ from call to call: the gap that realigning
-the stack leaves, and what `alloca` and variable-length arrays take. A `Shape` puts them back.
+Offsets are steady, as in the model of a function. A `Shape` puts back what they leave out.
 """
 
 from collections import defaultdict
@@ -10,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tracer.analysis.layout._survey import Surveyor
+from tracer.code.prologue import PROBED_PAGE
 from tracer.record.events import Batch
 from tracer.trace.context import Contexts
 from tracer.trace.program import Program
@@ -73,24 +73,6 @@ class Tally(NamedTuple):
     largest: Shape
 
 
-def carried_bytes(program: Program, pc: int) -> int:
-    """How much of what was reserved before the `and` at `pc` moves down with the stack pointer.
-
-    gcc reserves a register save area first, and reaches it through the realigned pointer.
-    Assembly that reserves first keeps its locals by the frame pointer, where they stay.
-    """
-    arch, function, reserved = program.arch, program.function_at(pc), 0
-    for each in program.instructions(function) if function else ():
-        if each.end == pc and each.mnemonic == "sub" and arch.sp in each.writes:
-            reserved = each.operands[1].value
-        memory = each.memory
-        if memory and memory.register == arch.fp and memory.value < 0:
-            takes_address = each.mnemonic == "lea" and arch.sp not in each.writes
-            if takes_address or memory.written:
-                return 0
-    return reserved
-
-
 class Survey:
     """A fold. Ask for its results once the whole run has been fed."""
 
@@ -120,17 +102,14 @@ class Survey:
         return sites
 
     def _motion_and_carried(self, pc: int) -> tuple[Motion, int]:
-        motion = self._motion_at(pc)
-        return motion, carried_bytes(self._program, pc) if motion == Motion.REALIGNS else 0
-
-    def _motion_at(self, pc: int) -> Motion:
-        instruction, sp = self._program.instruction_at(pc), self._program.arch.sp
-        if not instruction or len(instruction.operands) != 2:
-            return Motion.FIXED
-        target, source = instruction.operands
-        if (target.kind, target.register) != ("register", sp):
-            return Motion.FIXED
-        if source.kind == "immediate":
-            return Motion.REALIGNS if instruction.mnemonic == "and" else Motion.FIXED
-        is_sum = instruction.mnemonic == "lea" and source.register == sp and not source.index
-        return Motion.FIXED if is_sum else Motion.ALLOCATES
+        """Also how much of what was reserved before realigning moves down with sp."""
+        code = self._program.code_at(pc)
+        instruction = code.instruction_at(pc)
+        change = instruction.adds_to(code.arch.sp) if instruction else 0
+        # Most moves are plain, and need no model of their function.
+        if not instruction or instruction.pops or (change is not None and change > -PROBED_PAGE):
+            return Motion.FIXED, 0
+        model = code.function_holding(pc)
+        if (realignment := model.realignment) and realignment.pc == pc:
+            return Motion.REALIGNS, realignment.top - realignment.start
+        return Motion.ALLOCATES if change is None or pc in model.allocations else Motion.FIXED, 0

@@ -5,16 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 
 from tracer.analysis.layout.claims import Claim, Rank
-from tracer.analysis.layout.facts import Facts, described
-from tracer.analysis.layout.linkage import HOME_BYTES
+from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.model import Role, Use
 from tracer.analysis.layout.sites import Act, Site
-from tracer.analysis.layout.walk import Access
-from tracer.binary.disassembly import register_part
 from tracer.binary.dwarf.types import part_at
+from tracer.code.accesses import Access
+from tracer.targets.conventions import Signature
 
 _WIDEST_STORE = 16
 _MOST_NESTED_CALLS = 16
@@ -23,14 +21,14 @@ _MOST_NESTED_CALLS = 16
 class WriteClaims:
     """`known` are the claims of the calling convention and of variables."""
 
-    def __init__(self, facts: Facts, known: Sequence[Claim], resting: int) -> None:
-        self._facts, self._resting = facts, resting
+    def __init__(self, facts: Facts, known: Sequence[Claim]) -> None:
+        self._facts, self._model, self._resting = facts, facts.model, facts.resting_sp
         self._linkage = {claim.offset for claim in known if claim.is_prologues}
         self._extents = merged([(c.offset, c.end) for c in known if c.rank == Rank.VARIABLE])
         self._writes = facts.acts(Act.PUSH, Act.STORE)
         self._cleanups = {site.pc: site for site in facts.acts(Act.MOVE) if site.low > site.high}
-        self._accesses = {a.pc: a for a in facts.walk.accesses if a.kind in ("push", "store")}
-        self._pops = [access for access in facts.walk.accesses if access.kind == "pop"]
+        self._accesses = {a.pc: a for a in facts.model.accesses if a.kind in ("push", "store")}
+        self._pops = [access for access in facts.model.accesses if access.kind == "pop"]
         self._unnamed: Role = "temporary" if facts.subprogram else "local"
         self._runs: dict[int, int] = {}
 
@@ -71,18 +69,20 @@ class WriteClaims:
 
     def _stored(self, site: Site) -> Iterator[Claim]:
         scalar = site.high - site.low <= _WIDEST_STORE
-        if self._in_variable(site.low) or site.pc in self._facts.probes:
+        if self._in_variable(site.low) or site.pc in self._model.probes:
             return
         call = next(iter(self._calls_after(site.pc)), None)
         access = self._accesses.get(site.pc)
-        origin = access.origin.register if access and access.origin else ""
+        origin = access.value.register if access and access.value else ""
         hidden = self._facts.signature.hidden
         if call and self._may_take(call, site.low) and self._is_stored_for(call, site):
             yield self._outgoing(site, call)
         elif origin and hidden and origin == hidden.register:
             yield _claim(site, Rank.STORED, "temporary", use=Use("result_address"))
         elif origin in self._facts.signature.registers and not self._facts.subprogram:
-            use = Use("from_register", register_part(origin, site.high - site.low))
+            use = Use(
+                "from_register", self._model.target.register_part(origin, site.high - site.low)
+            )
             yield _claim(site, Rank.STORED, "parameter", use=use)
         else:
             yield _claim(site, Rank.STORED if scalar else Rank.SWEPT, self._unnamed)
@@ -90,9 +90,9 @@ class WriteClaims:
     def _homes(self) -> Iterator[Claim]:
         """An ms64 callee may store its register arguments in room that its caller leaves."""
         for call in self._facts.calls:
-            callee = self._facts.program.functions[call.other]
-            if callee.user and self._facts.signatures(call.other).convention == "ms64":
-                home = call._replace(low=call.sp, high=call.sp + HOME_BYTES)
+            callee, signature = self._facts.callee(call), self._signature(call)
+            if signature and signature.home_bytes:
+                home = call._replace(low=call.sp, high=call.sp + signature.home_bytes)
                 use = Use("home", callee=callee.name)
                 yield _claim(home, Rank.OUTGOING, "outgoing", use=use)
 
@@ -117,11 +117,11 @@ class WriteClaims:
 
     @cached_property
     def _addresses(self) -> list[int]:
-        return sorted({a.offset for a in self._facts.whole_walk.accesses if a.kind == "address"})
+        return sorted({a.offset for a in self._model.accesses if a.kind == "address"})
 
     def _mentioned(self) -> Iterator[Claim]:
         """Locals that this run never wrote, and arrays, which reach up to the next known byte."""
-        accesses = [a for a in self._facts.walk.accesses if a.offset < -self._facts.arch.word]
+        accesses = [a for a in self._model.accesses if a.offset < -self._facts.arch.word]
         stored = {site.low for site in self._writes if site.high - site.low <= _WIDEST_STORE}
         edges = sorted({0, *self._linkage, *stored, *(access.offset for access in accesses)})
         for access in accesses:
@@ -142,12 +142,13 @@ class WriteClaims:
 
     def _stated_bytes(self, call: Site) -> int | None:
         """How many bytes of stack arguments a call passes, if the callee's type says."""
-        program = self._facts.program
-        callee = program.functions[call.other]
-        if not callee.user or not described(program, callee):
-            return None
-        signature = self._facts.signatures(call.other)
-        return None if signature.variadic else signature.stack_bytes
+        signature = self._signature(call)
+        is_stated = signature and self._facts.program.model(self._facts.callee(call)).described
+        return signature.stack_bytes if signature and is_stated and not signature.variadic else None
+
+    def _signature(self, call: Site) -> Signature | None:
+        callee = self._facts.callee(call)
+        return self._facts.program.model(callee).signature if callee.user else None
 
     def _may_take(self, call: Site, offset: int) -> bool:
         """Whether a byte can be among a call's arguments."""
@@ -158,15 +159,14 @@ class WriteClaims:
         return call.sp <= offset and (cleanup is None or offset < cleanup.low)
 
     def _is_read_by(self, call: Site | None, offset: int) -> bool:
-        if call is None or not self._facts.program.functions[call.other].user:
-            return False
-        return offset - call.sp < self._facts.signatures(call.other).stack_bytes
+        signature = call and self._signature(call)
+        return bool(call and signature and offset - call.sp < signature.stack_bytes)
 
     def _is_stored_for(self, call: Site, store: Site) -> bool:
         if self._is_read_by(call, store.low) or store.sp <= store.low < self._resting:
             return True
         instruction = self._facts.program.instruction_at(store.pc)
-        base = instruction.memory.register if instruction and instruction.memory else ""
+        base = instruction.memory.base if instruction and instruction.memory else ""
         if base == self._facts.arch.fp and self._facts.fp_offset is not None:
             return False
         if call.pc not in self._runs:
@@ -190,24 +190,26 @@ class WriteClaims:
 
     def _overflows_registers(self, start: int, end: int) -> bool:
         """Whether some code passes more than the registers take. On i386 they take nothing."""
-        code = self._facts.program.instructions(self._facts.function, start)
-        return self._facts.arch.word == 4 or any(
-            each.mnemonic == "fstp" or each.writes & {"r9", "xmm7"}
-            for each in takewhile(lambda each: each.address < end, code)
+        rules, target = self._model.target.conventions()[0], self._model.target
+        last = {*rules.integers[-1:], *rules.vectors[-1:]}
+        vectors = set(target.vector_registers)
+        return not rules.integers or any(
+            # A `long double` never travels in a register.
+            each.writes & last or (each.floating and each.store and not vectors & each.reads.keys())
+            for each in self._model.code.instructions(range(start or self._model.start, end))
         )
 
     @cached_property
     def _read_back(self) -> set[int]:
-        return {a.offset for a in self._facts.whole_walk.accesses if a.kind in ("read", "address")}
+        return {a.offset for a in self._model.accesses if a.kind in ("read", "address")}
 
     def _outgoing(self, site: Site, call: Site) -> Claim:
-        callee = self._facts.program.functions[call.other]
+        callee, signature = self._facts.callee(call), self._signature(call)
         offset = (site.sp if site.act == Act.PUSH else site.low) - call.sp
         claim = _claim(site, Rank.OUTGOING, "outgoing", use=Use("argument", callee=callee.name))
         claim = replace(claim, pcs=(site.pc, call.pc))
-        if not callee.user:
+        if signature is None:
             return claim
-        signature = self._facts.signatures(call.other)
         if signature.hidden and not signature.hidden.register and signature.hidden.offset == offset:
             return replace(claim, use=Use("result_address", callee=callee.name))
         for argument in signature.arguments:

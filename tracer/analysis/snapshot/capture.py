@@ -31,6 +31,7 @@ from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_pass
 from tracer.analysis.snapshot.text import field
 from tracer.record.events import Via
 from tracer.record.recording import is_thunk
+from tracer.targets.effects import Constant
 from tracer.trace.trace import Trace
 
 SHOWN_VALUES = 6
@@ -114,10 +115,10 @@ class Capture:
         if not known.user:
             return self._thunk if is_thunk(known) else self._library_routine(Callee(name, True))
         frame = self._frame(function)
-        layout, walk = frame.layout, frame.facts.walk
+        layout, aligned = frame.layout, frame.facts.model.realignment
         self._orders[function] = Track(0, 0), Track(0, 0)
         slots, top = slot_places(layout, name), layout.slots[0].end
-        realignment = walk.realigned_at, walk.aligned_from, walk.alignment
+        realignment = (aligned.top, aligned.start, aligned.alignment) if aligned else (0, 0, 0)
         routine = Routine(function, self._orders[function], slots, top, realignment)
         self._callees[routine] = Callee(name)
         return routine
@@ -130,7 +131,7 @@ class Capture:
         return self._edges.setdefault(key, Track(key_of(*key[1], key[2]), 1))
 
     def span(self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int) -> Span:
-        if not self._frame(writer).facts.is_own(pc) or self._is_call(pc):
+        if not self._frame(writer).facts.model.owns(pc) or self._is_call(pc):
             return Span(_ANY_OFFSET, 0, None, floating=True)
         if frame is None:
             claim = Claim(Rank.STORED, 0, 8, "temporary", "outside user frames")
@@ -177,7 +178,9 @@ class Capture:
 
     def _is_call(self, pc: int) -> bool:
         instruction = self._program.instruction_at(pc)
-        return instruction is not None and instruction.mnemonic == "call"
+        # What a call pushes is an address in the code, wherever it goes on.
+        pushed = instruction and instruction.store and instruction.store.sources
+        return instruction is not None and pushed == (Constant(instruction.end),)
 
     def _in_plt(self, pc: int) -> bool:
         module = self._program.module_at(pc)

@@ -12,13 +12,10 @@ from typing import NamedTuple
 from tracer.analysis.layout.claims import Claim
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.snapshot.targets import sized_type
-from tracer.binary.disassembly import Instruction, Operand
 from tracer.binary.dwarf.types import Type, part_at
+from tracer.targets.effects import Constant, Effect, Instruction, Memory, Op, Operand, Register
 
 ALL_BITS = -1
-
-_BITWISE = ("and", "or", "shl", "sal", "shr", "bswap")
-_CALL_CLOBBERS = ("eax", "edx", "rax", "rdx", "xmm0", "xmm1")
 
 
 class Source(IntEnum):
@@ -35,7 +32,7 @@ class Source(IntEnum):
 
 class _Value(NamedTuple):
     source: Source
-    loaded_from: Operand | None = None
+    loaded_from: Memory | None = None
     patches: tuple[tuple[int, int], ...] = ()
     """For each load that went into it: the displacement, and the bits since set or cleared."""
     is_distance: bool = False
@@ -45,7 +42,7 @@ class _Value(NamedTuple):
 class _Store(NamedTuple):
     instruction: Instruction
     value: _Value
-    size: int
+    target: Memory
     calls_before: int
 
 
@@ -53,13 +50,16 @@ class Copies:
     """Reads one function in address order. That ignores branches, which a copy has none of."""
 
     def __init__(self, frame: FittedFrame) -> None:
-        self._frame, self._program = frame, frame.facts.program
-        self._sp = self._program.arch.sp
+        self._frame, self._program, self._model = frame, frame.facts.program, frame.facts.model
         self._registers: dict[str, _Value] = {}
 
     def own_bits(self, pc: int, claim: Claim, position: int) -> int:
         """Which bits of a store at `position` in a claim are surely the program's own doing."""
-        if self._sp == "esp" and (store := self._stores.get(pc)) and store.value.is_distance:
+        if (
+            self._model.arch.word == 4
+            and (store := self._stores.get(pc))
+            and store.value.is_distance
+        ):
             return 0
         type = sized_type(claim)
         if (type and not type.aggregate) or claim.role in ("saved_register", "return_address"):
@@ -67,15 +67,15 @@ class Copies:
         store = self._stores.get(pc)
         if store is None or store.value.source <= Source.STATIC_ADDRESS:
             return ALL_BITS
-        part = part_at(type, position, store.size) if type else None
-        patched = dict(store.value.patches).get(store.instruction.operands[0].value)
+        part = part_at(type, position, store.target.size) if type else None
+        patched = dict(store.value.patches).get(store.target.offset)
         if patched and (part is None or part.fields):
             return patched
         is_block = store.instruction.repeated or pc in self._paired
         if type and part and not _in_union(type, position):
-            is_block |= part.type.aggregate or part.type.size != store.size
+            is_block |= part.type.aggregate or part.type.size != store.target.size
         else:
-            is_block |= store.value.source == Source.STRUCT or store.size > 8
+            is_block |= store.value.source == Source.STRUCT or store.target.size > 8
         return 0 if is_block else ALL_BITS
 
     @cached_property
@@ -95,72 +95,68 @@ class Copies:
 
     @cached_property
     def _stores(self) -> dict[int, _Store]:
-        stores = {}
-        after_call, calls = False, 0
-        for instruction in self._program.instructions(self._frame.facts.function):
-            value = self._result(instruction, after_call)
-            after_call = instruction.mnemonic == "call"
-            target = instruction.operands[0] if instruction.operands else None
-            if target and (instruction.mnemonic == "push" or _is_store(instruction)):
-                stores[instruction.address] = _Store(instruction, value, target.size, calls)
-            elif after_call:
+        stores, calls, after_call = {}, 0, False
+        for instruction in self._model.code.instructions(self._model.span):
+            effect = instruction.load if instruction.pops else next(iter(instruction.effects), None)
+            value = self._result(effect, instruction.address, after_call)
+            after_call = instruction.is_call or (
+                instruction.pushes and self._model.reads_own_address(instruction)
+            )
+            if after_call:
                 calls += 1
-                self._registers |= dict.fromkeys(_CALL_CLOBBERS, _Value(Source.UNKNOWN))
+                target = self._model.target
+                results = *target.result_registers, *target.second_result_registers
+                self._registers |= dict.fromkeys(results, _Value(Source.UNKNOWN))
+            elif effect and isinstance(effect.target, Memory):
+                stores[instruction.address] = _Store(instruction, value, effect.target, calls)
             else:
                 self._registers |= dict.fromkeys(instruction.writes, value)
         return stores
 
-    def _result(self, instruction: Instruction, after_call: bool) -> _Value:
-        mnemonic, operands = instruction.mnemonic, instruction.operands
-        if not operands:
-            return _Value(Source.OWN)
-        last = operands[-1]
-        if mnemonic == "lea" and not (last.register or last.index):
-            return _Value(Source.STATIC_ADDRESS, is_distance=True)
-        if mnemonic in ("lea", "add", "sub"):
-            # i386 finds its static data by adding to the address that a thunk returns.
-            finds_data = (
-                after_call and last.kind == "immediate" and self._sp not in instruction.writes
-            )
-            base = last if mnemonic == "lea" else operands[0]
-            return _Value(
-                Source.STATIC_ADDRESS if finds_data or self._is_static(base) else Source.OWN
-            )
-        if mnemonic.startswith(("mov", "vmov", "push", "pop")):
-            return self._read(last, instruction.address)
-        if not mnemonic.startswith(_BITWISE):
-            return _Value(Source.OWN)
-        first, second = (self._read(each, instruction.address) for each in (operands[0], last))
-        patches = first.patches + second.patches if mnemonic in ("and", "or") else ()
-        if last.kind == "immediate":
-            bits = (last.value if mnemonic == "or" else ~last.value) % (1 << 8 * operands[0].size)
-            is_high_byte = "h," in self._program.instruction_text(instruction.address, "intel")
-            patches = tuple((at, old | bits << 8 * is_high_byte) for at, old in patches)
-        return _Value(min(max(first.source, second.source), Source.UNKNOWN), None, patches)
+    def _result(self, effect: Effect | None, pc: int, after_call: bool) -> _Value:
+        match effect:
+            case Effect(Op.ADDRESS, _, (Memory("", _, _, ""),)):
+                return _Value(Source.STATIC_ADDRESS, is_distance=True)
+            case Effect(Op.ADD | Op.SUB, Register(name), (_, Constant())) if after_call:
+                # i386 finds its static data by adding to the address that a thunk returns.
+                return _Value(Source.OWN if name == self._model.arch.sp else Source.STATIC_ADDRESS)
+            case Effect(Op.ADDRESS | Op.ADD | Op.SUB, _, (Register(base) | Memory(base), *_)):
+                return _Value(Source.STATIC_ADDRESS if self._is_static(base) else Source.OWN)
+            case Effect(Op.COPY | Op.SIGN_EXTEND | Op.MERGE, _, (source,)):
+                return self._read(source, pc)
+            case Effect(Op.AND | Op.OR | Op.SHL | Op.SHR | Op.SHUFFLE, Register() | Memory() as to):
+                last = effect.sources[-1]
+                first, second = self._read(to, pc), self._read(last, pc)
+                patches = first.patches + second.patches if effect.op in (Op.AND, Op.OR) else ()
+                if isinstance(last, Constant):
+                    bits = (last.value if effect.op is Op.OR else ~last.value) % (1 << 8 * to.size)
+                    bits <<= to.shift if isinstance(to, Register) else 0
+                    patches = tuple((at, old | bits) for at, old in patches)
+                return _Value(min(max(first.source, second.source), Source.UNKNOWN), None, patches)
+        return _Value(Source.OWN)
 
     def _read(self, operand: Operand, pc: int) -> _Value:
-        if operand.kind == "register":
-            return self._registers.get(operand.register, _Value(Source.UNKNOWN))
-        if operand.kind == "immediate":
-            is_address = self._program.module_at(operand.value)
+        if isinstance(operand, Register):
+            return self._registers.get(operand.name, _Value(Source.UNKNOWN))
+        if isinstance(operand, Constant):
+            is_address = self._program.module_at(operand.value & self._model.arch.mask)
             return _Value(Source.STATIC_ADDRESS if is_address else Source.OWN)
-        if self._is_static(operand):
+        if self._is_static(operand.base):
             return _Value(Source.OWN)
-        return _Value(self._source_in_memory(operand, pc), operand, ((operand.value, 0),))
+        return _Value(self._source_in_memory(operand, pc), operand, ((operand.offset, 0),))
 
-    def _is_static(self, memory: Operand) -> bool:
-        base = self._registers.get(memory.register, _Value(Source.UNKNOWN))
-        return memory.register in ("", "rip") or base.source == Source.STATIC_ADDRESS
+    def _is_static(self, base: str) -> bool:
+        return not base or self._read(Register(base, 0), 0).source == Source.STATIC_ADDRESS
 
-    def _source_in_memory(self, memory: Operand, pc: int) -> Source:
+    def _source_in_memory(self, memory: Memory, pc: int) -> Source:
         layout = self._frame.layout
-        if memory.register == layout.arch.fp and layout.fp_offset is not None:
+        if memory.base == layout.arch.fp and layout.fp_offset is not None:
             base = layout.fp_offset
-        elif memory.register == layout.arch.sp:
+        elif memory.base == layout.arch.sp:
             base = self._frame.facts.sp_at(pc)
         else:
             return Source.UNKNOWN
-        claim = self._frame.claim_at(base + memory.value, pc)
+        claim = self._frame.claim_at(base + memory.offset, pc)
         if not (claim and claim.variable and claim.type):
             # Without debug information, any slot may be part of a struct.
             return Source.UNKNOWN if self._frame.facts.subprogram else Source.STRUCT
@@ -168,16 +164,15 @@ class Copies:
         return kinds.get(claim.type.plain.kind, Source.OWN)
 
 
-def _is_store(instruction: Instruction) -> bool:
-    return instruction.operands[0].kind == "memory" and instruction.operands[0].written
-
-
 def _adjoin(first: _Store, second: _Store) -> bool:
     """Whether two stores keep side by side what lay so in memory, or came in registers."""
-    pushes = [store.instruction.mnemonic == "push" for store in (first, second)]
-    targets = (store.instruction.operands[0] for store in (first, second))
-    distance = -first.size if all(pushes) else None if any(pushes) else _distance(*targets)
-    if not distance or abs(distance) > max(first.size, second.size):
+    pushes, one, other = (
+        (first.instruction.pushes, second.instruction.pushes),
+        first.target,
+        second.target,
+    )
+    distance = -one.size if all(pushes) else None if any(pushes) else _distance(one, other)
+    if not distance or abs(distance) > max(one.size, other.size):
         return False
     if first.value.loaded_from and second.value.loaded_from:
         return distance == _distance(first.value.loaded_from, second.value.loaded_from) or (
@@ -187,8 +182,8 @@ def _adjoin(first: _Store, second: _Store) -> bool:
     return first.calls_before == second.calls_before and not any(pushes)
 
 
-def _distance(one: Operand, other: Operand) -> int | None:
-    return other.value - one.value if one.register == other.register else None
+def _distance(one: Memory, other: Memory) -> int | None:
+    return other.offset - one.offset if one.base == other.base else None
 
 
 def _in_union(type: Type, position: int) -> bool:

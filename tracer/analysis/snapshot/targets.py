@@ -12,6 +12,7 @@ from tracer.analysis.layout.sites import Act
 from tracer.analysis.snapshot._parts import Part
 from tracer.analysis.snapshot._tracks import Track
 from tracer.binary.dwarf.types import VOID, Member, Type
+from tracer.targets.effects import Constant, Effect, Op
 
 # These hold what callers or libc happened to leave in registers.
 _NOT_OWN = ("return_address", "saved_register", "canary", "va_save", "padding")
@@ -105,13 +106,14 @@ def origin_of(claim: Claim) -> int:
 
 def lines_passed(frame: FittedFrame) -> Iterator[int]:
     """The lines at which a function passes that line's own number, as `__LINE__` does."""
-    program, function = frame.facts.program, frame.facts.function
+    program, model = frame.facts.program, frame.facts.model
     calls = {site.pc for site in frame.facts.acts(Act.CALL)}
     constants: dict[int, int] = {}
-    for instruction in program.instructions(function):
-        if instruction.mnemonic in ("mov", "push") and instruction.operands[-1].kind == "immediate":
-            constants[instruction.operands[-1].value] = instruction.address
-        elif instruction.address in calls and (line := program.line_at(instruction.address)):
+    for instruction in model.instructions:
+        match instruction.effects[:1]:
+            case (Effect(Op.COPY, _, (Constant(value),)),):
+                constants[value] = instruction.address
+        if instruction.address in calls and (line := program.line_at(instruction.address)):
             distance = instruction.address - constants.get(line.line, 0)
             yield from [line.line] if distance < _LONGEST_SETUP else []
 

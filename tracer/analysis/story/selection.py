@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracer.analysis.story._sieve import Sieve
-from tracer.binary.disassembly import Syntax
 from tracer.binary.names import spellings
 from tracer.errors import UsageError
 from tracer.record.events import Batch, Detail
 from tracer.record.recording import Function
+from tracer.targets.target import Syntax
 from tracer.trace.context import Contexts
 from tracer.trace.trace import Trace
 

@@ -3,9 +3,14 @@
 from functools import lru_cache
 from mmap import PROT_READ
 
-from tracer.binary.disassembly import LONGEST_INSTRUCTION, Instruction, Operand, decode_instruction
 from tracer.machine.cpu import Cpu
 from tracer.machine.cpu_state import FS, GS
+from tracer.targets.x86.decoding import (
+    LONGEST_INSTRUCTION,
+    Instruction,
+    Operand,
+    decode_instruction,
+)
 
 _SEGMENTS = {"fs": FS, "gs": GS}
 _decode = lru_cache(maxsize=1024)(decode_instruction)

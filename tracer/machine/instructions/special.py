@@ -99,7 +99,7 @@ def _loads_segment(instruction: Instruction) -> bool:
 
 
 def _refusal(cpu: Cpu, instruction: Instruction, fix: str) -> TracerError:
-    from tracer.binary.disassembly import instruction_text
+    from tracer.targets.x86.decoding import instruction_text
 
     if instruction.mnemonic:
         name = f"`{instruction_text(cpu.arch, instruction.code, cpu.pc)}`"

@@ -153,7 +153,8 @@ class _Painter:
 
 def _frame_pointer(at: Activation) -> int | None:
     offset = at.fitted.layout.fp_offset
-    if offset is None or at.frame.cfa + offset < at.sp or at.fitted.facts.walk.unwound_sp(at.pc):
+    model = at.fitted.facts.model
+    if offset is None or model.address_in(at.pc, model.arch.fp) != model.fp_offset:
         return None
     return at.frame.cfa + offset
 

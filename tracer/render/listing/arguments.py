@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from tracer.analysis.abi import callers, flow
-from tracer.analysis.abi.library import library_prototype, takes_format
-from tracer.analysis.abi.model import Argument, Place, Signature
-from tracer.analysis.abi.passing import DOUBLE, FLOAT, MS_REGISTERS, SYSV_REGISTERS, rules_of
-from tracer.analysis.abi.reading import bytes_of
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
-from tracer.binary.disassembly import register_part
+from tracer.analysis.passed import bytes_of
+from tracer.code import liveness
+from tracer.code.library import library_prototype, takes_format
 from tracer.render.values import Values
+from tracer.targets.conventions import DOUBLE, FLOAT, Argument, Place, Signature
 from tracer.trace.state import OpenFrame, State
 
 UNKNOWN = "?"
@@ -30,7 +28,8 @@ class CallSpeller:
         self._state, self._frames = state, frames
         self._values = Values(layouts, state, self._stack)
         self._library_signature = lru_cache(1024)(self._place_library_call)
-        self._used_result = lru_cache(4096)(callers.used_result)
+        self._target = self._program.target
+        self._used_result = lru_cache(4096)(liveness.used_result)
 
     def arguments(self) -> list[str] | None:
         """`x=3` for each; None if nothing tells what they are."""
@@ -44,7 +43,7 @@ class CallSpeller:
             )
         texts = []
         for argument in signature.arguments:
-            name = argument.name if argument.type else spelled(argument.places[0])
+            name = argument.name if argument.type else self.register(argument.places[0])
             texts.append(f"{name}={self._text(argument)}" if name else self._text(argument))
         if signature.variadic and frame.function.user:
             texts += map(self._unnamed_text, self._unnamed(signature))
@@ -64,7 +63,7 @@ class CallSpeller:
             return (UNKNOWN if result.type and result.type.size else ""), ""
         if result.indirect:
             return self._text(result), f"at [{result.places[0].register}]"
-        return self._text(result), "in " + " and ".join(map(spelled, result.places))
+        return self._text(result), "in " + " and ".join(map(self.register, result.places))
 
     def _stack(self) -> CallStack:
         """On entry and on return alike, the call's frame holds only its return address."""
@@ -78,14 +77,14 @@ class CallSpeller:
     def _signature(self) -> Signature | None:
         frame = self._frames()[-1]
         if frame.function.user:
-            return self._layouts.signature_of(frame.function)
+            return self._program.model(frame.function).signature
         if not self._has_registers():
             return None
         return self._library_signature(frame.function.symbol, frame.caller_pc, b"")
 
     def _place_library_call(self, name: str, site: int, format: bytes) -> Signature | None:
-        prototype = library_prototype(self._program, name, site, format)
-        return rules_of(self._arch)[0].apply(prototype) if prototype else None
+        prototype = library_prototype(self._program.code_at(site), name, site, format)
+        return self._target.conventions()[0].apply(prototype) if prototype else None
 
     def _string(self, argument: Argument) -> bytes:
         pointer = bytes_of(argument, self._state, self._frames()[-1].cfa) or b""
@@ -97,8 +96,7 @@ class CallSpeller:
         """Where a variadic call's further arguments are, going by what the caller prepared."""
         *outer, frame = self._frames()[-2:]
         word = self._arch.word
-        if word == 8:
-            yield from self._unnamed_registers(signature, frame.caller_pc)
+        yield from self._unnamed_registers(signature, frame.caller_pc)
         if not outer or not outer[0].function.user:
             return
         stored = {
@@ -112,29 +110,32 @@ class CallSpeller:
                 yield Place(offset=offset, size=word)
 
     def _unnamed_registers(self, signature: Signature, site: int) -> Iterator[Place]:
-        system_v = signature.convention == "sysv64"
-        order = SYSV_REGISTERS if system_v else MS_REGISTERS[len(signature.arguments) :]
+        rules = signature.rules
+        order = rules.integers if rules.save_area or rules.by_position else ()
+        order = order[len(signature.arguments) :] if rules.by_position else order
         spare = [register for register in order if register not in signature.registers]
-        _, unread = callers.filled_registers(self._program, site)
+        unread = liveness.preparation(self._program.code_at(site), site).unread if spare else set()
         while spare and spare[-1] not in unread:
             spare.pop()
-        # al counts the vector registers (AMD64 ABI 3.5.7).
-        vectors = min(self._state.register("rax") & 0xFF, 8) if system_v else 0
-        spare += [f"xmm{number}" for number in range(vectors)]
-        return (Place(name, size=8) for name in spare if name not in signature.registers)
+        if rules.vector_count:
+            spare += rules.vectors[: self._state.register(rules.vector_count) & 0xFF]
+        word = self._arch.word
+        return (Place(name, size=word) for name in spare if name not in signature.registers)
 
     def _unnamed_text(self, place: Place) -> str:
         text = self._text(Argument("", None, (place,)))
-        return f"{place.register}={text}" if place.register.startswith("xmm") else text
+        return (
+            f"{place.register}={text}" if place.register in self._target.vector_registers else text
+        )
 
     def _result_by_use(self, result: Argument) -> Argument:
         """Where nothing states a result's place, the caller's next instructions show it."""
         frame, word, type = self._frames()[-1], self._arch.word, result.type
-        is_thunk = flow.thunk_register(self._program, frame.function.start)
+        is_thunk = self._program.model(frame.function).is_thunk
         if is_thunk or (type and (type.aggregate or type.size > word)):
             return result
         address = int.from_bytes(self._state.read(frame.cfa - word, word), "little")
-        place = self._used_result(self._program, address)
+        place = self._used_result(self._program.code_at(address), address)
         if place is None:
             return result
         return Argument("", type, (Place(place.register, size=type.size if type else place.size),))
@@ -144,11 +145,10 @@ class CallSpeller:
         if data is None:
             return UNKNOWN
         type = argument.type
-        if type is None and argument.places[0].register.startswith("xmm"):
+        if type is None and argument.places[0].register in self._target.vector_registers:
             type = DOUBLE if len(data) == 8 else FLOAT
         return self._values.text(type, data)
 
-
-def spelled(place: Place) -> str:
-    """A place's register as the code names it; empty for the stack."""
-    return place.register and register_part(place.register, max(place.size, 4))
+    def register(self, place: Place) -> str:
+        """A place's register as the code names it; empty for the stack."""
+        return place.register and self._target.register_part(place.register, max(place.size, 4))

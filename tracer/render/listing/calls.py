@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from tracer.analysis.abi import flow
-from tracer.analysis.abi.model import Place
-from tracer.analysis.story.reasons import Reason
 from tracer.record.events import Via
 from tracer.record.recording import Function
-from tracer.render.listing.arguments import CallSpeller, spelled
+from tracer.render.listing.arguments import CallSpeller
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted, Called, Entry, Remarked, Returned
+from tracer.render.listing.reasons import Reason
 from tracer.render.listing.writes import replaced
+from tracer.targets.conventions import Place
 
 _BEGINNINGS = {Via.TAIL: "tail call", Via.SIGNAL: "signal handler"}
 _ENDINGS = {Via.TAIL: "hands its frame on", Via.UNWIND: "unwound, with no return"}
@@ -67,7 +66,9 @@ class CallEntries:
     def _called(self, depth: int, shown: bool) -> Called:
         cursor, frame = self._cursor, self._cursor.frame
         name = frame.function.name
-        if register := flow.thunk_register(self._program, frame.function.start):
+        if register := self._program.model(frame.function).code.thunk_register(
+            frame.function.start
+        ):
             return Called(depth, name, "", f"{register} ← PC, to find globals", not shown, None)
         # The loader's jump to `_start` is a tail call only in form.
         via = frame.via if len(cursor.frames) > 1 else Via.START
@@ -82,9 +83,13 @@ class CallEntries:
     def _removal(self, depth: int, pc: int) -> Acted | None:
         """What `ret N` does besides returning."""
         cursor, instruction = self._cursor, self._program.instruction_at(pc)
-        if not instruction or instruction.mnemonic != "ret" or not instruction.operands:
+        if (
+            not instruction
+            or not instruction.is_return
+            or not self._program.code_at(pc).removed_by(instruction)
+        ):
             return None
-        effect = f"{cursor.arch.sp} += {cursor.arch.word + instruction.operands[0].value}"
+        effect = f"{cursor.arch.sp} += {instruction.adds_to(cursor.arch.sp)}"
         reason = cursor.reasons.instruction(cursor.frame.function, pc)
         return Acted(depth, cursor.instruction(pc), effect, reason)
 
@@ -109,7 +114,8 @@ class CallEntries:
         cursor, words = self._cursor, [_BEGINNINGS.get(via, "")]
         if function.user:
             words.append(self._definition(function))
-            words += cursor.layouts.signature_of(function).description, "folded" * (not shown)
+            candidates = self._program.model(function).signature.candidates
+            words += " or ".join(candidates) or "no convention", "folded" * (not shown)
         else:
             words.append(self._home(function))
             words.append("through the PLT" * cursor.instruction(site).endswith("@plt"))
@@ -132,7 +138,7 @@ class CallEntries:
         return "library code" if module.user else module.name
 
     def _places(self) -> Iterator[str]:
-        signature = self._cursor.layouts.signature_of(self._cursor.frame.function)
+        signature = self._program.model(self._cursor.frame.function).signature
         if signature.hidden:
             yield f"the result's address {self._where((signature.hidden,))}"
         for argument in signature.arguments:
@@ -146,7 +152,7 @@ class CallEntries:
 
     def _where(self, places: tuple[Place, ...]) -> str:
         if places[0].register:
-            return "in " + " and ".join(map(spelled, places))
+            return "in " + " and ".join(map(self._speller.register, places))
         return f"at {self._cursor.place(self._cursor.frame.cfa + places[0].offset)}"
 
 

@@ -6,10 +6,10 @@ from functools import cache
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import spell
-from tracer.analysis.story.reasons import Reasons
 from tracer.analysis.story.selection import Pick, Selection
 from tracer.record.events import Batch, Detail, Kind
 from tracer.record.recording import Function
+from tracer.render.listing.reasons import Reasons
 from tracer.render.values import Values
 from tracer.trace.state import OpenFrame, State
 from tracer.trace.trace import Trace

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tracer.analysis.story.reasons import Reason
     from tracer.binary.dwarf.lines import Line
+    from tracer.render.listing.reasons import Reason
 
 
 @dataclass(frozen=True, slots=True)

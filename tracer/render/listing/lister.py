@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.selection import Pick, Selection, Sifted, sift
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.render.listing.calls import CallEntries
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted, Called, Entry, Printed, Returned, Switched
+from tracer.render.listing.reasons import Reason
 from tracer.render.listing.skipped import Skipped
 from tracer.render.listing.writes import Burst, WriteEntries
 from tracer.trace.trace import Trace
@@ -113,7 +113,7 @@ class _Lister:
         cursor, frame = self._cursor, self._cursor.frame
         before, after = cursor.sp_before, cursor.state.sp
         instruction = cursor.program.instruction_at(pc)
-        if self._left_at == cursor.state.step and instruction and instruction.mnemonic == "ret":
+        if self._left_at == cursor.state.step and instruction and instruction.is_return:
             return
         effect = f"{cursor.arch.sp} {'+' if after > before else '-'}= {abs(after - before):,}"
         if instruction and cursor.arch.sp in instruction.writes:
@@ -150,7 +150,7 @@ class _Lister:
         """Setting the frame pointer is no event, but no prologue makes sense without it."""
         cursor = self._cursor
         pushed = cursor.program.instruction_at(cursor.state.pc) if burst.pick.shown else None
-        if pushed and pushed.mnemonic == "push" and cursor.selection.detail < Detail.STEPS:
+        if pushed and pushed.pushes and cursor.selection.detail < Detail.STEPS:
             following = self._plain(burst.pick.depth + 1, pushed.end)
             if following.effect:
                 yield following

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from tracer.analysis.addresses import Owner
 from tracer.analysis.layout.writes import merged
 from tracer.analysis.spelling import format_value
-from tracer.analysis.story.reasons import Reason
 from tracer.analysis.story.selection import Pick
 from tracer.record.events import Store
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted
+from tracer.render.listing.reasons import Reason
 from tracer.text import counted
 
 _MOST_PIECES = 12
@@ -49,12 +49,12 @@ class WriteEntries:
                     yield Acted(burst.pick.depth + 1, f"by {writer}", effect, reason)
             return
         instruction = cursor.program.instruction_at(pc)
-        if instruction and instruction.mnemonic == "call" and instruction.target != instruction.end:
+        if instruction and instruction.is_call:
             # The return address is listed with the frame that it begins.
             return
         for low, high in merged(burst.spans):
-            if instruction and instruction.repeated:
-                effect, reason = self._filled(low, high, instruction.operands[0].size)
+            if instruction and instruction.repeated and instruction.memory:
+                effect, reason = self._filled(low, high, instruction.memory.size)
             else:
                 effect, reason = self._stored(low, high, burst.old)
             yield Acted(
@@ -69,9 +69,7 @@ class WriteEntries:
             effect += replaced(old, size)
         if owner and owner.frame is not frame:
             return effect, _by_another(owner)
-        return effect, cursor.reasons.write(
-            frame.function, cursor.state.pc, low - frame.cfa, size, frame.cfa
-        )
+        return effect, cursor.reasons.write(frame.function, cursor.state.pc, owner and owner.label)
 
     def _filled(self, low: int, high: int, unit: int) -> tuple[str, Reason]:
         """A `rep` is one line, whatever it covers."""

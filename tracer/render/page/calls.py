@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tracer.analysis.abi.flow import thunk_register
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
@@ -154,7 +153,7 @@ class Calls:
         del self._by_cfa[position], self._depths[position]
 
     def _is_folded(self, function: Function, parent: Call) -> bool:
-        return not parent.frame.function.user or bool(thunk_register(self._program, function.start))
+        return not parent.frame.function.user or self._program.model(function).is_thunk
 
 
 def _extent(slots: Sequence[Slot], cfa: int) -> tuple[int, int]:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from tracer.analysis.addresses import CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
-from tracer.analysis.story.reasons import Reason, Reasons
 from tracer.record.events import Via
+from tracer.render.listing.reasons import Reason, Reasons
 from tracer.render.page.calls import Call, Calls
 from tracer.render.values import Values
+from tracer.targets.effects import Flow, Op
 from tracer.text import counted
 from tracer.trace.state import State
 
@@ -55,11 +56,11 @@ class Captions:
             if next_pc == instruction.end:
                 return "Does not jump."
             return f"Jumps to {self._program.name_at(next_pc) or hex(next_pc)}."
-        if instruction.mnemonic in ("syscall", "sysenter", "int"):
+        if instruction.flow is Flow.SYSTEM_CALL:
             return "Calls the kernel, which has a stack of its own."
-        if instruction.mnemonic.startswith(("cmp", "test", "ucomi", "comi")):
+        if any(effect.op in (Op.COMPARE, Op.TEST) for effect in instruction.effects):
             return "Compares, and sets the flags."
-        if any(operand.written and operand.kind == "memory" for operand in instruction.operands):
+        if instruction.store:
             return "Writes memory outside the stack."
         return ""
 
@@ -87,13 +88,9 @@ class Captions:
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
         label = owner.label if owner else None
         if (site := (function, pc, verb, label)) not in self._writes:
-            reason = self._reasons.write(function, pc, low - cfa, high - low, cfa)
+            reason = self._reasons.write(function, pc, label)
             # Where the slot's name is reason enough, that is all there is.
-            lead = (
-                verb + _article(label)
-                if label and reason.text.startswith(label.description)
-                else ""
-            )
+            lead = verb + _article(label) if label and reason.names_slot else ""
             self._writes[site] = _sentence(reason, lead)
         return self._writes[site], effect
 

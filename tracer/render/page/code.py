@@ -4,8 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from tracer.analysis.abi.flow import extent
-from tracer.binary.disassembly import disassemble
 from tracer.render.page.packing import NONE, Column, Pool, Table
 from tracer.trace.program import Program
 
@@ -19,12 +17,12 @@ class Code:
         self._files: dict[str, int] = {}
         functions = defaultdict(set)
         for pc in np.unique(pcs[pcs > 0]).tolist():
-            span = extent(program, pc)
+            span = program.code_at(pc).extent(pc)
             functions[span.start, span.stop].add(pc)
         for number, ((start, end), ran) in enumerate(functions.items()):
-            listed = disassemble(program.arch, self._read(start, end), start)
+            listed = program.code_at(start).addresses(range(start, end))
             # What ran may lie in a cold part, or past data that stopped the disassembler.
-            for pc in sorted(ran.union(address for address, _, _ in listed)):
+            for pc in sorted(ran.union(listed)):
                 self._add(pc, number, start)
         self.columns = self._table.columns()
         self.files = {
@@ -52,14 +50,6 @@ class Code:
         file = self._files.setdefault(line.file, len(self._files)) if line else NONE
         numbers = (self._texts[text] for text in texts)
         self._table.add([pc, function, *numbers, file, line.line if line else 0])
-
-    def _read(self, start: int, end: int) -> bytes:
-        code = b""
-        while start + len(code) < end:
-            if not (more := self._program.read(start + len(code), end - start - len(code))):
-                break
-            code += more
-        return code
 
     def _source(self, name: str) -> str:
         return "\n".join(self._program.source_lines(name))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from signal import SIGBUS, SIGSEGV
 
 from tracer.analysis.check.findings import Finding, Note
+from tracer.analysis.check.forms import decoded
 from tracer.analysis.check.model import Access, FrameState, Reason, Suspicion
 from tracer.analysis.check.reports.accesses import dead_frame, out_of_bounds, outside_frame
 from tracer.analysis.check.reports.calls import misaligned_caller
@@ -30,7 +31,7 @@ def crash_finding(scene: Scene, ending: Suspicion, recording: Recording) -> Find
         return None
     if overflow := overflow_finding(scene, ending):
         return overflow
-    instruction = scene.program.instruction_at(ending.pc) if recording.pc == ending.pc else None
+    instruction = decoded(scene.program, ending.pc) if recording.pc == ending.pc else None
     if not instruction or not instruction.memory:
         return None
     address, referent = ending.access.address, ending.referent

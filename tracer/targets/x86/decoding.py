@@ -1,12 +1,12 @@
-"""Instructions as text and as operands. No other module calls capstone's Python API."""
+"""x86 instructions as text and as operands. No other module calls capstone's Python API."""
 
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from tracer.arch import Arch
+from tracer.targets.target import Syntax
 
-Syntax = Literal["att", "intel"]
 LONGEST_INSTRUCTION = 15
 
 _REGISTER, _IMMEDIATE = 1, 2
@@ -28,6 +28,8 @@ class Operand:
     segment: str = ""
     read: bool = False
     written: bool = False
+    high: bool = False
+    """It is the second byte of its register, as `ah` is."""
 
 
 class Instruction(NamedTuple):
@@ -79,6 +81,12 @@ def disassemble(
     ]
 
 
+def instruction_size(arch: Arch, code: bytes) -> int:
+    """That of the first instruction of `code`; 0 if it is invalid."""
+    lines = _engine(arch.bits, "intel", False).disasm_lite(code[:LONGEST_INSTRUCTION], 0, 1)
+    return next((size for _, size, _, _ in lines), 0)
+
+
 def decode_instruction(arch: Arch, code: bytes, address: int) -> Instruction | None:
     """The first instruction of `code`; None if it is invalid."""
     engine = _engine(arch.bits, "intel", True)
@@ -123,7 +131,8 @@ def _operand(bits: int, operand: Any, stored: bool) -> Operand:
         return Operand("immediate", operand.size, value=operand.imm)
     if operand.type == _REGISTER:
         name = _full_name(bits, operand.reg)
-        return Operand("register", operand.size, name, read=read, written=written)
+        high = operand.size == 1 and _engine(bits, "intel", True).reg_name(operand.reg)[-1] == "h"
+        return Operand("register", operand.size, name, read=read, written=written, high=high)
     at = operand.mem
     base, index, segment = (_full_name(bits, n) for n in (at.base, at.index, at.segment))
     return Operand("memory", operand.size, base, at.disp, index, at.scale, segment, read, written)

@@ -1,69 +1,70 @@
-"""The rules of each convention: from the types of a prototype to places."""
+"""The rules of each x86 convention: from the types of a prototype to places."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from tracer.analysis.abi import classes
-from tracer.analysis.abi.model import Argument, Place, Signature
-from tracer.arch import Arch
+from tracer.arch import I386, X86_64, Arch
 from tracer.binary.dwarf.types import VOID, Type
+from tracer.targets.conventions import DOUBLE, Argument, Convention, Place, Prototype, Signature
+from tracer.targets.x86 import classes
 
-SYSV_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
-MS_REGISTERS = ("rcx", "rdx", "r8", "r9")
-VECTOR_REGISTERS = tuple(f"xmm{number}" for number in range(8))
 MS_HOME_BYTES = 32
-
-FLOAT = Type("base", "float", 4, encoding="float")
-DOUBLE = Type("base", "double", 8, encoding="float")
-
-
-@dataclass(frozen=True)
-class Prototype:
-    """A function's types. The parameters have no places yet."""
-
-    returns: Type
-    parameters: tuple[Argument, ...]
-    variadic: bool = False
+_VECTORS = tuple(f"xmm{number}" for number in range(16))
+_SYSV_INTEGERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 
 
-@dataclass(frozen=True)
-class Rules:
-    """A convention, in one of the forms that compiler flags give it."""
-
-    name: str
-    integers: tuple[str, ...] = ()
-    vectors: tuple[str, ...] = ()
+@dataclass(frozen=True, eq=False)
+class Rules(Convention):
     callee_pops: bool = False
     small_structs_in_registers: bool = False
     """-freg-struct-return."""
+    holes: classes.Holes = "unexplained"
 
     def apply(self, prototype: Prototype) -> Signature:
         placer = {"sysv64": _SystemV, "ms64": _Microsoft}.get(self.name, _I386)
         return placer(self, prototype).signature()
 
 
-_X86_64_RULES = (
-    Rules("sysv64", SYSV_REGISTERS, VECTOR_REGISTERS),
-    Rules("ms64", MS_REGISTERS, VECTOR_REGISTERS[:4]),
+_SYSV = Rules(
+    "sysv64",
+    X86_64.callee_saved,
+    _SYSV_INTEGERS,
+    _VECTORS[:8],
+    # AMD64 ABI 3.5.7.
+    vector_count="rax",
+    save_area={name: 8 * n for n, name in enumerate(_SYSV_INTEGERS)}
+    | {name: 48 + 16 * n for n, name in enumerate(_VECTORS[:8])},
+    static_chain="r10",
+    standard=True,
 )
+_MS = Rules(
+    "ms64",
+    (*X86_64.callee_saved, "rdi", "rsi", *_VECTORS[6:]),
+    ("rcx", "rdx", "r8", "r9"),
+    _VECTORS[:4],
+    home_bytes=MS_HOME_BYTES,
+    by_position=True,
+)
+_X86_64_RULES = (_SYSV, replace(_SYSV, holes="all"), replace(_SYSV, holes="none"), _MS)
+
+_CDECL = Rules("cdecl", I386.callee_saved, static_chain="ecx", standard=True)
 _I386_RULES = (
-    Rules("cdecl"),
-    Rules("cdecl", vectors=VECTOR_REGISTERS[:3]),
-    Rules("cdecl", small_structs_in_registers=True),
-    Rules("stdcall", callee_pops=True),
-    Rules("fastcall", ("ecx", "edx"), callee_pops=True),
-    Rules("thiscall", ("ecx",), callee_pops=True),
+    _CDECL,
+    replace(_CDECL, vectors=_VECTORS[:3]),
+    replace(_CDECL, small_structs_in_registers=True),
+    replace(_CDECL, name="stdcall", callee_pops=True),
+    Rules("fastcall", I386.callee_saved, ("ecx", "edx"), callee_pops=True),
+    Rules("thiscall", I386.callee_saved, ("ecx",), callee_pops=True),
     *(
-        Rules("regparm", ("eax", "edx", "ecx")[:count], callee_pops=pops)
+        Rules("regparm", I386.callee_saved, ("eax", "edx", "ecx")[:count], callee_pops=pops)
         for pops in (False, True)
         for count in (3, 2, 1)
     ),
 )
 
 
-def rules_of(arch: Arch) -> Sequence[Rules]:
-    """Every convention of an instruction set; the first is Linux's own."""
+def conventions_of(arch: Arch) -> Sequence[Convention]:
     return _X86_64_RULES if arch.word == 8 else _I386_RULES
 
 
@@ -91,7 +92,8 @@ class _Placer:
                 result = Argument("", returns, places)
         arguments = tuple(map(self._placed, self.prototype.parameters))
         return Signature(
-            convention=self.rules.name,
+            rules=self.rules,
+            candidates=(self.rules.name,),
             pops=self.pops(hidden),
             arguments=arguments,
             result=result,
@@ -129,7 +131,7 @@ class _SystemV(_Placer):
     """AMD64 ABI 3.2.3."""
 
     def argument(self, type: Type) -> tuple[Place, ...]:
-        kinds = classes.classify(type)
+        kinds = classes.classify(type, self.rules.holes)
         integers, vectors = kinds.count("integer"), kinds.count("sse")
         too_many = integers > len(self.integers) or vectors > len(self.vectors)
         if too_many or "memory" in kinds or "x87" in kinds:
@@ -139,7 +141,7 @@ class _SystemV(_Placer):
     def result(self, type: Type) -> tuple[Place, ...] | None:
         if classes.is_x87(type) and type.size == 32:
             return Place("st0", size=16), Place("st1", start=16, size=16)
-        kinds = classes.classify(type)
+        kinds = classes.classify(type, self.rules.holes)
         if "x87" in kinds:
             return (Place("st0", size=16),)
         if "memory" in kinds:

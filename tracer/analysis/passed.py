@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from tracer.analysis.abi.model import Argument, Place
+from tracer.targets import target_of
+from tracer.targets.conventions import Argument, Place
 from tracer.trace.state import State
 
 
@@ -35,7 +36,7 @@ def _bytes_at(place: Place, state: State, cfa: int) -> bytes | None:
     except KeyError:
         # Debug information may name a register that traces do not hold.
         return None
-    if place.register.startswith("st") and place.size <= 8:
+    if place.register in target_of(state.arch).extended_registers and place.size <= 8:
         return np.array(_narrowed(value), f"<f{place.size}").tobytes()
     return value.to_bytes(16, "little")[: place.size]
 

@@ -5,12 +5,11 @@ The caller's may declare them, but not those that gcc treats as built in.
 
 import re
 
-from tracer.analysis.abi.model import Argument
-from tracer.analysis.abi.passing import DOUBLE, Prototype
 from tracer.arch import Arch
 from tracer.binary.dwarf.types import VOID, Type
 from tracer.binary.names import added_arguments, plain_name
-from tracer.trace.program import Program
+from tracer.code.module import Code
+from tracer.targets.conventions import DOUBLE, Argument, Prototype
 
 # The result, then the parameters: v void, i int, u unsigned, l long, z size_t, q long long,
 # Q its unsigned, d double, D long double, p pointer, s string, f printf's format, g scanf's.
@@ -66,21 +65,22 @@ _CONVERSION = re.compile(rb"%([^a-zA-Z%\[]*)(hh?|ll?|[Lqjzt]?)(\[\^?\]?[^\]]*\]|
 _WIDE = {b"l": "l", b"z": "l", b"t": "l", b"ll": "q", b"q": "q", b"j": "q", b"L": "q"}
 
 
-def library_prototype(program: Program, symbol: str, site: int, format: bytes) -> Prototype | None:
+def library_prototype(code: Code, symbol: str, site: int, format: bytes) -> Prototype | None:
     """`format` adds the arguments that it asks for, to those of `printf` or `scanf`."""
     name = plain_name(symbol)
     if name not in _CODES:
-        declared = program.declaration(symbol, site)
+        info = code.debug_info()
+        declared = info.declaration(symbol, site - code.bias) if info else None
         if declared is None:
             return None
         parameters = tuple(Argument("", type) for type in declared.parameters)
         return Prototype(declared.inner, parameters, declared.variadic)
     codes = _CODES[name]
     codes += _converted(format, scans=codes[-1] == "g")
-    returns, *types = (_type(program.arch, code) for code in codes)
+    returns, *types = (_type(code.arch, letter) for letter in codes)
     arguments = [Argument("", type) for type in types]
     for position, role in added_arguments(symbol).items():
-        added = Argument(role, _type(program.arch, "l" if role == "room" else "i"))
+        added = Argument(role, _type(code.arch, "l" if role == "room" else "i"))
         arguments.insert(position % (len(arguments) + 1), added)
     return Prototype(returns, tuple(arguments), takes_format(name))
 

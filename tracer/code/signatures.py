@@ -2,38 +2,37 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from tracer.analysis.abi.model import Argument, Place, Signature, tie
-from tracer.analysis.abi.observed import Habits, habits_of, observed_signature
-from tracer.analysis.abi.passing import MS_HOME_BYTES, Prototype, rules_of
 from tracer.binary.dwarf.functions import Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, Piece
-from tracer.record.recording import Function
-from tracer.trace.program import Program
+from tracer.code.habits import observed_signature, register_habits
+from tracer.targets.conventions import Argument, Habits, Place, Prototype, Signature
+
+if TYPE_CHECKING:
+    from tracer.code.function import FunctionModel
 
 _CLONE = re.compile(r"\.(isra|constprop|part)\.")
 _NESTED = re.compile(r"\w+\.\d+")
 
 
-def signature_of(program: Program, function: Function) -> Signature:
-    """Where a user function's arguments and result are, and under which convention."""
-    described = program.subprogram(function)
-    entry = function.start - program.bias(function)
-    if described is None or described.entry != entry or not described.lists_variables:
-        return observed_signature(program, function.start)
+def signature_of(model: "FunctionModel") -> Signature:
+    """Where a function's arguments and result are, and under which convention."""
+    described, entry = model.described, model.start - model.bias
+    if described is None or described.entry != entry:
+        return observed_signature(model)
     described = replace(described, parameters=tuple(filter(_is_passed, described.parameters)))
-    stated = [_stated(parameter, entry) for parameter in described.parameters]
-    if not _is_private(function, described) and not _is_disputed(program, function, described):
-        habits = habits_of(program, function.start, whole=False)
-        if _NESTED.fullmatch(function.name):
-            # It brings the enclosing function's frame, and no argument.
-            habits.reads.pop("ecx", None)
-        if signature := _best_fit(program, described, stated, habits):
+    stated = [_stated(model, parameter) for parameter in described.parameters]
+    name = (model.code.symbols and model.code.symbols.label(entry)) or ""
+    if not _is_private(name, described) and not _is_disputed(model, described):
+        habits = register_habits(model, all_vectors=False)
+        if _NESTED.fullmatch(name):
+            habits.reads.pop(model.target.conventions()[0].static_chain, None)
+        if signature := _best_fit(model, described, stated, habits):
             return signature
     # The optimiser passes arguments as it likes to a clone or a static function.
-    observed = observed_signature(program, function.start)
     result = None if described.returns.plain.kind == "void" else Argument("", described.returns)
-    return replace(observed, arguments=tuple(stated), result=result)
+    return replace(observed_signature(model), arguments=tuple(stated), result=result)
 
 
 def _is_passed(parameter: Variable) -> bool:
@@ -41,10 +40,10 @@ def _is_passed(parameter: Variable) -> bool:
     return not parameter.artificial or parameter.name == "this" or bool(parameter.locations)
 
 
-def _is_private(function: Function, described: Subprogram) -> bool:
+def _is_private(name: str, described: Subprogram) -> bool:
     """Whether parameters may have been dropped. gcc renames such a function; clang does not."""
     if "clang" not in described.producer or described.external:
-        return bool(_CLONE.search(function.name))
+        return bool(_CLONE.search(name))
     return not _is_unoptimised(described)
 
 
@@ -53,18 +52,18 @@ def _is_unoptimised(described: Subprogram) -> bool:
     return bool(pieces) and all(each and each[0].kind == "memory" for each in pieces)
 
 
-def _is_disputed(program: Program, function: Function, described: Subprogram) -> bool:
+def _is_disputed(model: "FunctionModel", described: Subprogram) -> bool:
     """The rules here are gcc's. clang has its own for large values outside the System V ABI."""
     types = [described.returns, *(parameter.type for parameter in described.parameters)]
-    large = [type for type in types if type.aggregate or type.size > program.arch.word]
+    large = [type for type in types if type.aggregate or type.size > model.arch.word]
     large += [type for type in types if type.plain.encoding == "complex"]
     large = [type for type in large if type.plain.name != "double"]
     if "clang" not in described.producer or not large:
         return False
-    if program.arch.word == 4 and any("128" in type.plain.name for type in large):
+    if model.arch.word == 4 and any("128" in type.plain.name for type in large):
         return True
-    convention = observed_signature(program, function.start).convention
-    return convention not in ("sysv64", "cdecl", "stdcall")
+    observed = observed_signature(model)
+    return observed.convention == "unknown" or not observed.rules.standard
 
 
 def _prototype(described: Subprogram) -> Prototype:
@@ -76,22 +75,24 @@ def _prototype(described: Subprogram) -> Prototype:
     return Prototype(described.returns, parameters, described.variadic)
 
 
-def _stated(parameter: Variable, entry: int) -> Argument:
+def _stated(model: "FunctionModel", parameter: Variable) -> Argument:
     """A parameter where the debug information puts it on entry, unless that is a later copy."""
     argument, size = Argument(parameter.name, parameter.type), parameter.type.size
-    pieces = parameter.pieces_at(entry)
+    pieces = parameter.pieces_at(model.start - model.bias)
     if len(pieces) == 1 and pieces[0].kind == "constant" and pieces[0].size is None:
         value = pieces[0].value
         data = value if isinstance(value, bytes) else (value % 256**size).to_bytes(size, "little")
         return replace(argument, constant=data)
-    places = [_place(piece, size) for piece in pieces]
+    places = [_place(model, piece, size) for piece in pieces]
     whole = sum(place.size for place in places if place) >= size
     return replace(argument, places=tuple(filter(None, places))) if whole else argument
 
 
-def _place(piece: Piece, size: int) -> Place | None:
+def _place(model: "FunctionModel", piece: Piece, size: int) -> Place | None:
     size = piece.size or size
-    if piece.kind == "register" and (size <= 4 or not piece.register.startswith("e")):
+    # gcc may name only the first of two 32-bit registers.
+    is_pair = size > model.arch.word == 4 and piece.register in model.arch.registers
+    if piece.kind == "register" and not is_pair:
         return Place(piece.register, 0, piece.start, size)
     if piece.kind == "memory" and piece.register == CFA and piece.offset >= 0:
         return Place("", piece.offset, piece.start, size)
@@ -99,10 +100,10 @@ def _place(piece: Piece, size: int) -> Place | None:
 
 
 def _best_fit(
-    program: Program, described: Subprogram, stated: list[Argument], habits: Habits
+    model: "FunctionModel", described: Subprogram, stated: list[Argument], habits: Habits
 ) -> Signature | None:
     """Of the conventions that nothing contradicts, the one that explains most of what is read."""
-    prototype, rules = _prototype(described), rules_of(program.arch)
+    prototype, rules = _prototype(described), model.target.conventions()
     carriers = {register for each in rules for register in (*each.integers, *each.vectors)}
     fitting = [
         signature
@@ -114,16 +115,16 @@ def _best_fit(
         return None
     unexplained = [len(habits.reads.keys() - _expected(signature)) for signature in fitting]
     best = [s for s, count in zip(fitting, unexplained, strict=True) if count == min(unexplained)]
-    chosen = _of_regparm(best, described, habits) if best[0].convention == "regparm" else best[0]
+    chosen = best[0] if best[0].rules.standard else _of_forms(best, described, habits)
     chosen = _without_unused(chosen, described) if "clang" in described.producer else chosen
     if chosen.convention == rules[0].name:
         return chosen
-    convention, candidates = tie([signature.convention for signature in best])
-    return replace(chosen, convention=convention, candidates=candidates)
+    return replace(chosen, candidates=tuple(dict.fromkeys(each.convention for each in best)))
 
 
-def _of_regparm(fitting: list[Signature], described: Subprogram, habits: Habits) -> Signature:
+def _of_forms(best: list[Signature], described: Subprogram, habits: Habits) -> Signature:
     """regparm takes one, two or three registers. A place that depends on which is unknown."""
+    fitting = [each for each in best if each.convention == best[0].convention]
     if _is_unoptimised(described):
         # Such code copies every register that it is given.
         fitting = [each for each in fitting if each.registers <= habits.reads.keys()] or fitting
@@ -138,10 +139,10 @@ def _of_regparm(fitting: list[Signature], described: Subprogram, habits: Habits)
 
 def _expected(signature: Signature) -> set[str]:
     """A variadic function reads more than its named arguments."""
-    spare = {"sysv64": {"rax", "rdi", "rsi"}, "ms64": set()}.get(signature.convention)
-    if not signature.variadic or spare is None:
+    rules = signature.rules
+    if not signature.variadic or not (rules.save_area or rules.home_bytes):
         return signature.registers
-    return signature.registers | spare | {"rcx", "rdx", "r8", "r9", "xmm0"}
+    return signature.registers | {*rules.integers, *rules.vectors, rules.vector_count}
 
 
 def _agrees(signature: Signature, index: int, said: Argument, carriers: set[str]) -> bool:
@@ -151,8 +152,8 @@ def _agrees(signature: Signature, index: int, said: Argument, carriers: set[str]
     for place in said.places:
         if place.register and place.register not in carriers:
             continue
-        is_home = signature.convention == "ms64" and not place.register
-        if is_home and place.offset < MS_HOME_BYTES and argument.places[0].register:
+        is_home = not place.register and place.offset < signature.home_bytes
+        if is_home and argument.places[0].register:
             continue
         if not any(_holds(expected, place) for expected in argument.places):
             return False

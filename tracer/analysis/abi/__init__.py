@@ -1,1 +1,0 @@
-"""How arguments and results travel: the rules of each convention, and who obeys which."""
