@@ -5,12 +5,11 @@ That may be a whole library call, the delivery of a signal, or a switch of threa
 """
 
 from array import array
-from bisect import bisect_left
 
 import cython
-import numpy as np
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.trace._replay import Frame, Replay, Rows
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.writes import merged
@@ -18,7 +17,6 @@ from tracer.render.page._history import History
 from tracer.render.page.calls import Calls
 from tracer.render.page.captions import Captions
 from tracer.render.page.packing import NONE, Stop, Table, exact
-from tracer.trace.context import Contexts
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.state import State
 
@@ -76,18 +74,20 @@ class Timeline:
     """See _timeline.pyi."""
 
     moments = cython.declare(object, visibility="readonly")
-    sps = cython.declare(object, visibility="readonly")
-    reports = cython.declare(object, visibility="readonly")
+    registers = cython.declare(object, visibility="readonly")
     ends = cython.declare(cython.bint, visibility="readonly")
     calls = cython.declare(object, visibility="readonly")
     history = cython.declare(object, visibility="readonly")
     trace: object
     scope: object
     texts: object
-    state: object
+    state: Replay
     captions: object
-    is_user: object
     word: int64_t
+    red_zone: uint64_t
+    register_count: cython.int
+    shown: uint64_t[16]  # the registers of the last moment
+    is_unsure: cython.bint  # whether those may yet be corrected
     unreported: dict
     act: Act
     top: object
@@ -96,114 +96,104 @@ class Timeline:
     count: cython.Py_ssize_t
     batch: object
     row: cython.Py_ssize_t
-    rows_before: cython.Py_ssize_t
 
     def __init__(self, trace, scope, pools):
         self.moments = Table(
             "step", "thread", "call", "ran", "next", "between", "depth", "floor", "stops",
             "sentence", "effect",
         )  # fmt: skip
-        self.sps, self.reports = array("Q"), array("q")
+        self.registers, self.is_unsure = array("Q"), True
+        self.red_zone, self.register_count = trace.arch.red_zone, len(trace.arch.registers)
         self.trace, self.scope, self.texts, self.word = trace, scope, pools.texts, trace.arch.word
         layouts, program = Layouts.of(trace), trace.program
         self.state = state = State(trace.arch, program.functions, writers=True)
         self.calls = Calls(layouts, state, pools.texts)
         self.history = History(layouts, state, self.calls, pools)
         self.captions = Captions(layouts, state, self.calls)
-        self.is_user = np.array([function.user for function in program.functions] + [False])
         self.unreported, self.eventful = {}, True
         self._walk()
 
     @cython.cfunc
     def _walk(self):
-        contexts = Contexts(self.trace.program)
         for batch in self.trace.batches():
             self.batch, self.row = batch, 0
-            rows = self._relevant(batch, contexts.of(batch))
-            if self.act is None:
-                rows = self._begin(rows)
-            if not self._take(rows):
+            if not self._take(self.state.load(batch)):
                 return
-            self._advance(len(batch))
-            self.rows_before += len(batch)
         self._finish(len(self.batch))
 
     @cython.cfunc
-    def _relevant(self, batch, context):
-        """All rows but a library function's loads, and what it does within its own frame."""
-        kinds, addresses = np.asarray(batch.kind), np.asarray(batch.addr)
-        lowest = context.sp - np.uint64(self.trace.arch.red_zone)
-        own = (kinds == m.WRITE) & (lowest <= addresses) & (addresses < context.cfa)
-        quiet = (own | (kinds == m.SP) | (kinds == m.READ)) & ~self.is_user[context.function]
-        # The first of them stays, to end the user's instruction before it.
-        quiet[1:] &= quiet[: len(quiet) - 1].copy()
-        quiet[:1] = False
-        quiet |= (kinds == m.STACK) & (np.asarray(batch.value) == 0)
-        return np.flatnonzero(~quiet)
-
-    @cython.cfunc
-    def _begin(self, rows):
-        """Skip to the first user instruction, or just before the call that leads to it."""
-        batch, kinds = self.batch, np.asarray(self.batch.kind)
-        rows = rows[rows >= bisect_left(batch.step, self.scope.first)]
-        callees = np.where(kinds[rows] == m.ENTER, np.asarray(batch.old)[rows].view(np.int64), NONE)
-        starts = np.flatnonzero((kinds[rows] == m.STEP) | self.is_user[callees])
-        if not len(starts):
-            return rows[:0]
-        row = int(rows[starts[0]])
-        self._advance(row)
-        self.calls.adopt()
-        for call in self.calls.by_frame.values():
-            self._wait(call)
-        self.top = self.calls.by_frame.get(batch.frame[row])
-        self.act = Act(batch.step[row], None, self.top, self.state.sp)
-        self.act.is_first = True
-        return rows[starts[0] :]
-
-    @cython.cfunc
-    def _take(self, rows: cython.const[int64_t][:]) -> cython.bint:
-        """Returns whether there is more to show."""
-        kinds: cython.const[uint8_t][::1] = self.batch.kind
-        flags: cython.const[uint8_t][::1] = self.batch.flag
-        sizes: cython.const[uint8_t][::1] = self.batch.size
-        steps: cython.const[uint64_t][::1] = self.batch.step
-        frames: cython.const[uint64_t][::1] = self.batch.frame
-        pcs: cython.const[uint64_t][::1] = self.batch.pc
-        addrs: cython.const[uint64_t][::1] = self.batch.addr
-        olds: cython.const[uint64_t][::1] = self.batch.old
+    def _take(self, count: cython.Py_ssize_t) -> cython.bint:
+        """Returns whether there is more to show. A row is looked at before it is applied."""
+        rows: Rows = self.state.rows
+        first: uint64_t = self.scope.first
         last: uint64_t = self.scope.last
-        index: cython.Py_ssize_t
-        for index in range(rows.shape[0]):
-            row: cython.Py_ssize_t = rows[index]
-            kind: uint8_t = kinds[row]
-            step: uint64_t = steps[row]
+        is_quiet: cython.bint = False
+        was_quiet: cython.bint
+        row: cython.Py_ssize_t
+        for row in range(count):
+            self._advance(row)
+            kind: uint8_t = rows.kind[row]
+            step: uint64_t = rows.step[row]
+            if self.act is None:
+                to_user: cython.bint = kind == m.ENTER and self.state.is_user[rows.old[row]]
+                if step < first or not (kind == m.STEP or to_user):
+                    continue
+                self._begin(step, rows.frame[row])
+            # The first quiet row counts, to end the user's instruction before it.
+            was_quiet, is_quiet = is_quiet, self._is_quiet(row)
+            if (was_quiet and is_quiet) or (kind == m.STACK and not rows.value[row]):
+                continue
             if kind == m.STEP:
-                self._step(row, step, frames[row], pcs[row])
+                self._step(row, step, rows.frame[row], rows.pc[row])
                 if step > last:
                     return False
                 continue
-            if kind == m.LEAVE and flags[row] == m.VIA_EXIT and step >= self.trace.steps:
+            if kind == m.LEAVE and rows.flag[row] == m.VIA_EXIT and step >= self.trace.steps:
                 self._finish(row)
                 return False
             if step > last and not self.act.in_thunk:
                 self._close(row, None)
                 return False
-            if self.act.pc is not None and self.act.is_interrupted_by(kind, flags[row], step):
+            if self.act.pc is not None and self.act.is_interrupted_by(kind, rows.flag[row], step):
                 self._close(row, None)
                 self.act = Act(self.act.step + 1, None, self.top, self.state.sp)
             self.eventful |= kind != m.READ
             if kind == m.READ:
-                self.act.loaded = addrs[row], sizes[row]
+                self.act.loaded = rows.addr[row], rows.size[row]
             elif kind == m.WRITE:
-                self.act.old = olds[row]
-                self.act.add_write(addrs[row], addrs[row] + sizes[row])
+                self.act.old = rows.old[row]
+                self.act.add_write(rows.addr[row], rows.addr[row] + rows.size[row])
             elif kind == m.ENTER:
-                self._enter(row, frames[row])
+                self._enter(row, rows.frame[row])
             elif kind == m.LEAVE:
-                self._leave(row, frames[row], flags[row])
+                self._leave(row, rows.frame[row], rows.flag[row])
             elif kind == m.SWITCH:
-                self.top = self.calls.by_frame.get(frames[row])
+                self.top = self.calls.by_frame.get(rows.frame[row])
+        self._advance(count)
         return True
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_quiet(self, row: cython.Py_ssize_t) -> cython.bint:
+        """Whether it is a library function's load, or what that does within its own frame."""
+        rows = cython.address(self.state.rows)
+        frame: cython.pointer[Frame] = self.state.frames + self.state.top
+        if rows.frame[row] != frame.id or (self.state.top and frame.user == self.state.top):
+            return False
+        if rows.kind[row] != m.WRITE:
+            return rows.kind[row] in (m.SP, m.READ)
+        sp: uint64_t = rows.addr[row] if rows.flag[row] == m.BY_PUSH else self.state.sp
+        return sp - self.red_zone <= rows.addr[row] < frame.cfa
+
+    @cython.cfunc
+    def _begin(self, step, frame):
+        """Start at the first user instruction, or just before the call that leads to it."""
+        self.calls.adopt()
+        for call in self.calls.by_frame.values():
+            self._wait(call)
+        self.top = self.calls.by_frame.get(frame)
+        self.act = Act(step, None, self.top, self.state.sp)
+        self.act.is_first = True
 
     @cython.cfunc
     def _step(self, row: cython.Py_ssize_t, step, frame, pc):
@@ -211,8 +201,12 @@ class Timeline:
         if self.top is None:
             raise DamagedTrace(f"step {step} is in a frame that is not running")
         self._close(row, pc)
+        number: cython.int
         if frame in self.unreported:
-            self.reports[self.unreported.pop(frame)] = self.rows_before + row
+            at: cython.Py_ssize_t = self.unreported.pop(frame)
+            for number in range(self.register_count):
+                if number != m.RSP:
+                    self.registers[at + 3 * number + 2] = self.state.registers[number]
         self.act = Act(step, pc, self.top, self.state.sp)
 
     @cython.cfunc
@@ -252,8 +246,6 @@ class Timeline:
     def _close(self, row: cython.Py_ssize_t, next_pc):
         """Add the moment that lies before a row."""
         act, history, top = self.act, self.history, self.top
-        if self.eventful or act.pc is None:
-            self._advance(row)
         sp = self.state.sp
         floor: int64_t = exact(sp)
         depth: int64_t = 0
@@ -267,17 +259,28 @@ class Timeline:
         if self.eventful:
             self._note_changes(sp)
         if history.is_due:
-            self._advance(row)
             history.record(self.count)
         if floor != self.floor or act.pc is None or (act.spans and act.spans[0][0] < floor):
             history.record_free(floor, self.count)
         self._add_moment(row, next_pc, depth, floor)
-        self.sps.append(sp)
-        self.reports.append(self.rows_before + row - (next_pc is None))
-        if next_pc is None and top is not None and not act.entered and not act.left:
-            # No event has given the registers since before this instruction.
-            self.unreported[top.frame.id] = self.count
+        # No event may have given the registers since before this instruction. The next will.
+        is_unsure = next_pc is None and top is not None and not act.entered and not act.left
+        if is_unsure:
+            self.unreported[top.frame.id] = len(self.registers)
+        if next_pc is not None:
+            self._advance(row + 1)
+        self._note_registers(sp, is_unsure)
         self.eventful, self.floor, self.count = False, floor, self.count + 1
+
+    @cython.cfunc
+    def _note_registers(self, sp: uint64_t, is_unsure: cython.bint):
+        number: cython.int
+        for number in range(self.register_count):
+            value: uint64_t = sp if number == m.RSP else self.state.registers[number]
+            if value != self.shown[number] or is_unsure or self.is_unsure:
+                self.registers.extend((number, self.count, value))
+                self.shown[number] = value
+        self.is_unsure = is_unsure
 
     @cython.cfunc
     def _depth(self, floor: int64_t) -> int64_t:
@@ -339,10 +342,13 @@ class Timeline:
         return self.batch.pc[row] if row < len(self.batch) else self.state.pc
 
     @cython.cfunc
-    def _advance(self, row: cython.Py_ssize_t):
-        if row > self.row:
-            self.state.advance(self.batch, self.row, row)
-            self.row = row
+    @cython.inline
+    @cython.exceptval(-1)
+    def _advance(self, row: cython.Py_ssize_t) -> cython.int:
+        while self.row < row:
+            self.state.apply(self.row)
+            self.row += 1
+        return 0
 
 
 @cython.cfunc

@@ -30,9 +30,8 @@ class Act:
 class Timeline:
     moments: Table
     """`ran` and `next` are addresses here. A moment with `between` set follows no instruction."""
-    sps: array[int]
-    reports: array[int]
-    """For each moment, the number of the event that gives its registers."""
+    registers: array[int]
+    """Triples of a register's number, a moment and a value, for at least every change."""
     ends: bool
     """Whether the last moment is the run's end."""
     calls: Calls
