@@ -3,21 +3,16 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from tracer.record.recorder import Recorder
+from tracer.machine.memory import Memory
 
 _PAGE = 4096
 
 
 @contextmanager
 def final_memory():
-    """Yields a list that gets the guest's memory as each run ends."""
-    memories, finish = [], Recorder.finish
-
-    def keep(recorder, *arguments):
-        memories.append(recorder._memory)
-        return finish(recorder, *arguments)
-
-    with mock.patch.object(Recorder, "finish", keep):
+    """Yields a list that gets the guest's memory as each run ends, which keeps it open."""
+    memories = []
+    with mock.patch.object(Memory, "close", lambda memory: memories.append(memory)):
         yield memories
 
 

@@ -10,7 +10,7 @@ cdef extern from "capstone/capstone.h" nogil:
         X86_OP_REG, X86_OP_IMM, X86_OP_MEM, X86_REG_RIP, X86_REG_ENDING, X86_INS_ENDING
         X86_INS_ADD, X86_INS_AND, X86_INS_BT, X86_INS_CALL, X86_INS_CMP, X86_INS_DEC
         X86_INS_ENTER, X86_INS_INC, X86_INS_INT, X86_INS_LEA, X86_INS_LEAVE, X86_INS_MOV, X86_INS_NOP
-        X86_INS_NEG, X86_INS_RORX, X86_INS_SHLD, X86_INS_SHRD
+        X86_INS_NEG, X86_INS_RORX, X86_INS_SHL, X86_INS_SHLD, X86_INS_SHRD, X86_INS_XOR
         X86_INS_POP, X86_INS_POPAL, X86_INS_POPAW, X86_INS_POPF, X86_INS_POPFD, X86_INS_POPFQ
         X86_INS_PUSH, X86_INS_PUSHAL, X86_INS_PUSHAW, X86_INS_PUSHF, X86_INS_PUSHFD
         X86_INS_PUSHFQ, X86_INS_RET, X86_INS_SUB, X86_INS_TEST, X86_INS_XADD, X86_INS_XCHG
@@ -36,6 +36,8 @@ cdef extern from "capstone/capstone.h" nogil:
         cs_x86_op operands[8]
 
     ctypedef struct cs_detail:
+        uint16_t regs_write[20]
+        uint8_t regs_write_count
         uint8_t groups[8]
         uint8_t groups_count
         cs_x86 x86

@@ -32,6 +32,7 @@ cdef class Hooks(Journal):
     cdef int foreseen  # the instruction that makes the next stack store, or -1
     cdef bint is_repeat
     cdef uint64_t hooked_pc
+    cdef uint64_t short_load  # the step of the last load that was cut to its operand
     cdef uint64_t echo
     cdef uint64_t echo_end
 

@@ -220,7 +220,7 @@ class Hooks(Journal):
             place, owner, writable = self.host.describe_block(address, size)
             user: cython.bint = place & m.IN_USER_CODE
             apart: cython.bint = user and self.calls.log.detail == m.DETAIL_STEPS
-            first: cython.pointer[Segment] = self.planner.plan(address, code, size, user, apart)
+            first: cython.pointer[Segment] = self.planner.plan(address, code, size, apart)
             first.collision, self.plans[_bucket(address)] = self.plans[_bucket(address)], first
             first.place, first.owner, first.cold = place, owner, self.hot_after
             first.unusual |= first.place & m.AT_MAKECONTEXT
@@ -494,7 +494,13 @@ class Hooks(Journal):
             return
         stack: cython.pointer[Stack] = self.calls.stack
         if stack.start <= address < stack.end or self._is_stack(address):
-            self._reach_instruction()
+            index: cython.int = self._reach_instruction()
+            if self.segment.instructions[index].load_size:
+                # Unicorn loads a whole register's worth, in two halves.
+                if self.short_load == self.calls.log.step:
+                    return
+                self.short_load = self.calls.log.step
+                size = min(size, self.segment.instructions[index].load_size)
             value: uint64_t = self._peek(address, size)
             events.emit(cython.address(self.calls.log), m.READ, 0, size, address, value, 0)
 

@@ -27,6 +27,7 @@ cdef enum:
     RSP = 4
     RBP = 5
     NO_REGISTER = 16
+    MULTIPLE_OF_16 = 17       # as the `source` of a value whose low four bits are known
 
 cdef enum:
     MOST_INSTRUCTIONS = 520   # Unicorn's blocks end at 512
@@ -54,7 +55,7 @@ cdef enum:
     NOT_STOPPED, DEADLINE, LIMIT, SYSCALL, INTERRUPT, PAGE_FAULT, SPECIAL, NEEDS_HOOKS, RETRANSLATE
     FAILED, ENGINE_ERROR, HOT
 
-# A page's flags, from linux/memory.py. Unicorn's permissions have the same first three.
+# A page's flags, from machine/memory.py. Unicorn's permissions have the same first three.
 cdef enum:
     READABLE = 1
     WRITABLE = 2
@@ -112,6 +113,7 @@ cdef struct Instruction:
     uint16_t next_store  # the first instruction from here on that may store, or else the last
     uint8_t stores
     uint8_t is_push
+    uint8_t load_size    # that of its operand if Unicorn loads more, and else 0
 
 # Straight-line instructions whose stack pointer follows from the registers at their start.
 # A block is one segment, or several with a code hook at each seam.

@@ -15,14 +15,14 @@ cdef class Planner:
     cdef bytearray traits
     cdef object classify
     cdef readonly set seams
-    cdef Known known[17]
+    cdef Known known[18]
     cdef unsigned near_sp  # the registers that this block has computed from the stack pointer
     cdef Segment draft
     cdef Move moves[MOST_INSTRUCTIONS]
     cdef Alignment alignments[MOST_INSTRUCTIONS]
     cdef Instruction instructions[MOST_INSTRUCTIONS]
 
-    cdef Segment *plan(self, uint64_t address, uint8_t *code, int size, bint user, bint apart) except NULL
+    cdef Segment *plan(self, uint64_t address, uint8_t *code, int size, bint apart) except NULL
     cdef bint _stays_near_sp(self, unsigned name, cs_x86_op *operands)
     cdef void _begin(self, uint64_t address)
     cdef Segment *_finish(self) except NULL
@@ -37,6 +37,7 @@ cdef class Planner:
     cdef void _foresee_store(self, int base, int64_t delta)
     cdef void _apply(self)
     cdef void _apply_to_operands(self)
+    cdef void _apply_to_low_bits(self, int target)
     cdef int _number(self, cs_x86_op *operand)
     cdef void _move(self, int64_t delta, bint is_push)
     cdef void _assign(self, int number, int source, int64_t delta)

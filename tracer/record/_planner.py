@@ -17,6 +17,7 @@ from cython.cimports.tracer.record._model import Alignment, Instruction, Known, 
 SPECIAL = 1
 ALIGNED = 2
 STORES_UNSEEN = 4
+OVERREADS = 8
 
 _UNCLASSIFIED = cython.declare(cython.int, 0xFF)
 _LEGACY = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
@@ -64,7 +65,7 @@ class Planner:
         name: bytes = self.name_of(self.handle, self.instruction.id)
         return name.decode(), self.instruction.size
 
-    def plan(self, address, code, size, user, apart):
+    def plan(self, address, code, size, apart):
         """The segments of a block, linked; with `apart`, one for each instruction."""
         first: cython.pointer[Segment] = cython.NULL
         link: cython.pointer[cython.pointer[Segment]] = cython.address(first)
@@ -81,7 +82,7 @@ class Planner:
                 apart
                 or self.draft.surprise
                 or traits & SPECIAL
-                or (aligned and user and not self._is_foreseen(operand))
+                or (aligned and not self._is_foreseen(operand))
                 or (self.seams and here in self.seams)
             ):
                 link[0] = self._finish()
@@ -93,8 +94,10 @@ class Planner:
             self.draft.special |= traits & SPECIAL
             self.draft.unusual = apart
             self.instructions[self.draft.count] = Instruction(
-                0, here - self.draft.address, self.draft.count, m.ANY_STORES, False
+                0, here - self.draft.address, self.draft.count, m.ANY_STORES, False, 0
             )
+            if operand != cython.NULL and traits & OVERREADS:
+                self.instructions[self.draft.count].load_size = operand.size
             if aligned and self._is_foreseen(operand):
                 self._add_alignment(operand, self.draft.end)
             if operand:
@@ -113,7 +116,7 @@ class Planner:
         self.draft.address = address
         self.draft.lowest = self.draft.lowest_bp = m.LARGEST_MOVE
         number: cython.int
-        for number in range(m.NO_REGISTER + 1):
+        for number in range(m.MULTIPLE_OF_16 + 1):
             self.known[number].source = number
             self.known[number].delta = 0
 
@@ -199,6 +202,8 @@ class Planner:
         fixed: int64_t = operand.mem.disp + base.delta + scaled.delta * operand.mem.scale
         if operand.mem.base == cs.X86_REG_RIP:
             fixed += after
+        base.source = min(base.source, m.NO_REGISTER)
+        scaled.source = min(scaled.source, m.NO_REGISTER)
         if fixed & 15 or base.source != m.NO_REGISTER or scaled.source != m.NO_REGISTER:
             self.alignments[self.draft.alignment_count] = Alignment(
                 fixed, self.draft.count, base.source, scaled.source, operand.mem.scale
@@ -242,6 +247,7 @@ class Planner:
         """Follow the instruction's effect on the registers."""
         name: cython.uint = self.instruction.id
         x86: cython.pointer[cs_x86] = cython.address(self.detail.x86)
+        index: cython.int
         width: cython.int = 2 if x86.prefix[2] == 0x66 else self.word
         if name in (cs.X86_INS_PUSH, cs.X86_INS_PUSHF, cs.X86_INS_PUSHFD, cs.X86_INS_PUSHFQ):
             self.instructions[self.draft.count].is_push = True
@@ -265,15 +271,24 @@ class Planner:
             self.draft.surprise = m.ADJUSTS
         elif name not in (cs.X86_INS_CMP, cs.X86_INS_TEST, cs.X86_INS_BT):
             self._apply_to_operands()
+        for index in range(self.detail.regs_write_count):
+            implicit: cython.int = self.numbers[self.detail.regs_write[index]]
+            if implicit not in (m.RSP, m.RBP):
+                self._assign(implicit, m.NO_REGISTER, 0)
 
     def _apply_to_operands(self):
-        """Implicit results, such as `mul`'s, are never rsp or rbp, and only those must be right."""
         name: cython.uint = self.instruction.id
         operands: cython.pointer[cs_x86_op] = self.detail.x86.operands
         target: cython.int = self._number(operands)
         whole: cython.bint = operands[0].size == self.word
+        other: cython.int = self._number(operands + 1)
         if name in (cs.X86_INS_XCHG, cs.X86_INS_XADD):
-            self._assign(self._number(operands + 1), m.NO_REGISTER, 0)
+            # glibc's strcmp swaps rsi and rdi, and then loads through them.
+            if name == cs.X86_INS_XCHG and whole and target in (6, 7) and other in (6, 7):
+                self.known[target], self.known[other] = self.known[other], self.known[target]
+                self.near_sp &= ~(1 << target | 1 << other)
+                return
+            self._assign(other, m.NO_REGISTER, 0)
         if target == m.NO_REGISTER:
             return
         is_near: cython.bint = self._stays_near_sp(name, operands)
@@ -286,10 +301,29 @@ class Planner:
             self._assign(target, self.numbers[operands[1].mem.base], operands[1].mem.disp)
         else:
             self._assign(target, m.NO_REGISTER, 0)
+        if target not in (m.RSP, m.RBP) and operands[0].size >= 4:
+            self._apply_to_low_bits(target)
         self.near_sp |= is_near << target
         if target == m.RSP and self.draft.surprise:
             self.draft.surprise = m.ADJUSTS if is_near else m.LOADS
             self.near_sp = 0
+
+    def _apply_to_low_bits(self, target):
+        """String routines align their pointers. Knowing that spares them a seam at each access."""
+        name: cython.uint = self.instruction.id
+        source: cython.pointer[cs_x86_op] = self.detail.x86.operands + 1
+        if name == cs.X86_INS_XOR and self._number(source) == target:
+            self._assign(target, m.MULTIPLE_OF_16, 0)
+        elif name == cs.X86_INS_LEA and source.mem.base == cs.X86_REG_RIP:
+            self._assign(target, m.MULTIPLE_OF_16, (self.draft.end + source.mem.disp) & 15)
+        elif self.detail.x86.op_count != 2 or source.type != cs.X86_OP_IMM:
+            return
+        elif name == cs.X86_INS_MOV:
+            self._assign(target, m.MULTIPLE_OF_16, source.imm & 15)
+        elif (name == cs.X86_INS_AND and not source.imm & 15) or (
+            name == cs.X86_INS_SHL and source.imm & 31 >= 4
+        ):
+            self._assign(target, m.MULTIPLE_OF_16, 0)
 
     def _stays_near_sp(self, name, operands):
         """Whether a result comes from the stack pointer, as in clang's `alloca`.

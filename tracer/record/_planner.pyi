@@ -3,6 +3,7 @@ from collections.abc import Callable
 SPECIAL: int
 ALIGNED: int
 STORES_UNSEEN: int
+OVERREADS: int
 
 class Planner:
     seams: set[int]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tracer.machine import library
 from tracer.machine.cpu import Cpu
 from tracer.machine.emulator import Hook
-from tracer.machine.instructions import special
+from tracer.machine.instructions import mnemonics, special
 from tracer.record import _planner
 from tracer.record.buffers import address_of
 from tracer.record.events import Detail
@@ -149,6 +149,7 @@ def _classify(mnemonic: str) -> int:
     return (
         special.is_special(mnemonic) * _planner.SPECIAL
         | special.needs_alignment(mnemonic) * _planner.ALIGNED
+        | (mnemonic in mnemonics.OVERREADING) * _planner.OVERREADS
         | mnemonic.startswith(_UNSEEN_STORES) * _planner.STORES_UNSEEN
     )
 
