@@ -33,7 +33,6 @@ _UNDEFINED_FLAGS = {
 # These tell of the machine, or need a whole saved state; test_programs.py has them.
 _NOT_COMPARABLE = re.compile(r"cpuid|xgetbv|rd(tsc|rand|seed|pid|.sbase)|fldenv|f.?(save|rstor)")
 _STOPPED_FORMS = re.compile(r"lock neg|(rorx|sh[lr]d) .*rip")
-_DENORMAL_OPERAND = 0x2
 # These address memory by more registers, which exercise.c keeps in range.
 _BIT_TEST = re.compile(r"\bbt.* ptr")
 _STRING = re.compile(r"\[[er][sd]i\]|maskmov")
@@ -101,8 +100,6 @@ def _clear_known_differences(form, states, results):
         results["registers"] &= 0xFFFFFFFF
     if re.search(r"\bmm\d|cvtpi", form.text):
         results["st"][..., 1] = results["tags"] = 0
-    if re.match(r"f(add|sub|mul|div|com).* ptr", form.text):
-        results["status"] &= ~np.uint16(_DENORMAL_OPERAND)
     if form.mnemonic.startswith("fcmov"):
         results[states["tags"] == 0] = 0
 

@@ -41,6 +41,7 @@ def make_states(count, seed):
         state["mxcsr"] = 0x1F80 | chance.randrange(4) << 13 | chance.choice((0, 0, 0x40, 0x8000))
         if chance.random() < 0.1:
             state["mxcsr"] ^= 0x80 << chance.randrange(6)
+            state["control"] ^= 1 << chance.randrange(6)
     return states
 
 

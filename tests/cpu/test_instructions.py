@@ -26,6 +26,15 @@ def test_every_mnemonic_at_other_details(detail, tmp_path):
     assert differences(tmp_path, 64, list(forms.values()), states, detail=detail) == []
 
 
+def test_unmasked_x87_exceptions_wait_and_leave_the_native_state(tmp_path):
+    forms = [form for form in comparable_forms(32)[0] if form.mnemonic.startswith("f")]
+    states = make_states(90, seed=2)
+    for number, state in enumerate(states):
+        state["control"] &= 0xFFFF ^ (1, 2, 4, 8, 16, 32, 0x1D, 0x3D, 0)[number % 9]
+    assert len(forms) > 100
+    assert differences(tmp_path, 32, forms, states) == []
+
+
 def test_the_comparison_notices_a_difference(tmp_path):
     (report,) = differences(tmp_path, 64, [decode(64, b"\x0f\x31")], make_states(2, seed=0))
     assert report.startswith("rdtsc (0f 31) is wrong")

@@ -32,6 +32,7 @@ def with_assembly(text):
         ("libm.c", "-Ofast -march=x86-64-v2 -mfpmath=sse"),
         ("strings.c", "-fno-builtin"),
         ("traps.c", "-O0"),
+        ("x87_waits.c", "-O0"),
         ("stacks.c", "-O0"),
     ],
 )
@@ -79,6 +80,9 @@ def test_dies_as_it_does_natively(bits, text, tmp_path):
         ("-m64", "vpaddd %zmm0, %zmm1, %zmm2", "`vpaddd", "-mavx512f,"),
         ("-m64", "vaddsh %xmm0, %xmm1, %xmm2", "62 f5 76 08 58", "-mavx512f,"),
         ("-m64", "sha1msg1 %xmm0, %xmm1", "`sha1msg1", "-msha,"),
+        ("-m32", "pushf; orl $0x40000, (%esp); popf", "`popf", "alignment-check"),
+        ("-m64", "pushf; orl $0x40000, (%rsp); popf", "`popf", "alignment-check"),
+        ("-m64", "rdfsbase %rax", "`rdfsbase", "-mfsgsbase,"),
         ("-m32", "sysenter", "`sysenter`", "int $0x80"),
         ("-m32", "syscall", "`syscall`", "int $0x80"),
         ("-m64", "mov %ss, %eax; mov %eax, %ds", "%ds`", "assembly code"),
@@ -89,6 +93,62 @@ def test_refuses_by_name(bits, text, named, advice, tmp_path):
     assert outcome.status == 125
     assert named in outcome.message
     assert advice in outcome.fix
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_a_missing_emms_spoils_x87_as_it_does_natively(bits, tmp_path):
+    text = r"""#include <stdio.h>
+    volatile long double x = 2;
+    int main(void) { asm volatile("pxor %mm0, %mm0"); printf("%Lf\n", x * x); }"""
+    program = compile_text(tmp_path, text, bits)
+    assert tracer.run(program).stdout == run_native(program).stdout == b"-nan\n"
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "mov (%rdi), %rax",
+        "mov (%rdi), %rax; and $-4, %rax",
+        "mov (%rdi), %rsi; mov %rsp, %rdi; xchg %rdi, %rsi; mov %rdi, %rax",
+        "mov %rsp, %rax; and $-16, %rax; mov $8, %ecx; add %rcx, %rax",
+        "mov %rdi, %rsi; mov %rsp, %rax; and $-16, %rax; lodsq",
+        "lea 1f+1(%rip), %rax; .p2align 4; 1:",
+    ],
+)
+def test_a_misaligned_operand_faults_in_library_code_too(prepare, tmp_path):
+    text = f"""asm(".type library, @function; library: {prepare}; movaps (%rax), %xmm0; ret;"
+        ".size library, . - library");
+    void library(char **);
+    char area[64] __attribute__((aligned(16)));
+    int main(void) {{ char *pointer = area + 8; library(&pointer); }}"""
+    program = compile_text(tmp_path, text)
+    trace = tracer.run(program, not_user=["library"])
+    assert [f.user for f in trace.program.functions if f.name == "library"] == [False]
+    assert trace.status == run_native(program).returncode == 139
+
+
+@pytest.mark.parametrize(
+    ("instruction", "size"),
+    [
+        ("roundsd $1, %0, %%xmm0", 8),
+        ("roundss $1, %0, %%xmm0", 4),
+        ("cvtps2pd %0, %%xmm0", 8),
+        ("cvtdq2pd %0, %%xmm0", 8),
+        ("cvtps2pi %0, %%mm0", 8),
+        ("cvttps2pi %0, %%mm0", 8),
+        ("punpcklbw %0, %%mm0", 4),
+        ("punpcklwd %0, %%mm0", 4),
+        ("punpckldq %0, %%mm0", 4),
+    ],
+)
+def test_a_read_has_the_size_of_its_operand(instruction, size, tmp_path):
+    text = f'void f(void) {{ char a[32]; asm("{instruction}; {instruction}" : : "m"(a)); }}'
+    program = compile_text(tmp_path, text + "int main(void) { f(); }", "-static")
+    events = list(tracer.run(program, detail="steps").events())
+    frame = next(event.frame for event in events if event.function == "f")
+    reads = [event for event in events if event.kind == "read" and event.frame == frame]
+    # The last two are those of the saved frame pointer and the return address.
+    assert [(e.addr, e.size) for e in reads[:-2]] == [(reads[0].addr, size)] * 2
 
 
 def test_a_refusal_has_the_source_line(tmp_path):

@@ -18,7 +18,11 @@ cdef enum:
 cdef enum:
     EXCEPTIONS = 0x3F        # the same six bits in MXCSR and in the x87 status and control words
     INVALID = 0x1
+    DENORMAL = 0x2
+    ZERO_DIVIDE = 0x4
+    OVERFLOW = 0x8
     UNDERFLOW = 0x10
+    BEFORE_COMPUTING = 0x7   # the exceptions that the operands alone cause
     STACK_FAULT = 0x41
     PENDING = 0x8080
     C1 = 0x200
@@ -29,6 +33,7 @@ cdef enum:
     FLUSH_TO_ZERO = 0x8000
     ARITHMETIC_FLAGS = 0x8D5
     GENERAL_PROTECTION = 13  # interrupt vectors
+    X87_ABANDONED = 15       # reserved on a processor; special.py skips the instruction
     X87_ERROR = 16
     SIMD_ERROR = 19
 
@@ -54,7 +59,10 @@ cdef struct Fpu:
     uint64_t last_operand
     uint64_t fp_status
     Extended ft0
-    uint64_t overflowed      # in the place of 3DNow!'s status: the last push found no room
+    # In the place of 3DNow!'s status: what the last helper leaves to the next of its instruction.
+    uint16_t reserved        # it pushed a register, for the next to fill
+    uint16_t overflowed      # that push found no room
+    uint32_t carried         # the stack fault or denormal operand that loading ft0 found
     uint64_t sse_status
     uint32_t mxcsr
     uint64_t xmm0[2]

@@ -30,32 +30,75 @@ def _run(
     if helper.outputs[0] == m.ENVIRONMENT:
         _store_environment(call, is_wide)
         return 0
+    if _note_pending(fpu):
+        helper.unicorn.raise_exception(core, m.X87_ERROR, caller)
 
     operands = cython.declare(m.Operands)
     values: cython.pointer[Extended] = operands.values
-    fault: uint16_t = _fetch(call, helper.inputs[0], values)
+    fault: uint16_t = fpu.carried & m.STACK_FAULT | _fetch(call, helper.inputs[0], values)
     fault |= _fetch(call, helper.inputs[1], values + 1)
     pushes: cython.bint = helper.outputs[0] in (m.PUSHED, m.RESERVED)
     if (pushes or helper.outputs[1] == m.PUSHED) and not (fault or fpu.empty[(fpu.top - 1) & 7]):
         fault = m.STACK_FAULT | m.C1
+    before: uint16_t = fpu.status
     _compute(fpu, helper, cython.address(operands), fault)
-    if fpu.status & ~fpu.control & m.EXCEPTIONS:
-        fpu.status |= m.PENDING
-        helper.unicorn.raise_exception(core, m.X87_ERROR, caller)
+    if _note_pending(fpu):
+        _abandon_if_unfinished(call, helper, before, operands.flags)
 
     if helper.outputs[1] == m.PUSHED and helper.conditions & fpu.status & m.C2:
         return 0  # The angle is out of range, and stays where it is.
     computes: cython.bint = helper.code != cython.NULL and _has_register_result(helper)
     if fpu.overflowed or (fault and (pushes or computes)):
         values[0] = values[1] = _INDEFINITE
-    fpu.overflowed = fault and helper.outputs[0] == m.RESERVED
+    fpu.reserved = helper.outputs[0] == m.RESERVED
+    fpu.overflowed = fault and fpu.reserved
     _deliver(call, helper.outputs[0], values)
     _deliver(call, helper.outputs[1], values + 1)
     if helper.outputs[1] == m.FLAGS:
         core.flags = operands.flags & m.ARITHMETIC_FLAGS
     if helper.pops:
         fpu.empty[fpu.top], fpu.top = True, (fpu.top + 1) & 7
+    if helper.outputs[0] == m.CONTROL:
+        _note_pending(fpu)
     return values[0].significand
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _note_pending(fpu: cython.pointer[Fpu]) -> cython.bint:
+    """Whether an unmasked exception waits. It traps at the next x87 instruction, not its own."""
+    if not fpu.status & ~fpu.control & m.EXCEPTIONS:
+        return False
+    fpu.status |= m.PENDING
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _abandon_if_unfinished(
+    call: Call, helper: cython.pointer[Helper], before: uint16_t, flags: uint64_t
+) -> cython.void:
+    """Most unmasked exceptions leave no result, and pop nothing (Intel SDM vol. 1, 8.5)."""
+    fpu = call.fpu
+    raised: uint16_t = fpu.status & ~fpu.control
+    if raised & m.EXCEPTIONS == m.DENORMAL and helper.outputs[0] == m.PUSHED:
+        return
+    if raised & m.BEFORE_COMPUTING:
+        kept: uint16_t = m.BEFORE_COMPUTING | m.STACK_FAULT | m.PENDING
+        kept |= m.C1 if fpu.status & ~before & m.STACK_FAULT == m.STACK_FAULT else 0
+        if not _has_register_result(helper):
+            kept |= helper.conditions & ~m.C1
+        fpu.status = before & ~helper.conditions | fpu.status & kept
+    elif not (raised & (m.OVERFLOW | m.UNDERFLOW) and helper.outputs[0] == m.INTEGER):
+        return
+    if fpu.reserved:
+        fpu.empty[fpu.top], fpu.top = True, (fpu.top + 1) & 7
+    # `fcomi` still sets the flags, which special.py takes from here.
+    fpu.reserved, fpu.ft0.significand = False, flags
+    call.unicorn.raise_exception(call.core, m.X87_ABANDONED, call.caller)
 
 
 @cython.cfunc
@@ -69,15 +112,27 @@ def _compute(
     fault: uint16_t,
 ) -> cython.void:
     """Run the host's instruction, and bring the guest's status word up to date."""
-    # Underflow is left as it is: unmasked, it covers exact results too.
-    operands.control = fpu.control | m.EXCEPTIONS & ~m.UNDERFLOW
-    operands.status, operands.unseen = 0, ~(fpu.status & fpu.control & m.EXCEPTIONS) | m.INVALID
+    # These two are left as they are: unmasked, they scale the result.
+    operands.control = fpu.control | m.EXCEPTIONS & ~(m.OVERFLOW | m.UNDERFLOW)
+    # Clearing the host's flags is slow, so those that the guest has anyway may stay.
+    unseen: uint16_t = ~(fpu.status & fpu.control & m.EXCEPTIONS) | m.INVALID
+    denormal: cython.bint = fpu.carried & m.DENORMAL and not _is_nan(operands.values[0])
+    if denormal:
+        unseen |= m.ZERO_DIVIDE
+    if helper.outputs[0] == m.FT0:
+        unseen |= m.DENORMAL
+    operands.status, operands.unseen, fpu.carried = 0, unseen, 0
     if helper.code:
         cython.cast(m.X87Code, helper.code)(operands)
     status: uint16_t = operands.status
-    if helper.outputs[0] == m.FT0 and status & m.INVALID:
-        # Loading made a signalling NaN quiet; the operation that follows must see it as it was.
-        operands.values[0].significand &= ~_QUIET
+    if helper.outputs[0] == m.FT0:
+        # The operation that follows decides what is flagged, so it must see a signalling NaN.
+        fpu.carried = fault | status & m.DENORMAL
+        if status & m.INVALID:
+            operands.values[0].significand &= ~_QUIET
+        return
+    if denormal and not status & (m.INVALID | m.ZERO_DIVIDE):
+        status |= m.DENORMAL
     conditions: uint16_t = helper.conditions
     if _has_register_result(helper) and (fault or operands.values[0].exponent | 0x8000 == 0xFFFF):
         # Without a number there is no quotient, and the host's codes are left from earlier.
@@ -165,6 +220,14 @@ def _tag(value: Extended) -> cython.int:
     if 0 < exponent < 0x7FFF and value.significand >> 63:
         return 0
     return 2 if exponent or value.significand else 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_nan(value: Extended) -> cython.bint:
+    return value.exponent | 0x8000 == 0xFFFF and value.significand << 1 != 0
 
 
 @cython.cfunc

@@ -15,6 +15,7 @@ _REFUSED = {
     "-mclflushopt": "clflushopt",
     "-mclwb": "clwb",
     "-mclzero": "clzero",
+    "-mfsgsbase": "rdfsbase rdgsbase wrfsbase wrgsbase",
     "-mgfni": "gf2p8",
     "-mlwp": "llwpcb lwp slwpcb",
     "-mmovdir64b": "movdir64b",

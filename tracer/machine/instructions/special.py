@@ -12,6 +12,8 @@ from tracer.machine.stops import Cause, Stop
 
 INVALID_OPCODE = Stop(Cause.INTERRUPT, 6)
 GENERAL_PROTECTION = Stop(Cause.INTERRUPT, 13)
+_X87_ABANDONED = Stop(Cause.INTERRUPT, 15)
+"""Raised by _x87.py at an instruction that an unmasked exception leaves without a result."""
 
 _PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _VEX, _EVEX = (b"\xc4", b"\xc5"), b"\x62"
@@ -19,6 +21,8 @@ _LOCK = b"\xf0"
 _REX = bytes(range(0x40, 0x50))
 _SEGMENT_LOADS = b"\x8e", b"\x0f\xa1", b"\x0f\xa9"
 _X87_AND_SSE_STATE = 3
+_DIRECTION, _ALIGNMENT_CHECK = 1 << 10, 1 << 18
+_COMPARE_TO_FLAGS = "fcomi", "fcompi", "fucomi", "fucompi"
 _WRONG_IN_SOME_FORMS = ("neg", "rorx", "shld", "shrd")
 """The planner picks out those forms."""
 _OPEN_GATES = (3, 4, 0x80)
@@ -30,6 +34,10 @@ _DROP_FLAG = (
 )
 _NOT_COMPILED = "Compilers do not emit it: take it out of the program's assembly code."
 _SYSTEM_CALLS = "Make system calls with `int $0x80` at -m32, and with `syscall` at -m64."
+_SETS_ALIGNMENT_CHECK = (
+    "It sets the alignment-check flag, and tracer would not raise SIGBUS at a misaligned access. "
+    "Leave bit 18 of the flags clear."
+)
 _AT_THE_EDGE = (
     "Its operand is at the very end of mapped memory, and the emulator reads past it. "
     "Leave 16 bytes after the data, or build with -O0."
@@ -81,8 +89,13 @@ def reject(cpu: Cpu, instruction: Instruction) -> Stop:
     raise _refusal(cpu, instruction, _DROP_FLAG.format(flag) if flag else _NOT_COMPILED)
 
 
-def confirm(cpu: Cpu, instruction: Instruction, fault: Stop) -> Stop:
+def confirm(cpu: Cpu, instruction: Instruction, fault: Stop) -> Stop | None:
     """Pass on a fault of Unicorn's, unless a real processor might not have had it."""
+    if fault == _X87_ABANDONED:
+        if instruction.mnemonic.startswith(_COMPARE_TO_FLAGS):
+            cpu.flags = cpu.flags & _DIRECTION | cpu.state.ft0[0]
+        cpu.pc += len(instruction.code)
+        return None
     if fault == GENERAL_PROTECTION and cpu.arch.word == 8 and _loads_segment(instruction):
         # A 64-bit guest has no descriptor table.
         raise _refusal(cpu, instruction, _NOT_COMPILED)
@@ -154,6 +167,13 @@ def _interrupt(_: Cpu, instruction: Instruction) -> Verdict | Stop:
     return Verdict.PROCEED if instruction.code[-1] in _OPEN_GATES else GENERAL_PROTECTION
 
 
+def _popf(cpu: Cpu, instruction: Instruction) -> Verdict:
+    readable = cpu.memory.allows(cpu.sp, 4, PROT_READ)
+    if readable and int.from_bytes(cpu.memory.peek(cpu.sp, 4), "little") & _ALIGNMENT_CHECK:
+        raise _refusal(cpu, instruction, _SETS_ALIGNMENT_CHECK)
+    return Verdict.PROCEED
+
+
 def _proceed(*_: object) -> Verdict:
     """The stop itself is the cure: these read flags that Unicorn has not yet stored."""
     return Verdict.PROCEED
@@ -170,6 +190,7 @@ _HANDLERS: dict[str, Callable[[Cpu, Instruction], Verdict | Stop]] = {
     "rdpid": _rdpid,
     "xgetbv": _xgetbv,
     "int": _interrupt,
+    **dict.fromkeys(("popfd", "popfq"), _popf),
     **dict.fromkeys(("rdrand", "rdseed"), _rdrand),
     **dict.fromkeys(("bextr", "blsi", "bzhi", "pdep"), _calculate),
     **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), _proceed),
