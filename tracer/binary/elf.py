@@ -3,10 +3,14 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from elftools.construct import ConstructError
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.structs import ELFStructs
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
@@ -14,50 +18,21 @@ from tracer.errors import TracerError
 MAGIC = b"\x7fELF"
 PAGE = 4096
 
-_EM_386, _EM_X86_64 = 3, 62
-_ARCHES = {(32, _EM_386): I386, (64, _EM_X86_64): X86_64}
-_ET_REL, _ET_EXEC, _ET_DYN, _ET_CORE = 1, 2, 3, 4
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
-_PT_GNU_EH_FRAME, _PT_GNU_STACK = 0x6474E550, 0x6474E551
+_ARCHES = {(32, "EM_386"): I386, (64, "EM_X86_64"): X86_64}
 _PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
-# Every run reads these tables, and importing pyelftools for them would be a tenth of a small one.
-_FILE_HEADER = {32: "16xHH4xIII6xHHHHH", 64: "16xHH4xQQQ6xHHHHH"}
-_PROGRAM_HEADER = {32: struct.Struct("<III4xIII4x"), 64: struct.Struct("<IIQQ8xQQ8x")}
-_SECTION_HEADER = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
-_SHT_NOBITS = 8
-_SHF_EXECINSTR, _SHF_COMPRESSED = 4, 0x800
-_COMPRESSION_HEADER = {32: struct.Struct("<II4x"), 64: struct.Struct("<I4xQ8x")}
-_ZLIB, _ZSTD = 1, 2
+_ZLIB = "ELFCOMPRESS_ZLIB"
+# pyelftools gives the number of a method that it has no name for.
+_ZSTD = (2, "ELFCOMPRESS_ZSTD")
 _MOST_INFLATED = 1 << 31
 _NOTE_HEADER = 16
 _DT_NEEDED, _DT_STRTAB, _DT_STRSZ = 1, 5, 10
 _REBUILD = "Build or copy the file again, or give tracer its sources."
 
+Header = Any
+"""A header as pyelftools parses it, with the fields of elf(5)."""
 DebugRole = Literal["separate", "supplement", "split"]
 """What `objcopy --only-keep-debug` writes, what `dwz -m` writes, and a `.dwo` or `.dwp` file."""
 DebugFiles = tuple[tuple[DebugRole, bytes], ...]
-
-
-class _FileHeader(NamedTuple):
-    e_type: int
-    e_machine: int
-    e_entry: int
-    e_phoff: int
-    e_shoff: int
-    e_phentsize: int
-    e_phnum: int
-    e_shentsize: int
-    e_shnum: int
-    e_shstrndx: int
-
-
-class _ProgramHeader(NamedTuple):
-    p_type: int
-    p_flags: int
-    p_offset: int
-    p_vaddr: int
-    p_filesz: int
-    p_memsz: int
 
 
 class Segment(NamedTuple):
@@ -82,7 +57,8 @@ class Section(NamedTuple):
     """A section header."""
 
     name: str
-    type: int
+    type: str | int
+    """A name such as `SHT_RELA`, if it has one."""
     flags: int
     address: int
     offset: int
@@ -91,7 +67,7 @@ class Section(NamedTuple):
 
     @property
     def executable(self) -> bool:
-        return bool(self.flags & _SHF_EXECINSTR)
+        return bool(self.flags & SH_FLAGS.SHF_EXECINSTR)
 
     def holds(self, address: int) -> bool:
         return self.address <= address < self.address + self.size
@@ -103,12 +79,9 @@ class ElfFile:
     def __init__(self, data: bytes, name: str) -> None:
         self.data = data
         self.name = name
-        bits, order = self._identify()
-        try:
-            self._header = _FileHeader(*struct.unpack_from(order + _FILE_HEADER[bits], data))
-        except struct.error as error:
-            raise self._damaged("its headers are cut short") from error
-        self.arch = self._arch(bits, order)
+        self._structs = _structs(*self._identify())
+        self._header = self._parse(self._structs.Elf_Ehdr, 0, 1)[0]
+        self.arch = self._arch()
         self._debug_sections: dict[str, bytes] = {}
 
     @property
@@ -119,21 +92,32 @@ class ElfFile:
     @cached_property
     def sections(self) -> tuple[Section, ...]:
         """Empty when the table is missing or damaged: Linux runs a program without it."""
-        layout, header = _SECTION_HEADER[self.arch.bits], self._header
-        table = self.data[header.e_shoff : header.e_shoff + header.e_shnum * layout.size]
-        entries = list(rows(layout.format, table))
-        if header.e_shentsize != layout.size or header.e_shstrndx >= len(entries):
+        layout, header = self._structs.Elf_Shdr, self._header
+        count = min(header.e_shnum, (len(self.data) - header.e_shoff) // layout.sizeof())
+        if header.e_shentsize != layout.sizeof() or header.e_shstrndx >= count:
             return ()
-        offset, size = entries[header.e_shstrndx][4:6]
-        names = self.data[offset : offset + size]
-        return tuple(Section(string_at(names, entry[0]), *entry[1:7]) for entry in entries)
+        entries = self._parse(layout, header.e_shoff, count)
+        table = entries[header.e_shstrndx]
+        names = self.data[table.sh_offset : table.sh_offset + table.sh_size]
+        return tuple(
+            Section(
+                name=string_at(names, entry.sh_name),
+                type=entry.sh_type,
+                flags=entry.sh_flags,
+                address=entry.sh_addr,
+                offset=entry.sh_offset,
+                size=entry.sh_size,
+                link=entry.sh_link,
+            )
+            for entry in entries
+        )
 
     def section(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)
 
     def contents(self, section: Section | None) -> bytes:
         """A section's bytes as the file holds them; none for a missing section."""
-        if section is None or section.type == _SHT_NOBITS:
+        if section is None or section.type == "SHT_NOBITS":
             return b""
         return self.data[section.offset : section.offset + section.size]
 
@@ -147,7 +131,7 @@ class ElfFile:
     @property
     def has_dwarf(self) -> bool:
         found = self.section(".debug_info") or self.section(".zdebug_info")
-        return found is not None and found.type != _SHT_NOBITS and found.size > 0
+        return found is not None and found.type != "SHT_NOBITS" and found.size > 0
 
     @property
     def build_id(self) -> bytes:
@@ -158,15 +142,23 @@ class ElfFile:
         try:
             if section.name.startswith(".zdebug"):
                 return _inflate(_ZLIB, int.from_bytes(data[4:12]), data[12:])
-            if section.flags & _SHF_COMPRESSED:
-                layout = _COMPRESSION_HEADER[self.arch.bits]
-                method, size = layout.unpack_from(data)
-                return _inflate(method, size, data[layout.size :])
-        except (ValueError, OSError, struct.error, zlib.error) as error:
+            if section.flags & SH_FLAGS.SHF_COMPRESSED:
+                layout = self._structs.Elf_Chdr
+                header = layout.parse(data)
+                return _inflate(header.ch_type, header.ch_size, data[layout.sizeof() :])
+        except (ValueError, OSError, ConstructError, zlib.error) as error:
             raise self._damaged(f"{section.name} cannot be decompressed") from error
         return data
 
-    def _identify(self) -> tuple[int, str]:
+    def _parse(self, layout: Any, offset: int, count: int) -> list[Header]:
+        size = layout.sizeof()
+        if offset + count * size > len(self.data):
+            raise self._damaged("its headers are cut short")
+        starts = range(offset, offset + count * size, size)
+        return [layout.parse(self.data[start : start + size]) for start in starts]
+
+    def _identify(self) -> tuple[int, bool]:
+        """Its word size in bits, and whether it is little-endian."""
         if not self.data.startswith(MAGIC):
             raise TracerError(
                 f"{self.name} is not an ELF file",
@@ -175,18 +167,18 @@ class ElfFile:
         word, order = self.data[4:5], self.data[5:6]
         if word not in (b"\1", b"\2") or order not in (b"\1", b"\2"):
             raise self._damaged("its header names no word size or byte order")
-        return 32 * word[0], "<" if order == b"\1" else ">"
+        return 32 * word[0], order == b"\1"
 
-    def _arch(self, bits: int, order: str) -> Arch:
+    def _arch(self) -> Arch:
         machine = self._header.e_machine
-        arch = _ARCHES.get((bits, machine))
+        arch = _ARCHES.get((self._structs.elfclass, machine))
         if arch is None:
-            target = "x32" if machine == _EM_X86_64 else _machine_name(machine)
+            target = "x32" if machine == "EM_X86_64" else str(machine).removeprefix("EM_")
             raise TracerError(
                 f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
                 "Build it for x86 with -m32 or -m64, or give tracer its sources.",
             )
-        if order != "<":
+        if not self._structs.little_endian:
             raise self._damaged("x86 is not big-endian")
         return arch
 
@@ -201,17 +193,14 @@ class Image(ElfFile):
         super().__init__(data, name)
         self.debug_files = debug_files
         self._require_runnable()
-        try:
-            self._headers = list(self._read_program_headers())
-        except struct.error as error:
-            raise self._damaged("its headers are cut short") from error
+        self._headers = self._read_program_headers()
         self.entry = self._header.e_entry
-        self.relocatable = self._header.e_type == _ET_DYN
-        self.segments = tuple(map(self._segment, self._of_type(_PT_LOAD)))
+        self.relocatable = self._header.e_type == "ET_DYN"
+        self.segments = tuple(map(self._segment, self._of_type("PT_LOAD")))
         if not self.segments:
             raise self._damaged("it has nothing to load")
         self.interpreter = next(
-            (string_at(self._file_bytes(header), 0) for header in self._of_type(_PT_INTERP)), None
+            (string_at(self._file_bytes(header), 0) for header in self._of_type("PT_INTERP")), None
         )
 
     def __eq__(self, other: object) -> bool:
@@ -231,13 +220,13 @@ class Image(ElfFile):
     @property
     def executable_stack(self) -> bool:
         """Without PT_GNU_STACK, Linux gives an executable stack to i386 programs only."""
-        marks = self._of_type(_PT_GNU_STACK)
+        marks = self._of_type("PT_GNU_STACK")
         return bool(marks[-1].p_flags & 1) if marks else self.arch is I386
 
     @property
     def unwind_index(self) -> int | None:
         """The address of .eh_frame_hdr."""
-        return next((header.p_vaddr for header in self._of_type(_PT_GNU_EH_FRAME)), None)
+        return next((header.p_vaddr for header in self._of_type("PT_GNU_EH_FRAME")), None)
 
     @cached_property
     def described(self) -> ElfFile:
@@ -281,41 +270,36 @@ class Image(ElfFile):
 
     def _require_runnable(self) -> None:
         kind = self._header.e_type
-        if kind == _ET_REL:
+        if kind == "ET_REL":
             raise TracerError(
                 f"{self.name} is an object file, not a program",
                 "Link it first (gcc FILE.o -o program), or give it together with a source file.",
             )
-        if kind == _ET_CORE:
+        if kind == "ET_CORE":
             raise TracerError(
                 f"{self.name} is a core dump, not a program", "Give the program that crashed."
             )
-        if kind not in (_ET_EXEC, _ET_DYN):
+        if kind not in ("ET_EXEC", "ET_DYN"):
             raise self._damaged(f"its type is {kind}")
 
-    def _read_program_headers(self) -> Iterator[_ProgramHeader]:
-        layout = _PROGRAM_HEADER[self.arch.bits]
-        size = layout.size
+    def _read_program_headers(self) -> list[Header]:
+        layout, header = self._structs.Elf_Phdr, self._header
         # Linux, too, refuses a table of more than 64 KiB.
-        if self._header.e_phentsize != size or self._header.e_phnum * size > 65536:
+        if header.e_phentsize != layout.sizeof() or header.e_phnum * layout.sizeof() > 65536:
             raise self._damaged("its program headers have the wrong size")
-        for index in range(self._header.e_phnum):
-            start = self._header.e_phoff + index * size
-            kind, *rest = layout.unpack(self.data[start : start + size])
-            # The flags come last at 32 bits, and first at 64.
-            yield _ProgramHeader(kind, rest.pop(-1 if self.arch is I386 else 0), *rest)
+        return self._parse(layout, header.e_phoff, header.e_phnum)
 
-    def _of_type(self, kind: int) -> list[_ProgramHeader]:
+    def _of_type(self, kind: str) -> list[Header]:
         return [header for header in self._headers if header.p_type == kind]
 
     def _dynamic_rows(self) -> Iterator[tuple[int, ...]]:
-        table = b"".join(map(self._file_bytes, self._of_type(_PT_DYNAMIC)[:1]))
+        table = b"".join(map(self._file_bytes, self._of_type("PT_DYNAMIC")[:1]))
         return rows(f"<2{self.word_format}", table)
 
-    def _file_bytes(self, header: _ProgramHeader) -> bytes:
+    def _file_bytes(self, header: Header) -> bytes:
         return self.data[header.p_offset : header.p_offset + header.p_filesz]
 
-    def _segment(self, header: _ProgramHeader) -> Segment:
+    def _segment(self, header: Header) -> Segment:
         if header.p_filesz and header.p_offset + header.p_filesz > len(self.data):
             raise self._damaged("a segment lies past the end of the file")
         if header.p_filesz > header.p_memsz or header.p_vaddr + header.p_memsz > self.arch.mask:
@@ -344,10 +328,10 @@ def string_at(table: bytes, offset: int) -> str:
     return table[offset : table.find(b"\0", offset)].decode(errors="backslashreplace")
 
 
-def _inflate(method: int, size: int, data: bytes) -> bytes:
-    if method not in (_ZLIB, _ZSTD) or not 0 < size <= _MOST_INFLATED:
+def _inflate(method: str | int, size: int, data: bytes) -> bytes:
+    if method not in (_ZLIB, *_ZSTD) or not 0 < size <= _MOST_INFLATED:
         raise ValueError(method, size)
-    if method == _ZSTD:
+    if method in _ZSTD:
         import pyarrow
 
         return bytes(pyarrow.decompress(data, size, "zstd", asbytes=True))
@@ -358,8 +342,10 @@ def _inflate(method: int, size: int, data: bytes) -> bytes:
     return whole
 
 
-def _machine_name(machine: int) -> str:
-    from elftools.elf.enums import ENUM_E_MACHINE
-
-    names = (name for name, number in ENUM_E_MACHINE.items() if number == machine)
-    return next(names, str(machine)).removeprefix("EM_")
+@cache
+def _structs(bits: int, little_endian: bool) -> Any:
+    """pyelftools's layouts. Its `ELFFile` refuses a damaged section table, and Linux does not."""
+    structs = ELFStructs(little_endian, bits)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs

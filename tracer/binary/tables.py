@@ -14,7 +14,6 @@ LOCAL, GLOBAL, WEAK = 0, 1, 2
 # Per word size: a symbol's layout, and where its value, size, name, info, other and section are.
 _SYMBOL = {4: ("<IIIBBH", (1, 2, 0, 3, 4, 5)), 8: ("<IBBHQQ", (4, 5, 0, 1, 2, 3))}
 _RESERVED_SECTIONS = 0xFF00
-_SHT_RELA, _SHT_REL = 4, 9
 _SHF_ALLOC = 2
 # Absolute, GLOB_DAT, JUMP_SLOT and RELATIVE have the same numbers in both ABIs.
 _IMPORTS = (1, 6, 7)
@@ -136,9 +135,9 @@ def import_relocations(image: Image) -> Iterator[Relocation]:
     word = image.arch.word
     shift = 32 if word == 8 else 8
     for section in image.sections:
-        if section.type not in (_SHT_REL, _SHT_RELA) or not section.flags & _SHF_ALLOC:
+        if section.type not in ("SHT_REL", "SHT_RELA") or not section.flags & _SHF_ALLOC:
             continue
-        fields = 3 if section.type == _SHT_RELA else 2
+        fields = 3 if section.type == "SHT_RELA" else 2
         for row in rows(f"<{fields}{image.word_format}", image.contents(section)):
             kind = row[1] & 0xFF
             if kind == _IRELATIVE[word]:
