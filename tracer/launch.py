@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,8 +27,8 @@ from tracer.record.session import Job, record
 from tracer.trace import files
 from tracer.trace.metadata import Header
 from tracer.trace.program import Program
+from tracer.trace.storing import format_of, storing
 from tracer.trace.trace import AnyFold, Trace
-from tracer.workers import Task, Workers
 
 DEFAULT_MAX_SIZE = 8 << 30
 
@@ -43,6 +44,8 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     max_size: int = DEFAULT_MAX_SIZE
     """The run ends once its trace takes this many bytes."""
+    finds_sources: bool = True
+    """Whether to look for an ELF file's sources, which takes a tenth of a small run."""
     outputs: tuple[Output, ...] = ()
     """What will be written from the run. They are checked before it starts."""
     other_inputs: tuple[Path, ...] = ()
@@ -106,11 +109,11 @@ def store(request: Request, host: Host, path: Path) -> Recording:
 
     SIGTERM comes from a timeout or a shutdown, so the run that it cuts replaces no file.
     """
-    format, request = files.format_of(path), request.writing(Output(path, TRACE))
+    format, request = format_of(path), request.writing(Output(path, TRACE))
     with (
         suppress(_KeepOldFile),
         _prepared(request, host) as run,
-        files.storing(path, run.program, format) as file,
+        storing(path, run.program, format) as file,
     ):
         recording = _record(run, host, file.write, lambda: file.size, request.max_size)
         terminated = recording.interrupted and recording.outcome.signal == SIGTERM
@@ -131,8 +134,7 @@ def fold(
     if request.is_stored:
         trace = _stored(request, purpose)
         return trace.feed(start(trace.program)), trace.recording
-    # Looking for an ELF file's sources takes a tenth of a small run.
-    with _prepared(request, host, getattr(start, "shows_source", True)) as run:
+    with _prepared(request, host) as run:
         analysis = start(run.program)
         recording = _record(run, host, analysis.feed, int, request.max_size)
     return analysis, unless_interrupted(recording)
@@ -165,7 +167,7 @@ class _Run(NamedTuple):
 
 
 @contextmanager
-def _prepared(request: Request, host: Host, with_sources: bool = True) -> Iterator[_Run]:
+def _prepared(request: Request, host: Host) -> Iterator[_Run]:
     def prepare(
         path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
     ) -> _Run:
@@ -174,7 +176,7 @@ def _prepared(request: Request, host: Host, with_sources: bool = True) -> Iterat
         if paths is None:
             from tracer.binary.sources import find_sources
 
-            paths = find_sources(image, path) if with_sources else {}
+            paths = find_sources(image, path) if request.finds_sources else {}
         read = (*request.inputs, *paths.values(), *world.libraries)
         inputs = tuple(path.absolute() for path in read)
         for output in request.outputs:
@@ -252,17 +254,17 @@ class _Background:
     def __init__(self, sink: Sink, measure: Callable[[], int]) -> None:
         self.size = 0
         self._sink, self._measure = sink, measure
-        self._worker = Workers(1)
-        self._task: Task[None] | None = None
+        self._worker = ThreadPoolExecutor(1)
+        self._task: Future[None] | None = None
 
     def submit(self, batch: Batch) -> None:
         self._wait()
         # Measured between batches, so that a limit ends every run at the same step.
         self.size = self._measure()
-        self._task = self._worker.submit(lambda: self._sink(batch))
+        self._task = self._worker.submit(self._sink, batch)
 
     def close(self) -> None:
-        self._worker.close()
+        self._worker.shutdown()
         self._wait()
 
     def _wait(self) -> None:

@@ -27,7 +27,9 @@ from tracer.trace.trace import Trace
 
 def usage(*targets: Target, **options: Unpack[Options]) -> Usage:
     """Each thread's peak and each function's frame. See `Usage.outcome` for how the run ended."""
-    measured, recording = fold(targets, options, Detail.FRAMES, UsageFold, "usage")
+    measured, recording = fold(
+        targets, options, Detail.FRAMES, UsageFold, "usage", finds_sources=False
+    )
     return measured.finish(recording)
 
 

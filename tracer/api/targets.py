@@ -1,6 +1,7 @@
 """Every function of the interface takes a trace, or else whatever `tracer.run` takes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tracer import launch
@@ -42,10 +43,12 @@ def fold(
     detail: Detail,
     start: Callable[[Program], AnyFold],
     purpose: str,
+    finds_sources: bool = True,
 ) -> tuple[AnyFold, Recording]:
     """As `trace_of`, for an analysis that needs only one pass: nothing is kept."""
     source = resolve(targets, options)
     if isinstance(source, Trace):
         source.require(detail, purpose)
         return source.feed(start(source.program)), source.recording
-    return launch.fold(source.with_detail(detail), host_for(options), start, purpose)
+    request = replace(source.with_detail(detail), finds_sources=finds_sources)
+    return launch.fold(request, host_for(options), start, purpose)

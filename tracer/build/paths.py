@@ -2,13 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tracer.build.flags import INCLUDE_DIRECTORIES, INCLUDE_FILES, Flag
 from tracer.build.toolchain import WORKING_DIRECTORY
 
 _PATH_OPTIONS = (*INCLUDE_DIRECTORIES, *INCLUDE_FILES, "-L", "-B", "-T", "-MF", "--sysroot")
+_INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# The directory of an absolute path: alone, after an option such as -L or -iprefix, or in a list.
+_HOST_DIRECTORY = re.compile(r"(^|[=,@]|(?:^|,)-(?:[A-Z]|i[a-z]+))(/[^,=]*/)")
+_SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/")
 _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 
 
@@ -18,10 +22,8 @@ class SourceNames:
     def __init__(self, sources: Sequence[Path], flags: Sequence[Flag]) -> None:
         directories = [os.path.abspath(source.parent) for source in sources]
         self._root = os.path.commonpath(directories) if directories else os.getcwd()
-        searched = [Path(f.value) for f in flags if f.value and f.option in INCLUDE_DIRECTORIES]
-        searched += [Path(f.value).parent for f in flags if f.value and f.option in INCLUDE_FILES]
         self._prefixes = {"./": ""}
-        for directory in (*searched, *(source.parent for source in sources)):
+        for directory in (*_searched(flags), *(source.parent for source in sources)):
             name = self._name_of(directory)
             # The second spelling comes from `#include "./header.h"`.
             for prefix in (f"{argument(directory)}/", f"{argument(directory)}/./"):
@@ -53,14 +55,30 @@ class SourceNames:
         """The flag without a host path."""
         if flag.value and flag.option in _PATH_OPTIONS:
             return Flag(flag.option, self._name_of(Path(flag.value)))
-        if flag.value is None:
-            return Flag(re.sub(r"(?<=[=,])/[^,=]*/", "", flag.option))
-        return flag
+        if flag.option == "-D":
+            return flag
+        option, value = (word and _HOST_DIRECTORY.sub(r"\1", word) for word in flag)
+        return Flag(option or "", value)
 
     def _name_of(self, path: Path) -> str:
         absolute = Path(os.path.abspath(path))
         inside = absolute.is_relative_to(self._root)
         return str(absolute.relative_to(self._root)) if inside else absolute.name
+
+
+def _searched(flags: Sequence[Flag]) -> Iterator[Path]:
+    """The directories, other than the system's, in which the compiler may find a header."""
+    others = [d for name in _INCLUDE_VARIABLES for d in os.environ.get(name, "").split(":") if d]
+    for option, value in flags:
+        if value and option in INCLUDE_DIRECTORIES:
+            yield Path(value)
+            # gcc resolves the links in the path of a system header.
+            others.append(os.path.realpath(value))
+        elif value and option in INCLUDE_FILES:
+            yield Path(value).parent
+        elif option.startswith(("-Wp,", "-Xpreprocessor", "--sysroot", "-isysroot", "-iprefix")):
+            others += re.findall(r"(?:^|[=,]|-I)(/[^,=]+)", value or option)
+    yield from (Path(other) for other in others if not f"{other}/".startswith(_SYSTEM))
 
 
 def argument(path: Path) -> str:

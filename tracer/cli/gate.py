@@ -73,7 +73,6 @@ class _Watched(Generic[AnyFold]):
 
     def __init__(self, start: Callable[[Program], AnyFold]) -> None:
         self.started = False
-        self.shows_source = getattr(start, "shows_source", True)
         self._start = start
 
     def __call__(self, program: Program) -> "_Watched[AnyFold]":

@@ -34,6 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
     session, given = Session(arguments), expectation(arguments)
     is_gate = budgets or given.status is not None
     expected = given if is_gate else replace(given, status="any")
+    session.request = replace(session.request, finds_sources=False)
     fold, program, recording, verdict = judged_fold(session, Detail.FRAMES, UsageFold, expected)
     usage = fold.finish(recording)
     verdict = verdict.after_reading(program)

@@ -1,67 +1,17 @@
-"""Stores traces in files and opens them again, in either format."""
+"""Opens a stored trace, in either format."""
 
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
 
-from tracer.errors import TracerError, UsageError
-from tracer.file_kinds import TRACE
-from tracer.files import Output
-from tracer.record.events import Batch
-from tracer.record.recording import Recording
+from tracer.errors import TracerError
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.program import Program
+from tracer.trace.storing import FORMATS
 from tracer.trace.trace import Trace
 
-FORMATS = ("parquet", "jsonl")
-
 _READERS = {b"PAR1": "parquet", b"{": "jsonl_reader"}
-
-
-def format_of(path: Path) -> str:
-    """The format that a file's name asks for."""
-    if path.suffix[1:] not in FORMATS:
-        raise UsageError(
-            f"cannot tell which format to store {path} in", "End its name in .parquet or .jsonl."
-        )
-    return path.suffix[1:]
-
-
-class Store:
-    """A trace file that is being written."""
-
-    def __init__(self, file: BinaryIO, program: Program, format: str) -> None:
-        self._file = file
-        module = import_module(f"tracer.trace.{format}")
-        self._writer = module.Writer(file, program.header, program.catalog)
-
-    @property
-    def size(self) -> int:
-        return self._file.tell() if self._file.seekable() else 0
-
-    def write(self, batch: Batch) -> None:
-        self._writer.write(batch)
-
-    def finish(self, recording: Recording | None) -> None:
-        self._writer.close(recording)
-
-
-@contextmanager
-def storing(path: Path, program: Program, format: str | None = None) -> Iterator[Store]:
-    """The file is replaced when the block ends, which must have called `finish`."""
-    format, output = format or format_of(path), Output(path, TRACE)
-    output.check(program.inputs)
-    with output.open() as file:
-        store = Store(file, program, format)
-        try:
-            yield store
-        except BaseException:
-            with suppress(Exception):
-                store.finish(None)
-            raise
 
 
 def is_trace(path: Path) -> bool:

@@ -17,7 +17,6 @@ _LONGEST_BUT_NAME = 4096
 class Writer:
     def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
         self._file = file
-        self._header = header
         self._catalog = catalog
         self._events = 0
         self._choices = {field.name: list(map(_quoted, field.choices)) for field in FIELDS}
@@ -35,11 +34,12 @@ class Writer:
         longest = _LONGEST_BUT_NAME + max(map(len, names), default=0)
         json_lines(batch, by_kind, longest, _quoted_bytes, self._file.write)
 
-    def close(self, recording: Recording | None) -> None:
-        if recording is not None:
-            closing = metadata.closing_records(self._header, self._catalog, recording, self._events)
-            for record in closing:
-                self._write_record(record)
+    def finish(self, header: Header, recording: Recording) -> None:
+        for record in metadata.closing_records(header, self._catalog, recording, self._events):
+            self._write_record(record)
+
+    def close(self) -> None:
+        """Nothing is held but the file, which is the caller's."""
 
     def _piece(self, batch: Batch, field: Field) -> Piece:
         prefix = (b"{" if field is FIELDS[0] else b",") + _quoted(field.name) + b":"

@@ -4,6 +4,7 @@ import binascii
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from tracer.arch import ARCHES, Arch
@@ -23,7 +24,7 @@ _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
 _FORMAT_1_DEFAULTS: dict[str, Record] = {
     "header": {},
-    "program": {"stacks": [], "overflows": []},
+    "program": {"other_sources": {}, "stacks": [], "overflows": []},
     "exit": {"events": None},
 }
 """For each record, what stands in for the fields that format 2 added."""
@@ -53,6 +54,16 @@ class Header:
     stack_size: int = 0
     sources: Mapping[str, bytes] = field(default_factory=dict)
     """The user's source files, by the names in their debug information."""
+    other_sources: Mapping[str, str] = field(default_factory=dict)
+    """The digests of those that a stored trace leaves out, since none of their code ran."""
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 of every source, which tells whether two runs are of the same code."""
+        from hashlib import sha256
+
+        held = {name: sha256(text).hexdigest() for name, text in self.sources.items()}
+        return held | dict(self.other_sources)
 
 
 Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice, Extent, Overflow)
@@ -60,7 +71,7 @@ Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice, Extent, Over
 
 def header_record(header: Header) -> Record:
     known = {item.name: getattr(header, item.name) for item in fields(header)}
-    del known["sources"]
+    del known["sources"], known["other_sources"]
     known |= {"arch": header.arch.name, "detail": str(header.detail)}
     return {"kind": "header", "format": FORMAT, "tracer": __version__, **known}
 
@@ -76,6 +87,7 @@ def closing_records(
         "functions": [vars(function) for function in catalog.functions],
         "modules": list(map(_module_record, catalog.modules)),
         "sources": {name: _pack(text) for name, text in header.sources.items()},
+        "other_sources": header.other_sources,
         "blocks": [[address, len(code)] for address, code in catalog.code.items()],
         "code": _pack(b"".join(catalog.code.values())),
         "stacks": [vars(each) for found in catalog.stacks.by_end.values() for each in found],
@@ -131,6 +143,7 @@ def _header(head: Record, program: Record) -> Header:
         arguments=_texts(head["arguments"]),
         flags=_texts(head["flags"]),
         sources={name: _unpack(text) for name, text in program["sources"].items()},
+        other_sources={name: str(digest) for name, digest in program["other_sources"].items()},
     )
 
 

@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -17,7 +17,6 @@ from tracer.trace.metadata import DamagedTrace, Header
 from tracer.trace.row_groups import Joiner
 from tracer.trace.schema import ADDED_IN_FORMAT_2, FIELDS, PACKED_REGISTERS
 from tracer.trace.to_arrow import Tables, schema
-from tracer.workers import Task, Workers
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
@@ -37,11 +36,11 @@ _LEVELS = {name: 3 if name in ("value", "old", PACKED_REGISTERS) else 1 for name
 
 class Writer:
     def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
-        self._header, self._catalog = header, catalog
+        self._catalog = catalog
         self._tables, self._packing = Tables(catalog.functions, packed=True), Packing()
         self._joiner = Joiner(file)
-        self._workers = Workers(BATCHES_KEPT)
-        self._encoding: deque[Task[pa.Buffer]] = deque()
+        self._workers = ThreadPoolExecutor(BATCHES_KEPT)
+        self._encoding: deque[Future[pa.Buffer]] = deque()
         self._events = 0
 
     def write(self, batch: Batch) -> None:
@@ -49,17 +48,17 @@ class Writer:
         if len(self._encoding) == BATCHES_KEPT:
             self._joiner.append(self._encoding.popleft().result())
         table = self._tables.of(self._packing.pack(batch))
-        self._encoding.append(self._workers.submit(partial(_encoded, table, {})))
+        self._encoding.append(self._workers.submit(_encoded, table, {}))
 
-    def close(self, recording: Recording | None) -> None:
-        self._workers.close()
-        if recording is not None:
-            head = metadata.header_record(self._header)
-            closing = metadata.closing_records(self._header, self._catalog, recording, self._events)
-            records = dict(zip(_KEYS, map(json.dumps, (head, *closing)), strict=True))
-            for task in self._encoding:
-                self._joiner.append(task.result())
-            self._joiner.close(_encoded(None, records))
+    def finish(self, header: Header, recording: Recording) -> None:
+        closing = metadata.closing_records(header, self._catalog, recording, self._events)
+        texts = map(json.dumps, (metadata.header_record(header), *closing))
+        for part in self._encoding:
+            self._joiner.append(part.result())
+        self._joiner.close(_encoded(None, dict(zip(_KEYS, texts, strict=True))))
+
+    def close(self) -> None:
+        self._workers.shutdown()
 
 
 def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:

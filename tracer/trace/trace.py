@@ -147,7 +147,7 @@ class Trace:
 
     def save(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Store the trace as `parquet` or `jsonl`; by default the file's suffix says which."""
-        from tracer.trace.files import storing
+        from tracer.trace.storing import storing
 
         with storing(Path(path), self.program, format) as store:
             for batch in self.batches():

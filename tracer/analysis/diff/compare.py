@@ -172,7 +172,7 @@ def listed(names: tuple[str, ...]) -> str:
 def _has_same_source(left: Side, right: Side) -> bool:
     """Whether what one side lacks can only be the compiler's doing."""
     headers = left.program.header, right.program.header
-    if not (same_sources(*headers) and headers[0].sources):
+    if not (same_sources(*headers) and headers[0].digests):
         return False
     if all(header.flags for header in headers):
         first, second = ([f for f in h.flags if f.startswith(("-D", "-U"))] for h in headers)

@@ -15,7 +15,7 @@ def labels_of(left: Header, right: Header, names: tuple[str, str]) -> tuple[str,
 
 
 def same_sources(left: Header, right: Header) -> bool:
-    return sorted(left.sources.values()) == sorted(right.sources.values())
+    return sorted(left.digests.values()) == sorted(right.digests.values())
 
 
 def _words(own: Header, other: Header) -> list[str]:

@@ -151,7 +151,7 @@ class Side:
 
     @cached_property
     def _files(self) -> set[str]:
-        return {PurePosixPath(name).name for name in self.program.header.sources}
+        return {PurePosixPath(name).name for name in self.program.header.digests}
 
     def _copies_in(self, layout: Layout) -> Iterator[Copy]:
         if subprogram := self.program.subprogram(layout.function):

@@ -98,7 +98,7 @@ class Places:
     def _source_names(self) -> set[str]:
         program = self._program
         lines = (program.line_at(f.start) for f in program.functions if f.user)
-        files = [*program.header.sources, *(line.file for line in lines if line)]
+        files = [*program.header.digests, *(line.file for line in lines if line)]
         return {PurePosixPath(file).name for file in files}
 
 

@@ -105,8 +105,6 @@ class UsageFold:
     stay candidates for the peak: the one with the lowest CFA, and the one with the lowest sp.
     """
 
-    shows_source = False
-
     def __init__(self, program: Program) -> None:
         self._program = program
         self._groups: dict[tuple[str | None, int | None], int] = {}

@@ -10,8 +10,8 @@ from tracer.errors import LimitError
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.render.export.formats import Format
-from tracer.trace.files import storing
 from tracer.trace.program import Program
+from tracer.trace.storing import storing
 
 
 class Writer(Protocol):

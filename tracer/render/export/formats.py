@@ -7,7 +7,7 @@ from tracer.errors import UsageError
 from tracer.file_kinds import EXPORTS, TRACE
 from tracer.files import Output
 from tracer.record.events import Detail
-from tracer.trace import files
+from tracer.trace import storing
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Format:
     @property
     def is_native(self) -> bool:
         """Whether this is one of tracer's own, which hold any detail."""
-        return self.name in files.FORMATS
+        return self.name in storing.FORMATS
 
     def output(self, path: Path) -> Output:
         return Output(path, TRACE if self.is_native else EXPORTS[self.name])

@@ -8,11 +8,13 @@ from tracer.render.page.pairs import function_json, stops_of
 from tracer.render.page.tables import Tables
 from tracer.render.page.window import SHORTEN, Scope, Window
 from tracer.text import printable
+from tracer.trace.program import Program
+from tracer.trace.sharing import shared_recording, without_host_paths
 from tracer.trace.trace import Trace
 
 
 def run_page(trace: Trace, window: Window) -> Page:
-    trace.require(Detail.STEPS, "the page")
+    trace = _shared(trace)
     tables, header = Tables(trace, Scope.of(trace, window)), trace.program.header
     marks = sorted(marks_of(trace, tables.moments, tables.ends), key=lambda mark: mark["moment"])
     title, subtitle = printable(header.program), printable(" ".join(header.flags))
@@ -21,17 +23,28 @@ def run_page(trace: Trace, window: Window) -> Page:
 
 
 def diff_page(comparison: Comparison, left: Trace, right: Trace) -> Page:
-    for trace in left, right:
-        trace.require(Detail.STEPS, "the page")
+    left, right = _shared(left), _shared(right)
+
+    def words(text: str) -> str:
+        return printable(without_host_paths(right.program, without_host_paths(left.program, text)))
+
     tables = [Tables(trace, Scope.of(trace, Window(), SHORTEN)) for trace in (left, right)]
     names = dict.fromkeys(trace.program.header.program for trace in (left, right))
     title = printable(", ".join(names))
     data = {
         "title": title,
-        "labels": [printable(build.label) for build in (comparison.left, comparison.right)],
-        "notes": [printable(note) for note in comparison.notes],
+        "labels": [words(build.label) for build in (comparison.left, comparison.right)],
+        "notes": [words(note) for note in comparison.notes],
         "functions": [function_json(function) for function in comparison.functions],
         "stops": stops_of(comparison, *tables),
         "runs": [side.to_json() for side in tables],
     }
     return Page(title, assemble("diff.js", title, data))
+
+
+def _shared(trace: Trace) -> Trace:
+    """The trace as a page may show it: with sources by their names, and no path of the host."""
+    trace.require(Detail.STEPS, "the page")
+    old = trace.program
+    program = Program(old.header, old.catalog, {}, old.inputs)
+    return Trace(program, shared_recording(program, trace.recording), trace.batches)

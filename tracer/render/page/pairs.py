@@ -29,7 +29,7 @@ class Visit(NamedTuple):
 def stops_of(comparison: Comparison, left: Tables, right: Tables) -> Columns:
     """Each build's moment at each stop. Bit 0 of `sides` says that the left moved, 1 the right."""
     programs = comparison.left.program, comparison.right.program
-    same_source = programs[0].header.sources == programs[1].header.sources
+    same_source = programs[0].header.digests == programs[1].header.digests
     visits = [_visits(t, p, same_source) for t, p in zip((left, right), programs, strict=True)]
     # Where both made the same calls, a line matches only within the same call.
     compared = comparison.functions
