@@ -96,7 +96,7 @@ def _commands():
     first = next(tracer.load("run.parquet").events("step")).step
     yield "view run.parquet -o page.html --to", str(first + 100_000)
     for format in "perfetto", "speedscope", "tenet":
-        yield "export run.parquet -o exported --to", format
+        yield f"export run.parquet -o exported.{format} --to", format
     layouts = json.loads(_run("frames run.parquet --json") or "{}").get("functions", [])
     for layout in layouts[-2:]:
         yield "stack run.parquet --at", layout["name"]
@@ -104,9 +104,10 @@ def _commands():
             yield "why run.parquet --of", f"{layout['name']}:{name}"
 
 
-def _was_changed():
+def _names_a_refusal(said):
+    """Whether a gate reached its verdict on a run that tracer changed, which is no failure."""
     notices = tracer.load("run.parquet").recording.notices
-    return any(notice.kind in (Topic.SYSTEM_CALL, Topic.FILE) for notice in notices)
+    return any(n.kind in (Topic.SYSTEM_CALL, Topic.FILE) and n.cause in said for n in notices)
 
 
 def _run(command, *words):
@@ -116,10 +117,7 @@ def _run(command, *words):
     for stream in output, errors:
         stream.seek(0)
     said = errors.buffer.read().decode(errors="replace")
+    is_verdict = command.startswith(("check", "snapshot")) and _names_a_refusal(said)
     # `run` passes on the program's own status, so only a message tells its refusals.
-    # A gate also gives 125 for a run that tracer changed, which is no failure of the command.
-    is_verdict = command.startswith(("check", "snapshot")) and _was_changed()
-    assert status not in (2, 125) or not said or (is_verdict and "internal" not in said), (
-        f"{command} {words}: {said}"
-    )
+    assert status not in (2, 125) or not said or is_verdict, f"{command} {words}: {said}"
     return output.buffer.read()

@@ -70,6 +70,26 @@ def test_a_run_with_no_user_code_is_refused(failing, command):
     assert status == 125 and "no user code ran; --user" in said
 
 
+OVERFLOW = """#include <ucontext.h>
+char memory[1 << 16];
+ucontext_t home, away;
+void deep(void) { volatile char large[20000]; large[0] = 1; }
+int main(void) {
+    getcontext(&away);
+    away.uc_stack = (stack_t){.ss_sp = memory + 49152, .ss_size = 16384}, away.uc_link = &home;
+    makecontext(&away, deep, 0);
+    return swapcontext(&home, &away);
+}"""
+
+
+@pytest.mark.parametrize("command", [*GATES, "usage"])
+def test_an_overflow_that_the_program_survives_fails(command):
+    source = write_source(".", OVERFLOW)
+    assert tracer.run(source, detail="frames").status == 0
+    status, said = gate(command, source)
+    assert status == 1 and "overflow" in said and not Path("a.stack").exists()
+
+
 def test_json_and_sarif_carry_the_verdict(failing):
     for command in GATES[:2]:
         verdict = json.loads(gate(command, failing, "--json", stderr=False)[1])["verdict"]

@@ -78,3 +78,8 @@ def test_a_suite_reports_the_cases_that_had_finished(tmp_path):
     for text in output, Path(tmp_path, "s.md").read_text():
         assert "status 3, not 0" in text and "3 cases: 1 failed, 2 unfinished" in text
     assert not (tmp_path / "src/stack_snapshots").exists()
+
+
+def test_one_snapshot_says_that_it_was_not_compared(endless, tmp_path):
+    assert "stopped before" in terminated(tmp_path, "snapshot", endless, "--update", "--file=a")
+    assert not (tmp_path / "a").exists()

@@ -96,6 +96,17 @@ def test_dlopen_may_fail_only_on_a_file_that_does_not_exist(bits):
     assert notices(path, "--", "./unbound.so") == [("library", "unbound.so")]
 
 
+def test_debug_information_that_cannot_be_read():
+    path = program("", "-gsplit-dwarf")
+    assert notices(path) == []
+    (split,) = Path().glob("*.dwo")
+    split.write_text("damaged")
+    assert notices(path) == [("debug-info", path.name)]
+    for command in GATES:
+        status, said = gate(command, path)
+        assert status == 125 and "use -g" not in said
+
+
 @pytest.mark.parametrize(
     ("note", "status"),
     [
