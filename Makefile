@@ -7,7 +7,7 @@ TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-s
 TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
-TEST_PACKAGES += clang
+TEST_PACKAGES += clang debootstrap
 
 .PHONY: demo setup test-setup build test lint format benchmark picture bench-page lock sweeps
 
