@@ -18,6 +18,10 @@ class Input:
         self._descriptor = descriptor
         self._stalled = False
 
+    def terminal(self) -> int | None:
+        is_typed = self._descriptor is not None and os.isatty(self._descriptor)
+        return self._descriptor if is_typed else None
+
     def fetch(self, end: int, seconds: float | None = 0) -> bool:
         """Try to have `end` bytes, waiting so long for each part. True also at the input's end."""
         while self._descriptor is not None and len(self.data) < end:

@@ -48,7 +48,7 @@ def test_same_answers_and_the_host_is_untouched(name, bits, tmp_path, monkeypatc
     assert contents(home) == before
 
 
-@pytest.mark.parametrize("name", ["files", "memory"])
+@pytest.mark.parametrize("name", ["files", "memory", "locks", "paging"])
 def test_allow_write_leaves_the_files_that_a_native_run_does(name, tmp_path, monkeypatch):
     program = built(name, "-m64", tmp_path)
     native = run_native(program, stdin=b"input", cwd=furnished(tmp_path / "native"))

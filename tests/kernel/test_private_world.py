@@ -85,10 +85,11 @@ def test_no_path_leads_outside(shell, root):
         *(f"{root}/outside/secret", f"{root}/home-secret", "../outside/secret", "to_file"),
         *("to_directory/secret", "out/../../outside/secret", "/guest/../outside/secret", "fifo"),
         *(f"/proc/self/root{root}/outside/secret", "/proc/self/cwd/../outside/secret"),
-        *(f"/proc/{os.getpid()}/status", "/proc/self/environ", f"/usr/lib/../..{root}/home-secret"),
+        *(f"/proc/{os.getpid()}/status", f"/usr/lib/../..{root}/home-secret"),
     ]
     assert shell(" ".join(f"read {path}" for path in paths)) == ["failed"] * len(paths)
     assert f"{root}/outside/secret" in shell.trace.recording.notes[0]
+    assert shell("read /proc/self/environ", env={"OWN": "1"}) == ["OWN=1"]
     assert shell("at out read ../../outside/secret read ../mine") == ["ok", "failed", "mine text"]
     assert shell("symlink ../outside/secret read made") == ["ok", "failed"]
     hidden = "link to_directory/secret stat ../outside list ../outside cd to_directory"
@@ -115,6 +116,14 @@ def test_changes_are_private_and_named(shell, root):
     ]
     assert contents(root) == before
     assert "changes to mine" in shell.trace.recording.notes[-1]
+
+
+@pytest.mark.parametrize("allowed", [[], ["."]])
+def test_hard_links_are_one_file(shell, root, allowed):
+    os.link("mine", "out/alias")
+    script = "write mine read out/alias  remove mine  truncate out/alias read out/alias"
+    assert shell(script, allow_write=allowed) == ["ok", "NEWe text", "ok", "ok", "N"]
+    assert Path("out/alias").read_text() == ("N" if allowed else "mine text")
 
 
 def test_allow_write_covers_only_its_directory(shell, root):

@@ -38,15 +38,18 @@ class Clock:
 
 
 class Timer:
-    """Calls `ring` at `due`, and then at every `interval` if there is one."""
+    """Calls `ring` at `due`, and then at every `interval`, with how many of those have passed."""
 
-    def __init__(self, read: Callable[[], int], ring: Callable[[], None], origin: int = 0) -> None:
+    def __init__(
+        self, read: Callable[[], int], ring: Callable[[int], None], origin: int = 0
+    ) -> None:
         self.read = read
         self.origin = origin
         """What its clock showed when `read` gave 0."""
         self.due: int | None = None
         self.interval = 0
         self.overruns = 0
+        """The expiries that its latest signal stands for, besides the first."""
         self._ring = ring
 
     def left(self) -> int:
@@ -60,6 +63,6 @@ class Timer:
     def check(self) -> None:
         if self.due is None or (late := self.read() - self.due) < 0:
             return
-        self.overruns = late // self.interval if self.interval else 0
-        self.due = self.due + (self.overruns + 1) * self.interval if self.interval else None
-        self._ring()
+        expiries = late // self.interval + 1 if self.interval else 1
+        self.due = self.due + expiries * self.interval if self.interval else None
+        self._ring(expiries)

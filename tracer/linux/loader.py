@@ -6,7 +6,8 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
-from tracer.linux.mappings import Mappings
+from tracer.linux.fs.nodes import File
+from tracer.linux.mappings import Mappings, View
 from tracer.linux.signals import UID
 from tracer.linux.userspace import layout
 from tracer.machine.instructions.identity import BASIC_FEATURES
@@ -15,10 +16,11 @@ from tracer.machine.memory import PAGE, page_down, page_up
 _PIE_BASES = {4: 0x5655_5000, 8: 0x5555_5555_4000}
 _PLATFORMS = {4: b"i686\0", 8: b"x86_64\0"}
 _LOWEST_ADDRESS = 0x1000
-_MINSIGSTKSZ = 2048
+_MINSIGSTKSZ = 3632
+"""As on a processor with AVX-512, so that programs set aside what they would natively."""
 
 
-def map_image(mappings: Mappings, image: Image, is_program: bool) -> int:
+def map_image(mappings: Mappings, image: Image, file: File, is_program: bool) -> int:
     """Map the segments where Linux does without address randomisation. Gives the bias."""
     memory = mappings.memory
     low = page_down(min(segment.address for segment in image.segments))
@@ -41,6 +43,8 @@ def map_image(mappings: Mappings, image: Image, is_program: bool) -> int:
             end = segment.offset + segment.file_size
             end = end if segment.size > segment.file_size else page_up(end)
             memory.poke(first, memoryview(image.data)[segment.offset - lead : end])
+            last = page_up(address + segment.file_size)
+            mappings.add(View(first, last, file, segment.offset - lead, segment.protection))
     if is_program:
         mappings.start_heap(start + size)
     return bias

@@ -1,7 +1,9 @@
 """Where things go in the address space, and which of its ranges show files."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fcntl import F_SEAL_GROW, F_SEAL_SHRINK, F_SEAL_WRITE
+from itertools import pairwise
 from mmap import PROT_READ, PROT_WRITE
 from typing import NamedTuple
 
@@ -17,6 +19,9 @@ MOST_VIEWS = 4096
 
 _STACK_ENDS = {4: 0xC000_0000, 8: 0x7FFF_FFFF_F000}
 _STACK_SIZES = range(16 << 10, (1 << 30) + 1)
+SEALS_WRITING = F_SEAL_WRITE | 0x10
+"""With F_SEAL_FUTURE_WRITE."""
+_CHUNK = 1 << 20
 _STACK_GAP = 120 << 20
 
 
@@ -27,24 +32,58 @@ class View(NamedTuple):
     end: int
     file: File
     offset: int
-    shared: bool
-    writes_back: bool
     protection: int
+    shared: bool = False
+    may_write: bool = True
+    """Whether it may ever be made writable."""
+    was_writable: bool = False
+
+    @property
+    def writes_back(self) -> bool:
+        return self.shared and self.was_writable
+
+    def allowing(self, protection: int) -> "View":
+        was_writable = self.was_writable or bool(protection & PROT_WRITE)
+        return self._replace(protection=protection, was_writable=was_writable)
+
+    def address_of(self, offset: int) -> int:
+        return self.start + offset - self.offset
 
     def cut(self, start: int, end: int) -> "View":
         start, end = max(start, self.start), min(end, self.end)
         return self._replace(start=start, end=end, offset=self.offset + start - self.start)
 
 
-class Mappings:
-    """A mapped file is a copy. A shared one is reconciled whenever the guest could tell."""
+class Ranges:
+    """A set of addresses."""
 
-    def __init__(self, memory: Memory, stack_size: int) -> None:
+    def __init__(self) -> None:
+        self._ranges: list[tuple[int, int]] = []
+
+    def add(self, start: int, end: int) -> None:
+        self._ranges = sorted([*self.outside(start, end), (start, end)])
+
+    def remove(self, start: int, end: int) -> None:
+        self._ranges = self._ranges and self.outside(start, end)
+
+    def inside(self, start: int, end: int) -> list[tuple[int, int]]:
+        parts = ((max(low, start), min(high, end)) for low, high in self._ranges)
+        return [(low, high) for low, high in parts if low < high]
+
+    def outside(self, start: int, end: int) -> list[tuple[int, int]]:
+        return self.inside(0, start) + self.inside(end, 1 << 64)
+
+
+class Mappings:
+    """A mapped file is a copy, which is reconciled with the file whenever the guest could tell."""
+
+    def __init__(self, memory: Memory, stack_size: int, doubt: Callable[[File], None]) -> None:
+        """`doubt` hears of a file whose private mapping may not show what it would on Linux."""
         if stack_size not in _STACK_SIZES:
             raise UsageError(
                 f"a stack of {stack_size:,} bytes is out of range", "Use from 16K to 1G."
             )
-        self.memory = memory
+        self.memory, self._doubt = memory, doubt
         end = _STACK_ENDS[memory.arch.word]
         self.stack = end - page_up(stack_size), end
         self.stack_bytes = stack_size
@@ -53,6 +92,8 @@ class Mappings:
         self.views: list[View] = []
         self.past_end: list[View] = []
         """Their pages that the files do not reach, which may not be touched."""
+        self.shared_anonymous, self.locked = Ranges(), Ranges()
+        self.locks_future = False
         self._ceiling = self._cursor = self._floor = self.stack[0] - _STACK_GAP
         self._highest_break = 0
 
@@ -102,9 +143,11 @@ class Mappings:
         end = address + size
         if touched := list(self.views_in(address, end)):
             for view in touched:
-                self.write_back(view)
+                self.save(view.file, view.offset, view.end - view.start)
             self.views = _without(self.views, address, end)
             self.past_end = _without(self.past_end, address, end)
+        self.shared_anonymous.remove(address, end)
+        self.locked.remove(address, end)
         self.memory.unmap(address, size)
         if self._cursor < end <= self._ceiling and (end ^ self._cursor) < self.memory.size:
             self._cursor = end
@@ -114,27 +157,97 @@ class Mappings:
             view.cut(start, end) for view in self.views if view.start < end and start < view.end
         )
 
-    def show(self, view: View) -> None:
-        self.views.append(view)
-        view.file.is_shown |= view.shared
-        self.fill(view)
+    def views_of(self, file: File, offset: int = 0, size: int = 1 << 64) -> list[View]:
+        """The parts of mappings that show a range of a file."""
+        views = (view for view in self.views if view.file is file) if file.is_shown else ()
+        parts = (v.cut(v.address_of(offset), v.address_of(offset + size)) for v in views)
+        return [part for part in parts if part.start < part.end]
+
+    def add(self, view: View) -> None:
+        """Take note of a view whose memory is mapped."""
+        self.views.append(view.allowing(view.protection))
+        view.file.is_shown = True
         self._withhold_past_end(view)
 
     def protect(self, address: int, size: int, protection: int) -> None:
+        end = address + size
         self.memory.protect(address, size, protection)
-        withheld = [view.cut(address, address + size) for view in self.past_end]
-        self.past_end = _without(self.past_end, address, address + size)
-        for view in withheld:
-            self._withhold_past_end(view._replace(protection=protection))
+        if touched := list(self.views_in(address, end)):
+            self.views = _without(self.views, address, end)
+            self.past_end = _without(self.past_end, address, end)
+            for view in touched:
+                self.add(view.allowing(protection))
 
-    def resized(self, file: File) -> None:
+    def write(self, file: File, offset: int, data: bytes) -> int:
+        """Write to a file, and to its mappings."""
+        if file.seals and (
+            file.seals & SEALS_WRITING
+            or (file.seals & F_SEAL_GROW and offset + len(data) > file.size)
+        ):
+            raise failure(errno.EPERM)
+        if not file.is_shown:
+            return file.write(offset, data)
+        following = self._following(file, offset, data)
+        count = file.write(offset, data)
+        self._open_grown(file)
+        for view in following:
+            self.fill(view)
+        return count
+
+    def erase(self, file: File, offset: int, size: int) -> None:
+        """Zero the part of a range that is in a file."""
+        end = min(offset + size, file.size)
+        for start in range(offset, end, _CHUNK):
+            self.write(file, start, bytes(min(_CHUNK, end - start)))
+
+    def truncate(self, file: File, size: int) -> None:
+        old = file.size
+        if size != old and file.seals & (F_SEAL_GROW if size > old else F_SEAL_SHRINK):
+            raise failure(errno.EPERM)
+        tails = self._following(file, size, bytes(-size % PAGE)) if size < old else []
+        file.truncate(size)
+        for view in tails:
+            self.memory.poke(view.start, bytes(view.end - view.start))
+        if size > old:
+            self._open_grown(file)
+        # The pages past the new end are lost, even those that a private mapping has changed.
+        for view in self.views_of(file, page_up(size), max(page_up(old) - page_up(size), 0)):
+            self.memory.drop(view.start, view.end - view.start)
+            self._withhold_past_end(view)
+
+    def _following(self, file: File, offset: int, data: bytes) -> list[View]:
+        """What shows the bytes about to be written. A private page does until it is changed."""
+        found = []
+        for view in self.views_of(file, offset, len(data)):
+            if view.shared or not view.was_writable:
+                found.append(view)
+                continue
+            for address in range(page_down(view.start), view.end, PAGE):
+                part = view.cut(address, address + PAGE)
+                at, size = page_down(part.offset), part.end - part.start
+                page, new = (
+                    self.memory.peek(address, PAGE),
+                    memoryview(data)[part.offset - offset :][:size],
+                )
+                if at >= file.size or page != file.read(at, PAGE).ljust(PAGE, b"\0"):
+                    continue
+                if new != self.memory.peek(part.start, size):
+                    # The page is like the file's, but a store of the same bytes would part them.
+                    self._doubt(file)
+                    found.append(part)
+        return found
+
+    def _open_grown(self, file: File) -> None:
         """Open the pages that a file has grown into."""
         for view in [view for view in self.past_end if view.file is file]:
-            self.protect(view.start, view.end - view.start, view.protection)
-            self.fill(view)
+            part = view.cut(0, view.address_of(page_up(file.size)))
+            if part.start < part.end:
+                self.past_end = _without(self.past_end, part.start, part.end)
+                self.memory.protect(part.start, part.end - part.start, part.protection)
+                self.fill(part)
 
     def _withhold_past_end(self, view: View) -> None:
-        part = view.cut(view.start + page_up(view.file.size) - view.offset, view.end)
+        part = view.cut(view.address_of(page_up(view.file.size)), view.end)
         if part.start < part.end:
             self.memory.protect(part.start, part.end - part.start, 0)
             self.past_end.append(part)
@@ -143,29 +256,40 @@ class Mappings:
         with self.memory.window(view.start, view.end - view.start) as window:
             view.file.read_into(window, view.offset)
 
-    def write_back(self, view: View) -> None:
-        size = min(view.end - view.start, view.file.size - view.offset)
-        if view.writes_back and size > 0:
-            data = self.memory.peek(view.start, size)
-            if data != view.file.read(view.offset, size):
-                view.file.write(view.offset, data)
+    def save(self, file: File, offset: int = 0, size: int = 1 << 64) -> None:
+        """Bring a range of a file up to date with the stores to its shared mappings."""
+        for view in self.views_of(file, offset, size):
+            count = view.writes_back and min(view.end - view.start, file.size - view.offset)
+            data = self.memory.peek(view.start, max(count, 0))
+            if not data or data == file.read(view.offset, count):
+                continue
+            following = [v for v in self._following(file, view.offset, data) if not v.shared]
+            file.write(view.offset, data)
+            for late in following:
+                self._doubt(file)
+                self.fill(late)
 
-    def shared_views(self, file: File, offset: int, size: int) -> list[View]:
-        """The parts of shared mappings that show a range of a file."""
-        parts = []
-        for view in self.views if file.is_shown else ():
-            start = view.start + offset - view.offset
-            part = view.cut(start, start + size)
-            if view.shared and view.file is file and part.start < part.end:
-                parts.append(part)
-        return parts
-
-    def describe(self) -> Iterator[str]:
+    def describe(self, identify: Callable[[File], str]) -> Iterator[str]:
         """The lines of /proc/self/maps."""
         names = {self.stack[0]: "[stack]", page_down(self.heap.start): "[heap]"}
         for start, end, protection in self.memory.regions():
             rights = "".join(c if protection >> n & 1 else "-" for n, c in enumerate("rwx"))
-            yield f"{start:08x}-{end:08x} {rights}p 00000000 00:00 0 {names.get(start, '')}\n"
+            views = {view.start: view for view in self.views_in(start, end)}
+            shared = dict(self.shared_anonymous.inside(start, end))
+            edges = {
+                start,
+                end,
+                *views,
+                *(v.end for v in views.values()),
+                *shared,
+                *shared.values(),
+            }
+            for low, high in pairwise(sorted(edges)):
+                line = f"{low:08x}-{high:08x} {rights}"
+                if view := views.get(low):
+                    yield f"{line}{'ps'[view.shared]} {view.offset:08x} {identify(view.file)}\n"
+                else:
+                    yield f"{line}{'ps'[low in shared]} 00000000 00:00 0 {names.get(low, '')}\n"
 
 
 def _without(views: list[View], start: int, end: int) -> list[View]:

@@ -13,6 +13,7 @@ from tracer.linux.dlopen import Loads, is_loading
 from tracer.linux.fs.console import Link
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.fs.devices import Randomness, install_system_files
+from tracer.linux.fs.nodes import File
 from tracer.linux.fs.tree import Tree
 from tracer.linux.mappings import Mappings
 from tracer.linux.monitor import SYSCALL_VECTOR, Monitor
@@ -22,6 +23,7 @@ from tracer.linux.signals import (
     SA_RESTART,
     SI_KERNEL,
     SIG_DFL,
+    STOPPING,
     Action,
     Pending,
     SignalState,
@@ -29,7 +31,7 @@ from tracer.linux.signals import (
     name_of,
 )
 from tracer.linux.syscalls.dispatch import Dispatcher
-from tracer.linux.threads import Scheduler, Thread
+from tracer.linux.threads import Attributes, Scheduler, Thread
 from tracer.linux.userspace import Userspace
 from tracer.linux.world import Console, Entry, Outcome, World
 from tracer.machine.cpu import Cpu
@@ -59,16 +61,18 @@ class Process:
         self.random = Randomness()
         self.scheduler = Scheduler(self.clock, world.seed)
         self.signals = SignalState(self.scheduler)
-        self.mappings = Mappings(cpu.memory, world.stack_size)
+        self.mappings = Mappings(cpu.memory, world.stack_size, self._doubt_mapping)
         self.tree = Tree(world, self.clock, self._refused_file)
         self.loads = Loads(self.arch, monitor.library_calls)
         self.descriptors = Descriptors()
         self.console = Link(console, monitor)
         self.limits: dict[int, tuple[int, int]] = {}
         """Those that the guest has set."""
+        self.options: dict[int, int] = {}
+        """Likewise, those of prctl(2)."""
         self.arguments = (f"/program/{image.name}", *world.arguments)
         self.thread = self.scheduler.create(mask=0)
-        self.thread.name = image.name.encode(errors="replace")[:15]
+        self.thread.attributes = Attributes(name=image.name.encode(errors="replace")[:15])
         self.outcome: Outcome | None = None
         """Set to end the run."""
         self.turn_ends = _NEVER
@@ -76,7 +80,8 @@ class Process:
         self._notices = Notices()
         self._detour: Detour | None = None
         self._dispatcher = Dispatcher(self)
-        install_system_files(self, image, world.tty)
+        self.executable = File(0o755, self.tree.quota, data=image.data)
+        install_system_files(self, world)
         self._load(image, world)
 
     @cached_property
@@ -105,6 +110,10 @@ class Process:
             kind = Topic.LIBRARY if is_loading(calls) else Topic.FILE
             fix = f"--allow-read {shlex.quote(path)} lets it in" if allowable else ""
             self.note(kind, path, f"the program was refused {path}", fix)
+
+    def _doubt_mapping(self, file: File) -> None:
+        cause = f"{file.name or 'a file'} changed under a private mapping, which tracer copies"
+        self.note(Topic.SYSTEM_CALL, "mmap", cause)
 
     def exit(self, status: int) -> None:
         result = self._detour.result if self._detour else None
@@ -145,9 +154,8 @@ class Process:
     # Starting and ending
 
     def _load(self, image: Image, world: World) -> None:
-        bias = loader.map_image(self.mappings, image, is_program=True)
-        interpreter = self._interpreter(image)
-        base = loader.map_image(self.mappings, interpreter, is_program=False) if interpreter else 0
+        bias = loader.map_image(self.mappings, image, self.executable, is_program=True)
+        interpreter, base = self._load_interpreter(image)
         self._detour = detour = self._plan_detour(image, bias, world.entry)
         entry = detour.address if detour and not detour.has_runtime else image.entry + bias
         environment = [f"{name}={value}" for name, value in world.environment.items()]
@@ -169,9 +177,9 @@ class Process:
         stack = range(*self.mappings.stack)
         self.monitor.stack_created("main", stack, stack.stop)
 
-    def _interpreter(self, image: Image) -> Image | None:
+    def _load_interpreter(self, image: Image) -> tuple[Image | None, int]:
         if image.interpreter is None:
-            return None
+            return None, 0
         try:
             file = self.tree.library(image.interpreter)
             interpreter = Image(file.read(0, file.size), file.name)
@@ -182,7 +190,7 @@ class Process:
             ) from error
         if interpreter.arch is not image.arch:
             raise TracerError(f"the loader {image.interpreter} is not for {image.arch.name}")
-        return interpreter
+        return interpreter, loader.map_image(self.mappings, interpreter, file, is_program=False)
 
     def _plan_detour(self, image: Image, bias: int, entry: Entry | None) -> "Detour | None":
         if entry in (None, Entry("main")) and b"__libc_start_main" in image.data:
@@ -206,9 +214,10 @@ class Process:
         return True
 
     def _release(self) -> None:
+        self.console.close()
         for view in self.mappings.views:
             try:
-                self.mappings.write_back(view)
+                self.mappings.save(view.file, view.offset, view.end - view.start)
             except OSError as error:
                 cause = f"a mapping of {view.file.name} was not saved: {error.strerror}"
                 self.note(Topic.ERROR, view.file.name, cause)
@@ -282,6 +291,11 @@ class Process:
             if self.signals.is_ignored(pending.number):
                 continue
             action = self.signals.actions[pending.number]
+            if action.handler == SIG_DFL and pending.number in STOPPING:
+                name = name_of(pending.number)
+                cause = f"{name} did not stop the program: nothing could continue it"
+                self.note(Topic.SYSTEM_CALL, name, cause)
+                continue
             if action.handler == SIG_DFL:
                 self._die(pending)
             else:

@@ -6,6 +6,7 @@ from tracer.linux.signals import (
     SA_RESTORER,
     SA_SIGINFO,
     SIGINFO_SIZE,
+    SS_AUTODISARM,
     SS_DISABLE,
     SS_ONSTACK,
     Action,
@@ -30,21 +31,28 @@ _SIGCONTEXT = {8: layout("16Q QQ 4H 5Q 64x", 8), 4: layout("4I 8I 10I", 4)}
 _RETURN_CODE = {True: b"\xb8\xad\0\0\0\xcd\x80\0", False: b"\x58\xb8\x77\0\0\0\xcd\x80"}
 
 
-def signal_stack_of(thread: Thread, sp: int) -> tuple[int, int, int]:
-    """The fields of `STACK_T`."""
+def signal_stack_of(thread: Thread, sp: int = 0) -> tuple[int, int, int]:
+    """The fields of `STACK_T`. A signal frame does not say whether the stack was in use."""
     start, size = thread.signal_stack
-    return start, SS_ONSTACK * thread.is_on_signal_stack(sp) if size else SS_DISABLE, size
+    flags = SS_ONSTACK * thread.is_on_signal_stack(sp) if size else SS_DISABLE
+    return start, flags - SS_AUTODISARM * thread.disarms_signal_stack, size
+
+
+def saved_signal_stack(cpu: Cpu) -> int:
+    """The address of `uc_stack`, in the real-time frame of a handler that has returned."""
+    return cpu.sp + 2 * cpu.arch.word + (0 if cpu.arch is X86_64 else 12 + SIGINFO_SIZE)
 
 
 def push(cpu: Cpu, thread: Thread, pending: Pending, action: Action, mask: int) -> None:
     """Write the frame and turn the CPU to the handler. Raises BadAddress if there is no room."""
     word, top = cpu.arch.word, cpu.sp - cpu.arch.red_zone
-    if action.flags & SA_ONSTACK and thread.signal_stack[1] and not thread.is_on_signal_stack(top):
+    is_free = thread.signal_stack[1] and not thread.is_on_signal_stack(top)
+    if switches := action.flags & SA_ONSTACK and is_free:
         top = sum(thread.signal_stack)
     floats = cpu.fxsave() if word == 8 else _with_fsave(cpu.fxsave())
     floats_at = ((top - _FXSAVE_SIZE) & -64) - (len(floats) - _FXSAVE_SIZE)
     context = _sigcontext(cpu, pending, mask, floats_at)
-    ucontext = layout("WW" + STACK_T, word).pack(0, 0, *signal_stack_of(thread, cpu.sp))
+    ucontext = layout("WW" + STACK_T, word).pack(0, 0, *signal_stack_of(thread))
     ucontext += context + mask.to_bytes(8, "little")
     if cpu.arch is X86_64:
         sp, parts, arguments = _frame_64(floats_at, pending, action, ucontext)
@@ -52,7 +60,7 @@ def push(cpu: Cpu, thread: Thread, pending: Pending, action: Action, mask: int) 
         sp, parts, arguments = _frame_32(floats_at, pending, action, ucontext)
     else:
         sp, parts, arguments = _plain_frame_32(floats_at, pending, action, context, mask)
-    if thread.is_on_signal_stack(top) and not thread.is_on_signal_stack(sp):
+    if (switches or thread.is_on_signal_stack(top)) and sp <= thread.signal_stack[0]:
         raise BadAddress(sp)
     for address, data in ((floats_at, floats), *parts.items()):
         cpu.memory.write(address, data)
@@ -61,6 +69,8 @@ def push(cpu: Cpu, thread: Thread, pending: Pending, action: Action, mask: int) 
     cpu.sp, cpu.pc = sp, action.handler
     cpu.flags &= ~_DIRECTION_FLAG
     cpu.reset_fpu()
+    if thread.disarms_signal_stack:
+        thread.signal_stack, thread.disarms_signal_stack = (0, 0), False
 
 
 def pop(cpu: Cpu, real_time: bool) -> int:

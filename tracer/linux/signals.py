@@ -1,6 +1,7 @@
 """Which signals are pending, which thread takes each, and what the program wants done."""
 
 import signal
+from collections.abc import Callable
 from signal import Signals
 from typing import NamedTuple
 
@@ -13,16 +14,13 @@ SIG_DFL, SIG_IGN = 0, 1
 SA_SIGINFO, SA_RESTORER, SA_ONSTACK = 4, 0x0400_0000, 0x0800_0000
 SA_RESTART, SA_NODEFER, SA_RESETHAND = 0x1000_0000, 0x4000_0000, 0x8000_0000
 SI_USER, SI_KERNEL, SI_TIMER, SI_TKILL = 0, 0x80, -2, -6
-SS_ONSTACK, SS_DISABLE = 1, 2
+SS_ONSTACK, SS_DISABLE, SS_AUTODISARM = 1, 2, 1 << 31
 SIGINFO_SIZE = 128
 MOST_QUEUED = 4096
 
 _FIRST_REAL_TIME = 32
-# Nobody could continue a stopped guest, so the signals that stop a process do nothing.
-_HARMLESS = frozenset(
-    Signals[f"SIG{name}"]
-    for name in ("CHLD", "URG", "WINCH", "CONT", "STOP", "TSTP", "TTIN", "TTOU")
-)
+STOPPING = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
+_HARMLESS = frozenset({signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH, signal.SIGCONT})
 
 
 def bit(number: int) -> int:
@@ -74,17 +72,24 @@ class SignalState:
     def set_action(self, number: int, action: Action) -> None:
         self.actions[number] = action._replace(mask=action.mask & ~UNBLOCKABLE)
         if self.is_ignored(number):
-            for queue in (self.shared, *(t.pending for t in self._scheduler.threads.values())):
-                queue[:] = [pending for pending in queue if pending.number != number]
+            self.discard(lambda pending: pending.number == number)
+
+    def discard(self, unwanted: Callable[[Pending], bool]) -> None:
+        for queue in (self.shared, *(t.pending for t in self._scheduler.threads.values())):
+            queue[:] = [pending for pending in queue if not unwanted(pending)]
 
     def send(self, pending: Pending, thread: Thread | None = None) -> bool:
         """Queue a signal for one thread or for the process. False if the queue is full."""
+        if pending.number == signal.SIGCONT:
+            self.discard(lambda queued: queued.number in STOPPING)
+        elif pending.number in STOPPING:
+            self.discard(lambda queued: queued.number == signal.SIGCONT)
         queue = thread.pending if thread else self.shared
         takers = [thread] if thread else list(self._scheduler.threads.values())
         willing = next((t for t in takers if not t.mask & bit(pending.number)), None)
         if willing and self.is_ignored(pending.number):
             return True
-        merges = pending.number < _FIRST_REAL_TIME or pending.code == SI_TIMER
+        merges = pending.number < _FIRST_REAL_TIME and pending.code != SI_TIMER
         if not merges and len(queue) >= MOST_QUEUED:
             return False
         if not (merges and any(queued.number == pending.number for queued in queue)):
@@ -104,6 +109,13 @@ class SignalState:
     def waiting(self, thread: Thread) -> int:
         """The set of signals that are pending for a thread, blocked or not."""
         return sum({bit(pending.number) for pending in (*thread.pending, *self.shared)})
+
+    def would_interrupt(self, thread: Thread) -> bool:
+        """Whether a handler is due to run in a thread."""
+        return any(
+            not thread.mask & bit(pending.number) and self.actions[pending.number].handler > SIG_IGN
+            for pending in (*thread.pending, *self.shared)
+        )
 
     def take(self, thread: Thread, wanted: int) -> Pending | None:
         """Dequeue the first of a set: a fault, or else the lowest number."""

@@ -4,14 +4,15 @@ import heapq
 from collections import deque
 from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.linux.clock import Clock
 
 if TYPE_CHECKING:
     from tracer.linux.signals import Pending
 
-PID = 1000
+PID, PARENT = 1000, 999
+PROCESSORS = 2
 MOST_THREADS = 1024
 _QUANTUM = 20_000
 _SHORTEST_QUANTUM = 50
@@ -40,16 +41,29 @@ class Wait(Exception):
         self.until = until
         self.restartable = restartable
         """Whether a handler with SA_RESTART repeats the call, which otherwise gives EINTR."""
+        self.always_restarts = False
+        """Whether any handler does."""
         self.abandon = abandon
         """Called if a signal ends the wait. It may give a result in place of EINTR."""
         self.over = False
+
+
+class Attributes(NamedTuple):
+    """What a new thread takes from its creator. Scheduling is stored, and changes no turn."""
+
+    name: bytes = b""
+    policy: int = 0
+    niceness: int = 0
+    processors: int = (1 << PROCESSORS) - 1
 
 
 class Thread:
     def __init__(self, number: int, mask: int = 0) -> None:
         self.number = number
         self.tid = PID + number
-        self.name = b""
+        self.attributes = Attributes()
+        self.busy = 0
+        """The processor time of its finished turns."""
         self.context = b""
         """Its registers, while another thread runs."""
         self.wait: Wait | None = None
@@ -60,13 +74,15 @@ class Thread:
         self.pending: list[Pending] = []
         self.signal_stack = (0, 0)
         """Its start and size."""
+        self.disarms_signal_stack = False
+        """SS_AUTODISARM: while a handler runs, the thread has no signal stack."""
         self.stack_size = 0
         self.clear_tid = 0
         self.robust_list = 0
 
     def is_on_signal_stack(self, sp: int) -> bool:
         start, size = self.signal_stack
-        return start < sp <= start + size
+        return start < sp <= start + size and not self.disarms_signal_stack
 
 
 class Scheduler:
@@ -81,6 +97,8 @@ class Scheduler:
         self._runnable: deque[Thread] = deque()
         self._watching: dict[Thread, Callable[[], object]] = {}
         self._timeouts: list[tuple[int, int, Thread, Wait]] = []
+        self._running: Thread | None = None
+        self._turn_began = 0
         self._random = None
         if seed:
             from random import Random
@@ -99,8 +117,13 @@ class Scheduler:
             return _QUANTUM
         return int(_SHORTEST_QUANTUM * (_QUANTUM / _SHORTEST_QUANTUM) ** self._random.random())
 
+    def busy(self, thread: Thread) -> int:
+        """The processor time that a thread has used."""
+        return thread.busy + (self._clock.busy() - self._turn_began) * (thread is self._running)
+
     def set_aside(self, thread: Thread) -> None:
         """End a thread's turn."""
+        thread.busy, self._running = self.busy(thread), None
         wait = thread.wait
         if wait is None:
             self._runnable.append(thread)
@@ -133,7 +156,8 @@ class Scheduler:
             return None
         if self._random:
             self._runnable.rotate(int(self._random.random() * len(self._runnable)))
-        return self._runnable.popleft()
+        self._running, self._turn_began = self._runnable.popleft(), self._clock.busy()
+        return self._running
 
     def next_timeout(self) -> int | None:
         if len(self._timeouts) > 2 * MOST_THREADS:

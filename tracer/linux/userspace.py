@@ -16,6 +16,15 @@ def failure(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
+class Unsupported(OSError):
+    """A failure that is tracer's, where Linux might have succeeded. The user is told of it."""
+
+    def __init__(self, what: str, number: int = errno.EINVAL, fix: str = "") -> None:
+        """`what` completes "tracer does not support"; `fix` is a `Notice`'s."""
+        super().__init__(number, os.strerror(number))
+        self.what, self.number, self.fix = what, number, fix
+
+
 @cache
 def layout(fields: str, word: int) -> Struct:
     """A `struct` format with two more codes: `W` is a pointer or size, and `w` a long."""

@@ -40,6 +40,8 @@ class Console:
     """Up to so many of those bytes; none at the end."""
     write: Callable[[int, bytes], None]
     """Takes a descriptor and its bytes. BrokenPipeError means that nobody reads them any more."""
+    terminal: Callable[[], int | None] = lambda: None
+    """The descriptor of the terminal that the input is typed at, if there is one."""
 
 
 @dataclass(frozen=True)

@@ -217,6 +217,11 @@ class Memory:
             self.before_discard(address, address + size)
         self.arena.zero(address & (self.size - 1), size)
 
+    def drop(self, address: int, size: int) -> None:
+        """As `discard`, for a range that stays mapped: it counts as never touched."""
+        self.discard(address, size)
+        self._change_flags(address, size, keep=MAPPED | WATCHED | _ACCESS, add=0)
+
     def watch(self, address: int, size: int) -> None:
         """Send stores to the mapped pages of any byte range through the recorder."""
         self._add_flag(address, size, WATCHED)

@@ -23,3 +23,18 @@ static long show(const char *text, long result)
     fflush(stdout);
     return result;
 }
+
+static void do_nothing(int number) {}
+
+static void interrupt_in(int milliseconds, int flags)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = flags}, NULL);
+    ualarm(milliseconds * 1000, 0);
+}
+
+/* The guest has no privilege, so a native run by root gives up its own. */
+static void drop_privilege(void)
+{
+    if (!getuid() && (chmod(".", 0777) || setgid(1000) || setuid(1000)))
+        abort();
+}

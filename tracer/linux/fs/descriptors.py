@@ -1,9 +1,10 @@
 """The table of file descriptors."""
 
 import errno
+import os
 
 from tracer.linux.fs.open_files import OpenFile
-from tracer.linux.userspace import failure
+from tracer.linux.userspace import Unsupported, failure
 
 MOST_DESCRIPTORS = 1024
 
@@ -20,10 +21,18 @@ class Descriptors:
         except KeyError:
             raise failure(errno.EBADF) from None
 
+    def usable(self, descriptor: int) -> OpenFile:
+        """For the calls that a descriptor from O_PATH does not serve."""
+        if (file := self[descriptor]).flags & os.O_PATH:
+            raise failure(errno.EBADF)
+        return file
+
     def lowest_free(self, start: int = 0) -> int:
         for descriptor in range(start, self.limit):
             if descriptor not in self.files:
                 return descriptor
+        if self.limit == MOST_DESCRIPTORS:
+            raise Unsupported(f"more than {MOST_DESCRIPTORS:,} descriptors", errno.EMFILE)
         raise failure(errno.EMFILE)
 
     def install(self, descriptor: int, file: OpenFile, close_on_exec: object = False) -> int:
@@ -41,6 +50,13 @@ class Descriptors:
         del self.files[descriptor]
         self.close_on_exec.discard(descriptor)
         file.descriptors -= 1
+        if file.node.locks and not file.flags & os.O_PATH:
+            from tracer.linux.fs.locks import release
+
+            # Closing any descriptor of a file drops the process's own locks on it.
+            release(file.node, None)
+            if not file.descriptors:
+                release(file.node, file)
         if not file.descriptors:
             file.close()
 

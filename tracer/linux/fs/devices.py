@@ -4,19 +4,18 @@ import errno
 import os
 import stat
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from tracer.binary.elf import Image
 from tracer.linux.fs.console import ConsoleStream, Terminal
 from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
 from tracer.linux.fs.open_files import OpenFile, OpenRegular
-from tracer.linux.threads import PID
+from tracer.linux.threads import PID, PROCESSORS, Thread
 from tracer.linux.userspace import failure
+from tracer.linux.world import World
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process
-
-PROCESSORS = 2
 
 
 class Randomness:
@@ -52,8 +51,8 @@ class _Device(OpenFile):
         return 0
 
 
-def install_system_files(process: "Process", image: Image, tty: bool) -> None:
-    tree = process.tree
+def install_system_files(process: "Process", world: World) -> None:
+    tree, tty = process.tree, world.tty
 
     def put(path: str, node: Node) -> None:
         directory, (*parents, name) = tree.root, path.split("/")[1:]
@@ -62,6 +61,9 @@ def install_system_files(process: "Process", image: Image, tty: bool) -> None:
                 directory.add(parent, child := Directory())
             directory = child
         directory.add(name, node)
+
+    def identify(file: File) -> str:
+        return f"08:01 {tree.number_of(file)} {tree.path_of(file)}"
 
     terminal = Terminal() if tty else None
     for stream, name in enumerate(("stdin", "stdout", "stderr")):
@@ -84,14 +86,24 @@ def install_system_files(process: "Process", image: Image, tty: bool) -> None:
     ):
         put(f"/dev/{name}", _device(minor, source))
     put("/dev/fd", Symlink("/proc/self/fd"))
-    put(process.arguments[0], File(0o755, tree.quota, data=image.data))
+    put(process.arguments[0], process.executable)
     put("/proc/self", Symlink(str(PID)))
     put(f"/proc/{PID}/exe", Symlink(process.arguments[0]))
     put(f"/proc/{PID}/fd", descriptors := Directory())
-    descriptors.supply = lambda name: _descriptor_entry(process, name)
+    descriptors.supply = lambda: {
+        str(number): _descriptor_entry(process, file)
+        for number, file in process.descriptors.files.items()
+    }
+    put(f"/proc/{PID}/task", tasks := Directory())
+    tasks.supply = lambda: {
+        str(tid): _task(tasks, thread) for tid, thread in process.scheduler.threads.items()
+    }
+    put(f"/proc/{PID}/comm", _name(process.thread))
+    environment = "".join(f"{name}={value}\0" for name, value in world.environment.items())
     for path, text in (
-        (f"/proc/{PID}/maps", lambda: "".join(process.mappings.describe())),
+        (f"/proc/{PID}/maps", lambda: "".join(process.mappings.describe(identify))),
         (f"/proc/{PID}/cmdline", lambda: "\0".join((*process.arguments, ""))),
+        (f"/proc/{PID}/environ", lambda: environment),
         ("/sys/devices/system/cpu/online", lambda: f"0-{PROCESSORS - 1}\n"),
         ("/sys/devices/system/cpu/possible", lambda: f"0-{PROCESSORS - 1}\n"),
     ):
@@ -113,10 +125,40 @@ def _generated(process: "Process", text: Callable[[], str]) -> Special:
     return Special(stat.S_IFREG | 0o444, open)
 
 
-def _descriptor_entry(process: "Process", name: str) -> Node | None:
-    file = process.descriptors.files.get(int(name)) if name.isascii() and name.isdigit() else None
+class _ThreadName(OpenFile):
+    """A `comm` file, through which pthread_setname_np(3) reaches another thread."""
+
+    def __init__(self, node: Node, thread: Thread, flags: int) -> None:
+        super().__init__(node, flags)
+        self._thread = thread
+
+    def read(self, size: int) -> bytes:
+        data = (self._thread.attributes.name + b"\n")[self.position : self.position + size]
+        self.position += len(data)
+        return data
+
+    def write(self, data: bytes) -> int:
+        name = data.partition(b"\0")[0][:15]
+        self._thread.attributes = self._thread.attributes._replace(name=name)
+        return len(data)
+
+
+def _name(thread: Thread) -> Special:
+    node = Special(stat.S_IFREG | 0o644)
+    node.open = partial(_ThreadName, node, thread)
+    return node
+
+
+def _task(parent: Directory, thread: Thread) -> Directory:
+    directory = Directory()
+    directory.name, directory.parent = str(thread.tid), parent
+    directory.add("comm", _name(thread))
+    return directory
+
+
+def _descriptor_entry(process: "Process", file: OpenFile) -> Node:
     if isinstance(file, ConsoleStream) and not isinstance(file.node, Terminal):
         return Special(file.node.mode, lambda _: file)
-    if file and file.node.parent and file.node.links:
+    if file.node.parent and file.node.links:
         return Symlink(process.tree.path_of(file.node))
-    return file.node if file else None
+    return file.node

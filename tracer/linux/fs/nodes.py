@@ -5,13 +5,16 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.linux.clock import EPOCH
-from tracer.linux.userspace import failure
+from tracer.linux.userspace import Unsupported, failure
 
 if TYPE_CHECKING:
     from tracer.linux.fs.open_files import OpenFile
+
+END = 1 << 63
+"""The end of a lock that covers the file however it grows."""
 
 MOST_PRIVATE_BYTES = 1 << 30
 NODE_BYTES = 1024
@@ -26,8 +29,27 @@ class Quota:
 
     def take(self, size: int) -> None:
         if size > self.left:
-            raise failure(errno.ENOSPC)
+            what = f"more than {MOST_PRIVATE_BYTES >> 30} GiB of private files"
+            raise Unsupported(what, errno.ENOSPC, "--allow-write DIR makes them real")
         self.left -= size
+
+
+class Lock(NamedTuple):
+    type: int
+    """F_RDLCK or F_WRLCK. A request may also be F_UNLCK."""
+    owner: object
+    """An open file description, or None for the process."""
+    start: int = 0
+    end: int = END
+    is_flock: bool = False
+
+    @property
+    def length(self) -> int:
+        """As `struct flock` gives it."""
+        return 0 if self.end == END else self.end - self.start
+
+    def overlaps(self, other: "Lock") -> bool:
+        return self.is_flock == other.is_flock and self.start < other.end and other.start < self.end
 
 
 class Node:
@@ -44,7 +66,13 @@ class Node:
         """Its inode number, given when it is first asked for."""
         self.links = 1
         self.device = 0
-        self.accessed = self.modified = EPOCH
+        self.accessed = self.modified = self.changed = EPOCH
+        self.locks: list[Lock] = []
+
+    @property
+    def has_name(self) -> bool:
+        """False for what is not of a file system, such as a pipe."""
+        return bool(self.parent) or stat.S_ISREG(self.mode) or stat.S_ISDIR(self.mode)
 
     @property
     def size(self) -> int:
@@ -67,7 +95,7 @@ class Directory(Node):
         self.links = 2
         self.entries: dict[str, Node | None] = {}
         """The names looked up or changed so far. None is a name that was removed."""
-        self.supply: Callable[[str], Node | None] | None = None
+        self.supply: Callable[[], dict[str, Node]] | None = None
         """Makes up the entries of a directory such as /proc/self/fd."""
 
     @property
@@ -93,7 +121,10 @@ class File(Node):
     def __init__(self, mode: int, quota: Quota, host: str | None = None, data: bytes = b"") -> None:
         super().__init__(stat.S_IFREG | mode, host)
         self.is_shown = False
-        """Whether it was ever mapped as shared."""
+        """Whether it was ever mapped."""
+        self.is_memory = False
+        """Whether memfd_create(2) made it."""
+        self.seals = 0
         self._quota = quota
         self._data = None if host else bytearray(data)
         self._holders = 0
@@ -114,6 +145,15 @@ class File(Node):
         if not self._holders and not (self.is_shown and self.writes_through):
             self._close()
 
+    @contextmanager
+    def opened(self) -> Iterator[int]:
+        self.hold()
+        try:
+            assert self._descriptor is not None
+            yield self._descriptor
+        finally:
+            self.release()
+
     @property
     def size(self) -> int:
         if self._data is not None:
@@ -123,7 +163,7 @@ class File(Node):
     def read(self, offset: int, size: int) -> bytes:
         if self._data is not None:
             return bytes(self._data[offset : offset + size])
-        with self._opened() as descriptor:
+        with self.opened() as descriptor:
             return os.pread(descriptor, size, offset)
 
     def read_into(self, window: memoryview, offset: int) -> None:
@@ -131,13 +171,13 @@ class File(Node):
             data = self._data[offset : offset + len(window)]
             window[: len(data)] = data
             return
-        with self._opened() as descriptor:
+        with self.opened() as descriptor:
             while window and (count := os.preadv(descriptor, [window], offset)):
                 window, offset = window[count:], offset + count
 
     def write(self, offset: int, data: bytes) -> int:
         if self.writes_through:
-            with self._opened() as descriptor:
+            with self.opened() as descriptor:
                 return os.pwrite(descriptor, data, offset)
         own, end = self._data, offset + len(data)
         if data:
@@ -147,7 +187,7 @@ class File(Node):
 
     def truncate(self, size: int) -> None:
         if self.writes_through:
-            with self._opened() as descriptor:
+            with self.opened() as descriptor:
                 os.ftruncate(descriptor, size)
         else:
             self._private(size)
@@ -160,15 +200,6 @@ class File(Node):
         data += bytes(size - len(data))
         self._data = data
         return data
-
-    @contextmanager
-    def _opened(self) -> Iterator[int]:
-        self.hold()
-        try:
-            assert self._descriptor is not None
-            yield self._descriptor
-        finally:
-            self.release()
 
     def _open(self) -> int:
         if self.host is None:

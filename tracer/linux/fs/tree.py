@@ -2,14 +2,17 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
 from tracer.linux.clock import EPOCH, Clock
 from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
 from tracer.linux.fs.policy import Policy
+from tracer.linux.threads import PID
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
 from tracer.notices import Notice, Topic
@@ -21,6 +24,10 @@ _MOST_LINKS = 40
 _NAME_MAX = 255
 _MOST_NAMED = 8
 _VIRTUAL = ("/proc/", "/sys/")
+_OWN_PROCESS = rf"^/proc/(self|{PID})/(task/\d+/)?"
+_OWN_DESCRIPTOR = rf"/(dev|proc/self|proc/{PID})/fd/"
+_SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
+"""The guest finds these empty, as a new machine has them."""
 
 
 class Place(NamedTuple):
@@ -40,6 +47,8 @@ class Tree:
         self._policy = Policy(world, os.getcwd())
         self._libraries = {path.name: os.path.realpath(path) for path in world.libraries}
         self._numbers = count(2)
+        self._linked: dict[tuple[int, int, bool], File] = {}
+        """The host's files that have several names, by device, inode and whether they are real."""
         self._changed: dict[tuple[Directory, str], bool] = {}
         self.quota = Quota()
         self.umask = 0o022
@@ -57,6 +66,7 @@ class Tree:
 
     def close(self) -> None:
         """Drop every name, so that the files are freed although they refer to their parents."""
+        self._linked.clear()
         nodes: list[Node | None] = [self.root]
         while nodes:
             if isinstance(node := nodes.pop(), Directory):
@@ -103,6 +113,8 @@ class Tree:
 
     def listing(self, directory: Directory) -> list[tuple[str, Node]]:
         """In order of name, so that it is the same on every host."""
+        if directory.supply:
+            return list(directory.supply().items())
         is_readable = directory.host is not None and self._policy.may_read(directory.host)
         names = {*directory.entries, *(os.listdir(directory.host) if is_readable else ())}
         nodes = ((name, self._child(directory, name)) for name in sorted(names))
@@ -112,6 +124,38 @@ class Tree:
             if node and not node.hidden and (node.host is None or self._policy.may_read(node.host))
             if node is not self.home or is_readable or name == WORKING_DIRECTORY
         ]
+
+    def note_omissions(self, directory: Directory) -> None:
+        """Report a listing that lacks what the host has there."""
+        path = self.path_of(directory)
+        if directory.supply or path in _SCRATCH:
+            return
+        if directory.host is None:
+            if f"{path}/".startswith(("/dev/", *_VIRTUAL)) and not path.startswith("/dev/shm/"):
+                self._refused(path, False)
+        elif not self._policy.may_read(directory.host):
+            self._refused(directory.host, True)
+        else:
+            for name in sorted({*os.listdir(directory.host)} - {*directory.entries}):
+                if self._child(directory, name) is None:
+                    self._missed(name, directory)
+
+    def note_replaced(self, place: Place) -> None:
+        """Report a file that the guest is about to make, though it meant the one kept from it."""
+        directory, name, _ = place
+        if name not in directory.entries and self.path_of(directory) not in _SCRATCH:
+            self._missed(name, directory)
+
+    def links_of(self, node: Node) -> int:
+        """Each directory in another links back to it."""
+        if not isinstance(node, Directory) or not node.links:
+            return node.links
+        count = sum(isinstance(n, Directory) and not n.hidden for n in node.entries.values())
+        if node.host and self._policy.may_read(node.host):
+            with suppress(OSError), os.scandir(node.host) as entries:
+                unseen = (entry for entry in entries if entry.name not in node.entries)
+                count += sum(entry.is_dir(follow_symlinks=False) for entry in unseen)
+        return 2 + count
 
     def path_of(self, node: Node) -> str:
         parts = []
@@ -126,7 +170,7 @@ class Tree:
 
     def touch(self, node: Node) -> None:
         """Note that the guest has changed a node."""
-        node.modified = EPOCH + self._clock.now()
+        node.modified = node.changed = EPOCH + self._clock.now()
         if node.parent and not node.writes_through and isinstance(node, File):
             self._changed.setdefault((node.parent, node.name), node.host is not None)
 
@@ -137,12 +181,14 @@ class Tree:
             raise failure(errno.ENOENT)
         self.quota.take(NODE_BYTES)
         directory.add(place.name, node)
+        self.touch(directory)
         if not directory.writes_through:
             self._changed.setdefault((directory, place.name), False)
 
     def detach(self, place: Place) -> None:
         directory, name, node = place
         self.quota.left += NODE_BYTES
+        self.touch(directory)
         if node and node.host is not None and not directory.writes_through:
             self._changed[directory, name] = True
         if directory.writes_through or not self._changed.get((directory, name)):
@@ -166,6 +212,8 @@ class Tree:
             if not isinstance(place.node, Directory):
                 raise failure(errno.ENOTDIR if place.node else errno.ENOENT)
             directory, name = place.node, names.pop()
+            if not directory.mode & stat.S_IXUSR:
+                raise failure(errno.EACCES)
             place = Place(directory, name, self._child(directory, name))
             if isinstance(place.node, Symlink) and (names or follow):
                 if (links := links + 1) > _MOST_LINKS:
@@ -181,17 +229,21 @@ class Tree:
         if len(os.fsencode(name)) > _NAME_MAX:
             raise failure(errno.ENAMETOOLONG)
         if directory.supply:
-            return directory.supply(name)
+            return directory.supply().get(name)
         if name not in directory.entries and directory.host is not None:
             node = self._from_host(os.path.join(directory.host, name))
             if node:
                 directory.add(name, node)
-        return directory.entries.get(name)
+        node = directory.entries.get(name)
+        if isinstance(node, File) and node.writes_through and directory.writes_through:
+            # The name by which it was last reached may have been removed.
+            node.host = directory.host and os.path.join(directory.host, name)
+        return node
 
     def _from_host(self, path: str) -> Node | None:
         readable = self._policy.may_read(path)
         try:
-            mode = os.lstat(path).st_mode
+            mode = (status := os.lstat(path)).st_mode
         except OSError as error:
             if readable and error.errno != errno.ENOENT:
                 raise
@@ -203,6 +255,10 @@ class Tree:
             node = Directory(stat.S_IMODE(mode) if readable else 0o755, path)
         elif stat.S_ISREG(mode) and readable:
             node = File(stat.S_IMODE(mode), self.quota, path)
+            if status.st_nlink > 1:
+                node.links = status.st_nlink
+                key = status.st_dev, status.st_ino, self._policy.may_write(path)
+                node = self._linked.setdefault(key, node)
         else:
             # The host's devices, pipes and sockets lead outside, wherever they are.
             return None
@@ -226,11 +282,20 @@ class Tree:
             return
         if path.startswith(f"/{WORKING_DIRECTORY}/"):
             path, start = path.removeprefix(f"/{WORKING_DIRECTORY}").lstrip("/"), self.home
-        host = os.path.join((start or self.cwd).host or "/dev/null", path)
+        directory = start or self.cwd
+        if not directory.host and (base := f"{self.path_of(directory)}/").startswith(
+            ("/dev/", *_VIRTUAL)
+        ):
+            path = os.path.join(base, path)
+        host = os.path.join(directory.host or "/dev/null", path)
+        if host.startswith(("/dev/fd/", "/proc/")):
+            if re.match(_OWN_DESCRIPTOR, host):
+                return
+            host = re.sub(_OWN_PROCESS, "/proc/self/", host)
         if os.path.exists(host):
             real, plain = os.path.realpath(host), os.path.isfile(host) or os.path.isdir(host)
             if not (plain and self._policy.may_read(real)):
-                named = path if (start or self.cwd) is self.home or os.path.isabs(path) else real
+                named = path if directory is self.home or os.path.isabs(path) else real
                 self._refused(named, plain and not real.startswith(_VIRTUAL))
 
 

@@ -4,7 +4,8 @@ import errno
 from typing import TYPE_CHECKING, Annotated
 
 from tracer.linux.clock import SECOND
-from tracer.linux.userspace import failure
+from tracer.linux.threads import Thread
+from tracer.linux.userspace import Unsupported, failure
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 Int = Annotated[int, "the low 32 bits, signed"]
 Long = Annotated[int, "a signed word"]
 Offset = Annotated[int, "64 bits, signed: two registers on i386"]
+Halves = Annotated[int, "an Offset that takes two registers on x86-64 too"]
 Path = Annotated[str, "a pointer to a string"]
 
 MICROSECOND = 1000
@@ -20,6 +22,18 @@ MICROSECOND = 1000
 def require(holds: object, otherwise: int = errno.EINVAL) -> None:
     if not holds:
         raise failure(otherwise)
+
+
+def support(holds: object, what: str, otherwise: int = errno.EINVAL) -> None:
+    """As `require`, where Linux would have done what was asked."""
+    if not holds:
+        raise Unsupported(what, otherwise)
+
+
+def thread_of(process: "Process", tid: int) -> Thread:
+    """A thread of the process by its id, which is 0 for the caller."""
+    require(not tid or tid in process.scheduler.threads, errno.ESRCH)
+    return process.scheduler.threads.get(tid, process.thread)
 
 
 def read_time(process: "Process", address: int, wide: bool, unit: int = 1) -> int:

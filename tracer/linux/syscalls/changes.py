@@ -7,11 +7,11 @@ from functools import partial
 
 from tracer.linux.clock import EPOCH, SECOND
 from tracer.linux.fs.nodes import Directory, File, Node, Symlink
-from tracer.linux.fs.open_files import Pipe
+from tracer.linux.fs.pipes import Pipe
 from tracer.linux.fs.tree import Place
 from tracer.linux.process import Process
 from tracer.linux.signals import UID
-from tracer.linux.syscalls.arguments import Int, Long, Offset, Path, require
+from tracer.linux.syscalls.arguments import Int, Long, Offset, Path, require, support
 from tracer.linux.syscalls.paths import (
     AT_EMPTY_PATH,
     AT_FDCWD,
@@ -20,11 +20,13 @@ from tracer.linux.syscalls.paths import (
     find,
     host_path,
     locate,
+    openat,
 )
-from tracer.linux.userspace import failure
+from tracer.linux.userspace import Unsupported, failure
 
 _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x200, 0x400
-_RENAME_NOREPLACE = 1
+_RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
+_KEEP_SIZE, _PUNCH_HOLE, _ZERO_RANGE = 1, 2, 16
 _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 
 
@@ -55,8 +57,14 @@ def symlink(process: Process, target: Path, path: Path) -> int:
 
 def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
     """A named pipe is always private: the host's would lead outside."""
-    require(stat.S_ISFIFO(mode), errno.EPERM)
-    create(process, _vacant(process, at, path), Pipe(mode & 0o777 & ~process.tree.umask))
+    place = _vacant(process, at, path)
+    if stat.S_IFMT(mode & 0xFFFF) in (0, stat.S_IFREG):
+        process.descriptors.close(openat(process, at, path, os.O_CREAT | os.O_EXCL, mode))
+        return 0
+    support(not stat.S_ISSOCK(mode & 0xFFFF), "sockets", errno.EPERM)
+    require(stat.S_ISFIFO(mode & 0xFFFF), errno.EPERM)
+    host_path(place)
+    create(process, place, Pipe(mode & 0o777 & ~process.tree.umask))
     return 0
 
 
@@ -65,16 +73,18 @@ def mknod(process: Process, path: Path, mode: Int) -> int:
 
 
 def linkat(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
+    require(not flags & ~(_AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
     no_follow = 0 if flags & _AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
     node = find(process, old_at, old, no_follow | flags & AT_EMPTY_PATH)
     place = _vacant(process, at, path)
     require(not isinstance(node, Directory), errno.EPERM)
-    require(node.writes_through == place.directory.writes_through, errno.EXDEV)
+    _require_same_layer(node.writes_through == place.directory.writes_through)
     require(node.host or not node.writes_through, errno.ENOENT)
     if (host := host_path(place)) and node.host:
-        # The new name gets a node of its own when it is first looked up.
         os.link(node.host, host, follow_symlinks=False)
-        return 0
+        if not isinstance(node, File):
+            # The new name gets a node of its own when it is first looked up.
+            return 0
     process.tree.attach(place, node)
     node.links += 1
     return 0
@@ -104,10 +114,12 @@ def rmdir(process: Process, path: Path) -> int:
 
 
 def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
+    support(flags != _RENAME_EXCHANGE, "RENAME_EXCHANGE")
     require(not flags & ~_RENAME_NOREPLACE)
     (source, node), target = _occupied(process, old_at, old), locate(process, at, path)
     require(target.name not in (".", ".."), errno.EBUSY)
-    require(source.directory.writes_through == target.directory.writes_through, errno.EXDEV)
+    _require_same_layer(source.directory.writes_through == target.directory.writes_through)
+    require(isinstance(node, Directory) or not path.endswith("/"), errno.ENOTDIR)
     require(not (flags and target.node), errno.EEXIST)
     if target.node is node:
         return 0
@@ -118,7 +130,7 @@ def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, fla
     if target.node:
         _require_removable(process, target.node, as_directory=isinstance(node, Directory))
     old_host, host = host_path(source), host_path(target)
-    require(node.host or not host, errno.EXDEV)
+    _require_same_layer(node.host or not host)
     if old_host and host:
         os.rename(old_host, host)
         _moved_on_host(node, host)
@@ -161,12 +173,23 @@ def fallocate(process: Process, descriptor: Int, mode: Int, offset: Offset, size
     file = process.descriptors[descriptor]
     require(offset >= 0 and size > 0)
     require(file.writes, errno.EBADF)
-    require(not mode, errno.EOPNOTSUPP)
-    return _resize(process, file.node, max(file.node.size, offset + size))
+    if not isinstance(node := file.node, File):
+        raise failure(errno.ESPIPE if stat.S_ISFIFO(node.mode) else errno.ENODEV)
+    is_known = not mode & ~(_KEEP_SIZE | _PUNCH_HOLE | _ZERO_RANGE)
+    support(is_known, f"the mode {mode:#x}", errno.EOPNOTSUPP)
+    require(not mode & _PUNCH_HOLE or mode == _PUNCH_HOLE | _KEEP_SIZE, errno.EOPNOTSUPP)
+    if mode & (_PUNCH_HOLE | _ZERO_RANGE):
+        process.mappings.erase(node, offset, size)
+    return _resize(process, node, max(node.size, 0 if mode & _KEEP_SIZE else offset + size))
+
+
+def fchmodat2(process: Process, at: Int, path: Path, mode: Int, flags: Int) -> int:
+    require(not flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
+    return _set_mode(process, find(process, at, path, flags), mode)
 
 
 def fchmodat(process: Process, at: Int, path: Path, mode: Int) -> int:
-    return _set_mode(find(process, at, path), mode)
+    return fchmodat2(process, at, path, mode, 0)
 
 
 def chmod(process: Process, path: Path, mode: Int) -> int:
@@ -174,10 +197,11 @@ def chmod(process: Process, path: Path, mode: Int) -> int:
 
 
 def fchmod(process: Process, descriptor: Int, mode: Int) -> int:
-    return _set_mode(process.descriptors[descriptor].node, mode)
+    return _set_mode(process, process.descriptors.usable(descriptor).node, mode)
 
 
 def fchownat(process: Process, at: Int, path: Path, owner: Int, group: Int, flags: Int) -> int:
+    require(not flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
     find(process, at, path, flags)
     require({owner, group} <= {-1, UID}, errno.EPERM)
     return 0
@@ -214,6 +238,7 @@ def utimensat(
         chosen(node.accessed, *fields[:2]),
         chosen(node.modified, *fields[2:]),
     )
+    node.changed = EPOCH + process.clock.now()
     if node.writes_through and node.host:
         os.utime(node.host, ns=(node.accessed, node.modified), follow_symlinks=False)
     return 0
@@ -235,6 +260,12 @@ def _occupied(process: Process, at: int, path: str) -> tuple[Place, Node]:
     require(isinstance(place.node, Directory) or not path.endswith("/"), errno.ENOTDIR)
     require(place.name not in (".", "..") and place.node is not process.tree.home, errno.EBUSY)
     return place, place.node
+
+
+def _require_same_layer(holds: object) -> None:
+    if not holds:
+        what = "moving or linking between real files and private ones"
+        raise Unsupported(what, errno.EXDEV, "--allow-write can name both directories")
 
 
 def _require_removable(process: Process, node: Node, as_directory: bool) -> None:
@@ -265,15 +296,15 @@ def _moved_on_host(node: Node, host: str) -> None:
 def _resize(process: Process, node: Node, size: int) -> int:
     if not isinstance(node, File) or size < 0:
         raise failure(errno.EINVAL)
-    node.truncate(size)
-    process.mappings.resized(node)
+    process.mappings.truncate(node, size)
     process.tree.touch(node)
     return 0
 
 
-def _set_mode(node: Node, mode: int) -> int:
-    require(not isinstance(node, Symlink), errno.EBADF)
+def _set_mode(process: Process, node: Node, mode: int) -> int:
+    require(not isinstance(node, Symlink), errno.EOPNOTSUPP)
     if node.writes_through and node.host:
         os.chmod(node.host, mode & 0o777)
     node.mode = stat.S_IFMT(node.mode) | mode & 0o7777
+    node.changed = EPOCH + process.clock.now()
     return 0

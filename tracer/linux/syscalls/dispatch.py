@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
-from tracer.linux.syscalls import table
-from tracer.linux.syscalls.arguments import Int, Long, Offset, Path
+from tracer.linux.syscalls import numbers, table
+from tracer.linux.syscalls.arguments import Halves, Int, Long, Offset, Path
 from tracer.linux.threads import Wait
+from tracer.linux.userspace import Unsupported
 from tracer.machine.memory import BadAddress
+from tracer.notices import Topic
 
 if TYPE_CHECKING:
     from tracer.linux.process import Process
@@ -40,17 +42,17 @@ class Dispatcher:
                 "a 32-bit program ran the `syscall` instruction", "Use `int $0x80`, or -m64."
             )
         registers[_RCX], registers[_R11] = cpu.state.eip, cpu.state.eflags
-        self._complete(self._native.get(registers[_RAX]) or self._bind(X86_64))
+        self._complete(self._native.get(registers[_RAX]) or self._bind(X86_64), X86_64)
 
     def interrupt(self) -> None:
         """`int $0x80`, which means i386's numbers and registers even in a 64-bit program."""
-        self._complete(self._calls[I386].get(self._registers[_RAX]) or self._bind(I386))
+        self._complete(self._calls[I386].get(self._registers[_RAX]) or self._bind(I386), I386)
 
     def finish_wait(self) -> None:
         thread = self._process.thread
         assert thread.wait is not None
         finish, thread.wait = thread.wait.finish, None
-        self._complete(finish)
+        self._complete(finish, self._cpu.arch)
         if thread.wait is None and thread.saved_mask is not None:
             thread.mask, thread.saved_mask = thread.saved_mask, None
 
@@ -64,12 +66,12 @@ class Dispatcher:
             return (wait.abandon and wait.abandon()) or -errno.EINTR
 
         number = self._registers[_RAX]
-        self._complete(interrupted)
-        if restart and wait.restartable:
+        self._complete(interrupted, self._cpu.arch)
+        if wait.always_restarts or (restart and wait.restartable):
             self._registers[_RAX] = number
             self._cpu.pc -= _INSTRUCTION_SIZE
 
-    def _complete(self, call: Call) -> None:
+    def _complete(self, call: Call, arch: Arch) -> None:
         try:
             result = call()
         except Wait as wait:
@@ -77,6 +79,11 @@ class Dispatcher:
             return
         except BadAddress:
             result = -errno.EFAULT
+        except Unsupported as refusal:
+            result, name = -refusal.number, self._name(arch)
+            cause = f"system call {name} failed with {errno.errorcode[refusal.number]}"
+            cause += f": tracer does not support {refusal.what}"
+            self._process.note(Topic.SYSTEM_CALL, name, cause, refusal.fix)
         except OSError as error:
             result = -(error.errno or errno.EIO)
         except OverflowError:
@@ -84,16 +91,20 @@ class Dispatcher:
             result = -errno.EINVAL
         self._registers[_RAX] = result & self._cpu.arch.mask
 
+    def _name(self, arch: Arch) -> str:
+        number = self._registers[_RAX] & 0xFFFF_FFFF
+        return numbers.names(arch).get(number, str(number))
+
     def _bind(self, arch: Arch) -> Call:
         process, number = self._process, self._registers[_RAX] & 0xFFFF_FFFF
-        module, name = table.look_up(arch, number)
+        module = table.served().get(name := self._name(arch))
         if arch is not process.arch and name not in table.WORD_FREE:
             raise TracerError(
                 f"a 64-bit program made the 32-bit system call {name} with `int $0x80`",
                 "Use the `syscall` instruction, or -m32.",
             )
         if module is None:
-            return lambda: table.refuse(process, name)
+            return lambda: table.fail(name)
         function = getattr(import_module(f"tracer.linux.syscalls.{module}"), name)
         readers = self._readers(getattr(function, "func", function), arch)
 
@@ -114,12 +125,14 @@ class Dispatcher:
             sign = (mask + 1) >> 1
             if kind == Path:
                 return lambda: user.path(registers[first] & mask)
-            if kind == Offset and arch is I386:
+            if kind == Halves and arch is X86_64:
+                unused.pop()
+            if kind in (Offset, Halves) and arch is I386:
                 high = unused.pop()
                 return lambda: (
                     ((registers[high] & mask ^ sign) - sign) << 32 | registers[first] & mask
                 )
-            if kind in (Int, Long, Offset):
+            if kind in (Int, Long, Offset, Halves):
                 return lambda: (registers[first] & mask ^ sign) - sign
             return lambda: registers[first] & mask
 

@@ -3,18 +3,24 @@
 import errno
 import os
 import stat
+from fcntl import F_SEAL_SEAL
 
 from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
 from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular
+from tracer.linux.fs.pipes import Pipe, PipeEnd
 from tracer.linux.fs.tree import Place
 from tracer.linux.process import Process
-from tracer.linux.syscalls.arguments import Int, Path, require
+from tracer.linux.syscalls.arguments import Int, Path, require, support
+from tracer.linux.threads import Wait
 from tracer.linux.userspace import failure, layout
 
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x1000
 
 _CREATION_FLAGS = os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_NOCTTY | os.O_CLOEXEC
 _NEEDED_RIGHTS = {os.O_RDONLY: os.R_OK, os.O_WRONLY: os.W_OK}
+_PATH_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+_AT_EACCESS = 0x200
+_MFD_NOEXEC_SEAL, _MFD_EXEC = 8, 16
 _DIRENT = layout("QqHB", 8)
 
 
@@ -62,7 +68,9 @@ def create(process: Process, place: Place, node: Node) -> None:
 
 
 def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
-    descriptor, mode = process.descriptors.lowest_free(), mode & 0o777 & ~process.tree.umask
+    descriptor, mode = process.descriptors.lowest_free(), mode & 0o7777 & ~process.tree.umask
+    flags &= _PATH_FLAGS if flags & os.O_PATH else -1
+    require(not (flags & os.O_CREAT and flags & os.O_DIRECTORY))
     follow = not flags & os.O_NOFOLLOW
     node: Node
     if flags & os.O_TMPFILE == os.O_TMPFILE:
@@ -74,15 +82,21 @@ def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
         and not (place := locate(process, at, path, follow and not flags & os.O_EXCL)).node
     ):
         require(not path.endswith("/"), errno.EISDIR)
+        # Replacing a file privately is as good as replacing the real one. A device is not a file.
+        if not flags & os.O_TRUNC or process.tree.path_of(place.directory) == "/dev":
+            process.tree.note_replaced(place)
         if host := host_path(place):
-            os.close(os.open(host, os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW, mode))
+            os.close(os.open(host, os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW, mode & 0o777))
         create(process, place, node := File(mode, process.tree.quota, host))
     else:
         require(not (flags & os.O_CREAT and flags & os.O_EXCL), errno.EEXIST)
         node = find(process, at, path, 0 if follow else AT_SYMLINK_NOFOLLOW)
         _prepare(process, node, flags)
     file = _opened(process, node, flags & ~_CREATION_FLAGS)
-    return process.descriptors.install(descriptor, file, flags & os.O_CLOEXEC)
+    process.descriptors.install(descriptor, file, flags & os.O_CLOEXEC)
+    if isinstance(file, PipeEnd) and node.has_name and not file.has_met_partner():
+        _await_partner(process, file, descriptor)
+    return descriptor
 
 
 def open(process: Process, path: Path, flags: Int, mode: Int) -> int:
@@ -94,12 +108,16 @@ def creat(process: Process, path: Path, mode: Int) -> int:
 
 
 def memfd_create(process: Process, name: Path, flags: Int) -> int:
-    file = OpenRegular(process, _nameless(process, 0o777), os.O_RDWR)
-    return process.descriptors.install(process.descriptors.lowest_free(), file, flags & 1)
+    support(not flags & (os.MFD_HUGETLB | _MFD_NOEXEC_SEAL), "MFD_HUGETLB or MFD_NOEXEC_SEAL")
+    require(not flags & ~(os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING | _MFD_EXEC))
+    table, node = process.descriptors, _nameless(process, 0o777)
+    node.is_memory, node.seals = True, 0 if flags & os.MFD_ALLOW_SEALING else F_SEAL_SEAL
+    file = OpenRegular(process, node, os.O_RDWR)
+    return table.install(table.lowest_free(), file, flags & os.MFD_CLOEXEC)
 
 
 def faccessat2(process: Process, at: Int, path: Path, rights: Int, flags: Int) -> int:
-    require(not rights & ~0o7)
+    require(not rights & ~0o7 and not flags & ~(_AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
     _require_rights(find(process, at, path, flags), rights)
     return 0
 
@@ -116,6 +134,8 @@ def readlinkat(process: Process, at: Int, path: Path, buffer: int, size: Int) ->
     require(size > 0)
     node = find(process, at, path, AT_SYMLINK_NOFOLLOW)
     if not isinstance(node, Symlink):
+        is_link = locate(process, at, path).directory.supply
+        support(not is_link, "reading the link of a descriptor that has no path")
         raise failure(errno.EINVAL)
     process.memory.write(buffer, target := os.fsencode(node.target)[:size])
     return len(target)
@@ -142,10 +162,12 @@ def fchdir(process: Process, descriptor: Int) -> int:
 
 
 def getdents64(process: Process, descriptor: Int, buffer: int, size: Int) -> int:
-    file, tree = process.descriptors[descriptor], process.tree
+    file, tree = process.descriptors.usable(descriptor), process.tree
     if not isinstance(file, OpenDirectory):
         raise failure(errno.ENOTDIR)
-    if not file.position:
+    require(file.directory.links, errno.ENOENT)
+    if not file.position or not file.listing:
+        tree.note_omissions(file.directory)
         dots = (".", file.directory), ("..", file.directory.parent or file.directory)
         file.listing = [*dots, *tree.listing(file.directory)]
     records, position = bytearray(), file.position
@@ -188,8 +210,9 @@ def _prepare(process: Process, node: Node, flags: int) -> None:
     changes = flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
     require(not (isinstance(node, Directory) and changes), errno.EISDIR)
     _require_rights(node, _NEEDED_RIGHTS.get(flags & os.O_ACCMODE, os.R_OK | os.W_OK))
+    require(node is not process.executable or not changes & ~os.O_CREAT, errno.ETXTBSY)
     if flags & os.O_TRUNC and isinstance(node, File):
-        node.truncate(0)
+        process.mappings.truncate(node, 0)
         process.tree.touch(node)
 
 
@@ -200,13 +223,33 @@ def _opened(process: Process, node: Node, flags: int) -> OpenFile:
         return OpenFile(node, flags)
     if isinstance(node, File):
         return OpenRegular(process, node, flags)
+    if isinstance(node, Pipe) and node.has_name and flags & os.O_ACCMODE == os.O_WRONLY:
+        require(node.readers or not flags & os.O_NONBLOCK, errno.ENXIO)
     if isinstance(node, Special) and node.open:
         return node.open(flags)
     raise failure(errno.ENXIO)
 
 
+def _await_partner(process: Process, end: PipeEnd, descriptor: int) -> None:
+    """Opening a FIFO waits for its other end: see fifo(7)."""
+
+    def give_up() -> None:
+        if process.descriptors.files.get(descriptor) is end:
+            process.descriptors.close(descriptor)
+
+    if not end.flags & os.O_NONBLOCK:
+        raise Wait(
+            f"the other end of {end.node.name}",
+            lambda: descriptor,
+            ready=end.has_met_partner,
+            restartable=True,
+            abandon=give_up,
+        )
+
+
 def _change_directory(process: Process, node: Node) -> int:
     if not isinstance(node, Directory):
         raise failure(errno.ENOTDIR)
+    _require_rights(node, os.X_OK)
     process.tree.cwd = node
     return 0

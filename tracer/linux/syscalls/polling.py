@@ -1,14 +1,18 @@
 """Calls that wait for any of several descriptors."""
 
 import errno
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from select import POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI, POLLRDNORM, POLLWRNORM
 
+from tracer.linux.clock import SECOND
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import MICROSECOND, Int, offer_times, read_time, require
-from tracer.linux.syscalls.signals import mask_while_waiting
+from tracer.linux.syscalls.signals import SET_SIZE, mask_while_waiting
 from tracer.linux.threads import Wait
+from tracer.machine.memory import BadAddress
 
 _MILLISECOND = 1000 * MICROSECOND
 _SELECT_EVENTS = (POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI)
@@ -19,19 +23,34 @@ _Search = tuple[Callable[[], object], Callable[[], int]]
 
 def poll(process: Process, entries: int, count: int, milliseconds: Int) -> int:
     delay = milliseconds * _MILLISECOND if milliseconds >= 0 else None
-    return _wait(process, _polling(process, entries, count), delay, 0)
+    return _wait(process, _polling(process, entries, count), delay)
 
 
 def ppoll(
-    process: Process, entries: int, count: int, timeout: int, mask: int, *, wide: bool = False
+    process: Process,
+    entries: int,
+    count: int,
+    timeout: int,
+    mask: int,
+    mask_size: int,
+    *,
+    wide: bool = False,
 ) -> int:
     delay = read_time(process, timeout, wide) if timeout else None
-    return _wait(process, _polling(process, entries, count), delay, mask)
+    require(not mask or mask_size == SET_SIZE)
+    tell = partial(offer_times, process, timeout, wide=wide)
+    return _wait(process, _polling(process, entries, count), delay, mask, tell)
 
 
 def select(process: Process, count: Int, reads: int, writes: int, others: int, timeout: int) -> int:
-    search = _selecting(process, count, (reads, writes, others))
-    return _select(process, search, timeout, 0, wide=False, unit=MICROSECOND)
+    delay = None
+    if timeout:
+        # Unlike every other call, it takes a million microseconds or more.
+        seconds, microseconds = process.user.get(timeout, "ww")
+        delay = seconds * SECOND + microseconds * MICROSECOND
+        require(delay >= 0 and (microseconds >= 0 or not delay % SECOND))
+    tell = partial(offer_times, process, timeout, wide=False, unit=MICROSECOND)
+    return _wait(process, _selecting(process, count, (reads, writes, others)), delay, 0, tell)
 
 
 def pselect6(
@@ -45,9 +64,11 @@ def pselect6(
     *,
     wide: bool = False,
 ) -> int:
-    mask = mask_and_size and process.memory.read_word(mask_and_size)
-    search = _selecting(process, count, (reads, writes, others))
-    return _select(process, search, timeout, mask, wide=wide, unit=1)
+    mask, mask_size = process.user.get(mask_and_size, "WW") if mask_and_size else (0, 0)
+    delay = read_time(process, timeout, wide) if timeout else None
+    require(not mask or mask_size == SET_SIZE)
+    tell = partial(offer_times, process, timeout, wide=wide)
+    return _wait(process, _selecting(process, count, (reads, writes, others)), delay, mask, tell)
 
 
 _newselect = select
@@ -56,9 +77,10 @@ pselect6_time64 = partial(pselect6, wide=True)
 
 
 def _events(process: Process, descriptor: int, wanted: int) -> int:
-    if descriptor not in process.descriptors.files:
+    file = process.descriptors.files.get(descriptor)
+    if file is None or file.flags & os.O_PATH:
         return POLLNVAL if descriptor >= 0 else 0
-    events = process.descriptors[descriptor].events(wanted | POLLIN * bool(wanted & POLLRDNORM))
+    events = file.events(wanted | POLLIN * bool(wanted & POLLRDNORM))
     events |= POLLRDNORM * bool(events & POLLIN) | POLLWRNORM * bool(events & POLLOUT)
     return events & wanted
 
@@ -101,30 +123,35 @@ def _selecting(process: Process, count: int, sets: tuple[int, int, int]) -> _Sea
     return lambda: any(found()), report
 
 
-def _select(
-    process: Process, search: _Search, timeout: int, mask: int, wide: bool, unit: int
+def _wait(
+    process: Process,
+    search: _Search,
+    delay: int | None,
+    mask: int = 0,
+    tell: Callable[[int], None] | None = None,
 ) -> int:
-    """Linux leaves the time that remains in `timeout`."""
-    (ready, report), now = search, process.clock.now
-    delay = read_time(process, timeout, wide, unit) if timeout else None
-    until = now() + (delay or 0)
+    """However the call ends, `tell` gets the time that remains."""
+    (ready, report), now, thread = search, process.clock.now, process.thread
+    until = None if delay is None else now() + delay
 
-    def report_with_time() -> int:
-        offer_times(process, timeout, max(until - now(), 0), wide=wide, unit=unit)
-        return report()
-
-    return _wait(process, (ready, report_with_time), delay, mask)
-
-
-def _wait(process: Process, search: _Search, delay: int | None, mask: int) -> int:
-    ready, report = search
-    until = None if delay is None else process.clock.now() + delay
+    def tell_remaining() -> None:
+        if tell and delay and until:
+            # A timeout in read-only memory is left as it is.
+            with suppress(BadAddress):
+                tell(max(until - now(), 0))
 
     def attempt() -> int:
-        if ready() or (until is not None and process.clock.now() >= until):
+        if ready() or (until is not None and now() >= until):
+            tell_remaining()
             return report()
-        raise Wait("a descriptor to be ready", attempt, ready=ready, until=until)
+        raise waiting(until)
 
-    if mask and not ready() and delay != 0:
-        mask_while_waiting(process, mask)
-    return attempt()
+    def waiting(until: int | None) -> Wait:
+        what = "a descriptor to be ready"
+        return Wait(what, attempt, ready=ready, until=until, abandon=tell_remaining)
+
+    if not mask or ready():
+        return attempt()
+    mask_while_waiting(process, mask)
+    # A signal that the new mask lets in comes before the timeout, even one of zero.
+    raise waiting(None if process.signals.would_interrupt(thread) else until)

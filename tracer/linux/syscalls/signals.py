@@ -1,6 +1,8 @@
 """Calls that send, mask, handle and wait for signals."""
 
 import errno
+import os
+from contextlib import suppress
 from functools import partial
 from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGSEGV
 from struct import calcsize
@@ -10,9 +12,11 @@ from tracer.linux import signal_frames
 from tracer.linux.process import Process
 from tracer.linux.signals import (
     LAST_SIGNAL,
+    MOST_QUEUED,
     SI_KERNEL,
     SI_TKILL,
     SIGINFO_SIZE,
+    SS_AUTODISARM,
     SS_DISABLE,
     SS_ONSTACK,
     UNBLOCKABLE,
@@ -20,19 +24,18 @@ from tracer.linux.signals import (
     Pending,
     bit,
 )
-from tracer.linux.syscalls.arguments import Int, read_time, require
-from tracer.linux.threads import PID, Thread, Wait
+from tracer.linux.syscalls.arguments import Int, read_time, require, support
+from tracer.linux.threads import PARENT, PID, Thread, Wait
 from tracer.linux.userspace import failure
 from tracer.machine.memory import BadAddress
 
 _SIGACTION = "3WQ"
-_SET_SIZE = 8
+SET_SIZE = 8
 _MINSIGSTKSZ = 2048
-_SS_AUTODISARM = 1 << 31
 
 
 def rt_sigaction(process: Process, number: Int, new: int, old: int, set_size: int) -> int:
-    require(set_size == _SET_SIZE and 1 <= number <= LAST_SIGNAL)
+    require(set_size == SET_SIZE and 1 <= number <= LAST_SIGNAL)
     previous = process.signals.actions[number]
     if new:
         require(not bit(number) & UNBLOCKABLE)
@@ -42,7 +45,7 @@ def rt_sigaction(process: Process, number: Int, new: int, old: int, set_size: in
 
 
 def rt_sigprocmask(process: Process, how: Int, new: int, old: int, set_size: int) -> int:
-    require(set_size == _SET_SIZE)
+    require(set_size == SET_SIZE)
     return _change_mask(process, how, new, old, "Q")
 
 
@@ -62,8 +65,10 @@ def _change_mask(process: Process, how: int, new: int, old: int, layout: str) ->
     return 0
 
 
-def rt_sigpending(process: Process, result: int) -> int:
-    process.user.put(result, "Q", process.signals.waiting(process.thread) & process.thread.mask)
+def rt_sigpending(process: Process, result: int, set_size: int) -> int:
+    require(set_size <= SET_SIZE)
+    blocked = process.signals.waiting(process.thread) & process.thread.mask
+    process.memory.write(result, blocked.to_bytes(SET_SIZE, "little")[:set_size])
     return 0
 
 
@@ -71,7 +76,8 @@ def pause(process: Process) -> NoReturn:
     raise Wait("a signal", lambda: -errno.EINTR)
 
 
-def rt_sigsuspend(process: Process, mask: int) -> NoReturn:
+def rt_sigsuspend(process: Process, mask: int, set_size: int) -> NoReturn:
+    require(set_size == SET_SIZE)
     mask_while_waiting(process, mask)
     pause(process)
 
@@ -83,8 +89,9 @@ def mask_while_waiting(process: Process, address: int) -> None:
 
 
 def rt_sigtimedwait(
-    process: Process, wanted_at: int, info: int, timeout: int, *, wide: bool = False
+    process: Process, wanted_at: int, info: int, timeout: int, set_size: int, *, wide: bool = False
 ) -> int:
+    require(set_size == SET_SIZE)
     thread, signals, wanted = process.thread, process.signals, _read_set(process, wanted_at)
     until = process.clock.now() + read_time(process, timeout, wide) if timeout else None
 
@@ -104,7 +111,11 @@ rt_sigtimedwait_time64 = partial(rt_sigtimedwait, wide=True)
 def rt_sigreturn(process: Process, *, real_time: bool = True) -> int:
     cpu = process.cpu
     try:
+        stack_at = signal_frames.saved_signal_stack(cpu)
         process.thread.mask = signal_frames.pop(cpu, real_time) & ~UNBLOCKABLE
+        if real_time:
+            with suppress(OSError):
+                _set_signal_stack(process, stack_at)
     except BadAddress:
         fault = Pending(SIGSEGV, SI_KERNEL, b"", "a return from a damaged signal frame")
         process.signals.force(fault, process.thread)
@@ -116,23 +127,32 @@ sigreturn = partial(rt_sigreturn, real_time=False)
 
 
 def sigaltstack(process: Process, new: int, old: int) -> int:
-    thread, sp = process.thread, process.cpu.sp
-    previous = signal_frames.signal_stack_of(thread, sp)
+    previous = signal_frames.signal_stack_of(process.thread, process.cpu.sp)
     if new:
-        start, flags, size = process.user.get(new, signal_frames.STACK_T)
-        mode = flags & _SS_AUTODISARM - 1
-        require(not thread.is_on_signal_stack(sp), errno.EPERM)
-        require(mode in (0, SS_ONSTACK, SS_DISABLE))
-        require(mode == SS_DISABLE or size >= _MINSIGSTKSZ, errno.ENOMEM)
-        thread.signal_stack = (0, 0) if mode == SS_DISABLE else (start, size)
-        stack = range(start, start + thread.signal_stack[1])
-        process.monitor.stack_created("signal", stack, stack.stop)
+        _set_signal_stack(process, new)
+        start, size = process.thread.signal_stack
+        process.monitor.stack_created("signal", range(start, start + size), start + size)
     process.user.offer(old, signal_frames.STACK_T, *previous)
     return 0
 
 
+def _set_signal_stack(process: Process, address: int) -> None:
+    thread, (start, flags, size) = process.thread, process.user.get(address, signal_frames.STACK_T)
+    mode = flags & SS_AUTODISARM - 1
+    require(not thread.is_on_signal_stack(process.cpu.sp), errno.EPERM)
+    require(mode in (0, SS_ONSTACK, SS_DISABLE))
+    require(mode == SS_DISABLE or size >= _MINSIGSTKSZ, errno.ENOMEM)
+    thread.signal_stack = (0, 0) if mode == SS_DISABLE else (start, size)
+    thread.disarms_signal_stack = bool(flags & SS_AUTODISARM)
+
+
 def kill(process: Process, pid: Int, number: Int) -> int:
-    require(pid in (PID, -PID, 0), errno.ESRCH)
+    if pid == PARENT and not number:
+        return 0
+    if pid not in (PID, -PID, 0, *process.scheduler.threads):
+        exists = pid in (PARENT, -1) or os.path.exists(f"/proc/{abs(pid)}")
+        support(not exists, "signals to other processes", errno.ESRCH)
+        raise failure(errno.ESRCH)
     return _send(process, Pending(number))
 
 
@@ -145,7 +165,7 @@ def tgkill(process: Process, pid: Int, tid: Int, number: Int) -> int:
 
 
 def rt_sigqueueinfo(process: Process, pid: Int, number: Int, info: int) -> int:
-    require(pid == PID, errno.ESRCH)
+    support(pid == PID, "signals to other processes", errno.ESRCH)
     return _send(process, _read_info(process, number, info))
 
 
@@ -173,5 +193,6 @@ def _thread(process: Process, pid: int, tid: int) -> Thread:
 
 def _send(process: Process, pending: Pending, thread: Thread | None = None) -> int:
     require(0 <= pending.number <= LAST_SIGNAL)
-    require(not pending.number or process.signals.send(pending, thread), errno.EAGAIN)
+    is_sent = not pending.number or process.signals.send(pending, thread)
+    support(is_sent, f"more than {MOST_QUEUED:,} queued signals", errno.EAGAIN)
     return 0

@@ -7,25 +7,29 @@ from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.nodes import MOST_PRIVATE_BYTES, Node
 from tracer.linux.process import Process
 from tracer.linux.signals import UID
-from tracer.linux.syscalls.arguments import Int, Path
+from tracer.linux.syscalls.arguments import Int, Path, require
 from tracer.linux.syscalls.paths import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, find
 
 _DISK = os.makedev(8, 1)
 _BLOCK = 4096
 _STATX_BASIC_STATS = 0x7FF
+_AT_NO_AUTOMOUNT, _AT_STATX_SYNC_TYPE = 0x800, 0x6000
+_STAT_FLAGS = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | _AT_NO_AUTOMOUNT | _AT_STATX_SYNC_TYPE
 _TMPFS_MAGIC = 0x0102_1994
 
 
 def newfstatat(process: Process, at: Int, path: Path, buffer: int, flags: Int) -> int:
     """x86-64's `struct stat`, or i386's `struct stat64`."""
+    require(not flags & ~_STAT_FLAGS)
     node, mask = find(process, at, path, flags), process.arch.mask
     number, (size, block_size, blocks) = process.tree.number_of(node), _sizes(node)
+    links = process.tree.links_of(node)
     times = [part & mask for time in _times(node) for part in time]
     rest = UID, UID, node.device, size, block_size, blocks, *times
     if process.arch.word == 8:
-        process.user.put(buffer, "3Q3I4x4Q6Q24x", _DISK, number, node.links, node.mode, *rest)
+        process.user.put(buffer, "3Q3I4x4Q6Q24x", _DISK, number, links, node.mode, *rest)
     else:
-        fields = _DISK, number, node.mode, node.links, *rest, number
+        fields = _DISK, number, node.mode, links, *rest, number
         process.user.put(buffer, "Q4x5IQ4xQIQ6IQ", *fields)
     return 0
 
@@ -46,10 +50,11 @@ stat64, lstat64, fstat64, fstatat64 = stat, lstat, fstat, newfstatat
 
 
 def statx(process: Process, at: Int, path: Path, flags: Int, wanted: int, buffer: int) -> int:
+    require(not flags & ~_STAT_FLAGS)
     node = find(process, at, path, flags)
     size, block_size, blocks = _sizes(node)
-    accessed, modified, changed = _times(node)
-    head = _STATX_BASIC_STATS, block_size, node.links, UID, UID, node.mode
+    links, (accessed, modified, changed) = process.tree.links_of(node), _times(node)
+    head = _STATX_BASIC_STATS, block_size, links, UID, UID, node.mode
     devices = (part(device) for device in (node.device, _DISK) for part in (os.major, os.minor))
     fields = *head, process.tree.number_of(node), size, blocks, *accessed, *changed, *modified
     process.user.put(buffer, "2I8x3IH2x3Q8x qI4x16xqI4xqI4x 4I112x", *fields, *devices)
@@ -83,7 +88,7 @@ def _sizes(node: Node) -> tuple[int, int, int]:
 
 
 def _times(node: Node) -> list[tuple[int, int]]:
-    return [divmod(time, SECOND) for time in (node.accessed, node.modified, node.modified)]
+    return [divmod(time, SECOND) for time in (node.accessed, node.modified, node.changed)]
 
 
 def _describe_file_system(process: Process, buffer: int, count: str) -> int:

@@ -1,41 +1,33 @@
-"""Calls on open descriptors: reading, writing, seeking and their settings."""
+"""Calls on open descriptors: reading, writing, seeking and closing."""
 
 import errno
-import fcntl as commands
 import os
+import stat
 from collections.abc import Callable
+from functools import partial
 from itertools import starmap
 from mmap import PROT_READ, PROT_WRITE
 from select import POLLERR, POLLHUP, POLLIN, POLLOUT
 from signal import SIGPIPE
 
-from tracer.linux.fs.console import Terminal
-from tracer.linux.fs.open_files import (
-    PIPE_CAPACITY,
-    EventCounter,
-    OpenFile,
-    OpenRegular,
-    Pipe,
-    PipeEnd,
-    Seekable,
-)
+from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular, Seekable
+from tracer.linux.fs.pipes import MOST_PIPE_BYTES, EventCounter, Pipe, PipeEnd
 from tracer.linux.process import Process
 from tracer.linux.signals import Pending
-from tracer.linux.syscalls.arguments import Int, Long, Offset, require
-from tracer.linux.threads import PID, Wait
-from tracer.linux.userspace import failure
+from tracer.linux.syscalls.arguments import Halves, Int, Long, Offset, require, support
+from tracer.linux.threads import Wait
+from tracer.linux.userspace import Unsupported, failure
 
 Span = tuple[int, int]
 """An address and a size."""
 
 _MOST_BYTES = 0x7FFF_F000
 _MOST_SPANS = 1024
-_SETTABLE_FLAGS = os.O_APPEND | os.O_NONBLOCK | os.O_ASYNC
-_O_LARGEFILE = 0o100000
-_GET_LOCK, _SET_LOCK = (5, 12, 36), (6, 7, 13, 14, 37, 38)
-_TCGETS, _TCSETS, _TIOCGPGRP, _TIOCGWINSZ = 0x5401, (0x5402, 0x5403, 0x5404), 0x540F, 0x5413
-_TERMINAL_NO_OPS = (0x5409, 0x540A, 0x540B, 0x5410, 0x5414)
-_FIONREAD, _FIONBIO, _FIONCLEX, _FIOCLEX = 0x541B, 0x5421, 0x5450, 0x5451
+_MOST_COPIED = 16 << 20
+_CLOSE_RANGE_UNSHARE, _CLOSE_RANGE_CLOEXEC = 2, 4
+_EFD_SEMAPHORE = 1
+_RWF_NOWAIT, _RWF_APPEND, _RWF_ALL = 8, 16, 31
+_LAST_ADVICE = 5
 
 
 def read(process: Process, descriptor: Int, buffer: int, size: int) -> int:
@@ -74,8 +66,69 @@ def pwritev(process: Process, descriptor: Int, vector: int, count: Int, offset: 
     return _write_at(process, descriptor, _spans(process, vector, count), offset)
 
 
+def preadv2(
+    process: Process, descriptor: Int, vector: int, count: Int, offset: Halves, flags: Int
+) -> int:
+    _require_plain(flags)
+    if offset == -1:
+        return readv(process, descriptor, vector, count)
+    return preadv(process, descriptor, vector, count, offset)
+
+
+def pwritev2(
+    process: Process, descriptor: Int, vector: int, count: Int, offset: Halves, flags: Int
+) -> int:
+    _require_plain(flags)
+    if offset == -1:
+        return writev(process, descriptor, vector, count)
+    return pwritev(process, descriptor, vector, count, offset)
+
+
+def sendfile(
+    process: Process, target: Int, source: Int, offset: int, size: int, *, field: str = "w"
+) -> int:
+    sink, file = process.descriptors[target], process.descriptors[source]
+    require(file.reads and sink.writes, errno.EBADF)
+    require(not sink.flags & os.O_APPEND)
+    if not isinstance(file, OpenRegular):
+        raise Unsupported("a source that is not a regular file")
+    start = process.user.get(offset, field)[0] if offset else file.position
+    require(start >= 0)
+
+    def send(data: bytes) -> int:
+        count = sink.write(data)
+        process.user.offer(offset, field, start + count)
+        file.position += 0 if offset else count
+        return count
+
+    return _write(process, sink, send, file.read_at(start, min(size, _MOST_COPIED)), whole=False)
+
+
+sendfile64 = partial(sendfile, field="q")
+
+
+def copy_file_range(
+    process: Process, source: Int, read_at: int, target: Int, write_at: int, size: int, flags: Int
+) -> int:
+    file, sink, user = process.descriptors[source], process.descriptors[target], process.user
+    require(not any(isinstance(end, OpenDirectory) for end in (file, sink)), errno.EISDIR)
+    if flags or not isinstance(file, OpenRegular) or not isinstance(sink, OpenRegular):
+        raise failure(errno.EINVAL)
+    require(file.reads and sink.writes and not sink.flags & os.O_APPEND, errno.EBADF)
+    ends = (file, read_at), (sink, write_at)
+    starts = [user.get(at, "q")[0] if at else end.position for end, at in ends]
+    require(min(starts) >= 0)
+    data = file.read_at(starts[0], min(size, _MOST_COPIED))
+    require(file.node is not sink.node or abs(starts[0] - starts[1]) >= len(data))
+    count = sink.write_at(starts[1], data)
+    for (end, at), start in zip(ends, starts, strict=True):
+        user.offer(at, "q", start + count)
+        end.position += 0 if at else count
+    return count
+
+
 def lseek(process: Process, descriptor: Int, offset: Long, whence: Int) -> int:
-    return process.descriptors[descriptor].seek(offset, whence)
+    return process.descriptors.usable(descriptor).seek(offset, whence)
 
 
 def _llseek(
@@ -90,16 +143,19 @@ def close(process: Process, descriptor: Int) -> int:
     return 0
 
 
-def close_range(process: Process, first: int, last: int, flags: Int) -> int:
-    table = process.descriptors
-    require(first <= last)
+def close_range(process: Process, first: Int, last: Int, flags: Int) -> int:
+    table, first, last = process.descriptors, first % (1 << 32), last % (1 << 32)
+    require(first <= last and not flags & ~(_CLOSE_RANGE_UNSHARE | _CLOSE_RANGE_CLOEXEC))
+    is_alone = len(process.scheduler.threads) == 1
+    support(is_alone or not flags & _CLOSE_RANGE_UNSHARE, "CLOSE_RANGE_UNSHARE among threads")
     for descriptor in [number for number in table.files if first <= number <= last]:
-        (table.close_on_exec.add if flags & 4 else table.close)(descriptor)
+        (table.close_on_exec.add if flags & _CLOSE_RANGE_CLOEXEC else table.close)(descriptor)
     return 0
 
 
 def dup(process: Process, descriptor: Int) -> int:
-    return fcntl(process, descriptor, commands.F_DUPFD, 0)
+    table, file = process.descriptors, process.descriptors[descriptor]
+    return table.install(table.lowest_free(), file)
 
 
 def dup2(process: Process, descriptor: Int, copy: Int) -> int:
@@ -114,64 +170,12 @@ def dup3(process: Process, descriptor: Int, copy: Int, flags: Int) -> int:
     return process.descriptors.install(copy, process.descriptors[descriptor], flags)
 
 
-def fcntl(process: Process, descriptor: Int, command: Int, argument: int) -> int:
-    table, file = process.descriptors, process.descriptors[descriptor]
-    match command:
-        case commands.F_DUPFD | commands.F_DUPFD_CLOEXEC:
-            require(argument & 0xFFFF_FFFF < table.limit)
-            free = table.lowest_free(argument & 0xFFFF_FFFF)
-            return table.install(free, file, command == commands.F_DUPFD_CLOEXEC)
-        case commands.F_GETFD:
-            return descriptor in table.close_on_exec
-        case commands.F_SETFD:
-            (table.close_on_exec.add if argument & 1 else table.close_on_exec.discard)(descriptor)
-        case commands.F_GETFL:
-            is_large = process.arch.word == 8 and isinstance(file, OpenRegular)
-            return file.flags | _O_LARGEFILE * is_large
-        case commands.F_SETFL:
-            file.flags = file.flags & ~_SETTABLE_FLAGS | argument & _SETTABLE_FLAGS
-        case commands.F_GETPIPE_SZ | commands.F_SETPIPE_SZ:
-            require(isinstance(file, PipeEnd), errno.EBADF)
-            return PIPE_CAPACITY
-        case _ if command in _GET_LOCK:
-            # No other process exists to hold a lock.
-            process.user.put(argument, "h", commands.F_UNLCK)
-        case _:
-            require(command in _SET_LOCK)
-    return 0
-
-
-fcntl64 = fcntl
-
-
-def ioctl(process: Process, descriptor: Int, request: Int, argument: int) -> int:
-    file, user = process.descriptors[descriptor], process.user
-    if request == _FIONREAD:
-        user.put(argument, "i", min(file.unread(), _MOST_BYTES))
-    elif request == _FIONBIO:
-        file.flags = file.flags & ~os.O_NONBLOCK | os.O_NONBLOCK * any(user.get(argument, "i"))
-    elif request in (_FIOCLEX, _FIONCLEX):
-        fcntl(process, descriptor, commands.F_SETFD, request == _FIOCLEX)
-    elif not isinstance(file.node, Terminal):
-        raise failure(errno.ENOTTY)
-    elif request == _TCGETS:
-        process.memory.write(argument, file.node.settings)
-    elif request in _TCSETS:
-        file.node.settings = process.memory.read(argument, len(file.node.settings))
-    elif request == _TIOCGWINSZ:
-        user.put(argument, "4H", 24, 80, 0, 0)
-    elif request == _TIOCGPGRP:
-        user.put(argument, "i", PID)
-    else:
-        require(request in _TERMINAL_NO_OPS, errno.ENOTTY)
-    return 0
-
-
 def pipe(process: Process, ends: int) -> int:
     return pipe2(process, ends, 0)
 
 
 def pipe2(process: Process, ends: int, flags: Int) -> int:
+    support(not flags & os.O_DIRECT, "O_DIRECT on a pipe")
     require(not flags & ~(os.O_CLOEXEC | os.O_NONBLOCK))
     table, node = process.descriptors, Pipe()
     reader = table.lowest_free()
@@ -185,27 +189,43 @@ def pipe2(process: Process, ends: int, flags: Int) -> int:
 
 
 def eventfd2(process: Process, count: Int, flags: Int) -> int:
-    file = EventCounter(count & 0xFFFF_FFFF, bool(flags & 1), os.O_RDWR | flags & os.O_NONBLOCK)
+    require(not flags & ~(_EFD_SEMAPHORE | os.O_CLOEXEC | os.O_NONBLOCK))
+    file = EventCounter(
+        count & 0xFFFF_FFFF, bool(flags & _EFD_SEMAPHORE), os.O_RDWR | flags & os.O_NONBLOCK
+    )
     return process.descriptors.install(
         process.descriptors.lowest_free(), file, flags & os.O_CLOEXEC
     )
 
 
 def fsync(process: Process, descriptor: Int) -> int:
-    require(isinstance(process.descriptors[descriptor], Seekable))
+    file = process.descriptors.usable(descriptor)
+    require(isinstance(file, Seekable))
+    if isinstance(file, OpenRegular) and file.node.writes_through:
+        process.mappings.save(file.file)
+        with file.file.opened() as host:
+            os.fsync(host)
     return 0
 
 
 fdatasync = fsync
 
 
-def flock(process: Process, descriptor: Int) -> int:
-    """Advice and locks need only a valid descriptor."""
-    require(descriptor in process.descriptors.files, errno.EBADF)
+def fadvise64_64(
+    process: Process, descriptor: Int, offset: Offset, size: Offset, advice: Int
+) -> int:
+    require(not stat.S_ISFIFO(process.descriptors.usable(descriptor).node.mode), errno.ESPIPE)
+    require(size >= 0 and 0 <= advice <= _LAST_ADVICE)
     return 0
 
 
-fadvise64 = fadvise64_64 = flock
+def fadvise64(process: Process, descriptor: Int, offset: Offset, size: Long, advice: Int) -> int:
+    return fadvise64_64(process, descriptor, offset, size, advice)
+
+
+def _require_plain(flags: int) -> None:
+    require(not flags & ~_RWF_ALL, errno.EOPNOTSUPP)
+    support(not flags & (_RWF_NOWAIT | _RWF_APPEND), "RWF_NOWAIT or RWF_APPEND", errno.EOPNOTSUPP)
 
 
 def _spans(process: Process, vector: int, count: int) -> list[Span]:
@@ -216,13 +236,13 @@ def _spans(process: Process, vector: int, count: int) -> list[Span]:
 
 
 def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span], int]:
-    """Linux transfers what comes before the first bad page, and fails only if that is nothing."""
+    """Linux transfers what comes before the first bad page."""
     memory, usable, total = process.memory, list[Span](), 0
     for address, size in spans:
         extent = memory.extent(address, size, access)
         total += extent
         if extent < size or total > _MOST_BYTES:
-            require(total and memory.is_user_range(address, size), errno.EFAULT)
+            require(memory.is_user_range(address, size), errno.EFAULT)
             extent -= max(total - _MOST_BYTES, 0)
             return [*usable, (address, extent)], min(total, _MOST_BYTES)
         usable.append((address, size))
@@ -231,7 +251,9 @@ def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span
 
 def _gather(process: Process, file: OpenFile, spans: list[Span]) -> bytes:
     require(file.writes, errno.EBADF)
-    return b"".join(starmap(process.memory.peek, _usable(process, spans, PROT_READ)[0]))
+    usable, total = _usable(process, spans, PROT_READ)
+    require(total or not any(size for _, size in spans), errno.EFAULT)
+    return b"".join(starmap(process.memory.peek, usable))
 
 
 def _read(
@@ -239,17 +261,29 @@ def _read(
 ) -> int:
     require(file.reads, errno.EBADF)
     usable, total = _usable(process, spans, PROT_WRITE)
+    # A bad buffer is a fault only if there is something to put in it.
+    is_bad, position = not total and any(size for _, size in spans), file.position
+    require(not (is_bad and file.unread() > 0 and not isinstance(file, Seekable)), errno.EFAULT)
     try:
-        data = source(total)
+        data = source(total or is_bad)
     except BlockingIOError:
         if file.flags & os.O_NONBLOCK:
             raise
+        patience = file.patience()
+
+        def ready() -> int:
+            return file.events(POLLIN) & (POLLIN | POLLHUP)
+
         raise Wait(
             "something to read",
-            lambda: _read(process, file, source, spans),
-            ready=lambda: file.events(POLLIN) & (POLLIN | POLLHUP),
+            lambda: _read(process, file, source, spans) if patience is None or ready() else 0,
+            ready=ready,
+            until=None if patience is None else process.clock.now() + patience,
             restartable=True,
         ) from None
+    if is_bad and data:
+        file.position = position
+        raise failure(errno.EFAULT)
     start = 0
     for address, size in usable:
         process.memory.write(address, data[start : start + size])
@@ -258,21 +292,28 @@ def _read(
 
 
 def _write(
-    process: Process, file: OpenFile, sink: Callable[[bytes], int], data: bytes, done: int = 0
+    process: Process,
+    file: OpenFile,
+    sink: Callable[[bytes], int],
+    data: bytes,
+    done: int = 0,
+    whole: bool = True,
 ) -> int:
+    """With `whole`, a write to a pipe waits until all of it has gone."""
     try:
-        done += sink(data[done : done + PIPE_CAPACITY] if isinstance(file, PipeEnd) else data)
-        if done == len(data) or not isinstance(file, PipeEnd) or file.flags & os.O_NONBLOCK:
+        done += sink(data[done : done + MOST_PIPE_BYTES] if done else data)
+        waits = whole and isinstance(file, PipeEnd) and not file.flags & os.O_NONBLOCK
+        if done == len(data) or not waits:
             return done
     except BrokenPipeError:
         process.signals.send(Pending(SIGPIPE), process.thread)
         return done or -errno.EPIPE
     except BlockingIOError:
         if file.flags & os.O_NONBLOCK:
-            raise
+            return done or -errno.EAGAIN
     raise Wait(
         "room to write",
-        lambda: _write(process, file, sink, data, done),
+        lambda: _write(process, file, sink, data, done, whole),
         ready=lambda: file.events(POLLOUT) & (POLLOUT | POLLERR),
         restartable=not done,
         abandon=lambda: done,

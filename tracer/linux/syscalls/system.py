@@ -6,19 +6,20 @@ from mmap import PROT_WRITE
 
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
-from tracer.linux.fs.devices import PROCESSORS
 from tracer.linux.mappings import MOST_WRITABLE
 from tracer.linux.process import Process
 from tracer.linux.signals import MOST_QUEUED, UID
-from tracer.linux.syscalls.arguments import Int, require
-from tracer.linux.threads import MOST_THREADS, PID
+from tracer.linux.syscalls.arguments import Int, require, support, thread_of
+from tracer.linux.threads import MOST_THREADS, PARENT, PID
+from tracer.linux.userspace import Unsupported
 from tracer.machine.memory import PAGE
 from tracer.notices import Topic
 
 _UNLIMITED = (1 << 64) - 1
 _RESOURCES = 16
 _MOST_RANDOM_BYTES = (1 << 25) - 1
-_REAL_TIME_POLICIES = (1, 2)
+_GRND_RANDOM_AND_INSECURE = 6
+_ADDR_NO_RANDOMIZE = 0x4_0000
 
 
 def getpid(process: Process) -> int:
@@ -26,7 +27,7 @@ def getpid(process: Process) -> int:
 
 
 def getppid(process: Process) -> int:
-    return PID - 1
+    return PARENT
 
 
 def getuid(process: Process) -> int:
@@ -39,15 +40,70 @@ def getresuid(process: Process, real: int, effective: int, saved: int) -> int:
     return 0
 
 
-def sync(process: Process) -> int:
-    """For the calls whose answer is always 0."""
+def setresuid(process: Process, real: Int, effective: Int, saved: Int) -> int:
+    """The guest has no privilege, so it can only become who it is."""
+    require({real, effective, saved} <= {-1, UID}, errno.EPERM)
     return 0
 
 
-getpgrp = getpgid = getsid = getpid
+def setreuid(process: Process, real: Int, effective: Int) -> int:
+    return setresuid(process, real, effective, -1)
+
+
+def setuid(process: Process, user: Int) -> int:
+    require(user != -1)
+    return setresuid(process, user, user, user)
+
+
+def getgroups(process: Process, size: Int) -> int:
+    require(size >= 0)
+    return 0
+
+
+def getpgid(process: Process, pid: Int) -> int:
+    """The process leads its own group, as a shell's command does, in its parent's session."""
+    if pid == PARENT:
+        return PARENT
+    thread_of(process, pid)
+    return PID
+
+
+def getsid(process: Process, pid: Int) -> int:
+    return getpgid(process, pid) and PARENT
+
+
+def setpgid(process: Process, pid: Int, group: Int) -> int:
+    require(group >= 0)
+    require(pid in (0, PID), errno.ESRCH)
+    support(group != PARENT, "joining another process group", errno.EPERM)
+    require(group in (0, PID), errno.EPERM)
+    return 0
+
+
+def setsid(process: Process) -> int:
+    raise Unsupported("a new session", errno.EPERM)
+
+
+def personality(process: Process, wanted: Int) -> int:
+    support(wanted in (-1, _ADDR_NO_RANDOMIZE), f"the personality {wanted:#x}")
+    return _ADDR_NO_RANDOMIZE
+
+
+def sync(process: Process) -> int:
+    return 0
+
+
+def syncfs(process: Process, descriptor: Int) -> int:
+    process.descriptors.usable(descriptor)
+    return 0
+
+
+getpgrp, getgroups32 = getpid, getgroups
 geteuid = getgid = getegid = getuid32 = geteuid32 = getgid32 = getegid32 = getuid
 getresgid = getresuid32 = getresgid32 = getresuid
-getgroups = getgroups32 = sched_getscheduler = sched_setaffinity = sync
+setgid = setuid32 = setgid32 = setuid
+setregid = setreuid32 = setregid32 = setreuid
+setresgid = setresuid32 = setresgid32 = setresuid
 
 
 def uname(process: Process, result: int) -> int:
@@ -64,7 +120,7 @@ def sysinfo(process: Process, result: int) -> int:
 
 
 def getrandom(process: Process, buffer: int, size: int, flags: Int) -> int:
-    require(not flags & ~7)
+    require(not flags & ~7 and flags & _GRND_RANDOM_AND_INSECURE != _GRND_RANDOM_AND_INSECURE)
     usable = process.memory.extent(buffer, min(size, _MOST_RANDOM_BYTES), PROT_WRITE)
     require(usable or not size, errno.EFAULT)
     process.memory.write(buffer, process.random.read(usable))
@@ -95,36 +151,6 @@ def setrlimit(process: Process, which: Int, new: int) -> int:
     return 0
 
 
-def sched_getaffinity(process: Process, pid: Int, size: int, result: int) -> int:
-    require(size and not size % process.arch.word)
-    process.user.put(result, "W", (1 << PROCESSORS) - 1)
-    return process.arch.word
-
-
-def sched_getparam(process: Process, pid: Int, result: int) -> int:
-    process.user.put(result, "i", 0)
-    return 0
-
-
-def sched_get_priority_max(process: Process, policy: Int) -> int:
-    return 99 if policy in _REAL_TIME_POLICIES else 0
-
-
-def sched_get_priority_min(process: Process, policy: Int) -> int:
-    return 1 if policy in _REAL_TIME_POLICIES else 0
-
-
-def getpriority(process: Process) -> int:
-    """The kernel's form of a niceness of 0."""
-    return 20
-
-
-def getcpu(process: Process, processor: int, node: int) -> int:
-    process.user.offer(processor, "I", 0)
-    process.user.offer(node, "I", 0)
-    return 0
-
-
 def _limit(process: Process, which: int) -> tuple[int, int]:
     require(0 <= which < _RESOURCES)
     start, end = process.mappings.stack
@@ -134,12 +160,16 @@ def _limit(process: Process, which: int) -> tuple[int, int]:
         resource.RLIMIT_NPROC: (MOST_THREADS, MOST_THREADS),
         resource.RLIMIT_SIGPENDING: (MOST_QUEUED, MOST_QUEUED),
         resource.RLIMIT_CORE: (0, _UNLIMITED),
+        resource.RLIMIT_NICE: (0, 0),
+        resource.RLIMIT_RTPRIO: (0, 0),
     }
     return (fixed | process.limits).get(which, (_UNLIMITED, _UNLIMITED))
 
 
 def _set_limit(process: Process, which: int, soft: int, hard: int) -> None:
     require(soft <= hard)
+    if which == resource.RLIMIT_NOFILE:
+        support(hard <= MOST_DESCRIPTORS, f"over {MOST_DESCRIPTORS:,} descriptors", errno.EPERM)
     require(hard <= _limit(process, which)[1], errno.EPERM)
     if which == resource.RLIMIT_NOFILE:
         process.descriptors.limit = soft

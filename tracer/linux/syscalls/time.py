@@ -10,12 +10,22 @@ from typing import NoReturn
 from tracer.linux.clock import EPOCH, SECOND, Timer
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL, SI_KERNEL, SI_TIMER, Pending
-from tracer.linux.syscalls.arguments import MICROSECOND, Int, offer_times, read_time, require
-from tracer.linux.threads import Wait
+from tracer.linux.syscalls.arguments import (
+    MICROSECOND,
+    Int,
+    offer_times,
+    read_time,
+    require,
+    support,
+)
+from tracer.linux.threads import PID, Wait
 from tracer.linux.userspace import layout
 
-_WALL_CLOCKS, _CPU_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (2, 3), (1, 4, 6, 7, 9)
-_MONOTONIC = 1
+_WALL_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (1, 4, 6, 7, 9)
+_MONOTONIC, _PROCESS_CLOCK, _THREAD_CLOCK = 1, 2, 3
+_CLOCKS_WITHOUT_TIMERS = (4, 5, 6)
+_OF_A_THREAD = 4
+"""A bit of the negative ids, which also hold a pid or tid: see clock_getcpuclockid(3)."""
 _ABSOLUTE = 1
 _TICK = SECOND // 100
 _INTERVAL_SIGNALS = (SIGALRM, SIGVTALRM, SIGPROF)
@@ -51,16 +61,18 @@ def clock_getres(process: Process, clock: Int, result: int, *, wide: bool = Fals
 def clock_nanosleep(
     process: Process, clock: Int, flags: Int, request: int, remaining: int, *, wide: bool = False
 ) -> NoReturn:
-    (read, origin), now = _source(process, clock), process.clock.now
-    delay = read_time(process, request, wide) - (read() + origin if flags & _ABSOLUTE else 0)
-    until = now() + delay
+    read, origin = _source(process, clock)
+    require(clock not in (_THREAD_CLOCK, *_CLOCKS_WITHOUT_TIMERS), errno.EOPNOTSUPP)
+    require(not (clock < 0 and clock & _OF_A_THREAD and ~(clock >> 3) in (0, process.thread.tid)))
+    until = read_time(process, request, wide) + (-origin if flags & _ABSOLUTE else read())
 
     def tell_remaining() -> None:
-        offer_times(
-            process, 0 if flags & _ABSOLUTE else remaining, max(until - now(), 0), wide=wide
-        )
+        left = max(until - read(), 0)
+        offer_times(process, 0 if flags & _ABSOLUTE else remaining, left, wide=wide)
 
-    raise Wait("time to pass", int, until=until, abandon=tell_remaining)
+    if read == process.clock.now:
+        raise Wait("time to pass", int, until=until, abandon=tell_remaining)
+    raise Wait("processor time to pass", int, ready=lambda: read() >= until, abandon=tell_remaining)
 
 
 def nanosleep(process: Process, request: int, remaining: int) -> NoReturn:
@@ -74,7 +86,7 @@ def times(process: Process, result: int) -> int:
 
 def getrusage(process: Process, who: Int, result: int) -> int:
     require(who in (-1, 0, 1))
-    used = _reading(process, _CPU_CLOCKS[0]) if who >= 0 else 0
+    used = _reading(process, _PROCESS_CLOCK + who) if who >= 0 else 0
     process.user.put(result, "18w", used // SECOND, used % SECOND // MICROSECOND, *[0] * 16)
     return 0
 
@@ -102,7 +114,7 @@ def setitimer(process: Process, which: Int, new: int, old: int) -> int:
 
 def timer_create(process: Process, clock: Int, event: int, result: int) -> int:
     identity = next(number for number in count() if number not in process.timers)
-    require(identity < _MOST_TIMERS, errno.EAGAIN)
+    support(identity < _MOST_TIMERS, f"more than {_MOST_TIMERS} timers", errno.EAGAIN)
     default = identity, SIGALRM, _SIGEV_SIGNAL, 0
     value, number, notice, tid = process.user.get(event, "Wiii") if event else default
     threads = process.scheduler.threads
@@ -111,15 +123,22 @@ def timer_create(process: Process, clock: Int, event: int, result: int) -> int:
         notice in (_SIGEV_SIGNAL, _SIGEV_NONE) or (notice == _SIGEV_THREAD_ID and tid in threads)
     )
     thread = threads[tid] if notice == _SIGEV_THREAD_ID else None
-    details = layout("iiW", process.arch.word).pack(identity, 0, value)
+    details = layout("iiW", process.arch.word)
 
-    def ring() -> None:
+    def ring(expiries: int) -> None:
+        """While its signal is pending, a timer only counts."""
+        queue = thread.pending if thread else process.signals.shared
+        is_pending = any(map(_is_from(identity), queue))
+        timer.overruns = min(expiries + (timer.overruns if is_pending else -1), 0x7FFF_FFFF)
+        process.signals.discard(_is_from(identity))
         if notice != _SIGEV_NONE:
-            process.signals.send(Pending(number, SI_TIMER, details), thread)
+            info = details.pack(identity, timer.overruns, value)
+            process.signals.send(Pending(number, SI_TIMER, info), thread)
 
     read, origin = _source(process, clock)
+    require(clock not in _CLOCKS_WITHOUT_TIMERS, errno.EOPNOTSUPP)
     process.user.put(result, "i", identity)
-    process.timers[identity] = Timer(read, ring, origin)
+    process.timers[identity] = timer = Timer(read, ring, origin)
     return 0
 
 
@@ -142,7 +161,7 @@ def timer_settime(
 
 
 def timer_getoverrun(process: Process, identity: Int) -> int:
-    return min(_posix_timer(process, identity).overruns, 0x7FFF_FFFF)
+    return _posix_timer(process, identity).overruns
 
 
 def timer_delete(process: Process, identity: Int) -> int:
@@ -159,8 +178,13 @@ timer_settime64 = partial(timer_settime, wide=True)
 
 
 def _source(process: Process, clock: int) -> tuple[Callable[[], int], int]:
-    """What a clock counts, and from what. A negative id is some thread's processor time."""
-    if clock < 0 or clock in _CPU_CLOCKS:
+    """What a clock counts, and from what."""
+    threads, owner = process.scheduler.threads, ~(clock >> 3) if clock < 0 else 0
+    if clock == _THREAD_CLOCK or (clock < 0 and clock & _OF_A_THREAD):
+        require(not owner or owner in threads)
+        return partial(process.scheduler.busy, threads.get(owner, process.thread)), 0
+    if clock == _PROCESS_CLOCK or clock < 0:
+        require(owner in (0, PID))
         return process.clock.busy, 0
     require(clock in _WALL_CLOCKS + _STEADY_CLOCKS)
     return process.clock.now, EPOCH if clock in _WALL_CLOCKS else 0
@@ -178,7 +202,7 @@ def _interval_timer(process: Process, which: int) -> Timer:
     """The three of setitimer(2) are kept under negative ids."""
     require(0 <= which < len(_INTERVAL_SIGNALS))
 
-    def ring() -> None:
+    def ring(expiries: int) -> None:
         process.signals.send(Pending(_INTERVAL_SIGNALS[which], SI_KERNEL, b""))
 
     read = process.clock.busy if which else process.clock.now
@@ -188,6 +212,11 @@ def _interval_timer(process: Process, which: int) -> Timer:
 def _posix_timer(process: Process, identity: int) -> Timer:
     require(identity >= 0 and identity in process.timers)
     return process.timers[identity]
+
+
+def _is_from(identity: int) -> Callable[[Pending], bool]:
+    prefix = identity.to_bytes(4, "little")
+    return lambda pending: pending.code == SI_TIMER and pending.details.startswith(prefix)
 
 
 def _arm(process: Process, timer: Timer, delay: int, interval: int) -> None:
