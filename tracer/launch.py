@@ -192,7 +192,7 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
             **built,  # type: ignore[arg-type]
         )
         stdin = Reader(host.stdin)
-        console = Console(stdin.wait, stdin.read, host.echo)
+        console = Console(stdin.wait, stdin.read, host.echo, host.stdin.terminal)
         job = Job(image, world, console, request.settings)
         return _Run(job, Program(header, Catalog(), paths, inputs), notices)
 
