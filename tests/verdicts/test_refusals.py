@@ -94,6 +94,10 @@ def test_dlopen_may_fail_only_on_a_file_that_does_not_exist(bits):
     assert notices(path, "--", "libm.so.6") == []
     assert notices(path, "--", "../outside.so") == [("library", "../outside.so")]
     assert notices(path, "--", "./unbound.so") == [("library", "unbound.so")]
+    compile_text(Path.cwd(), good, *set(BITS) - {bits}, *SHARED, name="other.so.c")
+    Path("text.so").write_text("GROUP (libm.so.6)")
+    for name in "other.so", "text.so":
+        assert notices(path, "--", f"./{name}") == [("library", name)]
 
 
 def test_debug_information_that_cannot_be_read():

@@ -92,6 +92,8 @@ def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
         require(not (flags & os.O_CREAT and flags & os.O_EXCL), errno.EEXIST)
         node = find(process, at, path, 0 if follow else AT_SYMLINK_NOFOLLOW)
         _prepare(process, node, flags)
+        if isinstance(node, File):
+            process.loads.opened(node)
     file = _opened(process, node, flags & ~_CREATION_FLAGS)
     process.descriptors.install(descriptor, file, flags & os.O_CLOEXEC)
     if isinstance(file, PipeEnd) and node.has_name and not file.has_met_partner():
