@@ -7,8 +7,8 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
 from tracer.linux.fs.nodes import File
+from tracer.linux.ids import UID
 from tracer.linux.mappings import Mappings, View
-from tracer.linux.signals import UID
 from tracer.linux.userspace import layout
 from tracer.machine.instructions.identity import BASIC_FEATURES
 from tracer.machine.memory import PAGE, page_down, page_up

@@ -1,49 +1,33 @@
-"""One process: starts it, and passes between its threads, its system calls and its signals."""
+"""One process: its state, and how it is loaded and released."""
 
 import shlex
-from functools import cached_property
-from signal import SIGSEGV
 from typing import TYPE_CHECKING
 
 from tracer.binary.elf import Image
-from tracer.errors import LimitError, TracerError
+from tracer.errors import TracerError
 from tracer.linux import loader
 from tracer.linux.clock import Clock, Timer
 from tracer.linux.dlopen import Loads, is_loading
 from tracer.linux.fs.console import Link
 from tracer.linux.fs.descriptors import Descriptors
-from tracer.linux.fs.devices import Randomness, install_system_files
 from tracer.linux.fs.nodes import File
 from tracer.linux.fs.tree import Tree
+from tracer.linux.futexes import Futexes
 from tracer.linux.mappings import Mappings
-from tracer.linux.monitor import SYSCALL_VECTOR, Monitor
-from tracer.linux.signals import (
-    SA_NODEFER,
-    SA_RESETHAND,
-    SA_RESTART,
-    SI_KERNEL,
-    SIG_DFL,
-    STOPPING,
-    Action,
-    Pending,
-    SignalState,
-    bit,
-    name_of,
-)
-from tracer.linux.syscalls.dispatch import Dispatcher
-from tracer.linux.threads import Attributes, Scheduler, Thread
+from tracer.linux.monitor import Monitor
+from tracer.linux.randomness import Randomness
+from tracer.linux.signal_state import SignalState
+from tracer.linux.threads import Attributes, Scheduler
 from tracer.linux.userspace import Userspace
 from tracer.linux.world import Console, Entry, Outcome, World
 from tracer.machine.cpu import Cpu
-from tracer.machine.memory import BadAddress
 from tracer.machine.stops import Cause, Stop
 from tracer.notices import Notice, Notices, Topic
 
 if TYPE_CHECKING:
     from tracer.linux.entry import Detour
-    from tracer.linux.syscalls.futex import Futexes
 
-_NEVER = 1 << 63
+NEVER = 1 << 63
 _BREAKPOINT = 3
 
 
@@ -61,6 +45,7 @@ class Process:
         self.random = Randomness()
         self.scheduler = Scheduler(self.clock, world.seed)
         self.signals = SignalState(self.scheduler)
+        self.futexes = Futexes(self.scheduler)
         self.mappings = Mappings(cpu.memory, world.stack_size, self._doubt_mapping)
         self.tree = Tree(world, self.clock, self._refused_file)
         self.loads = Loads(self.arch, monitor.library_calls)
@@ -75,20 +60,12 @@ class Process:
         self.thread.attributes = Attributes(name=image.name.encode(errors="replace")[:15])
         self.outcome: Outcome | None = None
         """Set to end the run."""
-        self.turn_ends = _NEVER
+        self.turn_ends = NEVER
         """The step at which the scheduler looks again."""
         self._notices = Notices()
         self._detour: Detour | None = None
-        self._dispatcher = Dispatcher(self)
         self.executable = File(0o755, self.tree.quota, data=image.data)
-        install_system_files(self, world)
         self._load(image, world)
-
-    @cached_property
-    def futexes(self) -> "Futexes":
-        from tracer.linux.syscalls.futex import Futexes
-
-        return Futexes(self.scheduler)
 
     @property
     def notices(self) -> list[Notice]:
@@ -125,31 +102,10 @@ class Process:
         if self._detour:
             self._detour.loaded(image, bias)
 
-    def run(self) -> Outcome:
-        monitor, shared, syscall = self.monitor, self.signals.shared, Cause.SYSCALL
-        try:
-            self._next_turn()
-            while self.outcome is None:
-                thread = self.thread
-                if thread.wait or monitor.steps >= self.turn_ends:
-                    self._end_turn()
-                elif not ((thread.pending or shared) and self._take_signal()):
-                    stop = monitor.run(self.turn_ends)
-                    if stop.cause is syscall:
-                        self._dispatcher.system_call()
-                    else:
-                        self._handle(stop)
-            return self.outcome
-        finally:
-            self._release()
-
-    def _handle(self, stop: Stop) -> None:
-        if stop.number == SYSCALL_VECTOR:
-            self._dispatcher.interrupt()
-        elif stop.cause is not Cause.DEADLINE and not self._is_detour(stop):
-            from tracer.linux.faults import signal_for
-
-            self.signals.force(signal_for(stop, self.cpu, self.mappings), self.thread)
+    def heed(self, timer: Timer) -> None:
+        """End the turn in time for a timer."""
+        if timer.due is not None:
+            self.turn_ends = min(self.turn_ends, self.clock.step_after(timer.left()))
 
     # Starting and ending
 
@@ -201,7 +157,7 @@ class Process:
             return None
         return Detour(self.cpu, self.mappings, image, bias, entry or Entry("main"))
 
-    def _is_detour(self, stop: Stop) -> bool:
+    def is_detour(self, stop: Stop) -> bool:
         detour = self._detour
         if (
             not detour
@@ -213,7 +169,7 @@ class Process:
             self.exit(detour.result)
         return True
 
-    def _release(self) -> None:
+    def release(self) -> None:
         self.console.close()
         for view in self.mappings.views:
             try:
@@ -222,111 +178,3 @@ class Process:
                 cause = f"a mapping of {view.file.name} was not saved: {error.strerror}"
                 self.note(Topic.ERROR, view.file.name, cause)
         self.descriptors.close_all()
-
-    # Taking turns
-
-    def _end_turn(self) -> None:
-        if self.thread.tid in self.scheduler.threads:
-            self.scheduler.set_aside(self.thread)
-            if self.thread.wait and self.signals.waiting(self.thread) & ~self.thread.mask:
-                self.scheduler.rouse(self.thread)
-        self._next_turn()
-
-    def _next_turn(self) -> None:
-        thread = self._next_thread()
-        if thread is not self.thread:
-            self.thread.context = self.cpu.save()
-            self.cpu.restore(thread.context)
-            self.thread = thread
-        self.monitor.thread_selected(thread.number)
-        self.turn_ends = _NEVER
-        if len(self.scheduler.threads) > 1:
-            self.turn_ends = self.monitor.steps + self.scheduler.quantum()
-        for timer in self.timers.values():
-            self.heed(timer)
-        if thread.wait and thread.wait.over:
-            self._dispatcher.finish_wait()
-        elif thread.wait:
-            self._take_signal()
-
-    def heed(self, timer: Timer) -> None:
-        """End the turn in time for a timer."""
-        if timer.due is not None:
-            self.turn_ends = min(self.turn_ends, self.clock.step_after(timer.left()))
-
-    def _next_thread(self) -> Thread:
-        """Skip ahead in time until a thread can run. A timer that woke nobody will not again."""
-        alarms = [timer for timer in self.timers.values() if timer.read == self.clock.now]
-        while True:
-            for timer in self.timers.values():
-                timer.check()
-            self.console.is_awaited = False
-            if thread := self.scheduler.take_next():
-                return thread
-            times = [self.scheduler.next_timeout(), *(timer.due for timer in alarms)]
-            soonest = min((time for time in times if time is not None), default=None)
-            delay = None if soonest is None else soonest - self.clock.now()
-            if self.console.is_awaited and self.console.await_input(delay):
-                continue
-            if delay is None:
-                raise self._deadlock()
-            alarms = [timer for timer in alarms if timer.due != soonest]
-            self.clock.sleep(delay)
-
-    def _deadlock(self) -> LimitError:
-        waits = [(t.number, t.wait.what) for t in self.scheduler.threads.values() if t.wait]
-        told = ", ".join(f"thread {number} waits for {what}" for number, what in waits[:8])
-        more = f", and {len(waits) - 8:,} more wait" if len(waits) > 8 else ""
-        return LimitError(
-            f"deadlock: {told}{more}",
-            "Nothing is left that could wake a thread, so the program would hang for ever.",
-        )
-
-    # Signals
-
-    def _take_signal(self) -> bool:
-        """Act on a signal that the running thread does not block, if there is one."""
-        thread = self.thread
-        while pending := self.signals.take(thread, ~thread.mask):
-            if self.signals.is_ignored(pending.number):
-                continue
-            action = self.signals.actions[pending.number]
-            if action.handler == SIG_DFL and pending.number in STOPPING:
-                name = name_of(pending.number)
-                cause = f"{name} did not stop the program: nothing could continue it"
-                self.note(Topic.SYSTEM_CALL, name, cause)
-                continue
-            if action.handler == SIG_DFL:
-                self._die(pending)
-            else:
-                self._enter_handler(pending, action)
-            return True
-        return False
-
-    def _enter_handler(self, pending: Pending, action: Action) -> None:
-        from tracer.linux import signal_frames
-
-        thread = self.thread
-        if thread.wait:
-            self._dispatcher.abandon_wait(restart=bool(action.flags & SA_RESTART))
-        mask = thread.mask if thread.saved_mask is None else thread.saved_mask
-        thread.saved_mask = None
-        try:
-            signal_frames.push(self.cpu, thread, pending, action, mask)
-        except BadAddress:
-            if pending.number == SIGSEGV:
-                self._die(pending)
-            else:
-                cause = f"no room on the stack for the handler of {name_of(pending.number)}"
-                self.signals.force(Pending(SIGSEGV, SI_KERNEL, b"", cause), thread)
-            return
-        thread.mask |= action.mask | (0 if action.flags & SA_NODEFER else bit(pending.number))
-        if action.flags & SA_RESETHAND:
-            self.signals.actions[pending.number] = action._replace(handler=SIG_DFL)
-        self.monitor.handler_entered()
-
-    def _die(self, pending: Pending) -> None:
-        number = int(pending.number)
-        message = f"the program was killed by {name_of(number)}"
-        message += f": {pending.cause}" if pending.cause else ""
-        self.outcome = Outcome("signal", 128 + number, number, message, address=pending.address)

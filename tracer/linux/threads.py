@@ -4,14 +4,12 @@ import heapq
 from collections import deque
 from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tracer.linux.clock import Clock
+from tracer.linux.ids import PID
+from tracer.linux.signals import Pending
 
-if TYPE_CHECKING:
-    from tracer.linux.signals import Pending
-
-PID, PARENT = 1000, 999
 PROCESSORS = 2
 MOST_THREADS = 1024
 _QUANTUM = 20_000

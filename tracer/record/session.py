@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.interruption import terminate
+from tracer.linux.execution import Execution
 from tracer.linux.process import Process
 from tracer.linux.world import Console, Outcome, World
 from tracer.machine.cpu import Cpu
@@ -43,7 +44,7 @@ def _record_on(
     with interruption.deferred():
         process = Process(job.image, job.world, console, cpu, recorder)
         try:
-            outcome = process.run()
+            outcome = Execution(process, job.world).run()
         except TracerError as error:
             if error is recorder.failure:
                 # Events were lost, so there is no trace to finish.

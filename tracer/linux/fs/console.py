@@ -10,8 +10,8 @@ from select import POLLHUP, POLLIN, POLLOUT
 from typing import NamedTuple
 
 from tracer.linux.clock import SECOND
-from tracer.linux.fs.nodes import Node, Special
-from tracer.linux.fs.open_files import OpenFile
+from tracer.linux.fs.nodes import Node
+from tracer.linux.fs.open_files import OpenFile, Special
 from tracer.linux.monitor import Monitor
 from tracer.linux.userspace import failure
 from tracer.linux.world import Console

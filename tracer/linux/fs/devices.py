@@ -5,33 +5,15 @@ import os
 import stat
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tracer.linux.fs.console import ConsoleStream, Terminal
-from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
-from tracer.linux.fs.open_files import OpenFile, OpenRegular
-from tracer.linux.threads import PID, PROCESSORS, Thread
+from tracer.linux.fs.nodes import Directory, File, Node, Symlink
+from tracer.linux.fs.open_files import OpenFile, OpenRegular, Special
+from tracer.linux.ids import PID
+from tracer.linux.process import Process
+from tracer.linux.threads import PROCESSORS, Thread
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
-
-if TYPE_CHECKING:
-    from tracer.linux.process import Process
-
-
-class Randomness:
-    """The same bytes in every run."""
-
-    def __init__(self) -> None:
-        self._draws = 0
-
-    def read(self, size: int) -> bytes:
-        self._draws += 1
-        if self._draws == 1:
-            # AT_RANDOM, which every run needs, without the import.
-            return bytes.fromhex("5ac3e917b2640f8d3b71d6a4c9f8152e")[:size]
-        from random import Random
-
-        return Random(self._draws).randbytes(size)
 
 
 class _Device(OpenFile):
@@ -51,7 +33,7 @@ class _Device(OpenFile):
         return 0
 
 
-def install_system_files(process: "Process", world: World) -> None:
+def install_system_files(process: Process, world: World) -> None:
     tree, tty = process.tree, world.tty
 
     def put(path: str, node: Node) -> None:
@@ -116,11 +98,10 @@ def _device(minor: int, source: Callable[[int], bytes]) -> Special:
     return node
 
 
-def _generated(process: "Process", text: Callable[[], str]) -> Special:
+def _generated(process: Process, text: Callable[[], str]) -> Special:
     def open(flags: int) -> OpenFile:
-        return OpenRegular(
-            process, File(0o444, process.tree.quota, data=os.fsencode(text())), flags
-        )
+        file = File(0o444, process.tree.quota, data=os.fsencode(text()))
+        return OpenRegular(process.mappings, process.tree, file, flags)
 
     return Special(stat.S_IFREG | 0o444, open)
 
@@ -156,7 +137,7 @@ def _task(parent: Directory, thread: Thread) -> Directory:
     return directory
 
 
-def _descriptor_entry(process: "Process", file: OpenFile) -> Node:
+def _descriptor_entry(process: Process, file: OpenFile) -> Node:
     if isinstance(file, ConsoleStream) and not isinstance(file.node, Terminal):
         return Special(file.node.mode, lambda _: file)
     if file.node.parent and file.node.links:

@@ -5,13 +5,10 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tracer.linux.clock import EPOCH
 from tracer.linux.userspace import Unsupported, failure
-
-if TYPE_CHECKING:
-    from tracer.linux.fs.open_files import OpenFile
 
 END = 1 << 63
 """The end of a lock that covers the file however it grows."""
@@ -105,14 +102,6 @@ class Directory(Node):
     def add(self, name: str, node: Node) -> None:
         self.entries[name] = node
         node.name, node.parent = name, self
-
-
-class Special(Node):
-    """A device, a pipe or a generated file."""
-
-    def __init__(self, mode: int, open: "Callable[[int], OpenFile] | None" = None) -> None:
-        super().__init__(mode)
-        self.open = open
 
 
 class File(Node):

@@ -2,14 +2,13 @@
 
 import errno
 import os
+from collections.abc import Callable
 from select import POLLIN, POLLOUT
-from typing import TYPE_CHECKING
 
 from tracer.linux.fs.nodes import Directory, File, Node
+from tracer.linux.fs.tree import Tree
+from tracer.linux.mappings import Mappings
 from tracer.linux.userspace import failure
-
-if TYPE_CHECKING:
-    from tracer.linux.process import Process
 
 _LARGEST_OFFSET = (1 << 63) - 1
 _SEEK_DATA, _SEEK_HOLE = 3, 4
@@ -52,6 +51,14 @@ class OpenFile:
         """Its last descriptor is gone."""
 
 
+class Special(Node):
+    """A device, a pipe or a generated file."""
+
+    def __init__(self, mode: int, open: Callable[[int], OpenFile] | None = None) -> None:
+        super().__init__(mode)
+        self.open = open
+
+
 class Seekable(OpenFile):
     def seek(self, offset: int, whence: int) -> int:
         size = self.node.size
@@ -67,10 +74,10 @@ class Seekable(OpenFile):
 
 
 class OpenRegular(Seekable):
-    def __init__(self, process: "Process", file: File, flags: int) -> None:
+    def __init__(self, mappings: Mappings, tree: Tree, file: File, flags: int) -> None:
         super().__init__(file, flags)
         self.file = file
-        self._mappings, self._tree = process.mappings, process.tree
+        self._mappings, self._tree = mappings, tree
         file.hold()
 
     def read(self, size: int) -> bytes:

@@ -5,8 +5,8 @@ import stat
 from collections import deque
 from select import PIPE_BUF, POLLERR, POLLHUP, POLLIN, POLLOUT
 
-from tracer.linux.fs.nodes import Node, Special
-from tracer.linux.fs.open_files import OpenFile
+from tracer.linux.fs.nodes import Node
+from tracer.linux.fs.open_files import OpenFile, Special
 from tracer.linux.userspace import failure
 
 MOST_PIPE_BYTES = 1 << 20

@@ -1,14 +1,12 @@
 """The types that system calls declare for their arguments. A plain `int` is an unsigned word."""
 
 import errno
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from tracer.linux.clock import SECOND
+from tracer.linux.process import Process
 from tracer.linux.threads import Thread
 from tracer.linux.userspace import Unsupported, failure
-
-if TYPE_CHECKING:
-    from tracer.linux.process import Process
 
 Int = Annotated[int, "the low 32 bits, signed"]
 Long = Annotated[int, "a signed word"]
@@ -30,20 +28,20 @@ def support(holds: object, what: str, otherwise: int = errno.EINVAL) -> None:
         raise Unsupported(what, otherwise)
 
 
-def thread_of(process: "Process", tid: int) -> Thread:
+def thread_of(process: Process, tid: int) -> Thread:
     """A thread of the process by its id, which is 0 for the caller."""
     require(not tid or tid in process.scheduler.threads, errno.ESRCH)
     return process.scheduler.threads.get(tid, process.thread)
 
 
-def read_time(process: "Process", address: int, wide: bool, unit: int = 1) -> int:
+def read_time(process: Process, address: int, wide: bool, unit: int = 1) -> int:
     """A `timespec` in nanoseconds, or with `unit` a `timeval`. i386's `wide` ones have 64 bits."""
     seconds, fraction = process.user.get(address, "qi" if wide else "ww")
     require(seconds >= 0 and 0 <= fraction * unit < SECOND)
     return seconds * SECOND + fraction * unit
 
 
-def offer_times(process: "Process", address: int, *times: int, wide: bool, unit: int = 1) -> None:
+def offer_times(process: Process, address: int, *times: int, wide: bool, unit: int = 1) -> None:
     """The opposite of `read_time`, for consecutive structures."""
     most = (1 << 63 if wide else 1 << process.arch.bits - 1) - 1
     fields = [n for time in times for n in (min(time // SECOND, most), time % SECOND // unit)]

@@ -9,8 +9,8 @@ from tracer.linux.clock import EPOCH, SECOND
 from tracer.linux.fs.nodes import Directory, File, Node, Symlink
 from tracer.linux.fs.pipes import Pipe
 from tracer.linux.fs.tree import Place
+from tracer.linux.ids import UID
 from tracer.linux.process import Process
-from tracer.linux.signals import UID
 from tracer.linux.syscalls.arguments import Int, Long, Offset, Path, require, support
 from tracer.linux.syscalls.paths import (
     AT_EMPTY_PATH,

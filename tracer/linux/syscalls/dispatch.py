@@ -3,19 +3,17 @@
 import errno
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tracer.arch import I386, X86_64, Arch
 from tracer.errors import TracerError
+from tracer.linux.process import Process
 from tracer.linux.syscalls import numbers, table
 from tracer.linux.syscalls.arguments import Halves, Int, Long, Offset, Path
 from tracer.linux.threads import Wait
 from tracer.linux.userspace import Unsupported
 from tracer.machine.memory import BadAddress
 from tracer.notices import Topic
-
-if TYPE_CHECKING:
-    from tracer.linux.process import Process
 
 _ARGUMENT_REGISTERS = {
     I386: ("ebx", "ecx", "edx", "esi", "edi", "ebp"),
@@ -28,7 +26,7 @@ Call = Callable[[], int]
 
 
 class Dispatcher:
-    def __init__(self, process: "Process") -> None:
+    def __init__(self, process: Process) -> None:
         self._process, self._cpu = process, process.cpu
         self._registers = process.cpu.state.regs
         self._calls: dict[Arch, dict[int, Call]] = {I386: {}, X86_64: {}}

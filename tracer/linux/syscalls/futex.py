@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import partial
 
 from tracer.linux.clock import EPOCH
+from tracer.linux.futexes import ANY_BITS
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, read_time, require, support
-from tracer.linux.threads import Scheduler, Thread, Wait
+from tracer.linux.threads import Thread, Wait
 from tracer.linux.userspace import failure
 from tracer.machine.memory import BadAddress
 
@@ -18,50 +19,9 @@ _LOCK_PI, _UNLOCK_PI, _TRYLOCK_PI, _WAIT_BITSET, _WAKE_BITSET = 6, 7, 8, 9, 10
 _WAIT_REQUEUE_PI, _CMP_REQUEUE_PI, _LOCK_PI2 = 11, 12, 13
 _PRIVATE, _CLOCK_REALTIME = 128, 256
 _WAITERS, _OWNER_DIED, _OWNER = 1 << 31, 1 << 30, (1 << 30) - 1
-_ANY = 0xFFFF_FFFF
 _ROBUST_LIST_LIMIT = 2048
 _UPDATES = (lambda _, new: new, operator.add, operator.or_, lambda a, b: a & ~b, operator.xor)
 _TESTS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
-
-
-class Futexes:
-    """The threads that wait at each address, in order, with their bit sets."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._queues: dict[int, dict[Thread, int]] = {}
-        self._addresses: dict[Thread, int] = {}
-        self.inheriting: set[Thread] = set()
-        """The waiters that expect to be made the owner of a priority-inheritance lock."""
-
-    def lock_awaited_by(self, thread: Thread | None) -> int | None:
-        return self._addresses[thread] if thread in self.inheriting else None
-
-    def waiters(self, address: int) -> list[Thread]:
-        return list(self._queues.get(address, ()))
-
-    def enqueue(self, thread: Thread, address: int, bits: int) -> None:
-        self._queues.setdefault(address, {})[thread] = bits
-        self._addresses[thread] = address
-
-    def dequeue(self, thread: Thread) -> int | None:
-        """The thread's bit set, if nobody has woken it."""
-        if thread not in self._addresses:
-            return None
-        address = self._addresses.pop(thread)
-        self.inheriting.discard(thread)
-        bits = self._queues[address].pop(thread)
-        if not self._queues[address]:
-            del self._queues[address]
-        return bits
-
-    def wake(self, address: int, most: int, bits: int = _ANY) -> int:
-        queue = self._queues.get(address, {})
-        woken = [thread for thread, wanted in queue.items() if wanted & bits][: max(most, 0)]
-        for thread in woken:
-            self.dequeue(thread)
-            self._scheduler.wake(thread)
-        return len(woken)
 
 
 def futex(
@@ -86,7 +46,7 @@ def futex(
             until += process.clock.now()
         elif operation & _CLOCK_REALTIME or command == _LOCK_PI:
             until -= EPOCH
-    bits = extra & _ANY if command in (_WAIT_BITSET, _WAKE_BITSET) else _ANY
+    bits = extra & ANY_BITS if command in (_WAIT_BITSET, _WAKE_BITSET) else ANY_BITS
     require(bits)
     if command in (_WAIT, _WAIT_BITSET):
         require(process.user.get(address, "i") == (value,), errno.EAGAIN)
@@ -95,13 +55,13 @@ def futex(
         require(futexes.inheriting.isdisjoint(futexes.waiters(address)))
         return futexes.wake(address, max(value, 1), bits)
     # These two take a count in place of the timeout.
-    count = (timeout & _ANY ^ 1 << 31) - (1 << 31)
+    count = (timeout & ANY_BITS ^ 1 << 31) - (1 << 31)
     if command in (_REQUEUE, _CMP_REQUEUE):
         require(value >= 0 and count >= 0 and not second % 4)
         require(command == _REQUEUE or process.user.get(address, "i") == (extra,), errno.EAGAIN)
         woken, moved = futexes.wake(address, value), futexes.waiters(address)[:count]
         for thread in moved:
-            futexes.enqueue(thread, second, futexes.dequeue(thread) or _ANY)
+            futexes.enqueue(thread, second, futexes.dequeue(thread) or ANY_BITS)
         return woken + len(moved)
     if command == _WAKE_OP:
         also = _update_and_test(process, second, extra)
@@ -174,7 +134,7 @@ def _lock(process: Process, address: int, until: int | None, waits: bool) -> int
     require(word & _OWNER in process.scheduler.threads, errno.ESRCH)
     require(waits, errno.EAGAIN)
     require(process.thread not in _owners(process, address), errno.EDEADLK)
-    wait = _waiting(process, address, _ANY, until)
+    wait = _waiting(process, address, ANY_BITS, until)
     wait.always_restarts = True
     process.futexes.inheriting.add(process.thread)
     raise wait
@@ -206,5 +166,5 @@ def _update_and_test(process: Process, address: int, encoded: int) -> bool:
         raise failure(errno.ENOSYS)
     (old,) = process.user.get(address, "i")
     new = _UPDATES[update](old, 1 << (operand & 31) if encoded < 0 else operand)
-    process.user.put(address, "I", new & _ANY)
+    process.user.put(address, "I", new & ANY_BITS)
     return bool(_TESTS[test](old, bound))

@@ -7,9 +7,10 @@ from fcntl import F_RDLCK, F_UNLCK, F_WRLCK, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN
 from tracer.linux.fs import locks
 from tracer.linux.fs.nodes import END, Lock
 from tracer.linux.fs.open_files import OpenFile
+from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require
-from tracer.linux.threads import PID, Wait
+from tracer.linux.threads import Wait
 
 _TYPES = {LOCK_SH: F_RDLCK, LOCK_EX: F_WRLCK, LOCK_UN: F_UNLCK}
 # Each is followed by the commands that set a lock, and that wait to set one.

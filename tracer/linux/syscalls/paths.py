@@ -5,8 +5,8 @@ import os
 import stat
 from fcntl import F_SEAL_SEAL
 
-from tracer.linux.fs.nodes import Directory, File, Node, Special, Symlink
-from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular
+from tracer.linux.fs.nodes import Directory, File, Node, Symlink
+from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular, Special
 from tracer.linux.fs.pipes import Pipe, PipeEnd
 from tracer.linux.fs.tree import Place
 from tracer.linux.process import Process
@@ -114,7 +114,7 @@ def memfd_create(process: Process, name: Path, flags: Int) -> int:
     require(not flags & ~(os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING | _MFD_EXEC))
     table, node = process.descriptors, _nameless(process, 0o777)
     node.is_memory, node.seals = True, 0 if flags & os.MFD_ALLOW_SEALING else F_SEAL_SEAL
-    file = OpenRegular(process, node, os.O_RDWR)
+    file = OpenRegular(process.mappings, process.tree, node, os.O_RDWR)
     return table.install(table.lowest_free(), file, flags & os.MFD_CLOEXEC)
 
 
@@ -224,7 +224,7 @@ def _opened(process: Process, node: Node, flags: int) -> OpenFile:
     if flags & os.O_PATH:
         return OpenFile(node, flags)
     if isinstance(node, File):
-        return OpenRegular(process, node, flags)
+        return OpenRegular(process.mappings, process.tree, node, flags)
     if isinstance(node, Pipe) and node.has_name and flags & os.O_ACCMODE == os.O_WRONLY:
         require(node.readers or not flags & os.O_NONBLOCK, errno.ENXIO)
     if isinstance(node, Special) and node.open:

@@ -4,10 +4,10 @@ import errno
 import os
 from functools import partial
 
+from tracer.linux.ids import PID, UID
 from tracer.linux.process import Process
-from tracer.linux.signals import UID
 from tracer.linux.syscalls.arguments import Int, offer_times, require, support, thread_of
-from tracer.linux.threads import PID, PROCESSORS, Thread
+from tracer.linux.threads import PROCESSORS, Thread
 
 _REAL_TIME = (os.SCHED_FIFO, os.SCHED_RR)
 _ORDINARY = (os.SCHED_OTHER, os.SCHED_BATCH, os.SCHED_IDLE)

@@ -9,6 +9,7 @@ from struct import calcsize
 from typing import NoReturn
 
 from tracer.linux import signal_frames
+from tracer.linux.ids import PARENT, PID
 from tracer.linux.process import Process
 from tracer.linux.signals import (
     LAST_SIGNAL,
@@ -25,7 +26,7 @@ from tracer.linux.signals import (
     bit,
 )
 from tracer.linux.syscalls.arguments import Int, read_time, require, support
-from tracer.linux.threads import PARENT, PID, Thread, Wait
+from tracer.linux.threads import Thread, Wait
 from tracer.linux.userspace import failure
 from tracer.machine.memory import BadAddress
 

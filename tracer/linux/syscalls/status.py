@@ -5,8 +5,8 @@ import os
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.nodes import MOST_PRIVATE_BYTES, Node
+from tracer.linux.ids import UID
 from tracer.linux.process import Process
-from tracer.linux.signals import UID
 from tracer.linux.syscalls.arguments import Int, Path, require
 from tracer.linux.syscalls.paths import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, find
 

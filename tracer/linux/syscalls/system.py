@@ -6,11 +6,12 @@ from mmap import PROT_WRITE
 
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
+from tracer.linux.ids import PARENT, PID, UID
 from tracer.linux.mappings import MOST_WRITABLE
 from tracer.linux.process import Process
-from tracer.linux.signals import MOST_QUEUED, UID
+from tracer.linux.signals import MOST_QUEUED
 from tracer.linux.syscalls.arguments import Int, require, support, thread_of
-from tracer.linux.threads import MOST_THREADS, PARENT, PID
+from tracer.linux.threads import MOST_THREADS
 from tracer.linux.userspace import Unsupported
 from tracer.machine.memory import PAGE
 from tracer.notices import Topic

@@ -6,10 +6,10 @@ from signal import SIGWINCH
 from typing import Any
 
 from tracer.linux.fs.console import Settings, Terminal
+from tracer.linux.ids import PARENT, PID
 from tracer.linux.process import Process
 from tracer.linux.signals import SI_KERNEL, Pending
 from tracer.linux.syscalls.arguments import require, support
-from tracer.linux.threads import PARENT, PID
 from tracer.linux.userspace import layout
 
 _TCGETS2, _TIOCGSID = 0x802C_542A, 0x5429

@@ -8,6 +8,7 @@ from signal import SIGALRM, SIGPROF, SIGVTALRM
 from typing import NoReturn
 
 from tracer.linux.clock import EPOCH, SECOND, Timer
+from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL, SI_KERNEL, SI_TIMER, Pending
 from tracer.linux.syscalls.arguments import (
@@ -18,7 +19,7 @@ from tracer.linux.syscalls.arguments import (
     require,
     support,
 )
-from tracer.linux.threads import PID, Wait
+from tracer.linux.threads import Wait
 from tracer.linux.userspace import layout
 
 _WALL_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (1, 4, 6, 7, 9)
