@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from tracer.binary.elf import Image
 
 _CALL = re.compile(rb"(?=\xe8(....))", re.DOTALL)
+# `push $1f` or `lea 1f(%rip), R; push R`, then `jmp; 1:`.
+_PUSH_AND_JUMP = re.compile(
+    rb"(?:\x68(?P<absolute>....)|\x8d.[\x03\x04\x06\x07]\0\0\0\x41?[\x50-\x57])"
+    rb"(?:\xe9(?P<near>....)|\xeb(?P<short>.))",
+    re.DOTALL,
+)
 _CALL_OR_JUMP = re.compile(rb"(?=[\xe8\xe9](....)|\xeb(.))", re.DOTALL)
 # `mov (%esp),REGISTER; ret`, by the byte that names the register.
 _PC_THUNKS = {
@@ -61,11 +67,16 @@ def _passing_main(image: Image) -> re.Match[bytes] | None:
 
 
 def call_targets(image: Image, start: int, end: int) -> Iterator[int]:
-    """Where bytes that look like `call rel32` lead: a superset of the real direct calls."""
-    for match in _CALL.finditer(image.read(start, end - start)):
+    """Where bytes that look like a call lead: a superset of the real direct calls."""
+    code = image.read(start, end - start)
+    for match in _CALL.finditer(code):
         # `call 1f; 1: pop` only reads the program counter.
         if distance := _signed(match[1]):
             yield start + match.start() + 5 + distance
+    for match in _PUSH_AND_JUMP.finditer(code):
+        back = start + match.end()
+        if match["absolute"] is None or _signed(match["absolute"]) == back:
+            yield back + _signed(match["near"] or match["short"])
 
 
 def branch_targets(image: Image, start: int, end: int) -> Iterator[int]:

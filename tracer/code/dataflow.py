@@ -295,6 +295,8 @@ class Dataflow:
         if effect.op in (Op.COPY, Op.SIGN_EXTEND):
             return self.value_of(effect.sources[0], state)
         match effect:
+            case Effect(Op.ADDRESS, _, (Memory("", address, _, ""),)):
+                return Value("number", offset=address)
             case Effect(Op.ADDRESS, _, (Memory(base, amount, _, ""),)):
                 value = state.registers.get(base)
             case Effect(Op.ADD | Op.SUB, Register(), (Register() as first, Constant(number))):

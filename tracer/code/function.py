@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.binary.dwarf.locations import CFA
 from tracer.code.accesses import Access, SaveArea, accesses_of, find_save_area
+from tracer.code.allocations import Overshoot, find_parts, find_sites
 from tracer.code.dataflow import CANARY, RETURN_ADDRESS, Dataflow, Drift, Value
 from tracer.code.module import Code
 from tracer.code.prologue import Prologue, Step, epilogue_steps, find_probes
@@ -252,20 +253,11 @@ class FunctionModel:
 
         They differ where a loop takes a page at a time, to probe it.
         """
-        sp, found = self.arch.sp, {}
-        moves = [each for each in self.instructions if sp in each.writes and not each.destination]
-        for each in moves:
-            after = self.flow.after(each).registers[sp]
-            is_restored = each.effects and each.effects[0].op is Op.COPY and self._restores(each)
-            if each.adds_to(sp) is None and after.drift >= Drift.DYNAMIC and not is_restored:
-                found[each.address] = each.address
-        for each in moves:
-            is_probed = each.end in self.probes or self._follows_probe(each)
-            in_loop = self.flow.states[each.address].registers[sp].drift == Drift.VARIES
-            is_part = in_loop and is_probed and each.address not in self.prologue
-            if is_part and (site := self.flow.first_reached(each, found.__contains__)):
-                found[each.address] = found[site]
-        return found
+        return find_parts(self)
+
+    @cached_property
+    def allocation_sites(self) -> dict[int, Overshoot | None]:
+        return find_sites(self)
 
     # The debug information.
 
@@ -318,18 +310,6 @@ class FunctionModel:
     @cached_property
     def _prologue(self) -> Prologue:
         return Prologue(self)
-
-    def _restores(self, move: Instruction) -> bool:
-        """Whether a copy into the stack pointer brings back an earlier one."""
-        source = move.effects[0].sources[0]
-        for earlier in self.code.before(move.address, 24) if isinstance(source, Register) else ():
-            for effect in earlier.effects:
-                if effect.target == source and effect.op is not Op.AND:
-                    return effect.op not in (Op.SUB, Op.ADD)
-        return True
-
-    def _follows_probe(self, instruction: Instruction) -> bool:
-        return any(each.address in self.probes for each in self.code.before(instruction.address, 1))
 
     def _carried_bytes(self, pc: int) -> int:
         """How much of what was reserved before realigning at `pc` moves down with sp.

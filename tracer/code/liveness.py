@@ -73,7 +73,7 @@ def is_caller_save(model: "FunctionModel", store: Instruction) -> bool:
     if offset is None or store.pushes or register in ("", *model.arch.callee_saved):
         return False
     for later in model.code.after(store):
-        called |= later.is_call
+        called |= model.is_call_site(later)
         if called and later.load and model.offset_of(later.address, later.memory) == offset:
             return True
     return False

@@ -118,7 +118,9 @@ class Prologue:
         if progress.reserved:
             return None
         if change and change < 0:
-            return Step(Duty.RESERVE)
+            extras = model.allocation_sites.values() if change <= -PROBED_PAGE else ()
+            allocates = any(extra and extra.pc == instruction.address for extra in extras)
+            return None if allocates else Step(Duty.RESERVE)
         if instruction.address == model.sets_frame_pointer:
             return Step(Duty.SET_FRAME_POINTER, model.arch.fp)
         aligns_next = model.realignment and instruction.end == model.realignment.pc

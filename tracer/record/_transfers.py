@@ -5,6 +5,7 @@ import cython
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._events import enter, leave, resume
+from cython.cimports.tracer.record._log import ask
 from cython.cimports.tracer.record._model import Calls, Frame, Segment
 
 # i386 may restore a stack pointer that still has arguments pushed, up to about this many bytes.
@@ -119,6 +120,10 @@ def _jump(
     loops: cython.bint = source.ending == m.JUMPS and source.owner == target.owner
     if arrives and not loops and sp == calls.top.cfa - calls.log.machine.word:
         _tail_call(calls, target, sp)
+    elif arrives and source.owner != target.owner and calls.top == top and sp < top.cfa:
+        # Pushing the address of the next instruction and jumping is a call too.
+        if ask(cython.address(calls.log), b"holds_word", sp, source.end):
+            enter(calls, target, m.VIA_CALL, sp, source.end)
 
 
 @cython.cfunc

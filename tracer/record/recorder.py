@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
-from mmap import PROT_EXEC, PROT_WRITE
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
@@ -219,6 +219,11 @@ class Recorder:
     def on_overflow(self, step: int, sp: int) -> None:
         self._stacks.overflow(self._thread, step, self._hooks.overflow_pc, sp)
         self._engine.refresh_pages()
+
+    def holds_word(self, address: int, value: int) -> bool:
+        word = self._cpu.arch.word
+        is_mapped = self._memory.allows(address, word, PROT_READ)
+        return is_mapped and self._memory.read_word(address) == value
 
     def on_host_left(self, frame: int, _: int) -> None:
         self._stacks.host_left(frame)

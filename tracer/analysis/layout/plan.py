@@ -64,13 +64,16 @@ class Plan:
         """The realignment gap, and what was allocated at run time."""
         gap = Rank.LINKAGE, shape.realigned_at - shape.gap, shape.gap
         bottom = shape.actual(shape.dynamic_top - shape.dynamic_size)
-        area = Rank.DYNAMIC, bottom, shape.dynamic_size
+        extras = self.facts.model.allocation_sites.values() if shape.dynamic_size else ()
+        probed = min(max((extra.size for extra in extras if extra), default=0), shape.dynamic_size)
+        area = Rank.DYNAMIC, bottom + probed, shape.dynamic_size - probed
         arrays = [
             Claim(*area, "dynamic", array.name, array.type, variable=array, ranges=array.scope)
             for array in self.facts.model.dynamic_arrays
         ]
         use = Use("alignment", size=self.facts.model.alignment)
-        return [Claim(*gap, "padding", use=use), *(arrays or [Claim(*area, "dynamic")])]
+        probe = Claim(Rank.RESERVED, bottom, probed, "padding", use=Use("probe"))
+        return [Claim(*gap, "padding", use=use), probe, *(arrays or [Claim(*area, "dynamic")])]
 
     def _red_zone(self, claims: list[Claim], shape: Shape) -> int:
         """How far below the lowest stack pointer the frame is used."""

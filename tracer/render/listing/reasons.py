@@ -87,6 +87,9 @@ class Reasons:
         """For a store into the function's own frame or arguments; with no label, into none."""
         static, instruction = self.instruction(function, pc), self._program.instruction_at(pc)
         model = self._program.model(function)
+        if model.prologue.get(pc) == Step(Duty.RESERVE):
+            is_spare = label is None or label.role == "padding"
+            return Reason("prologue", "pads, to align the stack") if is_spare else static
         if static.phase or not function.user or not instruction or pc in model.probes:
             return static
         if instruction.is_call or model.reads_own_address(instruction):
@@ -141,6 +144,8 @@ class Reasons:
             return Reason("", f"{verb} {counted(abs(after - before), 'byte')} at run time")
         if after < before:
             return Reason("", self._lowers(function, instruction, after, before, cfa))
+        if any(each.address in model.probes for each in model.code.before(pc, 1)):
+            return Reason("", _DUTIES[Duty.GIVE_BACK])
         return Reason("", self._removes(model, pc, after - before))
 
     def _access(self, function: Function, instruction: Instruction) -> str:
