@@ -41,7 +41,9 @@ struct after {{ float f; {gap}; }};
 struct between {{ float f; {gap}; double d; }};
 int one(struct after a, int k) {{ return a.f + k; }}
 int two(struct between b, int k) {{ return b.f + b.d + k; }}
-int main(void) {{ return one((struct after){{2.5f}}, 11) + two((struct between){{1, 3}}, 12) - 29; }}
+int main(void) {{
+    return one((struct after){{2.5f}}, 11) + two((struct between){{1, 3}}, 12) - 29;
+}}
 """
 PROBED = """
 __attribute__((noipa)) int use(char *p, int n) { return p[0] = p[n - 1] = 0; }
@@ -60,8 +62,8 @@ def test_a_pop_in_the_wrong_order_restores_nothing(tmp_path, bits, pair):
     lines = listing(assembly(tmp_path, SWAPPED.format(*pair)), bits)
     assert_in_order(
         lines,
-        "loads {1}'s saved value into {0}".format(*pair),
-        "loads {0}'s saved value into {1}".format(*pair),
+        f"loads {pair[1]}'s saved value into {pair[0]}",
+        f"loads {pair[0]}'s saved value into {pair[1]}",
     )
     assert not any("restores" in line for line in lines)
 
@@ -103,7 +105,9 @@ def test_unnamed_bit_fields_decide_where_arguments_travel(tmp_path, cc, gap):
 @pytest.mark.parametrize("bits", BITS)
 def test_a_probe_is_no_part_of_what_a_frame_holds(tmp_path, bits, level):
     source = write_source(tmp_path, PROBED)
-    plain, probed = (tracer.frames(source, flags=[bits, level, *f]) for f in ([], ["-fstack-check"]))
+    plain, probed = (
+        tracer.frames(source, flags=[bits, level, *f]) for f in ([], ["-fstack-check"])
+    )
     assert abs(probed["fixed"].sp_offset - plain["fixed"].sp_offset) <= 16
     for name in "fixed", "sized":
         *_, array, probe = [slot for slot in probed[name].slots if slot.size > 64]

@@ -3,7 +3,7 @@
 import pytest
 
 from tracer.arch import Arch
-from tracer.code import module
+from tracer.code import instructions, module
 from tracer.code.prologue import Duty
 from tracer.targets.conventions import Convention
 from tracer.targets.effects import Constant, Effect, Flow, Instruction, Memory, Op, Register
@@ -62,7 +62,7 @@ class Toy(Target):
 
 @pytest.fixture
 def model(monkeypatch):
-    monkeypatch.setattr(module, "target_of", Toy)
+    monkeypatch.setattr(instructions, "target_of", Toy)
     return module.Code(ARCH, lambda *_: b"").function(0, 4 * len(CODE))
 
 

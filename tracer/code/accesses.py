@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tracer.code.dataflow import Dataflow, Drift, State, Value
-from tracer.code.module import Code
+from tracer.code.instructions import Instructions
 from tracer.targets.effects import Effect, Instruction, Memory, Op, register_name
+from tracer.targets.target import Target
 
 if TYPE_CHECKING:
-    from tracer.code.function import FunctionModel
+    from tracer.targets.conventions import Signature
 
 
 class Access(NamedTuple):
@@ -24,7 +25,7 @@ class Access(NamedTuple):
     """What is stored, pushed or popped."""
 
 
-def accesses_of(code: Code, flow: Dataflow) -> Iterator[Access]:
+def accesses_of(code: Instructions, flow: Dataflow) -> Iterator[Access]:
     """In address order."""
     passed = code.target.conventions()[0].integers
     for pc, instruction in sorted(flow.instructions.items()):
@@ -40,7 +41,7 @@ def accesses_of(code: Code, flow: Dataflow) -> Iterator[Access]:
 
 
 def _of_effect(
-    code: Code, flow: Dataflow, instruction: Instruction, effect: Effect, state: State
+    code: Instructions, flow: Dataflow, instruction: Instruction, effect: Effect, state: State
 ) -> Iterator[Access]:
     pc, target = instruction.address, effect.target
     value = flow.value_of(effect.sources[0], state) if effect.op is Op.COPY else None
@@ -63,7 +64,7 @@ def _of_effect(
 
 
 def _use(
-    code: Code,
+    code: Instructions,
     kind: Literal["read", "store", "push", "pop", "address"],
     pc: int,
     memory: Memory,
@@ -96,21 +97,23 @@ class SaveArea(NamedTuple):
     """By the register in which each value arrived."""
 
 
-def find_save_area(model: "FunctionModel") -> SaveArea | None:
-    layout, word = model.signature.rules.save_area, model.arch.word
+def find_save_area(
+    accesses: list[Access], target: Target, signature: "Signature", is_described: bool
+) -> SaveArea | None:
+    layout, word = signature.rules.save_area, target.arch.word
     stores = {
         name: access
-        for access in reversed(model.accesses)
+        for access in reversed(accesses)
         if access.kind == "store" and access.value and (name := access.value.register) in layout
-        if access.size == (word if name in model.arch.registers else model.target.vector_bytes)
+        if access.size == (word if name in target.arch.registers else target.vector_bytes)
     }
     starts = {name: stores[name].offset - layout[name] for name in layout if name in stores}
-    if model.described:
-        passed = model.signature.registers if model.described.variadic else starts
+    if is_described:
+        passed = signature.registers if signature.variadic else starts
         unnamed = [start for name, start in starts.items() if name not in passed]
     else:
         # `va_start` takes the addresses of the save area and of the stack arguments.
-        taken = {access.offset for access in model.accesses if access.kind == "address"}
+        taken = {access.offset for access in accesses if access.kind == "address"}
         has_va_list = max(taken, default=-1) >= 0
         unnamed = [
             at for name, at in starts.items() if has_va_list and layout[name] and at in taken

@@ -12,6 +12,7 @@ from enum import IntEnum
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from tracer.code.instructions import Instructions
 from tracer.targets.effects import (
     Constant,
     Effect,
@@ -26,7 +27,6 @@ from tracer.targets.effects import (
 
 if TYPE_CHECKING:
     from tracer.binary.dwarf.unwind import UnwindRow
-    from tracer.code.module import Code
 
 
 class Drift(IntEnum):
@@ -88,7 +88,7 @@ class State(NamedTuple):
 class Dataflow:
     """`states` has every instruction of the function, those of its cold parts too."""
 
-    def __init__(self, code: "Code", span: range, rows: "Sequence[UnwindRow]") -> None:
+    def __init__(self, code: Instructions, span: range, rows: "Sequence[UnwindRow]") -> None:
         self._code, self._span, self._rows = code, span, rows
         self._arch, self._target, self._sp = code.arch, code.target, code.arch.sp
         self.states: dict[int, State] = {}

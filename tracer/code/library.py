@@ -8,7 +8,7 @@ import re
 from tracer.arch import Arch
 from tracer.binary.dwarf.types import VOID, Type
 from tracer.binary.names import added_arguments, plain_name
-from tracer.code.module import Code
+from tracer.code.instructions import Instructions
 from tracer.targets.conventions import DOUBLE, Argument, Prototype
 
 # The result, then the parameters: v void, i int, u unsigned, l long, z size_t, q long long,
@@ -65,7 +65,9 @@ _CONVERSION = re.compile(rb"%([^a-zA-Z%\[]*)(hh?|ll?|[Lqjzt]?)(\[\^?\]?[^\]]*\]|
 _WIDE = {b"l": "l", b"z": "l", b"t": "l", b"ll": "q", b"q": "q", b"j": "q", b"L": "q"}
 
 
-def library_prototype(code: Code, symbol: str, site: int, format: bytes) -> Prototype | None:
+def library_prototype(
+    code: Instructions, symbol: str, site: int, format: bytes
+) -> Prototype | None:
     """`format` adds the arguments that it asks for, to those of `printf` or `scanf`."""
     name = plain_name(symbol)
     if name not in _CODES:

@@ -3,21 +3,18 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from tracer.code.module import Code
+from tracer.code.body import Body
+from tracer.code.instructions import Instructions
 from tracer.targets.conventions import Place, Preparation
 from tracer.targets.effects import Instruction, register_name
-
-if TYPE_CHECKING:
-    from tracer.code.function import FunctionModel
 
 _LOOK_BACK = 48
 _LOOK_AHEAD = 60
 
 
 def untouched(
-    code: Code, start: int, watched: frozenset[str]
+    code: Instructions, start: int, watched: frozenset[str]
 ) -> Iterator[tuple[Instruction, frozenset[str]]]:
     """The instructions that `start` leads to, nearest first, into tail calls too.
 
@@ -39,7 +36,7 @@ def untouched(
             pending.append((instruction.target, registers))
 
 
-def used_result(code: Code, address: int) -> Place | None:
+def used_result(code: Instructions, address: int) -> Place | None:
     """The result register that is read by the code that a call returns to."""
     results = frozenset(code.target.result_registers)
     for instruction, registers in islice(untouched(code, address, results), _LOOK_AHEAD):
@@ -48,7 +45,7 @@ def used_result(code: Code, address: int) -> Place | None:
     return None
 
 
-def preparation(code: Code, site: int) -> Preparation:
+def preparation(code: Instructions, site: int) -> Preparation:
     written, unread, read = set[str](), set[str](), set[str]()
     for instruction in code.before(site, _LOOK_BACK):
         if instruction.is_call or not instruction.goes_on:
@@ -60,20 +57,20 @@ def preparation(code: Code, site: int) -> Preparation:
     return Preparation(written, unread)
 
 
-def previous_call(model: "FunctionModel", pc: int) -> Instruction | None:
+def previous_call(body: Body, pc: int) -> Instruction | None:
     """The last call shortly before an instruction, in address order."""
-    return next(filter(model.is_call_site, model.code.before(pc, _LOOK_BACK)), None)
+    return next(filter(body.is_call_site, body.code.before(pc, _LOOK_BACK)), None)
 
 
-def is_caller_save(model: "FunctionModel", store: Instruction) -> bool:
+def is_caller_save(body: Body, store: Instruction) -> bool:
     """Whether a register that callees may change is stored, and read back after a call."""
     effect, called = store.store, False
     register = register_name(effect.sources[0]) if effect and effect.sources else ""
-    offset = model.offset_of(store.address, store.memory)
-    if offset is None or store.pushes or register in ("", *model.arch.callee_saved):
+    offset = body.offset_of(store.address, store.memory)
+    if offset is None or store.pushes or register in ("", *body.arch.callee_saved):
         return False
-    for later in model.code.after(store):
-        called |= model.is_call_site(later)
-        if called and later.load and model.offset_of(later.address, later.memory) == offset:
+    for later in body.code.after(store):
+        called |= body.is_call_site(later)
+        if called and later.load and body.offset_of(later.address, later.memory) == offset:
             return True
     return False

@@ -2,37 +2,36 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tracer.binary.dwarf.functions import Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, Piece
+from tracer.code.body import Body
 from tracer.code.habits import observed_signature, register_habits
 from tracer.targets.conventions import Argument, Habits, Place, Prototype, Signature
-
-if TYPE_CHECKING:
-    from tracer.code.function import FunctionModel
 
 _CLONE = re.compile(r"\.(isra|constprop|part)\.")
 _NESTED = re.compile(r"\w+\.\d+")
 
 
-def signature_of(model: "FunctionModel") -> Signature:
+def signature_of(body: Body) -> Signature:
     """Where a function's arguments and result are, and under which convention."""
-    described, entry = model.described, model.start - model.bias
+    described, entry = body.described, body.start - body.bias
     if described is None or described.entry != entry:
-        return observed_signature(model)
+        return observed_signature(body)
     described = replace(described, parameters=tuple(filter(_is_passed, described.parameters)))
-    stated = [_stated(model, parameter) for parameter in described.parameters]
-    name = (model.code.symbols and model.code.symbols.label(entry)) or ""
-    if not _is_private(name, described) and not _is_disputed(model, described):
-        habits = register_habits(model, all_vectors=False)
+    stated = [_stated(body, parameter) for parameter in described.parameters]
+    name = (body.code.symbols and body.code.symbols.label(entry)) or ""
+    if not _is_private(name, described) and not _is_disputed(body, described):
+        habits = register_habits(body, all_vectors=False)
         if _NESTED.fullmatch(name):
-            habits.reads.pop(model.target.conventions()[0].static_chain, None)
-        if signature := _best_fit(model, described, stated, habits):
+            habits.reads.pop(body.target.conventions()[0].static_chain, None)
+        if signature := _best_fit(body, described, stated, habits):
             return signature
     # The optimiser passes arguments as it likes to a clone or a static function.
+    observed = observed_signature(body)
+    variadic = observed.variadic or described.variadic
     result = None if described.returns.plain.kind == "void" else Argument("", described.returns)
-    return replace(observed_signature(model), arguments=tuple(stated), result=result)
+    return replace(observed, arguments=tuple(stated), result=result, variadic=variadic)
 
 
 def _is_passed(parameter: Variable) -> bool:
@@ -52,17 +51,17 @@ def _is_unoptimised(described: Subprogram) -> bool:
     return bool(pieces) and all(each and each[0].kind == "memory" for each in pieces)
 
 
-def _is_disputed(model: "FunctionModel", described: Subprogram) -> bool:
+def _is_disputed(body: Body, described: Subprogram) -> bool:
     """The rules here are gcc's. clang has its own for large values outside the System V ABI."""
     types = [described.returns, *(parameter.type for parameter in described.parameters)]
-    large = [type for type in types if type.aggregate or type.size > model.arch.word]
+    large = [type for type in types if type.aggregate or type.size > body.arch.word]
     large += [type for type in types if type.plain.encoding == "complex"]
     large = [type for type in large if type.plain.name != "double"]
     if "clang" not in described.producer or not large:
         return False
-    if model.arch.word == 4 and any("128" in type.plain.name for type in large):
+    if body.arch.word == 4 and any("128" in type.plain.name for type in large):
         return True
-    observed = observed_signature(model)
+    observed = observed_signature(body)
     return observed.convention == "unknown" or not observed.rules.standard
 
 
@@ -75,23 +74,23 @@ def _prototype(described: Subprogram) -> Prototype:
     return Prototype(described.returns, parameters, described.variadic)
 
 
-def _stated(model: "FunctionModel", parameter: Variable) -> Argument:
+def _stated(body: Body, parameter: Variable) -> Argument:
     """A parameter where the debug information puts it on entry, unless that is a later copy."""
     argument, size = Argument(parameter.name, parameter.type), parameter.type.size
-    pieces = parameter.pieces_at(model.start - model.bias)
+    pieces = parameter.pieces_at(body.start - body.bias)
     if len(pieces) == 1 and pieces[0].kind == "constant" and pieces[0].size is None:
         value = pieces[0].value
         data = value if isinstance(value, bytes) else (value % 256**size).to_bytes(size, "little")
         return replace(argument, constant=data)
-    places = [_place(model, piece, size) for piece in pieces]
+    places = [_place(body, piece, size) for piece in pieces]
     whole = sum(place.size for place in places if place) >= size
     return replace(argument, places=tuple(filter(None, places))) if whole else argument
 
 
-def _place(model: "FunctionModel", piece: Piece, size: int) -> Place | None:
+def _place(body: Body, piece: Piece, size: int) -> Place | None:
     size = piece.size or size
     # gcc may name only the first of two 32-bit registers.
-    is_pair = size > model.arch.word == 4 and piece.register in model.arch.registers
+    is_pair = size > body.arch.word == 4 and piece.register in body.arch.registers
     if piece.kind == "register" and not is_pair:
         return Place(piece.register, 0, piece.start, size)
     if piece.kind == "memory" and piece.register == CFA and piece.offset >= 0:
@@ -100,10 +99,10 @@ def _place(model: "FunctionModel", piece: Piece, size: int) -> Place | None:
 
 
 def _best_fit(
-    model: "FunctionModel", described: Subprogram, stated: list[Argument], habits: Habits
+    body: Body, described: Subprogram, stated: list[Argument], habits: Habits
 ) -> Signature | None:
     """Of the conventions that nothing contradicts, the one that explains most of what is read."""
-    prototype, rules = _prototype(described), model.target.conventions()
+    prototype, rules = _prototype(described), body.target.conventions()
     carriers = {register for each in rules for register in (*each.integers, *each.vectors)}
     fitting = [
         signature

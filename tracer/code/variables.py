@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE, Location
+from tracer.code.body import Body
 
 if TYPE_CHECKING:
     from tracer.binary.dwarf.functions import Variable
-    from tracer.code.function import FunctionModel
 
 
 class Placement(NamedTuple):
@@ -28,11 +28,15 @@ class Placement(NamedTuple):
         return self.ranges[0][1] == EVERYWHERE
 
 
-def placements_of(model: "FunctionModel", variable: "Variable") -> Iterator[Placement]:
+def placements_of(body: Body, resting_sp: int, variable: "Variable") -> Iterator[Placement]:
     places: dict[tuple[int, int, int], list[tuple[int, int]]] = defaultdict(list)
     for location in variable.locations:
         for piece in location.pieces:
-            base = _base(model, piece.register, location) if piece.kind == "memory" else None
+            base = (
+                _base(body, resting_sp, piece.register, location)
+                if piece.kind == "memory"
+                else None
+            )
             if base is not None:
                 size = variable.type.size if piece.size is None else piece.size
                 places[base + piece.offset, size, piece.start].append(
@@ -41,12 +45,11 @@ def placements_of(model: "FunctionModel", variable: "Variable") -> Iterator[Plac
     return (Placement(variable, *place, tuple(ranges)) for place, ranges in places.items())
 
 
-def address_slots(model: "FunctionModel", variable: "Variable") -> Iterator[int]:
-    """A variable that lies elsewhere may have its address in the frame."""
+def address_slots(body: Body, resting_sp: int, variable: "Variable") -> Iterator[int]:
     for location in variable.locations:
         match location.pieces[0].kind, location.pieces[0].expression:
             case "indirect", (("base", (register, displacement)), ("deref", ())):
-                base = _base(model, register, location)
+                base = _base(body, resting_sp, register, location)
                 if base is not None and base + displacement < 0:
                     yield base + displacement
 
@@ -58,18 +61,18 @@ def is_variable_length(variable: "Variable") -> bool:
     return bool(variable.locations) and not variable.type.size and type.bound is not None
 
 
-def _base(model: "FunctionModel", register: str, location: Location) -> int | None:
+def _base(body: Body, resting_sp: int, register: str, location: Location) -> int | None:
     """The steady offset that a register holds during a location; None if it is any pointer."""
     if register == CFA:
         return 0
-    if register == model.arch.fp and model.fp_offset is not None:
-        return model.fp_offset
+    if register == body.arch.fp and body.fp_offset is not None:
+        return body.fp_offset
     if location.end != EVERYWHERE:
         # gcc describes a slot by whichever register happens to point at it.
-        return model.address_in(location.start + model.bias, register)
-    if register == model.arch.sp:
+        return body.address_in(location.start + body.bias, register)
+    if register == body.arch.sp:
         # clang gives one offset for the whole function, although pushing arguments moves sp.
-        return model.resting_sp
+        return resting_sp
     # A frame that both realigns and allocates keeps a third pointer.
-    held = (model.address_in(each.address, register) for each in model.instructions)
-    return next((at for at in held if at is not None), None) if model.realignment else None
+    held = (body.address_in(each.address, register) for each in body.instructions)
+    return next((at for at in held if at is not None), None) if body.realignment else None

@@ -120,10 +120,14 @@ def _jump(
     loops: cython.bint = source.ending == m.JUMPS and source.owner == target.owner
     if arrives and not loops and sp == calls.top.cfa - calls.log.machine.word:
         _tail_call(calls, target, sp)
-    elif arrives and source.owner != target.owner and calls.top == top and sp < top.cfa:
+    elif (
         # Pushing the address of the next instruction and jumping is a call too.
-        if ask(cython.address(calls.log), b"holds_word", sp, source.end):
-            enter(calls, target, m.VIA_CALL, sp, source.end)
+        arrives
+        and source.owner != target.owner
+        and sp < calls.top.cfa
+        and ask(cython.address(calls.log), b"holds_word", sp, source.end)
+    ):
+        enter(calls, target, m.VIA_CALL, sp, source.end)
 
 
 @cython.cfunc

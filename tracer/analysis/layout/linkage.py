@@ -6,7 +6,6 @@ from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.model import Role, Use
 from tracer.code.prologue import Duty
-from tracer.code.variables import address_slots
 
 
 def linkage_claims(facts: Facts) -> list[Claim]:
@@ -40,7 +39,7 @@ def variable_claims(facts: Facts) -> Iterator[Claim]:
             ranges=place.ranges,
         )
     for variable in facts.model.variables:
-        for offset in address_slots(facts.model, variable):
+        for offset in facts.model.address_slots(variable):
             use = Use("address", variable.name)
             yield Claim(Rank.HOUSEKEEPING, offset, facts.arch.word, "temporary", use=use)
 

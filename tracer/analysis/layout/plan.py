@@ -65,8 +65,10 @@ class Plan:
         gap = Rank.LINKAGE, shape.realigned_at - shape.gap, shape.gap
         bottom = shape.actual(shape.dynamic_top - shape.dynamic_size)
         extras = self.facts.model.allocation_sites.values() if shape.dynamic_size else ()
-        probed = min(max((extra.size for extra in extras if extra), default=0), shape.dynamic_size)
-        area = Rank.DYNAMIC, bottom + probed, shape.dynamic_size - probed
+        extra = next(filter(None, extras), None)
+        probed = extra.size if extra else 0
+        size = shape.dynamic_size - (probed if extra and extra.pc else 0)
+        area = Rank.DYNAMIC, bottom + probed, max(size, 0)
         arrays = [
             Claim(*area, "dynamic", array.name, array.type, variable=array, ranges=array.scope)
             for array in self.facts.model.dynamic_arrays
