@@ -75,7 +75,11 @@ class Prologue:
             self.depths = {resting, *(depth for depth in self.depths if depth > resting)}
 
     def _follow(self, instruction: Instruction, progress: "_Progress") -> "_Progress":
-        pc, sp = instruction.address, self._flow.after(instruction).registers[self._sp]
+        pc, registers = instruction.address, self._flow.after(instruction).registers
+        sp = registers[self._sp]
+        if any(value.drift == Drift.DYNAMIC for value in registers.values()):
+            # An allocation has begun, and its probes are not the prologue's.
+            progress = progress._replace(closed=True)
         before = self._flow.states[pc].registers[self._sp]
         step = self._step(instruction, progress)
         if step:
