@@ -75,6 +75,12 @@ def test_no_host_path_and_no_unrun_source(home, command):
     assert not re.findall(rb"private home|/tracer-|unrun text", held)
 
 
+@pytest.mark.parametrize("flag", ["--coverage", "-gsplit-dwarf"])
+def test_the_directory_of_the_build_is_not_named(home, flag):
+    assert main(["run", *build(home), flag, "-o", "out.jsonl"]) == 0
+    assert not re.findall(rb"private home|/tracer-", unpacked("out.jsonl"))
+
+
 def test_a_diff_page_names_its_targets_without_their_directories(home):
     old, new = (write_source(home, f"int main(void) {{ return {n}; }}", f"v{n}.c") for n in (0, 1))
     assert main(["diff", str(old), "--against", str(new), "-o", "out.html"]) == 0

@@ -23,7 +23,13 @@ from tracer.build.flags import (
     is_source,
     spell,
 )
-from tracer.build.paths import SourceNames, argument, normalised, prerequisites
+from tracer.build.paths import (
+    SourceNames,
+    argument,
+    hide_profile_directory,
+    normalised,
+    prerequisites,
+)
 from tracer.build.toolchain import CompileError, cxx_driver, run_compiler
 from tracer.errors import TracerError
 from tracer.text import decode
@@ -131,7 +137,7 @@ class _Build:
         self.ordered = _in_order(typed, recipe.sources)
         self.inputs = [item for item in self.ordered if isinstance(item, _Input)]
         self.sources = [item.path for item in self.inputs if item.is_compiled]
-        self.names = SourceNames(self.sources, self.flags)
+        self.names = SourceNames(self.sources, self.flags, recipe.compiler)
         self.files: dict[str, Path] = {}
         self.diagnostics = ""
         cxx = any(item.suffix in CXX_SUFFIXES for item in self.inputs)
@@ -143,6 +149,7 @@ class _Build:
                 problem = "it is not a regular file" if path.exists() else "no such file"
                 raise TracerError(f"cannot read {path}: {problem}", "Check the path.")
         program = self._link([self._linked(*pair) for pair in enumerate(self.ordered)])
+        hide_profile_directory(program, self.scratch)
         version = run_compiler([self.recipe.compiler, "--version"], self.scratch)
         return Built(
             path=program,

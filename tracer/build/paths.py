@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -19,10 +20,16 @@ _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 class SourceNames:
     """Maps paths as the user typed them to names relative to the sources' common directory."""
 
-    def __init__(self, sources: Sequence[Path], flags: Sequence[Flag]) -> None:
+    def __init__(self, sources: Sequence[Path], flags: Sequence[Flag], compiler: str) -> None:
         directories = [os.path.abspath(source.parent) for source in sources]
         self._root = os.path.commonpath(directories) if directories else os.getcwd()
         self._prefixes = {"./": ""}
+        # The headers of a compiler in someone's home are named as the system's would be.
+        installation = Path(shutil.which(compiler) or "/").resolve().parent.parent
+        if (installation / "lib/gcc").is_dir() or (installation / "lib/clang").is_dir():
+            for prefix in {f"{installation}/", f"{installation}/bin/../"} - {"//"}:
+                if not prefix.startswith(_SYSTEM):
+                    self._prefixes[prefix] = "/usr/"
         for directory in (*_searched(flags), *(source.parent for source in sources)):
             name = self._name_of(directory)
             # The second spelling comes from `#include "./header.h"`.
@@ -79,6 +86,14 @@ def _searched(flags: Sequence[Flag]) -> Iterator[Path]:
         elif option.startswith(("-Wp,", "-Xpreprocessor", "--sysroot", "-isysroot", "-iprefix")):
             others += re.findall(r"(?:^|[=,]|-I)(/[^,=]+)", value or option)
     yield from (Path(other) for other in others if not f"{other}/".startswith(_SYSTEM))
+
+
+def hide_profile_directory(program: Path, scratch: Path) -> None:
+    """`--coverage` builds in the path of each counter file, and no prefix map applies to it."""
+    data, old = program.read_bytes(), os.fsencode(scratch)
+    if old in data:
+        counters = re.escape(old) + rb"(?=/[^\0]*\.gcda\0)"
+        program.write_bytes(re.sub(counters, b"/tmp".ljust(len(old), b"/"), data))
 
 
 def argument(path: Path) -> str:

@@ -1,7 +1,10 @@
+from typing import final
+
 from tracer.record._journal import Journal
 from tracer.record._planner import Planner
 from tracer.record.engine import Pointers
 
+@final
 class Hooks(Journal):
     steps: int
     limit: int

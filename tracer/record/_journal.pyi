@@ -2,6 +2,7 @@ class Journal:
     """Frames, functions and stacks are C structures, passed by their addresses."""
 
     largest_payload: int
+    def __init__(self, host: object, detail: int) -> None: ...
     def chain(self) -> tuple[int, int]:
         """The running frame and stack pointer, for `select`."""
     def library_calls(self) -> list[int]:

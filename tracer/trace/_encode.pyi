@@ -1,8 +1,10 @@
 from collections.abc import Callable, Iterable
+from typing import final
 
 from tracer.record.events import Batch
 from tracer.trace.schema import Style
 
+@final
 class Planes:
     def __init__(self, cells: memoryview) -> None: ...
     def select(self, numbers: Iterable[int]) -> bytearray:
@@ -21,6 +23,7 @@ def count_needed(rows: memoryview, cells: memoryview) -> int:
 def look_up(rows: memoryview, cells: memoryview, table: memoryview) -> bytearray:
     """A 32-bit column with, at these rows, the cell's entry in `table`."""
 
+@final
 class Piece:
     def __init__(
         self, prefix: bytes, style: Style, column: memoryview, choices: list[bytes]

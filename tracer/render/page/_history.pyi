@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from typing import final
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.render.page.calls import Call, Calls
@@ -6,9 +7,17 @@ from tracer.render.page.packing import Pools, Table
 from tracer.render.page.shapes import Shape, Shapes
 from tracer.trace.state import State
 
+NONE: int
 FREE_WORDS: int
 """How many words are shown below the innermost frame."""
 
+@final
+class Watchers:
+    """Used from compiled code alone."""
+
+    def __init__(self) -> None: ...
+
+@final
 class History:
     """Is told what has changed; `record` then reads those rows from the state."""
 

@@ -1,7 +1,7 @@
 """The sentence that says what has just happened, and why."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tracer.analysis.addresses import CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
@@ -14,13 +14,32 @@ from tracer.targets.effects import Flow, Op
 from tracer.text import counted
 from tracer.trace.state import State
 
-if TYPE_CHECKING:
-    from tracer.render.page._timeline import Act
-
 _MOST_NAMED = 3
 _MOST_SPANS = 64
 _LONGEST_VALUE = 256
 _WIDEST_VALUE = 40
+
+
+class Act(Protocol):
+    """What happens between two moments: one user instruction, or all that runs between two."""
+
+    step: int
+    pc: int | None
+    """None for library code and the kernel."""
+    call: Call | None
+    """The innermost call beforehand, and below, its stack pointer."""
+    sp: int
+    spans: list[tuple[int, int]]
+    """The bytes that were written."""
+    old: int
+    """What the last write replaced."""
+    loaded: tuple[int, int] | None
+    """The address and size of a load from a stack."""
+    entered: list[Call]
+    left: list[tuple[Call, int]]
+    in_thunk: bool
+    switched: bool
+    is_first: bool
 
 
 class Captions:
@@ -35,7 +54,7 @@ class Captions:
         self._moves: dict[Hashable, str] = {}
         self._writes: dict[Hashable, str] = {}
 
-    def plain(self, act: "Act", call: Call, pc: int, next_pc: int | None) -> str:
+    def plain(self, act: Act, call: Call, pc: int, next_pc: int | None) -> str:
         """For an instruction that leaves the stack alone."""
         if (key := (pc, next_pc)) not in self._static:
             self._static[key] = self._by_code(call, pc, next_pc)
@@ -64,7 +83,7 @@ class Captions:
             return "Writes memory outside the stack."
         return ""
 
-    def instruction(self, act: "Act", call: Call, pc: int) -> tuple[str, str]:
+    def instruction(self, act: Act, call: Call, pc: int) -> tuple[str, str]:
         """For one that writes the stack, or moves the stack pointer."""
         function, cfa = call.frame.function, call.frame.cfa
         if act.entered or act.left:
@@ -94,7 +113,7 @@ class Captions:
             self._writes[site] = _sentence(reason, lead)
         return self._writes[site], effect
 
-    def between(self, act: "Act", top: Call | None, steps: int, is_last: bool) -> str:
+    def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
         """For library code and the kernel. `top` is the innermost call afterwards."""
         chain = top.chain if top else None
         returned = [call for call, via in act.left if via == Via.RET and call.chain is chain]
@@ -118,7 +137,7 @@ class Captions:
             sentences.append(f"It wrote {_listed(victims)}.")
         return " ".join(sentences)
 
-    def _transfer(self, act: "Act") -> str:
+    def _transfer(self, act: Act) -> str:
         if act.entered:
             callee = act.entered[-1]
             if callee.frame.via == Via.TAIL:
@@ -137,7 +156,7 @@ class Captions:
         at = self._values.addresses.activation(call.frame, self._state.sp, pc)
         return f"{at.place(low)} ← {value}"
 
-    def victims(self, act: "Act") -> list[str]:
+    def victims(self, act: Act) -> list[str]:
         """The slots of user frames that a library wrote."""
         self._stack = self._calls.stack()
         names, new = [], {call.frame.id for call in act.entered}
