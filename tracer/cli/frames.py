@@ -1,11 +1,11 @@
 """`tracer frames`: draw each user function's frame."""
 
 import argparse
-from fnmatch import fnmatchcase
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.api.drawing import frames_of
-from tracer.binary.names import spellings
+from tracer.code.inlining import inlined_matching, matches
+from tracer.trace.program import Program
 from tracer.cli.arguments import add_target
 from tracer.cli.messages import tell
 from tracer.cli.pictures import add_outputs, show, status_after
@@ -29,21 +29,25 @@ def main(arguments: argparse.Namespace) -> int:
     layouts, recording = session.fold(Detail.WRITES, Layouts)
     status, functions = status_after(recording.outcome), layouts.called()
     if arguments.function:
-        functions = _matching(functions, arguments.function)
+        functions = _matching(layouts.program, functions, arguments.function)
     elif not functions:
         tell("no user function ran\n--user GLOB counts a function as user code.")
     show(frames_of([layouts.layout(f) for f in functions]), arguments, session.terminal)
     return status
 
 
-def _matching(functions: list[Function], globs: list[str]) -> list[Function]:
-    def matches(function: Function, glob: str) -> bool:
-        return any(name == glob or fnmatchcase(name, glob) for name in spellings(function.name))
-
+def _matching(program: Program, functions: list[Function], globs: list[str]) -> list[Function]:
+    """An inlined function stands for those that it was inlined into."""
+    wanted: set[Function] = set()
     for glob in globs:
-        if not any(matches(function, glob) for function in functions):
+        found = {function for function in functions if matches(function.name, [glob])}
+        hosts = (f for f in functions if inlined_matching(program.subprogram(f), [glob]))
+        if not found and (found := set(hosts)):
+            tell(f"{glob} was inlined, so this shows the frames that hold its variables")
+        if not found:
             raise TracerError(
-                f"no user function {glob} was called; it may have been inlined",
+                f"no user function {glob} was called, or inlined into one that was",
                 "Leave out --function to see those that were.",
             )
-    return [function for function in functions if any(matches(function, g) for g in globs)]
+        wanted |= found
+    return [function for function in functions if function in wanted]

@@ -1,11 +1,13 @@
 """The calls that the source has open at an address, although the machine has one frame there."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracer.binary.names import demangle
+from tracer.binary.names import demangle, spellings
 
 if TYPE_CHECKING:
-    from tracer.binary.dwarf.functions import Inlined
+    from tracer.binary.dwarf.functions import Inlined, Subprogram
     from tracer.binary.dwarf.info import DebugInfo
     from tracer.binary.dwarf.lines import Line
 
@@ -36,3 +38,23 @@ def inlined_name(inlined: "Inlined") -> str:
     """The name that the function would have if it had been called."""
     mangled = inlined.linkage_name.startswith("_Z")
     return demangle(inlined.linkage_name) if mangled else inlined.name
+
+
+def inlined_matching(host: "Subprogram | None", patterns: Sequence[str]) -> "list[Inlined]":
+    """The calls with code in a function that go by one of some names or globs."""
+    calls = (call for call in (host.inlined if host else ()) if call.ranges)
+    return [call for call in calls if matches(inlined_name(call), patterns)]
+
+
+def matches(function: str, patterns: Sequence[str]) -> bool:
+    names = spellings(function)
+    return any(name == glob or fnmatchcase(name, glob) for name in names for glob in patterns)
+
+
+def is_inlined(info: "DebugInfo", name: str) -> bool:
+    """Whether calls of a function may have been inlined. It reads no function's body."""
+    bare = spellings(name if "(" in name else f"{name}()")[-1].rpartition("::")[2]
+    return any(
+        was_inlined and defined.partition("<")[0] == bare.partition("<")[0]
+        for defined, was_inlined in info.defined_functions.items()
+    )

@@ -36,6 +36,14 @@ class Inlined:
     """Where the callee is declared."""
     linkage_name: str
     """Its mangled name, in C++."""
+    entry_pc: int = 0
+    """As the compiler states it, which may be where none of its code is left."""
+
+    @property
+    def entry(self) -> int:
+        """The instruction with which it begins."""
+        starts = [max(start, self.entry_pc) for start, end in self.ranges if self.entry_pc < end]
+        return min(starts, default=self.ranges[0][0]) if self.entry_pc else self.ranges[0][0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +165,8 @@ class SubprogramReader:
             elif child.tag == "DW_TAG_inlined_subroutine" and concrete:
                 site = int(own(child, "call_file", 0)), int(own(child, "call_line", 0))
                 declared = int(inherited(child, "decl_line", 0)), text_of(child, "linkage_name")
-                call = Inlined(name_of(child), code_ranges(child), *site, inlined, *declared)
+                entry = int(own(child, "entry_pc", 0))
+                call = Inlined(name_of(child), code_ranges(child), *site, inlined, *declared, entry)
                 self._inlined.append(call)
                 self._block(child, call.ranges, call)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracer.binary.names import spellings
+from tracer.analysis.calls import CallFinder
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Batch, Kind
 from tracer.trace.program import Program
@@ -38,11 +38,14 @@ class Scope:
         if window.first > window.last:
             raise UsageError("--from comes after --to", "Both are numbers of steps.")
         self.first, self.last = min(window.first, ENDLESS), min(window.last, ENDLESS)
-        self._program, self._fix, self.shown = program, fix, 0
+        self._fix, self.shown = fix, 0
         name, hash, nth = (window.function or "").rpartition("#")
         numbered = hash and nth.isascii() and nth.isdigit() and len(nth) < 19 and int(nth)
-        self._function = name if numbered else window.function
-        self._nth, self._calls, self._frame = int(nth) if numbered else 1, 0, 0
+        name, number = (name, int(nth)) if numbered else (window.function or "", 1)
+        self._call = f"{name}#{number}"
+        self._finder = None
+        if window.function is not None:
+            self._finder = CallFinder(program, name, number, self.first)
 
     @classmethod
     def of(cls, trace: Trace, window: Window, fix: str = NARROW) -> "Scope":
@@ -59,34 +62,23 @@ class Scope:
 
     def feed(self, batch: Batch) -> None:
         kinds, steps = np.asarray(batch.kind), np.asarray(batch.step)
-        if self._function is not None and not self._frame:
-            self._find_call(batch, (kinds == Kind.ENTER) & self._holds(steps))
-            if not self._frame:
+        last = self.last
+        if finder := self._finder:
+            finder.feed(batch)
+            if not finder.found:
                 return
-        if self._frame:
-            leaves = steps[(kinds == Kind.LEAVE) & (np.asarray(batch.frame) == self._frame)]
-            self.last = int(leaves.min(initial=self.last))
-        self.shown += int(np.count_nonzero((kinds == Kind.STEP) & self._holds(steps)))
+            self.first, last = finder.found.first, min(finder.found.last or last, last)
+            self.last = last if finder.is_complete else self.last
+        within = (self.first <= steps) & (steps <= last)
+        self.shown += int(np.count_nonzero((kinds == Kind.STEP) & within))
         if self.shown > MOST_STEPS:
             cause = f"a page holds {MOST_STEPS:,} instructions of your code, and this has more"
             raise TooLong(cause, self._fix)
 
-    def _holds(self, steps: np.ndarray) -> np.ndarray:
-        return (steps >= self.first) & (steps <= self.last)
-
-    def _find_call(self, batch: Batch, entries: np.ndarray) -> None:
-        functions = enumerate(self._program.functions)
-        wanted = [n for n, f in functions if f.user and self._function in spellings(f.name)]
-        rows = np.flatnonzero(entries & np.isin(np.asarray(batch.old), wanted))
-        if self._calls + len(rows) >= self._nth:
-            row = int(rows[self._nth - self._calls - 1])
-            self._frame, self.first = batch.frame[row], batch.step[row]
-        self._calls += len(rows)
-
     def _require_steps(self, steps: int) -> None:
-        if self._function is not None and not self._frame:
-            cause = f"there is no call {self._function}#{self._nth} of a function of yours"
-            fix = f"The last is #{self._calls}." if self._calls else "`tracer frames` lists them."
+        if (finder := self._finder) and not finder.found:
+            cause = f"there is no call {self._call} of a function of yours"
+            fix = f"The last is #{finder.seen}." if finder.seen else "`tracer frames` lists them."
             raise TracerError(cause, fix)
         if not self.shown and (self.first or self.last < ENDLESS):
             fix = f"The run has {steps:,} steps, and the loader takes the first of them."
