@@ -51,6 +51,7 @@ class CallFinder:
         self._open: dict[int, dict[Inlined, Call]] = {}
         self._inlined_at = cache(self._find_inlined)
         self._is_host = cache(self._find_host)
+        self._is_inlined = cache(lambda info: is_inlined(info, name))
 
     def feed(self, batch: Batch) -> None:
         if self.is_complete:
@@ -87,7 +88,7 @@ class CallFinder:
     def _inlined_calls(self, batch: Batch, rows: np.ndarray) -> Iterator[Call]:
         """Those that begin in some STEP rows. One begins anew when its entry is reached again."""
         modules = map(self._program.debug_info, self._program.modules if len(rows) else ())
-        if not any(info and is_inlined(info, self._name) for info in modules):
+        if self._library or not any(info and self._is_inlined(info) for info in modules):
             return
         for start, end, inside, pcs in self._stretches(batch, rows):
             frame = batch.frame[start]

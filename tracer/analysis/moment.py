@@ -8,7 +8,10 @@ from typing import Literal, cast
 
 import numpy as np
 
+from tracer.analysis.calls import Call, CallFinder
+from tracer.binary.elf import Image
 from tracer.binary.names import spellings
+from tracer.code.inlining import is_inlined
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.text import counted
@@ -42,6 +45,14 @@ class Where:
     def detail(self) -> Detail:
         """What must have been recorded to find it."""
         return Detail.STEPS if self.kind == "line" else Detail.WRITES
+
+    def gains_by_steps(self, image: Image) -> bool:
+        """Whether a program is best recorded with every step: inlined calls leave no other sign."""
+        from tracer.binary.dwarf.info import DebugInfo
+
+        if self.kind == "function":
+            return is_inlined(DebugInfo(image), self.name)
+        return self.kind == "step" and any(DebugInfo(image).defined_functions.values())
 
 
 @dataclass(frozen=True)
@@ -113,43 +124,52 @@ def _crash(trace: Trace) -> Moment:
 
 
 def _last_to_return(trace: Trace, returned: bool) -> int:
-    """The frame whose `ret` was the run's last instruction, or was about to be; 0 if none."""
-    wanted = trace.recording.thread, Via.RET if returned else Via.EXIT
+    """The frame whose `ret` was the run's last instruction, or failed; 0 if none."""
+    recording = trace.recording
+    wanted = recording.thread, Via.RET if returned else Via.EXIT
     for batch in trace.batches():
-        if len(batch) and batch.step[-1] >= trace.steps:
-            for row in _rows(batch, Kind.LEAVE).tolist():
-                if (batch.thread[row], batch.flag[row]) == wanted and batch.step[
-                    row
-                ] >= trace.steps:
-                    return int(batch.frame[row])
+        for row in _rows(batch, Kind.LEAVE, trace.steps).tolist():
+            # A signal that a system call raises may find a `ret` next, which has no part in it.
+            has_run = returned or batch.pc[row] == recording.pc
+            if (batch.thread[row], batch.flag[row]) == wanted and has_run:
+                return int(batch.frame[row])
     return 0
 
 
 def _in_function(trace: Trace, where: Where) -> Moment:
-    functions = trace.program.functions
-    wanted = [n for n, function in enumerate(functions) if where.name in spellings(function.name)]
-    wanted = [n for n in wanted if functions[n].user] or wanted
-    seen = 0
-    for batch in trace.batches() if wanted else ():
-        rows = _rows(batch, Kind.ENTER)
-        rows = rows[np.isin(np.asarray(batch.old)[rows], wanted)]
-        if seen + len(rows) >= where.nth:
-            row = int(rows[where.nth - seen - 1])
-            function, thread = functions[batch.old[row]], batch.thread[row]
-            name = spellings(function.name)[-1]
-            if not function.user:
-                return Moment(batch.step[row], thread, f"on entry to {name}")
-            if step := _before_epilogue(trace, batch.frame[row], unfinished=False):
-                return Moment(step, thread, f"just before {name} returns")
-            return Moment(_last_step_in(trace, batch.frame[row]), thread, f"in {name}")
-        seen += len(rows)
-    if seen:
-        cause = f"{where.name} had only {counted(seen, 'call')}"
-        raise TracerError(cause, f"The last is {where.name}#{seen}.")
-    called = [function.name for function in functions if function.user]
-    similar = get_close_matches(where.name, called, 1)
+    program, name = trace.program, where.name
+    named = [function for function in program.functions if name in spellings(function.name)]
+    finder = _search(trace, where, library=bool(named) and not any(f.user for f in named))
+    if call := finder.found:
+        return _in_call(trace, call, spellings(call.function.name)[-1] if call.function else name)
+    if finder.seen:
+        cause = f"{name} had only {counted(finder.seen, 'call')}"
+        raise TracerError(cause, f"The last is {name}#{finder.seen}.")
+    if any(info and is_inlined(info, name) for info in map(program.debug_info, program.modules)):
+        trace.require(Detail.STEPS, f"stopping in {name}, which was inlined,")
+    similar = get_close_matches(name, [f.name for f in program.functions if f.user], 1)
     fix = f"Did you mean {similar[0]}?" if similar else "`tracer frames` lists those that were."
-    raise TracerError(f"no function {where.name} was called; it may have been inlined", fix)
+    raise TracerError(f"no function {name} was called", fix)
+
+
+def _search(trace: Trace, where: Where, library: bool) -> CallFinder:
+    finder = CallFinder(trace.program, where.name, where.nth, library=library)
+    for batch in trace.batches():
+        finder.feed(batch)
+        if finder.is_complete or (finder.found and finder.found.function):
+            break
+    return finder
+
+
+def _in_call(trace: Trace, call: Call, name: str) -> Moment:
+    if call.function is None:
+        step = (call.last or call.first) - 1
+        return Moment(step, call.thread, f"before the last instruction of inlined {name}")
+    if not call.function.user:
+        return Moment(call.first, call.thread, f"on entry to {name}")
+    if step := _before_epilogue(trace, call.frame, unfinished=False):
+        return Moment(step, call.thread, f"just before {name} returns")
+    return Moment(_last_step_in(trace, call.frame), call.thread, f"in {name}")
 
 
 def _own_rows(trace: Trace, frame: int) -> Iterator[tuple[Batch, np.ndarray]]:
@@ -232,5 +252,5 @@ def _line_with_code(program: Program, where: Where) -> tuple[Where, list[int]]:
     raise TracerError(f"there is no code at {file}:{where.number}", fix)
 
 
-def _rows(batch: Batch, kind: Kind) -> np.ndarray:
-    return np.flatnonzero(np.asarray(batch.kind) == kind)
+def _rows(batch: Batch, kind: Kind, first_step: int = 0) -> np.ndarray:
+    return np.flatnonzero((np.asarray(batch.kind) == kind) & (np.asarray(batch.step) >= first_step))

@@ -74,7 +74,9 @@ class Values:
 
     def return_address(self, frame: OpenFrame, address: int) -> str:
         """After a call that ends its function, it lies in the next; but it is the caller's."""
-        return self._code_name(address) or f"{address:#x}"
+        call = self._program.instruction_at(frame.caller_pc)
+        within = call.address if call and call.end == address else address
+        return self._code_name(address, within) or f"{address:#x}"
 
     def pointer(self, address: int, type: Type | None = None) -> str:
         """`&x in main`, a function, a string, `NULL`, or else the number. `type` is the target."""

@@ -107,17 +107,22 @@ class Program:
         name = target and self.name_at(target)
         return f"{text.rpartition(' ')[0]} {name}" if name else text
 
-    def name_at(self, address: int) -> str | None:
-        """`add`, `main+0x1f`, `printf@plt` or a global's name. Of libraries, only what ran."""
-        module = self.module_at(address)
+    def name_at(self, address: int, within: int | None = None) -> str | None:
+        """`add`, `main+0x1f`, `printf@plt` or a global's name. Of libraries, only what ran.
+
+        The name is that of what holds `within`, if that is given.
+        """
+        within = address if within is None else within
+        module = self.module_at(within)
         if module and (symbols := self.symbols(module)):
-            linked = address - module.bias
+            linked = within - module.bias
             if imported := symbols.plt_target(linked):
                 return f"{demangle(imported)}@plt"
             symbol = symbols.locate(linked) or symbols.object_at(linked)
             # A cold part lies outside the function that it belongs to.
-            return _offset_name(demangle(symbol.name), linked - symbol.start) if symbol else None
-        function = self.function_at(address)
+            start = symbol.start + module.bias if symbol else 0
+            return _offset_name(demangle(symbol.name), address - start) if symbol else None
+        function = self.function_at(within)
         if module and function and self.short_name(function) == module.name:
             return _offset_name(module.name, address - module.bias)
         return _offset_name(function.name, address - function.start) if function else None

@@ -102,7 +102,9 @@ class Fates:
             return "stack"
         if piece.kind == "memory" and self._is_frame_base(copy, piece.register, location.start):
             return "stack"
-        return "computed"
+        # gcc may describe a variable's own slot only by a register that points at it.
+        slots = copy.layout.slots if copy.layout and piece.kind == "memory" else ()
+        return "stack" if any(slot.variable is variable for slot in slots) else "computed"
 
     def _is_frame_base(self, copy: Copy, register: str, pc: int) -> bool:
         """The unwinder finds the frame through the frame pointer, or whatever stands in for it."""

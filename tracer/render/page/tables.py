@@ -59,6 +59,7 @@ class Tables:
             "moments": self.moments,
             "calls": self.calls,
             "code": self.code.columns,
+            "inlined": self.code.inlined,
             "files": self.code.files,
             "slots": timeline.history.shapes.table.columns(),
             "cells": cells,

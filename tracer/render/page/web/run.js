@@ -130,7 +130,7 @@ export class Run {
     const { inlined } = this.data;
     const calls = [];
     let location = this.location(instruction);
-    for (let at = this.code.inlined?.[instruction] ?? NONE; at !== NONE; at = inlined.parent[at]) {
+    for (let at = this.code.inlined[instruction] ?? NONE; at !== NONE; at = inlined.parent[at]) {
       calls.unshift({ name: this.text(inlined.name[at]), location });
       location = this.#line(inlined, at);
     }
