@@ -10,7 +10,7 @@ from signal import SIGTERM
 from typing import NamedTuple
 
 from tracer.binary.debugfiles import with_debug_files
-from tracer.binary.elf import load_image
+from tracer.binary.elf import Image, load_image
 from tracer.binary.libraries import own_libraries
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
@@ -32,6 +32,8 @@ from tracer.trace.trace import AnyFold, Trace
 
 DEFAULT_MAX_SIZE = 8 << 30
 
+StepsTest = Callable[[Image], bool]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -50,6 +52,8 @@ class Request:
     """What will be written from the run. They are checked before it starts."""
     other_inputs: tuple[Path, ...] = ()
     """Files that the command reads besides those that the request names."""
+    gains_by_steps: StepsTest | None = None
+    """Says of the built program whether to record every step, whatever the settings ask for."""
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -68,8 +72,9 @@ class Request:
             output.check(self.inputs)
         return replace(self, outputs=self.outputs + outputs)
 
-    def with_detail(self, detail: Detail) -> "Request":
-        return replace(self, settings=replace(self.settings, detail=detail))
+    def with_detail(self, detail: Detail, gains_by_steps: StepsTest | None = None) -> "Request":
+        settings = replace(self.settings, detail=detail)
+        return replace(self, settings=settings, gains_by_steps=gains_by_steps)
 
 
 class RunInterrupted(Interrupted):
@@ -181,9 +186,12 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
         inputs = tuple(path.absolute() for path in read)
         for output in request.outputs:
             output.check(inputs)
+        settings = request.settings
+        if request.gains_by_steps and request.gains_by_steps(image):
+            settings = replace(settings, detail=Detail.STEPS)
         header = Header(
             arch=image.arch,
-            detail=request.settings.detail,
+            detail=settings.detail,
             program=image.name,
             arguments=world.arguments,
             entry=world.entry.function if world.entry else "",
@@ -193,7 +201,7 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
         )
         stdin = Reader(host.stdin)
         console = Console(stdin.wait, stdin.read, host.echo, host.stdin.terminal)
-        job = Job(image, world, console, request.settings)
+        job = Job(image, world, console, settings)
         return _Run(job, Program(header, Catalog(), paths, inputs), notices)
 
     targets, world = request.targets, request.world

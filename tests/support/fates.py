@@ -24,7 +24,7 @@ def check_fates(comparison, path):
     for function in comparison.functions:
         layouts = function.right.layouts if function.right else ()
         starts = {layout.function.start - module.bias for layout in layouts}
-        expected = defaultdict(list)
+        expected, through_registers = defaultdict(list), set()
         for symbol, records in scopes:
             for record in records:
                 if function.hosts:
@@ -37,6 +37,8 @@ def check_fates(comparison, path):
                     ]
                 if wanted:
                     expected[record["name"], record["line"]].append(fate_by_gdb(record))
+                    if "from base reg" in record["text"]:
+                        through_registers.add((record["name"], record["line"]))
         found = defaultdict(list)
         for variable in filter(lambda variable: variable.right, function.variables):
             found[variable.name, variable.right.line].append(variable.right.fate)
@@ -50,6 +52,10 @@ def check_fates(comparison, path):
                 counts["unreadable to gdb"] += 1
                 continue
             theirs = min(expected[key], key=ORDER.index)
+            if fate == "stack" != theirs and key in through_registers:
+                # With no run, gdb cannot tell whether that register points into the frame.
+                counts["on the stack, by a register that points at it"] += 1
+                continue
             assert fate == theirs, f"{key} of {function.name}: {fate}, but {theirs} by gdb"
             counts[fate] += 1
     return counts

@@ -11,7 +11,7 @@ import numpy as np
 from tracer.analysis.calls import Call, CallFinder
 from tracer.binary.elf import Image
 from tracer.binary.names import spellings
-from tracer.code.inlining import is_inlined
+from tracer.code.inlining import inlined_functions, is_inlined
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.text import counted
@@ -52,7 +52,7 @@ class Where:
 
         if self.kind == "function":
             return is_inlined(DebugInfo(image), self.name)
-        return self.kind == "step" and any(DebugInfo(image).defined_functions.values())
+        return self.kind == "step" and bool(inlined_functions(DebugInfo(image)))
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,6 @@ def parse_where(text: str) -> Where:
             name, nth = parts.get("name") or "", int(parts.get("nth") or 1)
             return Where(cast(WhereKind, kind), name, number, nth)
     raise UsageError(f"cannot read {text!r} as a moment", f"Give {WHERE_HELP}.")
-
-
-def find_step(trace: Trace, where: Where) -> int:
-    return find_moment(trace, where).step
 
 
 def find_moment(trace: Trace, where: Where) -> Moment:

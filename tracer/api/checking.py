@@ -31,5 +31,6 @@ def why(
 ) -> History:
     """Who wrote a variable or an address, latest first. `of` and `at` are as --of and --at."""
     where = None if at is None else parse_where(at)
-    trace = trace_of([target], options, where.detail if where else Detail.WRITES, "why")
+    detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
+    trace = trace_of([target], options, detail, "why", test)
     return history_of(trace, of, where, limit)

@@ -73,7 +73,9 @@ def stack(
 ) -> Stack:
     """The whole stack at a moment, which is given as to `--at`, or as a step's number."""
     where = parse_where(f"step:{at}" if isinstance(at, int) else at)
-    trace = trace_of(targets, options, where.detail, "drawing the stack there")
+    trace = trace_of(
+        targets, options, where.detail, "drawing the stack there", where.gains_by_steps
+    )
     return Stack(**vars(picture_at(trace, where, depth)))
 
 

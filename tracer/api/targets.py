@@ -29,12 +29,18 @@ def paths_among(targets: Sequence[Target]) -> tuple[Path, ...]:
     return tuple(Path(target) for target in targets if not isinstance(target, Trace))
 
 
-def trace_of(targets: Sequence[Target], options: Options, detail: Detail, purpose: str) -> Trace:
+def trace_of(
+    targets: Sequence[Target],
+    options: Options,
+    detail: Detail,
+    purpose: str,
+    gains_by_steps: launch.StepsTest | None = None,
+) -> Trace:
     source = resolve(targets, options)
     if isinstance(source, Trace):
         source.require(detail, purpose)
         return source
-    return launch.trace_of(source.with_detail(detail), host_for(options), purpose)
+    return launch.trace_of(source.with_detail(detail, gains_by_steps), host_for(options), purpose)
 
 
 def fold(

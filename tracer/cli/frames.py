@@ -4,16 +4,16 @@ import argparse
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.api.drawing import frames_of
-from tracer.code.inlining import inlined_matching, matches
-from tracer.trace.program import Program
 from tracer.cli.arguments import add_target
 from tracer.cli.messages import tell
 from tracer.cli.pictures import add_outputs, show, status_after
 from tracer.cli.session import Session, outputs_at
+from tracer.code.inlining import inlined_matching, matches
 from tracer.errors import TracerError
 from tracer.file_kinds import DRAWING
 from tracer.record.events import Detail
 from tracer.record.recording import Function
+from tracer.trace.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -41,9 +41,14 @@ class Session:
         self._progress = _Progress()
         self.host = Host(Input(descriptor=0), diagnose=show_diagnostics, progress=self._progress)
 
-    def trace(self, detail: Detail, request: launch.Request | None = None) -> Trace:
+    def trace(
+        self,
+        detail: Detail,
+        request: launch.Request | None = None,
+        gains_by_steps: launch.StepsTest | None = None,
+    ) -> Trace:
         """Record the target with this detail, or open it if it is a trace that has as much."""
-        request = (request or self.request).with_detail(detail)
+        request = (request or self.request).with_detail(detail, gains_by_steps)
         trace = launch.trace_of(request, self.host, self.purpose)
         tell_notes(trace.recording)
         return trace

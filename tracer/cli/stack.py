@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     where = parse_where(arguments.at)
     session = Session(arguments, *outputs_at(arguments.output, DRAWING))
-    trace = session.trace(where.detail)
+    trace = session.trace(where.detail, gains_by_steps=where.gains_by_steps)
     status = status_after(trace.outcome)
     try:
         picture = picture_at(trace, where, arguments.depth)

@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     where = None if arguments.at is None else parse_where(arguments.at)
     session = Session(arguments)
-    trace = session.trace(where.detail if where else Detail.WRITES)
+    detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
+    trace = session.trace(detail, gains_by_steps=test)
     status = status_after(trace.outcome)
     history = history_of(trace, arguments.of, where, arguments.limit)
     if arguments.json:

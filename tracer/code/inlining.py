@@ -51,10 +51,15 @@ def matches(function: str, patterns: Sequence[str]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for name in names for glob in patterns)
 
 
+def inlined_functions(info: "DebugInfo") -> set[str]:
+    """The bare names of those whose calls may have been inlined. It reads no function's body."""
+    functions = info.defined_functions.items()
+    return {_bare(name) for name, inlined in functions if inlined or info.is_link_time_optimised}
+
+
 def is_inlined(info: "DebugInfo", name: str) -> bool:
-    """Whether calls of a function may have been inlined. It reads no function's body."""
-    bare = spellings(name if "(" in name else f"{name}()")[-1].rpartition("::")[2]
-    return any(
-        was_inlined and defined.partition("<")[0] == bare.partition("<")[0]
-        for defined, was_inlined in info.defined_functions.items()
-    )
+    return _bare(spellings(name if "(" in name else f"{name}()")[-1]) in inlined_functions(info)
+
+
+def _bare(name: str) -> str:
+    return name.partition("<")[0].rpartition("::")[2]

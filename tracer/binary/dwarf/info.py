@@ -109,6 +109,13 @@ class DebugInfo:
                         inlined[name_of(die)] = own(die, "inline") in (1, 3)
         return inlined
 
+    @cached_property
+    def is_link_time_optimised(self) -> bool:
+        """gcc then describes the functions before it knows which of them it will inline."""
+        with self._dwarf.noting_damage():
+            return any(name_of(u.get_top_DIE()) == "<artificial>" for u in self._dwarf.iter_CUs())
+        return False
+
     def _unit_at(self, address: int) -> "_Unit | None":
         offset = self._unit_offsets.at(address)
         return None if offset is None else self._unit(offset)

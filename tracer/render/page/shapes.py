@@ -102,7 +102,7 @@ class Shapes:
         """The browser counts places from the stack pointer, so that a push changes no other row."""
         label = row.label
         shown = row.size, label.role, label.description, "" if row.from_sp else row.place
-        key = *shown, row.offset, row.idle, label.type, label.start
+        key = *shown, row.from_sp, row.offset, row.idle, label.type, label.start
         if key not in self._rows:
             self._rows[key] = row, self.add_row(*shown, row.from_sp)
         return self._rows[key]
