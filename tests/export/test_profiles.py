@@ -14,6 +14,8 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 import tracer
 from tests.support.programs import ROOT, SAMPLES, write_source
 from tracer.render.export._packets import field
+from tracer.render.page.tables import Tables
+from tracer.render.page.window import Scope, Window
 
 FLOW = ROOT / "tests/flow/programs"
 PROGRAMS = {
@@ -152,28 +154,38 @@ def test_the_counter_rises_by_each_frame(file, tmp_path):
     trace = traced("threads")
     profile = exported(trace, tmp_path, file)
     assert Counter(profile.sizes) == Counter((call.name, call.size) for call in trace.calls())
-    for thread in range(3):
-        roots = [root for root in trace.tree if root.thread == thread]
-        deepest = max(root.cfa - call.cfa + call.size for root in roots for call in root.walk())
-        samples = profile.depths[f"thread {thread}"]
-        assert max(depth for _, depth in samples) == deepest
+    peaks = tracer.usage(trace).threads
+    assert len(peaks) == 3
+    for peak in peaks:
+        samples = profile.depths[f"thread {peak.thread}"]
+        assert max(depth for _, depth in samples) == peak.peak
         assert samples == sorted(samples, key=lambda sample: sample[0])
         assert samples[-1][1] == 0
 
 
-def test_a_handler_on_another_stack_adds_only_its_frames(tmp_path):
+@pytest.mark.parametrize("bits", ["-m32", "-m64"])
+def test_a_handler_on_another_stack_has_one_depth_in_every_command(tmp_path, bits):
     text = """
         #include <signal.h>
         static char other[65536];
         static void handler(int number) { volatile char room[20000]; room[0] = number; }
         int main(void) {
+            volatile char own[10000];
+            own[0] = 1;
             sigaltstack(&(stack_t){.ss_sp = other, .ss_size = sizeof other}, 0);
             struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
             sigaction(SIGUSR1, &action, 0);
             return raise(SIGUSR1);
         }"""
-    profile = exported(tracer.run(write_source(tmp_path, text)), tmp_path, "run.pftrace")
-    assert 19_000 < max(depth for _, depth in profile.depths["thread 0"]) < 30_000
+    trace = tracer.run(
+        write_source(tmp_path, text), flags=[bits, "-fno-pie", "-no-pie"], detail="steps"
+    )
+    peak = tracer.usage(trace).peak
+    assert 20_000 < peak < 20_100
+    profile = exported(trace, tmp_path, "run.pftrace")
+    assert max(depth for _, depth in profile.depths["thread 0"]) == peak
+    assert Tables(trace, Scope.of(trace, Window())).moments["depth"].max() == peak
+    assert f"peak of {peak:,} bytes" in str(tracer.stack(trace, at="peak"))
 
 
 def test_speedscope_accepts_the_file_by_its_own_schema(tmp_path):

@@ -1,7 +1,7 @@
 """Listings, made in this process."""
 
 import tracer
-from tracer.analysis.story.selection import Selection
+from tracer.analysis.selection import Selection
 from tracer.render.listing.entries import Called, Returned
 from tracer.render.listing.lister import entries_of
 from tracer.render.listing.tree import draw_listing

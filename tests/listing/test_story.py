@@ -12,7 +12,7 @@ from tests.listing.listings import assert_in_order, calls, listing, rows
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.programs import BITS, ROOT, write_source
 from tracer.analysis.passed import _narrowed
-from tracer.analysis.story.selection import Selection
+from tracer.analysis.selection import Selection
 from tracer.record.events import Kind, Store
 from tracer.render.listing.entries import Acted, Called, Printed, Returned
 from tracer.render.listing.lister import entries_of

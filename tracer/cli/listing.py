@@ -5,7 +5,7 @@ import os
 import sys
 from dataclasses import replace
 
-from tracer.analysis.story.selection import Selection
+from tracer.analysis.selection import Selection
 from tracer.cli.messages import tell
 from tracer.cli.session import Session
 from tracer.errors import UsageError

@@ -33,13 +33,10 @@ class Replay:
         self.parked, self.threads, self.pages, self.stacks = {}, {}, {}, []
         self.page_size = 14 * _PAGE if writers else _PAGE if memory else 0
 
-    def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t, context=None):
-        cells: Context = context
+    def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t):
         row: cython.Py_ssize_t
         for row in range(max(start, 0), min(stop, self.load(batch))):
             self.apply(row)
-            if cells is not None:
-                cells.set(row, self.frames, self.slot, self.sp)
 
     def load(self, batch):
         if batch is not self.batch:
@@ -339,36 +336,6 @@ class Replay:
             page = self.pages[number] = bytearray(self.page_size)
         self.cached_number, self.cached_page = number, page
         return self.cached_page
-
-
-@cython.final
-@cython.cclass
-class Context:
-    slots: int32_t[::1]
-    functions: int32_t[::1]
-    depths: int32_t[::1]
-    cfas: uint64_t[::1]
-    sps: uint64_t[::1]
-    user_frames: uint64_t[::1]
-    user_functions: int32_t[::1]
-    user_cfas: uint64_t[::1]
-
-    def __init__(self, columns):
-        self.slots, self.functions, self.depths = columns.slot, columns.function, columns.depth
-        self.cfas, self.sps, self.user_frames = columns.cfa, columns.sp, columns.user_frame
-        self.user_functions, self.user_cfas = columns.user_function, columns.user_cfa
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def set(
-        self, row: cython.Py_ssize_t, slots: cython.pointer[Frame], top: int32_t, sp: uint64_t
-    ) -> cython.void:
-        frame: cython.pointer[Frame] = slots + top
-        user: cython.pointer[Frame] = slots + frame.user
-        self.slots[row], self.functions[row], self.depths[row] = top, frame.function, frame.level
-        self.cfas[row], self.sps[row], self.user_frames[row] = frame.cfa, sp, user.id
-        self.user_functions[row], self.user_cfas[row] = user.function, user.cfa
 
 
 @cython.cfunc

@@ -6,18 +6,18 @@ from tracer.record.recording import Function
 Chain = list[tuple[int, int, int, int, int, int, int, int | None, int]]
 """Open frames, outermost first: the fields of `state.OpenFrame`, with the function as an index."""
 
-class Context:
-    """Writes into the arrays of a `context.Context`, which are as long as the batch."""
-
-    def __init__(self, columns: object) -> None: ...
-
 class Replay:
-    thread: int
-    sp: int
-    pc: int
-    step: int
-    stacks: list[tuple[int, int]]
-    """The start and end of each range that a STACK event gave."""
+    @property
+    def thread(self) -> int: ...
+    @property
+    def sp(self) -> int: ...
+    @property
+    def pc(self) -> int: ...
+    @property
+    def step(self) -> int: ...
+    @property
+    def stacks(self) -> list[tuple[int, int]]:
+        """The start and end of each range that a STACK event gave."""
     def __init__(
         self,
         word: int,
@@ -26,7 +26,7 @@ class Replay:
         writers: bool = False,
         note_size: int = 0,
     ) -> None: ...
-    def advance(self, batch: Batch, start: int, stop: int, context: Context | None = None) -> None:
+    def advance(self, batch: Batch, start: int, stop: int) -> None:
         """Apply the rows from `start` up to `stop`."""
     def chain(self, thread: int) -> Chain: ...
     def running(self) -> Chain:

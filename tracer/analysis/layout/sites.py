@@ -8,10 +8,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from tracer.analysis.layout._survey import Surveyor
+from tracer.analysis.layout._sites import SiteTable
 from tracer.code.prologue import PROBED_PAGE
 from tracer.record.events import Batch
-from tracer.trace.context import Contexts
 from tracer.trace.program import Program
 
 
@@ -50,6 +49,8 @@ class Site(NamedTuple):
     motion: Motion
     under_dynamic: bool
     """Whether it wrote below memory that was allocated at run time."""
+    allocated: int
+    """For a MOVE, the most that was allocated at run time just after it."""
 
 
 class Shape(NamedTuple):
@@ -78,14 +79,13 @@ class Survey:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._contexts = Contexts(program)
-        self._surveyor = Surveyor(program.arch.word, program.functions, self._motion_and_carried)
+        self._table = SiteTable(program, self._motion_and_carried)
 
     def feed(self, batch: Batch) -> None:
-        self._surveyor.feed(batch, self._contexts.of(batch))
+        self._table.feed(batch)
 
     def tally(self, function: int) -> Tally:
-        fields = self._surveyor.tally(function)
+        fields = self._table.tally(function)
         return Tally(fields["calls"], fields["writes"], Shape(**fields["largest"]))
 
     def sites(self, function: int) -> list[Site]:
@@ -97,7 +97,7 @@ class Survey:
     @cached_property
     def _sites(self) -> dict[int, list[Site]]:
         sites = defaultdict(list)
-        for fields in sorted(self._surveyor.sites(), key=lambda site: (site["pc"], site["order"])):
+        for fields in sorted(self._table.sites(), key=lambda site: (site["pc"], site["order"])):
             sites[fields["function"]].append(Site(**fields))
         return sites
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.snapshot._parts import Routine, Span
 from tracer.analysis.snapshot._tracks import Track
-from tracer.analysis.snapshot._walk import Walk
+from tracer.analysis.snapshot._writes import Routine, Span, TrackFold
 from tracer.analysis.snapshot.copies import Copies
 from tracer.analysis.snapshot.digest import Digest
 from tracer.analysis.snapshot.model import (
@@ -76,8 +75,7 @@ class Capture:
         self._copies = cache(lambda function: Copies(self._frame(function)))
         self.places = Places(trace)
         root = self._library_routine(Callee(ROOT))
-        walk = Walk(self, root, len(program.functions), program.arch.word, level == Level.WRITES)
-        trace.feed(walk)
+        trace.feed(TrackFold(self, root, program, level == Level.WRITES))
 
     def snapshot(self) -> Snapshot:
         calls, writes = defaultdict(list), defaultdict(list)
@@ -108,7 +106,7 @@ class Capture:
         """Whether several threads write a series."""
         return len(self._series[key][0].tallies) > 1
 
-    # What the compiled walk asks.
+    # What the compiled fold asks.
 
     def routine(self, function: int) -> Routine:
         name, known = self._names[function], self._program.functions[function]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tracer.analysis.layout.claims import Claim
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.sites import Act
-from tracer.analysis.snapshot._parts import Part
 from tracer.analysis.snapshot._tracks import Track
+from tracer.analysis.snapshot._writes import Part
 from tracer.binary.dwarf.types import VOID, Member, Type
 from tracer.targets.effects import Constant, Effect, Op
 

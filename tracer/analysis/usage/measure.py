@@ -118,8 +118,7 @@ class UsageFold:
 
     def finish(self, recording: Recording) -> Usage:
         functions = self._program.functions
-        reaches = [self._reach(index) for index in range(len(functions))]
-        uses = []
+        reaches, uses = self.reaches(), []
         for index, function in enumerate(functions):
             calls, size = self._depths.tally(index)
             if calls:
@@ -139,6 +138,10 @@ class UsageFold:
             for thread, stacks in by_thread.items()
         )
         return Usage(peaks, tuple(uses), recording.outcome, self._program)
+
+    def reaches(self) -> list[int]:
+        """How far below its CFA each function uses the red zone, once the run has been fed."""
+        return [self._reach(index) for index in range(len(self._program.functions))]
 
     def group_of(self, stack: int, step: int) -> int:
         extent = self._program.catalog.stacks.find(stack, step)

@@ -2,9 +2,9 @@
 """Tenet's text format: a line for each instruction, with what changed since the one before."""
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.stdint import uint8_t, uint64_t
 from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.trace._replay import Replay, Rows
 
 _DIGITS = cython.declare(cython.p_const_char, b"0123456789abcdef")
 _PAGE = cython.declare(cython.int, 4096)
@@ -139,65 +139,51 @@ class Lines:
     reads: Accesses
     writes: Accesses
     names: list
-    registers: uint64_t[16]
+    replay: Replay
     shown: uint64_t[16]
     pc = cython.declare(uint64_t, visibility="readonly")
     count = cython.declare(uint64_t, visibility="readonly")
 
-    def __init__(self, names, write):
+    def __init__(self, program, write):
+        self.replay = Replay(program.arch.word, program.functions)
+        names = *program.arch.registers, program.arch.pc
         self.names = [f"{name}=0x".encode() for name in names]
         self.reads, self.writes = Accesses(b",mr=0x"), Accesses(b",mw=0x")
         self.text = Text()
         self.text.write = write
 
-    def feed(self, batch, sps: cython.const[uint64_t][::1]):
-        kinds: cython.const[uint8_t][::1] = batch.kind
-        sizes: cython.const[uint8_t][::1] = batch.size
-        pcs: cython.const[uint64_t][::1] = batch.pc
-        addrs: cython.const[uint64_t][::1] = batch.addr
-        values: cython.const[uint64_t][::1] = batch.value
-        offsets: cython.const[uint32_t][::1] = batch.offsets
-        payloads: cython.const[uint8_t][::1] = batch.payloads
+    def feed(self, batch):
+        count: cython.Py_ssize_t = self.replay.load(batch)
+        rows: Rows = self.replay.rows
         row: cython.Py_ssize_t
-        for row in range(kinds.shape[0]):
-            kind: uint8_t = kinds[row]
-            if kind == m.WRITE:
-                self.writes.add(addrs[row], sizes[row], values[row])
-            elif kind == m.READ:
-                self.reads.add(addrs[row], sizes[row], values[row])
-            elif kind == m.STACK:
-                self.writes.load(addrs[row], addrs[row] + values[row], bytes(batch.payload(row)))
-            elif kind != m.OUTPUT and offsets[row] != offsets[row + 1]:
-                self._set_registers(cython.address(payloads[offsets[row]]))
-            if kind == m.STEP:
-                self.registers[m.RSP] = sps[row]
-                self._line(pcs[row])
+        for row in range(count):
+            self.replay.apply(row)
+            address: uint64_t = rows.addr[row]
+            if rows.kind[row] == m.WRITE:
+                self.writes.add(address, rows.size[row], rows.value[row])
+            elif rows.kind[row] == m.READ:
+                self.reads.add(address, rows.size[row], rows.value[row])
+            elif rows.kind[row] == m.STACK:
+                self.writes.load(address, address + rows.value[row], bytes(batch.payload(row)))
+            elif rows.kind[row] == m.STEP:
+                self._line(rows.pc[row], self.replay.registers, self.replay.sp)
         self.text.flush()
 
     def add_line(self, pc, registers):
+        values = cython.declare(uint64_t[16])
         for number, value in enumerate(registers):
-            self.registers[number] = value
-        self._line(pc)
+            values[number] = value
+        self._line(pc, values, values[m.RSP])
         self.text.flush()
 
     @cython.cfunc
-    @cython.exceptval(check=False)
-    def _set_registers(self, packed: cython.pointer[cython.const[uint8_t]]) -> cython.void:
-        """The general registers are the first 16 slots: see `events.changed_slots`."""
-        mask: uint32_t = packed[0] | packed[1] << 8
-        number: cython.int
-        for number in range(16):
-            if mask >> number & 1:
-                packed += 8
-                memcpy(cython.address(self.registers[number]), packed, 8)
-
-    @cython.cfunc
-    def _line(self, pc: uint64_t):
+    def _line(self, pc: uint64_t, registers: cython.pointer[uint64_t], sp: uint64_t):
         number: cython.int
         for number in range(len(self.names) - 1):
-            if self.registers[number] != self.shown[number] or not self.count:
-                self.shown[number] = self.registers[number]
-                self.text.put_number(self.names[number], self.shown[number])
+            value: uint64_t = sp if number == m.RSP else registers[number]
+            if value != self.shown[number] or not self.count:
+                self.shown[number] = value
+                self.text.put_number(self.names[number], value)
                 self.text.put(ord(","))
         self.text.put_number(self.names[len(self.names) - 1], pc)
         self.reads.drain(self.text)

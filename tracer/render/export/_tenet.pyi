@@ -1,16 +1,15 @@
-from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Iterable
 
 from tracer.record.events import Batch
+from tracer.trace.program import Program
 
 class Lines:
-    pc: int
-    """That of the last line."""
-    count: int
-    def __init__(self, names: Sequence[str], write: Callable[[bytes], object]) -> None:
-        """`names` are those of the general registers, and then of the PC."""
-    def feed(self, batch: Batch, sps: NDArray[np.uint64]) -> None:
-        """Write a line for each STEP event. `sps` has the stack pointer at each row."""
+    @property
+    def pc(self) -> int:
+        """That of the last line."""
+    @property
+    def count(self) -> int: ...
+    def __init__(self, program: Program, write: Callable[[bytes], object]) -> None: ...
+    def feed(self, batch: Batch) -> None:
+        """Write a line for each STEP event."""
     def add_line(self, pc: int, registers: Iterable[int]) -> None: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, Self
@@ -41,13 +42,22 @@ class Exporter(ExitStack):
         output = self._format.output(self._path)
         output.check(program.inputs)
         file = self.enter_context(output.open())
-        self._writer = import_module(f"{__package__}.{name}").Writer(file, program)
+        writer = import_module(f"{__package__}.{name}").Writer
         self._size = file.tell if file.seekable() else int
+        if self._format.name == "perfetto":
+            from tracer.render.export.two_passes import TwoPasses
+
+            self._writer = TwoPasses(program, partial(writer, file, program), self._limit)
+        else:
+            self._writer = writer(file, program)
         return self
 
     def feed(self, batch: Batch) -> None:
         self._writer.write(batch)
-        if self._size() > self._max_size:
+        self._limit(0)
+
+    def _limit(self, foreseen: int) -> None:
+        if max(self._size(), foreseen) > self._max_size:
             raise LimitError(
                 f"{self._path} grew past {self._max_size:,} bytes",
                 "Export a shorter run, with --max-steps, or raise --max-size.",

@@ -18,10 +18,10 @@ _UNIT_SIZE_BYTES = 3
 
 
 class Writer:
-    def __init__(self, file: BinaryIO, program: Program) -> None:
+    def __init__(self, file: BinaryIO, program: Program, reaches: list[int]) -> None:
         self._file = file
         self._functions = program.functions
-        self._timeline = Timeline(program)
+        self._timeline = Timeline(program, reaches)
         self._beginnings: list[bytes] = []
         process = field(1, _PID) + _text(6, program.header.program)  # pid, process_name
         self._describe(_PROCESS_UUID, field(3, process))

@@ -25,7 +25,7 @@ class Writer:
     def __init__(self, file: BinaryIO, program: Program) -> None:
         self._file = file
         self._program = program
-        self._timeline = Timeline(program)
+        self._timeline = Timeline(program, [])
         self._spans: dict[int, tuple[int, int]] = {}
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
         self._extents: dict[int, list[tuple[int, int]]] = defaultdict(list)

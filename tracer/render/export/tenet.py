@@ -6,18 +6,16 @@ from tracer.errors import TracerError
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.render.export._tenet import Lines
-from tracer.trace.context import Contexts
 from tracer.trace.program import Program
 
 
 class Writer:
     def __init__(self, file: BinaryIO, program: Program) -> None:
         self._arch = program.arch
-        self._contexts = Contexts(program)
-        self._lines = Lines((*self._arch.registers, self._arch.pc), file.write)
+        self._lines = Lines(program, file.write)
 
     def write(self, batch: Batch) -> None:
-        self._lines.feed(batch, self._contexts.of(batch).sp)
+        self._lines.feed(batch)
 
     def finish(self, recording: Recording) -> None:
         if not self._lines.count:

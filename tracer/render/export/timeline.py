@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracer.record.events import COLUMN_FORMATS, Batch
-from tracer.render.export._timeline import Marker
+from tracer.render.export._marks import Marker
 from tracer.trace._encode import Piece, json_lines
-from tracer.trace.context import Contexts
 from tracer.trace.program import Program
-from tracer.trace.stack_ranges import StackRanges
 
 _BLANK = Batch.of(bytes(8) for _ in COLUMN_FORMATS)
 _LONGEST_BUT_NAME = 1024
@@ -66,16 +64,18 @@ class Track:
 
 
 class Timeline:
-    """Follows one run, whose batches it must be given in order."""
+    """Follows one run, whose batches it must be given in order.
 
-    def __init__(self, program: Program) -> None:
+    `reaches` are those of `UsageFold`. If it is empty, depths leave out the red zone.
+    """
+
+    def __init__(self, program: Program, reaches: list[int]) -> None:
         self.tracks: list[Track] = []
-        self._contexts = Contexts(program)
-        self._marker = Marker(StackRanges())
+        self._marker = Marker(program, reaches)
         self._tracks_of_thread = Counter[int]()
 
     def marks(self, batch: Batch) -> Marks:
-        marks = Marks(*self._marker.mark(batch, self._contexts.of(batch)))
+        marks = Marks(*self._marker.mark(batch))
         for thread in self._marker.threads[len(self.tracks) :]:
             self.tracks.append(Track(len(self.tracks), thread, self._tracks_of_thread[thread]))
             self._tracks_of_thread[thread] += 1

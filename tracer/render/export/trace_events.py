@@ -13,10 +13,10 @@ from tracer.trace.schema import Style
 
 
 class Writer:
-    def __init__(self, file: BinaryIO, program: Program) -> None:
+    def __init__(self, file: BinaryIO, program: Program, reaches: list[int]) -> None:
         self._file = file
         self._functions = program.functions
-        self._timeline = Timeline(program)
+        self._timeline = Timeline(program, reaches)
         self._slices: list[bytes] = []
         self._tids: list[bytes] = []
         self._counters: list[bytes] = []

@@ -6,7 +6,7 @@ from functools import cache
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import spell
-from tracer.analysis.story.selection import Pick, Selection
+from tracer.analysis.selection import Pick, Selection
 from tracer.record.events import Batch, Detail, Kind
 from tracer.record.recording import Function
 from tracer.render.listing.reasons import Reasons

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tracer.analysis.story.selection import Pick, Selection, Sifted, sift
+from tracer.analysis.selection import Pick, Selection, Sifted, sift
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.render.listing.calls import CallEntries
 from tracer.render.listing.cursor import Cursor

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from tracer.analysis.addresses import Owner
 from tracer.analysis.layout.writes import merged
+from tracer.analysis.selection import Pick
 from tracer.analysis.spelling import format_value
-from tracer.analysis.story.selection import Pick
 from tracer.record.events import Store
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted

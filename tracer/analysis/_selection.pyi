@@ -2,12 +2,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracer.record.events import Batch
-from tracer.trace.context import Context
+from tracer.trace.program import Program
 
-class Sieve:
+class Picker:
     """Follows one run, whose batches it must be given in order."""
 
-    def __init__(self, shown: bytes, deepest: int, first_step: int, detail: int) -> None:
+    def __init__(
+        self, program: Program, shown: bytes, deepest: int, first_step: int, detail: int
+    ) -> None:
         """`shown` has a flag for each function. Calls at depth `deepest` fold, as libraries do."""
-    def sift(self, batch: Batch, context: Context, picks: NDArray[np.uint64]) -> int:
+    def pick(self, batch: Batch, picks: NDArray[np.uint64]) -> int:
         """Fill rows of `picks` with the fields of `selection.Pick`, and say how many."""

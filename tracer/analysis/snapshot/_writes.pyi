@@ -1,6 +1,10 @@
 from collections.abc import Iterable
+from typing import Protocol
 
 from tracer.analysis.snapshot._tracks import Place, Track
+from tracer.analysis.snapshot.places import Places
+from tracer.record.events import Batch
+from tracer.trace.program import Program
 
 class Part:
     """A variable or a piece of one, `start` bytes into the piece that holds it.
@@ -9,8 +13,10 @@ class Part:
     A leaf's value is taken for `__LINE__` if it is among `lines`.
     """
 
-    start: int
-    size: int
+    @property
+    def start(self) -> int: ...
+    @property
+    def size(self) -> int: ...
     def __init__(
         self,
         start: int,
@@ -42,7 +48,7 @@ class Routine:
     """A function. A user's has `orders`, for its calls and for those with its writes.
 
     `slots` names its frame's bytes by their first offsets, up to `top`.
-    `realignment` is a `Walk`'s `realigned_at`, `aligned_from` and `alignment`.
+    `realignment` is the `top`, `start` and `alignment` of its model's.
     """
 
     def __init__(
@@ -53,3 +59,17 @@ class Routine:
         top: int = 0,
         realignment: tuple[int, int, int] = (0, 0, 0),
     ) -> None: ...
+
+class Host(Protocol):
+    """Is asked once about each function, call site, and variable that an instruction writes."""
+
+    places: Places
+    def routine(self, function: int) -> Routine: ...
+    def edge(self, caller: Routine, callee: Routine, via: int, pc: int) -> Track | None: ...
+    def span(
+        self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int
+    ) -> Span: ...
+
+class TrackFold:
+    def __init__(self, host: Host, root: Routine, program: Program, with_writes: bool) -> None: ...
+    def feed(self, batch: Batch) -> None: ...

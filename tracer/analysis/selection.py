@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tracer.analysis.story._sieve import Sieve
+from tracer.analysis._selection import Picker
 from tracer.binary.names import spellings
 from tracer.errors import UsageError
 from tracer.record.events import Batch, Detail
 from tracer.record.recording import Function
 from tracer.targets.target import Syntax
-from tracer.trace.context import Contexts
 from tracer.trace.trace import Trace
 
 _ENDLESS = 1 << 62
@@ -68,11 +67,10 @@ def sift(trace: Trace, selection: Selection) -> Iterator[Sifted]:
             "`tracer usage` lists the functions that it does call.",
         )
     first, stop = min(selection.steps.start, _ENDLESS), selection.steps.stop
-    sieve = Sieve(shown, min(selection.depth, _ENDLESS), first, selection.detail)
-    contexts = Contexts(trace.program)
+    picker = Picker(trace.program, shown, min(selection.depth, _ENDLESS), first, selection.detail)
     for batch in trace.batches():
         picks = np.empty((len(batch), len(Pick._fields)), np.uint64)
-        picks = picks[: sieve.sift(batch, contexts.of(batch), picks)]
+        picks = picks[: picker.pick(batch, picks)]
         rows = bisect_right(batch.step, stop - 1)
         yield batch, picks[: bisect_right(picks[:, 0], rows - 1)]
         if rows < len(batch):
