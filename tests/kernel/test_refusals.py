@@ -27,6 +27,7 @@ HEAD = """
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -36,7 +37,10 @@ static int words[1024];
 """
 # A statement, with `file` open on a page of a file, and what its one notice names.
 REFUSED = {
-    "epoll_create1(0)": "epoll_create1",
+    "inotify_init1(0)": "inotify_init1",
+    "fork()": "call fork",
+    "epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, 1, &(struct epoll_event){EPOLLET})": "EPOLLET",
+    "syscall(sizeof(long) == 4 ? 90 : SYS_uselib, words)": "ENOSYS",
     "fcntl(file, F_SETLEASE, F_RDLCK)": "F_SETLEASE",
     "fcntl(file, F_SETFL, O_ASYNC)": "O_ASYNC",
     "ioctl(file, FS_IOC_GETFLAGS, words)": "request 0x800",
@@ -151,7 +155,7 @@ def test_calls_have_the_numbers_of_the_headers(bits, arch):
     command = ["gcc", bits, "-E", "-dM", "-include", "asm/unistd.h", "-xc", os.devnull]
     macros = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     known = {int(number): name for name, number in re.findall(r"__NR_(\w+) (\d+)", macros)}
-    names = numbers.names(arch)
+    names = {number: name.removeprefix("old_") for number, name in numbers.names(arch).items()}
     assert len(known) > 300
     assert {number: names[number] for number in known if number in names}.items() <= known.items()
     assert {number for number in known if number < 335} <= names.keys()

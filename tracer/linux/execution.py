@@ -67,7 +67,7 @@ class Execution:
         process = self._process
         if process.thread.tid in self._scheduler.threads:
             self._scheduler.set_aside(process.thread)
-            if process.thread.wait and self._signals.waiting(process.thread) & ~process.thread.mask:
+            if process.thread.wait and self._signals.is_due(process.thread):
                 self._scheduler.rouse(process.thread)
         self._next_turn()
 

@@ -73,12 +73,9 @@ class SignalState:
         """The set of signals that are pending for a thread, blocked or not."""
         return sum({bit(pending.number) for pending in (*thread.pending, *self.shared)})
 
-    def would_interrupt(self, thread: Thread) -> bool:
-        """Whether a handler is due to run in a thread."""
-        return any(
-            not thread.mask & bit(pending.number) and self.actions[pending.number].handler > SIG_IGN
-            for pending in (*thread.pending, *self.shared)
-        )
+    def is_due(self, thread: Thread) -> bool:
+        """Whether a signal is pending that a thread does not block."""
+        return bool(self.waiting(thread) & ~thread.mask)
 
     def take(self, thread: Thread, wanted: int) -> Pending | None:
         """Dequeue the first of a set: a fault, or else the lowest number."""

@@ -19,10 +19,15 @@ def failure(number: int) -> OSError:
 class Unsupported(OSError):
     """A failure that is tracer's, where Linux might have succeeded. The user is told of it."""
 
-    def __init__(self, what: str, number: int = errno.EINVAL, fix: str = "") -> None:
-        """`what` completes "tracer does not support"; `fix` is a `Notice`'s."""
+    def __init__(
+        self, what: str, number: int = errno.EINVAL, fix: str = "", call: str = ""
+    ) -> None:
+        """`what` completes "tracer does not support"; `fix` is a `Notice`'s.
+
+        `call` names the system call, where the program knows it by another name than the kernel.
+        """
         super().__init__(number, os.strerror(number))
-        self.what, self.number, self.fix = what, number, fix
+        self.what, self.number, self.fix, self.call = what, number, fix, call
 
 
 @cache

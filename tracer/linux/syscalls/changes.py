@@ -222,6 +222,15 @@ def fchown(process: Process, descriptor: Int, owner: Int, group: Int) -> int:
 chown32, lchown32, fchown32 = chown, lchown, fchown
 
 
+def setxattr(process: Process, file: int, name: Path) -> int:
+    """Whoever copies a file's mode tries an access control list first, and then `chmod`."""
+    support(name.startswith("system.posix_acl_"), "extended attributes", errno.EOPNOTSUPP)
+    return -errno.EOPNOTSUPP
+
+
+lsetxattr = fsetxattr = setxattr
+
+
 def utimensat(
     process: Process, at: Int, name: int, times: int, flags: Int, *, wide: bool = False
 ) -> int:

@@ -78,7 +78,7 @@ class Dispatcher:
         except BadAddress:
             result = -errno.EFAULT
         except Unsupported as refusal:
-            result, name = -refusal.number, self._name(arch)
+            result, name = -refusal.number, refusal.call or self._name(arch)
             cause = f"system call {name} failed with {errno.errorcode[refusal.number]}"
             cause += f": tracer does not support {refusal.what}"
             self._process.note(Topic.SYSTEM_CALL, name, cause, refusal.fix)

@@ -89,6 +89,11 @@ _X86_64 = """
     kexec_file_load bpf execveat userfaultfd membarrier mlock2 copy_file_range preadv2 pwritev2
     pkey_mprotect pkey_alloc pkey_free statx io_pgetevents rseq
 """
+# On i386 these names belong to early forms, whose arguments are unlike those of x86-64's.
+_OLD_ON_I386 = """
+    select mmap stat lstat fstat getrlimit setreuid setregid setresuid setresgid getresuid
+    getresgid
+"""
 _FIRST_COMMON = 424
 _COMMON = """
     pidfd_send_signal io_uring_setup io_uring_enter io_uring_register open_tree move_mount fsopen
@@ -102,6 +107,8 @@ _COMMON = """
 
 @cache
 def names(arch: Arch) -> dict[int, str]:
-    own = enumerate((_I386 if arch is I386 else _X86_64).split())
-    calls = *own, *enumerate(_COMMON.split(), _FIRST_COMMON)
+    own = (_I386 if arch is I386 else _X86_64).split()
+    old = _OLD_ON_I386.split() if arch is I386 else ()
+    own = [f"old_{name}" if name in old else name for name in own]
+    calls = *enumerate(own), *enumerate(_COMMON.split(), _FIRST_COMMON)
     return {number: name for number, name in calls if name != "-"}

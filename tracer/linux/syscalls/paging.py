@@ -58,7 +58,8 @@ def madvise(process: Process, address: int, size: int, advice: Int) -> int:
         case _Advice.FREE | _Advice.WIPEONFORK:
             require(not views and not shared)
         case _Advice.REMOVE:
-            require(sum(part[1] - part[0] for part in (*views, *shared)) == size)
+            parts = shared + [(view.start, view.end) for view in views]
+            require(sum(high - low for low, high in parts) == size)
             require(all(view.shared and view.may_write for view in views), errno.EACCES)
             for low, high in shared:
                 memory.drop(low, high - low)

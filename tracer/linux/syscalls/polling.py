@@ -8,13 +8,14 @@ from functools import partial
 from select import POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI, POLLRDNORM, POLLWRNORM
 
 from tracer.linux.clock import SECOND
+from tracer.linux.fs.open_files import OpenFile
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import MICROSECOND, Int, offer_times, read_time, require
 from tracer.linux.syscalls.signals import SET_SIZE, mask_while_waiting
 from tracer.linux.threads import Wait
 from tracer.machine.memory import BadAddress
 
-_MILLISECOND = 1000 * MICROSECOND
+MILLISECOND = 1000 * MICROSECOND
 _SELECT_EVENTS = (POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI)
 
 _Search = tuple[Callable[[], object], Callable[[], int]]
@@ -22,8 +23,8 @@ _Search = tuple[Callable[[], object], Callable[[], int]]
 
 
 def poll(process: Process, entries: int, count: int, milliseconds: Int) -> int:
-    delay = milliseconds * _MILLISECOND if milliseconds >= 0 else None
-    return _wait(process, _polling(process, entries, count), delay)
+    delay = milliseconds * MILLISECOND if milliseconds >= 0 else None
+    return wait(process, _polling(process, entries, count), delay)
 
 
 def ppoll(
@@ -39,7 +40,7 @@ def ppoll(
     delay = read_time(process, timeout, wide) if timeout else None
     require(not mask or mask_size == SET_SIZE)
     tell = partial(offer_times, process, timeout, wide=wide)
-    return _wait(process, _polling(process, entries, count), delay, mask, tell)
+    return wait(process, _polling(process, entries, count), delay, mask, tell)
 
 
 def select(process: Process, count: Int, reads: int, writes: int, others: int, timeout: int) -> int:
@@ -50,7 +51,7 @@ def select(process: Process, count: Int, reads: int, writes: int, others: int, t
         delay = seconds * SECOND + microseconds * MICROSECOND
         require(delay >= 0 and (microseconds >= 0 or not delay % SECOND))
     tell = partial(offer_times, process, timeout, wide=False, unit=MICROSECOND)
-    return _wait(process, _selecting(process, count, (reads, writes, others)), delay, 0, tell)
+    return wait(process, _selecting(process, count, (reads, writes, others)), delay, 0, tell)
 
 
 def pselect6(
@@ -68,7 +69,7 @@ def pselect6(
     delay = read_time(process, timeout, wide) if timeout else None
     require(not mask or mask_size == SET_SIZE)
     tell = partial(offer_times, process, timeout, wide=wide)
-    return _wait(process, _selecting(process, count, (reads, writes, others)), delay, mask, tell)
+    return wait(process, _selecting(process, count, (reads, writes, others)), delay, mask, tell)
 
 
 _newselect = select
@@ -80,6 +81,10 @@ def _events(process: Process, descriptor: int, wanted: int) -> int:
     file = process.descriptors.files.get(descriptor)
     if file is None or file.flags & os.O_PATH:
         return POLLNVAL if descriptor >= 0 else 0
+    return events_of(file, wanted)
+
+
+def events_of(file: OpenFile, wanted: int) -> int:
     events = file.events(wanted | POLLIN * bool(wanted & POLLRDNORM))
     events |= POLLRDNORM * bool(events & POLLIN) | POLLWRNORM * bool(events & POLLOUT)
     return events & wanted
@@ -123,7 +128,7 @@ def _selecting(process: Process, count: int, sets: tuple[int, int, int]) -> _Sea
     return lambda: any(found()), report
 
 
-def _wait(
+def wait(
     process: Process,
     search: _Search,
     delay: int | None,
@@ -144,9 +149,9 @@ def _wait(
         if ready() or (until is not None and now() >= until):
             tell_remaining()
             return report()
-        raise waiting(until)
+        raise waiting(ready, until)
 
-    def waiting(until: int | None) -> Wait:
+    def waiting(ready: Callable[[], object], until: int | None) -> Wait:
         what = "a descriptor to be ready"
         return Wait(what, attempt, ready=ready, until=until, abandon=tell_remaining)
 
@@ -154,4 +159,6 @@ def _wait(
         return attempt()
     mask_while_waiting(process, mask)
     # A signal that the new mask lets in comes before the timeout, even one of zero.
-    raise waiting(None if process.signals.would_interrupt(thread) else until)
+    if process.signals.is_due(thread):
+        raise waiting(lambda: not process.signals.is_due(thread), None)
+    raise waiting(ready, until)

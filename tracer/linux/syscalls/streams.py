@@ -252,7 +252,8 @@ def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span
 def _gather(process: Process, file: OpenFile, spans: list[Span]) -> bytes:
     require(file.writes, errno.EBADF)
     usable, total = _usable(process, spans, PROT_READ)
-    require(total or not any(size for _, size in spans), errno.EFAULT)
+    if not total and any(size for _, size in spans):
+        raise failure(errno.EFAULT)
     return b"".join(starmap(process.memory.peek, usable))
 
 
@@ -262,8 +263,9 @@ def _read(
     require(file.reads, errno.EBADF)
     usable, total = _usable(process, spans, PROT_WRITE)
     # A bad buffer is a fault only if there is something to put in it.
-    is_bad, position = not total and any(size for _, size in spans), file.position
-    require(not (is_bad and file.unread() > 0 and not isinstance(file, Seekable)), errno.EFAULT)
+    is_bad = not total and any(size for _, size in spans)
+    if is_bad and file.unread() > 0:
+        raise failure(errno.EFAULT)
     try:
         data = source(total or is_bad)
     except BlockingIOError:
@@ -282,7 +284,6 @@ def _read(
             restartable=True,
         ) from None
     if is_bad and data:
-        file.position = position
         raise failure(errno.EFAULT)
     start = 0
     for address, size in usable:

@@ -20,6 +20,7 @@ _SERVED = {
         mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat
         mknod mknodat truncate truncate64 ftruncate ftruncate64 fallocate chmod fchmod fchmodat
         utimensat utimensat_time64 chown chown32 lchown lchown32 fchown fchown32 fchownat fchmodat2
+        setxattr lsetxattr fsetxattr
     """,
     "status": """
         stat lstat fstat newfstatat stat64 lstat64 fstat64 fstatat64 statx statfs fstatfs statfs64
@@ -51,6 +52,7 @@ _SERVED = {
         syncfs setuid setgid setreuid setregid setresuid setresgid setuid32 setgid32 setreuid32
         setregid32 setresuid32 setresgid32
     """,
+    "epoll": "epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait",
     "control": "fcntl fcntl64 ioctl",
     "locks": "flock",
     "scheduling": """
@@ -73,9 +75,6 @@ _REFUSED = {
     **dict.fromkeys(("fork", "vfork"), ("forking", errno.ENOSYS)),
     **dict.fromkeys(("execve", "execveat"), ("running another program", errno.EACCES)),
     **dict.fromkeys(("socket", "socketpair", "socketcall"), ("sockets", errno.EAFNOSUPPORT)),
-    **dict.fromkeys(
-        ("setxattr", "lsetxattr", "fsetxattr"), ("extended attributes", errno.EOPNOTSUPP)
-    ),
 }
 
 WORD_FREE = frozenset({"exit", "exit_group", "read", "write", "open", "close", "getpid"})
@@ -92,4 +91,4 @@ def fail(name: str) -> int:
     """The result of a call that is not served."""
     if name in _FAILING:
         return -_FAILING[name]
-    raise Unsupported(*_REFUSED.get(name, ("it", errno.ENOSYS)))
+    raise Unsupported(*_REFUSED.get(name, ("it", errno.ENOSYS)), call=name)
