@@ -91,3 +91,23 @@ def test_a_run_that_was_cut_short_never_passes(program):
         tracer.assert_budget(tracer.run(program, args=["a"]), "1M")
     with pytest.raises(LimitError):
         tracer.assert_budget(tracer.run(program, max_steps=1000), "1M")
+
+
+@pytest.mark.parametrize("bits", ["-m32", "-m64"])
+def test_a_function_that_ran_inlined_has_run_and_has_its_bytes(tmp_path, bits):
+    text = """
+    #define INLINED __attribute__((always_inline)) inline
+    extern int fill(int), spare(int), small(int);
+    INLINED int small(int n) { volatile char few[24]; few[n] = 1; return few[0]; }
+    INLINED int fill(int n) { volatile char line[4000]; line[n] = small(n); return line[0]; }
+    INLINED int spare(int n) { volatile int one = n; return one * n; }
+    int main(int count, char **words) { return 0 * (count > 5 ? spare(count) : fill(count)); }"""
+    program = compile_text(tmp_path, text, bits, "-O1")
+    assert run_cli("run", program, "-o", tmp_path / "run.parquet").returncode == 0
+    report = json.loads(run_cli("usage", tmp_path / "run.parquet", "--json").stdout)
+    (main,) = report["functions"]
+    assert main["inlined"] == {"fill": 4000, "small": 24, "spare": 4}
+    assert report["never_ran"] == ["spare"]
+    assert b"of which 4,000 for fill, inlined" in run_cli("usage", program).stdout
+    with pytest.raises(UsageError, match="ran inlined"):
+        tracer.assert_budget(tracer.run(program, detail="frames"), "fill=8K")

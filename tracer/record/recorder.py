@@ -20,7 +20,7 @@ from tracer.record._hooks import Hooks
 from tracer.record.engine import Engine, Halt, new_planner, pointers
 from tracer.record.events import BATCHES_KEPT, Detail, Kind, Sink, Store, Via
 from tracer.record.extents import Extent
-from tracer.record.functions import Directory
+from tracer.record.functions import Directory, Place
 from tracer.record.recording import Catalog, Function, Recording, is_thunk
 from tracer.record.stacks import Stacks
 
@@ -192,7 +192,10 @@ class Recorder:
         writable = bool(self._memory.flags_at(address) & PROT_WRITE)
         if writable or not self._directory.has_file(address):
             self._catalog.code[address] = self._memory.peek(address, size)
-        return *self._directory.describe(address), writable
+        place, owner = self._directory.describe(address)
+        if place & Place.IN_USER_CODE:
+            self._catalog.note_run(address, address + size)
+        return place, owner, writable
 
     def function_at(self, address: int, _: int) -> int:
         function = self._directory.callee(address)

@@ -1,5 +1,6 @@
 """What is known of a run besides its events."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -57,6 +58,17 @@ class Catalog:
     code: dict[int, bytes] = field(default_factory=dict)
     """The blocks that ran outside the user's files, by address."""
     stacks: StackTable = field(default_factory=StackTable)
+    ran: list[int] = field(default_factory=list)
+    """The user code that ran, as the starts and ends of its ranges in order."""
+
+    def has_run(self, start: int, end: int) -> bool:
+        """Whether any of a range of user code has."""
+        index = bisect_right(self.ran, start)
+        return start < end and (index % 2 == 1 or index < bisect_left(self.ran, end))
+
+    def note_run(self, start: int, end: int) -> None:
+        low, high = bisect_left(self.ran, start), bisect_right(self.ran, end)
+        self.ran[low:high] = [start][low % 2 :] + [end][high % 2 :]
 
 
 @dataclass(frozen=True)

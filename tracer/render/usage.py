@@ -40,7 +40,7 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
         ],
         "functions": [
             {"name": use.name, "calls": use.calls, "size": use.size, "red_zone": use.red_zone}
-            | {"user": use.function.user}
+            | {"user": use.function.user, "inlined": usage.inlined(use.function)}
             for use in _shown(usage, everything)
         ],
         "never_ran": usage.never_ran,
@@ -70,12 +70,12 @@ def usage_lines(
 ) -> Iterator[str]:
     """`everything` unfolds library calls, and leaves out no thread and no function."""
     yield from _threads(usage, terminal, everything)
-    yield from _functions(_shown(usage, everything), terminal, everything)
+    yield from _functions(usage, terminal, everything)
     if names := usage.never_ran:
         listed = names if everything else names[:_MOST_ROWS]
         more = f", and {len(names) - len(listed):,} more" if len(listed) < len(names) else ""
         yield ""
-        yield f"{counted(len(names), 'function')} never ran, or only inlined; no figure covers:"
+        yield f"{counted(len(names), 'function')} never ran; no figure covers:"
         text = printable(", ".join(listed)) + more
         yield from (f"  {line}" for line in textwrap.wrap(text, max(terminal.width - 2, 20)))
     if readings:
@@ -159,8 +159,8 @@ def _shown(usage: Usage, everything: bool) -> list[FunctionUse]:
     return [use for use in usage.functions if everything or use.function.user]
 
 
-def _functions(uses: list[FunctionUse], terminal: Terminal, everything: bool) -> Iterator[str]:
-    if not uses:
+def _functions(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str]:
+    if not (uses := _shown(usage, everything)):
         return
     listed = uses if everything else uses[:_MOST_ROWS]
     width = min(max(len("function"), *(len(printable(use.name)) for use in listed)), _WIDEST_NAME)
@@ -170,5 +170,7 @@ def _functions(uses: list[FunctionUse], terminal: Terminal, everything: bool) ->
     for use in listed:
         below = f"{use.red_zone:10,}" if use.red_zone else ""
         yield f"{printable(use.name):{width}} {use.calls:11,} {use.size:9,}{below}"
+        for name, size in usage.inlined(use.function).items():
+            yield terminal.paint(f"  of which {size:,} for {printable(name)}, inlined", "dim")
     if hidden := len(uses) - len(listed):
         yield f"… and {counted(hidden, 'function')} no larger; --all lists them"

@@ -24,7 +24,7 @@ _LARGEST_FILE = 1 << 30
 _EXIT_REASONS = ("exited", "signal", "limit", "error")
 _FORMAT_1_DEFAULTS: dict[str, Record] = {
     "header": {},
-    "program": {"other_sources": {}, "stacks": [], "overflows": []},
+    "program": {"other_sources": {}, "stacks": [], "overflows": [], "ran": [0, 1 << 48]},
     "exit": {"events": None},
 }
 """For each record, what stands in for the fields that format 2 added."""
@@ -91,6 +91,7 @@ def closing_records(
         "blocks": [[address, len(code)] for address, code in catalog.code.items()],
         "code": _pack(b"".join(catalog.code.values())),
         "stacks": [vars(each) for found in catalog.stacks.by_end.values() for each in found],
+        "ran": catalog.ran,
         "overflows": [asdict(overflow) for overflow in catalog.stacks.overflows],
     }
     end = {
@@ -157,6 +158,7 @@ def _catalog(program: Record) -> Catalog:
         modules=list(map(_module, program["modules"])),
         code=blocks,
         stacks=_stacks(program),
+        ran=sorted(map(_number, program["ran"])),
     )
 
 

@@ -63,6 +63,17 @@ def _readings(usage: Usage, budget: Budget, run_passed: bool) -> list[Reading]:
     uses = [use for use in uses if use.function.user] or uses
     if uses:
         return [Reading(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
+    hosts = [
+        host
+        for name, found in usage.ran_inlined.items()
+        if _means(budget.function, name)
+        for host in found
+    ]
+    if hosts:
+        raise UsageError(
+            f"there is a budget for {budget.function!r}, which ran inlined and has no frame",
+            f"Give the budget to {hosts[0]!r}, whose frame holds its variables.",
+        )
     if any(_means(budget.function, name) for name in usage.never_ran):
         return [Reading(budget, f"`{budget.function}`", None)]
     if not run_passed:
@@ -74,7 +85,7 @@ def _readings(usage: Usage, budget: Budget, run_passed: bool) -> list[Reading]:
     close = get_close_matches(budget.function, known, n=1)
     raise UsageError(
         f"there is a budget for {budget.function!r}, but the program has no such function",
-        f"Did you mean {close[0]!r}?" if close else "An inlined function has no frame of its own.",
+        f"Did you mean {close[0]!r}?" if close else "`tracer usage --all` lists them.",
     )
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.analysis.usage._depths import Depths, path_of
+from tracer.analysis.usage.inlined import has_inlining, inlined_bytes, inlined_that_ran
 from tracer.binary.names import demangle
 from tracer.binary.usercode import UserCode
 from tracer.linux.world import Outcome
@@ -84,14 +85,35 @@ class Usage:
 
     @cached_property
     def never_ran(self) -> list[str]:
-        """The user's functions that were compiled, but that no call entered."""
+        """The user's functions that were compiled, but that ran neither by a call nor inlined."""
         entered = {function.start for function in self.program.functions}
         names: list[str] = []
         for module in self.program.modules:
             if symbols := self.program.symbols(module):
                 owned = filter(UserCode(symbols).owns, symbols.functions())
                 names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
-        return sorted(names)
+        inlined = self.ran_inlined if names else ()
+        return sorted(name for name in names if name not in inlined)
+
+    @cached_property
+    def ran_inlined(self) -> dict[str, list[str]]:
+        """Each function that ran as part of others, with their names."""
+        hosts = defaultdict(list)
+        for use in self.functions:
+            if use.function.user and use.function.module in self._modules_with_inlining:
+                for name in set(inlined_that_ran(self.program, use.function)):
+                    hosts[name].append(use.name)
+        return dict(hosts)
+
+    def inlined(self, function: Function) -> dict[str, int]:
+        """The bytes of a function's frame that hold the variables of each inlined callee."""
+        has_any = function.user and function.module in self._modules_with_inlining
+        return inlined_bytes(self.program, function) if has_any else {}
+
+    @cached_property
+    def _modules_with_inlining(self) -> set[int]:
+        modules = enumerate(self.program.modules)
+        return {index for index, module in modules if has_inlining(self.program, module)}
 
 
 def usage_of(trace: Trace) -> Usage:
