@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import Image, load_image
-from tracer.binary.libraries import own_libraries
+from tracer.binary.libraries import plan_search
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
 from tracer.file_kinds import TRACE
@@ -174,15 +174,17 @@ class _Run(NamedTuple):
 @contextmanager
 def _prepared(request: Request, host: Host) -> Iterator[_Run]:
     def prepare(
-        path: Path, world: World, paths: Mapping[str, Path] | None, **built: object
+        path: Path, linked: tuple[Path, ...], paths: Mapping[str, Path] | None, **built: object
     ) -> _Run:
         image, notices = with_debug_files(load_image(path), path)
-        world = replace(world, libraries=own_libraries(image, path) + world.libraries)
+        search, environment = plan_search(image, path, request.world.environment, linked)
+        world = replace(request.world, libraries=search, environment=environment)
         if paths is None:
             from tracer.binary.sources import find_sources
 
-            paths = find_sources(image, path) if request.finds_sources else {}
-        read = (*request.inputs, *paths.values(), *world.libraries)
+            paths, stale = find_sources(image, path) if request.finds_sources else ({}, [])
+            notices += stale
+        read = (*request.inputs, *paths.values(), *linked)
         inputs = tuple(path.absolute() for path in read)
         for output in request.outputs:
             output.check(inputs)
@@ -208,7 +210,7 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
     if not targets:
         raise UsageError("there is nothing to trace", "Name a C file, a program or a trace.")
     if len(targets) == 1 and not is_source(targets[0]) and "-x" not in request.flags:
-        prepared = prepare(targets[0], world, None)
+        prepared = prepare(targets[0], (), None)
         if request.flags:
             raise UsageError(
                 f"{targets[0]} is already built, so {' '.join(request.flags)} cannot apply",
@@ -222,9 +224,12 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
     entry = world.entry.function if world.entry else None
     with built(Recipe(targets, request.flags, request.compiler, entry)) as result:
         host.diagnose(result.diagnostics)
-        world = replace(world, libraries=world.libraries + result.libraries)
         yield prepare(
-            result.path, world, result.sources, compiler=result.compiler, flags=result.flags
+            result.path,
+            result.libraries,
+            result.sources,
+            compiler=result.compiler,
+            flags=result.flags,
         )
 
 

@@ -24,7 +24,7 @@ FILES = {
     "shared.h": SHARED,
     "a.c": """#include "shared.h"
         int main(int argc, char **argv) {
-            static int calls;
+            static __thread int calls;
             char buf[8];
             struct Point point = {argc, 2};
             for (int i = 0; i < 8 + argc; i++) { buf[i] = twice(use(argv)); calls += use(&calls); }

@@ -75,7 +75,7 @@ def test_a_built_program_brings_its_sources_and_nothing_else(version, tmp_path):
     """
     source = write_source(tmp_path, text)
     program = compile_files(tmp_path / "program", [source], version)
-    assert set(find_sources(load_image(program), program).values()) == {source, header}
+    assert set(find_sources(load_image(program), program)[0].values()) == {source, header}
     traced = tracer.run(program).program
     line = traced.line_at(next(f.start for f in traced.functions if f.name == "one"))
     assert traced.source_lines(line.file)[line.line - 1].startswith("static int one")

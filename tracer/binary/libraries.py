@@ -1,37 +1,102 @@
-"""Finds the shared libraries that belong to a program, as against those of the system."""
+"""Where the loader would look for a program's own libraries, if it ran on the host."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from tracer.binary.elf import Image, load_image
+from tracer.binary.elf import Image
 from tracer.build.flags import is_shared_library
-from tracer.errors import TracerError
 
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+_RUNTIME = frozenset(
+    f"lib{name}" for name in ("c", "m", "dl", "rt", "pthread", "gcc_s", "stdc++", "atomic", "gomp")
+)
 
 
-def own_libraries(image: Image, path: Path) -> tuple[Path, ...]:
-    """Those on its run path, which it may also `dlopen`, and those that it names by a path."""
-    found: dict[str, Path] = {}
-    pending, opened = [(image, path)], set[str]()
-    for image, path in pending:
-        needed = [Path(name) for name in image.dynamic_strings(_DT_NEEDED)]
-        by_path = (library for library in needed if library.parent != Path())
-        for library in filter(is_shared_library, (*by_path, *_on_run_path(image, path))):
-            found.setdefault(library.name, library)
-        for name in sorted({library.name for library in needed} & found.keys() - opened):
-            opened.add(name)
-            with suppress(TracerError):
-                pending.append((load_image(found[name]), found[name]))
-    return tuple(found.values())
+class LibrarySearch(NamedTuple):
+    """The real loader does the search. This is what it needs to see."""
+
+    aliases: Mapping[str, str] = {}
+    """The host's directories, by the names that keep their paths out of the run."""
+    places: tuple[str, ...] = ()
+    """The host's files and directories that libraries may be loaded from."""
 
 
-def _on_run_path(image: Image, path: Path) -> Iterator[Path]:
-    entries = image.dynamic_strings(_DT_RUNPATH) or image.dynamic_strings(_DT_RPATH)
-    for directory in filter(None, ":".join(entries).split(":")):
-        with suppress(OSError):
-            expanded = Path(_ORIGIN.sub(lambda _: str(path.resolve().parent), directory))
-            yield from sorted(filter(Path.is_file, expanded.iterdir()))
+def plan_search(
+    image: Image, path: Path, given: Mapping[str, str], linked: Sequence[Path]
+) -> tuple[LibrarySearch, dict[str, str]]:
+    """The search, and the environment: `given`, with the loader's variables from the host's.
+
+    `linked` are the libraries that tracer linked the program with, which come last on the path.
+    """
+    origin, environment = str(path.resolve().parent), dict(given)
+    aliases, places = {"/program": origin}, run_path(image, origin)
+
+    def alias(directory: str) -> str:
+        name = f"/libraries/{len(aliases)}"
+        aliases[name] = os.path.abspath(directory)
+        return name
+
+    def listed(variable: str, separators: str) -> list[str]:
+        value = given.get(variable, "" if image.static else os.environ.get(variable, ""))
+        entries = re.split(f"[{separators}]", value) if value else []
+        return [_expanded(entry, origin) or "." for entry in entries]
+
+    preloaded = [entry for entry in listed("LD_PRELOAD", ": ") if entry != "."]
+    searched = listed("LD_LIBRARY_PATH", ":;")
+    places += [os.path.abspath(entry) for entry in (*preloaded, *searched)]
+    if preloaded and "LD_PRELOAD" not in given:
+        parts = map(os.path.split, preloaded)
+        named = (f"{alias(directory)}/{name}" if directory else name for directory, name in parts)
+        environment["LD_PRELOAD"] = ":".join(named)
+    if "LD_LIBRARY_PATH" in given:
+        entries = [given["LD_LIBRARY_PATH"]] if searched else []
+    else:
+        is_plain = not preloaded and _needs_only_the_runtime(image)
+        entries = [alias(each) for each in searched if _may_serve(each, is_plain)]
+    for directory in dict.fromkeys(os.path.abspath(library.parent) for library in linked):
+        entries.append(alias(directory))
+        places.append(directory)
+    if entries:
+        environment["LD_LIBRARY_PATH"] = ":".join(entries)
+    return LibrarySearch(aliases, tuple(places)), environment
+
+
+def run_path(image: Image, origin: str) -> list[str]:
+    """The directories that an image in `origin` searches, and the files that it names by paths."""
+    listed = image.dynamic_strings(_DT_RUNPATH) or image.dynamic_strings(_DT_RPATH)
+    entries = [entry for value in listed for entry in value.split(":")]
+    entries += [name for name in image.dynamic_strings(_DT_NEEDED) if "/" in name]
+    # Only the loader knows $LIB and $PLATFORM, so all that lies below them counts.
+    return [os.path.abspath(_expanded(entry, origin).partition("$")[0]) for entry in entries]
+
+
+def is_runtime(name: str) -> bool:
+    """Whether a file is named like the loader, or like a library of the compiler or of C."""
+    stem = name.partition(".")[0].partition("-")[0]
+    return stem == "ld" or stem in _RUNTIME
+
+
+def _expanded(entry: str, origin: str) -> str:
+    return _ORIGIN.sub(lambda _: origin, entry)
+
+
+def _needs_only_the_runtime(image: Image) -> bool:
+    names = image.contents(image.section(".dynstr"))
+    opens = b"dlopen\0" in names or b"dlmopen\0" in names
+    return not opens and all(map(is_runtime, image.dynamic_strings(_DT_NEEDED)))
+
+
+def _may_serve(directory: str, runtime_only: bool) -> bool:
+    """Many hosts set the path for other programs' sake, which must not move this one's stack."""
+    if "$" in directory:
+        return True
+    with suppress(OSError):
+        names = os.listdir(directory)
+        wanted = [name for name in names if is_runtime(name) and is_shared_library(Path(name))]
+        return bool(wanted if runtime_only else names)
+    return False

@@ -96,6 +96,7 @@ class Mappings:
         self.locks_future = False
         self._ceiling = self._cursor = self._floor = self.stack[0] - _STACK_GAP
         self._highest_break = 0
+        self._libraries: dict[object, range] = {}
 
     @property
     def heaps(self) -> tuple[tuple[int, int], ...]:
@@ -125,11 +126,24 @@ class Mappings:
 
     def find_room(self, size: int) -> int | None:
         """The search resumes where the last one ended, so many mappings stay cheap."""
-        found = self.memory.find_free(size, self._cursor) or self.memory.find_free(
-            size, self._ceiling
-        )
+        found = self._find_unused(size, self._cursor) or self._find_unused(size, self._ceiling)
+        found = found or self.memory.find_free(size, self._ceiling)
         self._cursor = found or self._cursor
         self._floor = min(self._floor, self._cursor)
+        return found
+
+    def keep_for(self, library: File, start: int, end: int) -> None:
+        """Give a range to nothing else, even after `dlclose`: a trace knows code by its address."""
+        self._libraries[_identity(library)] = range(start, end)
+
+    def kept_for(self, library: File) -> int:
+        return self._libraries.get(_identity(library), range(0)).start
+
+    def _find_unused(self, size: int, below: int) -> int | None:
+        while found := self.memory.find_free(size, below):
+            kept = (r.start for r in self._libraries.values() if r.start - size < found < r.stop)
+            if not (below := min(kept, default=0)):
+                break
         return found
 
     def allocate(self, size: int, protection: int) -> int:
@@ -290,6 +304,10 @@ class Mappings:
                     yield f"{line}{'ps'[view.shared]} {view.offset:08x} {identify(view.file)}\n"
                 else:
                     yield f"{line}{'ps'[low in shared]} 00000000 00:00 0 {names.get(low, '')}\n"
+
+
+def _identity(file: File) -> object:
+    return file.host or file, file.size, file.modified
 
 
 def _without(views: list[View], start: int, end: int) -> list[View]:

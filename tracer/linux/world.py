@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from tracer.binary.libraries import LibrarySearch
+
 
 class Entry(NamedTuple):
     """A function to start at in place of `main`, with integer arguments."""
@@ -26,8 +28,7 @@ class World:
     tty: bool = False
     allow_read: tuple[Path, ...] = ()
     allow_write: tuple[Path, ...] = ()
-    libraries: tuple[Path, ...] = ()
-    """The user's own shared libraries, which the guest finds by their file names."""
+    libraries: LibrarySearch = field(default_factory=LibrarySearch)
 
 
 @dataclass(frozen=True)

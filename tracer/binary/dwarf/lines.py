@@ -2,7 +2,7 @@
 
 import posixpath
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from tracer.binary.dwarf.entries import text_of, tolerating_damage
@@ -46,14 +46,50 @@ class LineTable:
         return [row for row in self.rows[first:last] if row.line]
 
 
-def file_names(image: Image) -> Iterator[tuple[str, str]]:
-    """Each file that a line table names, after the directory in which its compiler ran."""
-    with tolerating_damage():
-        dwarf = open_dwarf(image)
-        for unit in dwarf.iter_CUs():
-            if program := dwarf.line_program_for_CU(unit):
-                directory = text_of(unit.get_top_DIE(), "comp_dir")
-                yield from ((directory, name) for name in _files(program).values())
+class CompiledFile:
+    """What the line tables say of one source file."""
+
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        """Where its compiler ran."""
+        self.checksums: set[bytes] = set()
+        """MD5, which clang records and gcc does not."""
+        self.mentions: list[tuple[Any, int]] = []
+        """Each line program that lists it, and its number there."""
+
+
+class CompiledFiles(dict[str, CompiledFile]):
+    """The files that an image's line tables name, by those names."""
+
+    def __init__(self, image: Image) -> None:
+        self._positions: dict[Any, dict[int, set[tuple[int, int]]]] = {}
+        with tolerating_damage():
+            dwarf = open_dwarf(image)
+            for unit in dwarf.iter_CUs():
+                if program := dwarf.line_program_for_CU(unit):
+                    self._add(program, text_of(unit.get_top_DIE(), "comp_dir"))
+
+    def positions(self, name: str) -> set[tuple[int, int]]:
+        """The line and column of each piece of a file's code. Column 0 is unknown."""
+        found = (self._positions_in(program)[number] for program, number in self[name].mentions)
+        return set[tuple[int, int]]().union(*found)
+
+    def _add(self, program: Any, directory: str) -> None:
+        for number, name in _files(program).items():
+            file = self.setdefault(name, CompiledFile(directory))
+            file.mentions.append((program, number))
+            entry = program["file_names"][number] if program["version"] >= 5 else {}
+            if any(checksum := bytes(entry.get("DW_LNCT_MD5", ()))):
+                file.checksums.add(checksum)
+
+    def _positions_in(self, program: Any) -> dict[int, set[tuple[int, int]]]:
+        if program not in self._positions:
+            found = self._positions[program] = defaultdict(set)
+            with tolerating_damage():
+                for state in (entry.state for entry in program.get_entries()):
+                    if state and state.line and not state.end_sequence:
+                        found[state.file].add((state.line, state.column))
+        return self._positions[program]
 
 
 def _rows(program: Any) -> list[LineRow]:

@@ -13,6 +13,7 @@ from tracer.binary.dwarf.entries import Die, inherited, own, rebased
 CFA = "cfa"
 """Stands where a register's name would, for the frame's base."""
 EVERYWHERE = 1 << 64
+_DW_OP_CONSTX, _DW_OP_GNU_CONST_INDEX = 0xA2, 0xFC
 
 Operation = tuple[str, tuple[Any, ...]]
 """A DW_OP without its prefix, and its operands. `base` is `(register or CFA, offset)`, and `const`
@@ -107,6 +108,9 @@ class LocationReader:
         return (_classify(pending),) if pending else tuple(pieces)
 
     def operations(self, code: list[int]) -> Iterator[Operation]:
+        if code[:1] == [_DW_OP_CONSTX]:
+            # pyelftools knows only GNU's number for it. Split DWARF uses it for thread-local data.
+            code = [_DW_OP_GNU_CONST_INDEX, *code[1:]]
         try:
             parsed = self._parser.parse_expr(code)
         except KeyError:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from tracer.binary.libraries import is_runtime
 from tracer.errors import UsageError
 from tracer.linux.world import World
 
@@ -14,10 +15,12 @@ _LIBRARY_DIRECTORIES = tuple(
 )
 _SYSTEM_FILES = (
     *(f"/usr/share/{name}" for name in ("locale", "i18n", "zoneinfo", "terminfo")),
-    *("/etc/ld.so.cache", "/etc/locale.alias"),
-)
-_RUNTIME_LIBRARIES = frozenset(
-    f"lib{name}" for name in ("c", "m", "dl", "rt", "pthread", "gcc_s", "stdc++", "atomic", "gomp")
+    *(
+        "/etc/ld.so.cache",
+        "/etc/ld-musl-i386.path",
+        "/etc/ld-musl-x86_64.path",
+        "/etc/locale.alias",
+    ),
 )
 
 
@@ -45,8 +48,7 @@ class Policy:
 def is_system_library(path: str) -> bool:
     """Whether a shared library is the system's or the compiler's, as against the user's own."""
     installed = _as_root(path).startswith(tuple(map(_as_root, _LIBRARY_DIRECTORIES)))
-    stem = os.path.basename(path).partition(".")[0].partition("-")[0]
-    return installed or stem == "ld" or stem in _RUNTIME_LIBRARIES
+    return installed or is_runtime(os.path.basename(path))
 
 
 def _roots(paths: Iterable[str | Path]) -> tuple[str, ...]:

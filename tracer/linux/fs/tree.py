@@ -10,6 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 from tracer.linux.clock import EPOCH, Clock
+from tracer.linux.fs.libraries import Libraries
 from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
 from tracer.linux.fs.policy import Policy
 from tracer.linux.threads import PID
@@ -45,7 +46,8 @@ class Tree:
         """`refused` hears of each path that is kept from the guest, and if it could be allowed."""
         self._clock, self._refused = clock, refused
         self._policy = Policy(world, os.getcwd())
-        self._libraries = {path.name: os.path.realpath(path) for path in world.libraries}
+        self.libraries = Libraries(world.libraries)
+        self._offered: dict[str, Node] = {}
         self._numbers = count(2)
         self._linked: dict[tuple[int, int, bool], File] = {}
         """The host's files that have several names, by device, inode and whether they are real."""
@@ -89,14 +91,12 @@ class Tree:
         return place
 
     def find(self, path: str, start: Directory | None = None, follow: bool = True) -> Node:
-        """Resolve a path that must exist. The user's own libraries are in every directory."""
-        own = self._libraries.get(os.path.basename(path))
+        """Resolve a path that must exist."""
         try:
             node = self.locate(path, start, follow).node
         except FileNotFoundError:
             node = None
-        if node is None and own:
-            return File(0o755, self.quota, own)
+        node = node or self._for_loader(path, start)
         if node is None:
             self._missed(path, start)
             raise failure(errno.ENOENT)
@@ -104,9 +104,8 @@ class Tree:
 
     def library(self, path: str) -> File:
         """A loader that the program names, wherever it is installed."""
-        name = os.path.basename(path)
-        if name.startswith("ld-"):
-            self._libraries.setdefault(name, os.path.realpath(path))
+        if os.path.basename(path).startswith("ld-"):
+            self.libraries.allow(path)
         if not isinstance(node := self.find(path), File):
             raise failure(errno.EACCES)
         return node
@@ -276,13 +275,30 @@ class Tree:
             directory = child
         return directory
 
+    def _for_loader(self, path: str, start: Directory | None) -> Node | None:
+        """What lies behind an alias, or where the guest may read only libraries."""
+        path, directory = self._on_host(path, start)
+        host = os.path.join(directory.host or "/dev/null", path)
+        if not os.path.exists(host):
+            return None
+        real = os.path.realpath(host)
+        if self._policy.may_read(real):
+            with suppress(FileNotFoundError):
+                return self._walk(real, self.root, follow=True).node
+        elif real not in self._offered and self.libraries.offers(host):
+            is_file = os.path.isfile(real)
+            self._offered[real] = File(0o755, self.quota, real) if is_file else Directory(host=real)
+        return self._offered.get(real)
+
+    def _on_host(self, path: str, start: Directory | None) -> tuple[str, Directory]:
+        """The path without the names that only the guest has, and where it starts."""
+        if path.startswith(f"/{WORKING_DIRECTORY}/"):
+            return path.removeprefix(f"/{WORKING_DIRECTORY}").lstrip("/"), self.home
+        return self.libraries.unaliased(path) or path, start or self.cwd
+
     def _missed(self, path: str, start: Directory | None) -> None:
         """Report a path that the guest did not find only because it is kept from it."""
-        if os.path.basename(path) in self._libraries:
-            return
-        if path.startswith(f"/{WORKING_DIRECTORY}/"):
-            path, start = path.removeprefix(f"/{WORKING_DIRECTORY}").lstrip("/"), self.home
-        directory = start or self.cwd
+        path, directory = self._on_host(path, start)
         if not directory.host and (base := f"{self.path_of(directory)}/").startswith(
             ("/dev/", *_VIRTUAL)
         ):
@@ -292,7 +308,7 @@ class Tree:
             if re.match(_OWN_DESCRIPTOR, host):
                 return
             host = re.sub(_OWN_PROCESS, "/proc/self/", host)
-        if os.path.exists(host):
+        if os.path.exists(host) and not self.libraries.offers(host):
             real, plain = os.path.realpath(host), os.path.isfile(host) or os.path.isdir(host)
             if not (plain and self._policy.may_read(real)):
                 named = path if directory is self.home or os.path.isabs(path) else real

@@ -58,6 +58,8 @@ def mmap(
         support(len(mappings.views) < MOST_VIEWS, f"over {MOST_VIEWS:,} mapped files", errno.ENOMEM)
     if access & PROT_WRITE:
         _require_memory(process, size, is_reserved=not file and not flags & _MAP_NORESERVE)
+    if isinstance(file, OpenRegular) and not hint and not flags & (_MAP_FIXED | _MAP_32BIT):
+        hint = mappings.kept_for(file.file)
     address = _choose(process, hint, size, flags)
     if isinstance(file, OpenRegular):
         may_write = not is_shared or (file.writes and not file.file.seals & SEALS_WRITING)
@@ -231,8 +233,13 @@ def _announce_library(process: Process, view: View) -> None:
     code = next((segment for segment in image.segments if segment.protection & PROT_EXEC), None)
     if code and page_down(code.offset) == view.offset and image.arch is process.arch:
         is_own = not is_system_library(view.file.host or view.file.name)
+        if view.file.host:
+            process.tree.libraries.loaded(image, view.file.host)
         if is_own and view.file.host:
             image, notices = with_debug_files(image, Path(view.file.host))
             for notice in notices:
                 process.note(notice.kind, notice.subject, notice.cause, notice.fix)
-        process.loaded(image, view.start - page_down(code.address), is_own)
+        bias, last = view.start - page_down(code.address), image.segments[-1]
+        start, end = page_down(image.segments[0].address), page_up(last.address + last.size)
+        process.mappings.keep_for(view.file, bias + start, bias + end)
+        process.loaded(image, bias, is_own)
