@@ -1,7 +1,7 @@
 """Events in memory: a few plain columns, whose meaning depends on each row's kind.
 
     kind    flag    size   addr      value    old        payload
-    ENTER   Via            CFA       parent   function   registers
+    ENTER   Via     0, 1   CFA       parent   function   registers
     WRITE   Store   1..8   address   value    old value
     SP                     new sp
     LEAVE   Via            CFA       size                registers
@@ -12,7 +12,8 @@
     READ            1..8   address   value
 
 Every row has `step`, `thread`, `frame` and `pc`. Frame ids start at 1, and 0 is no frame. Cells
-left blank above are 0.
+left blank above are 0. An ENTER of size 1 is inherited: it opens a forked child's copy of a frame,
+with the Via and PC of the original and without its registers.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -102,11 +103,14 @@ class Batch:
     offsets: memoryview
     """Where each row's payload starts, and then where the last one ends."""
     payloads: memoryview
+    execution: int = 0
+    """The index of the one that all of the events belong to."""
 
     @classmethod
-    def of(cls, buffers: Iterable[Any]) -> "Batch":
+    def of(cls, buffers: Iterable[Any], execution: int = 0) -> "Batch":
         """A batch over any contiguous buffers, one for each column in order."""
-        return cls(*map(typed, buffers, COLUMN_FORMATS.values()))
+        columns = map(typed, buffers, COLUMN_FORMATS.values())
+        return cls(**dict(zip(COLUMN_FORMATS, columns, strict=True)), execution=execution)
 
     def __len__(self) -> int:
         return len(self.kind)

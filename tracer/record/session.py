@@ -10,12 +10,14 @@ from typing import NamedTuple
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.interruption import terminate
-from tracer.linux.execution import Execution
+from tracer.linux import execution
+from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.world import Console, Outcome, World
 from tracer.machine.cpu import Cpu
 from tracer.machine.memory import Memory
 from tracer.record.events import Sink
+from tracer.record.executions import Execution
 from tracer.record.recorder import Recorder, Settings
 from tracer.record.recording import INTERRUPTED, Catalog, Recording
 
@@ -29,10 +31,25 @@ class Job(NamedTuple):
     settings: Settings
 
 
-def record(job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]) -> Recording:
-    """Run a job. `poll` gets the step count from time to time, and may raise LimitError."""
+def record(
+    job: Job,
+    catalog: Catalog,
+    sink: Sink,
+    poll: Callable[[int], None],
+    executions: list[Execution] | None = None,
+) -> Recording:
+    """Run a job. `poll` gets the step count from time to time, and may raise LimitError.
+
+    `executions` starts empty, and grows ahead of the events. The first of them has `catalog`.
+    """
+    image, arguments = job.image, job.world.arguments
+    first = Execution(0, PID, "start", None, image.arch, image.name, arguments, catalog)
+    if executions is not None:
+        executions.append(first)
     with closing(Memory(job.image.arch)) as memory, closing(Cpu(memory)) as cpu:
-        return _record_on(cpu, job, catalog, sink, poll)
+        recording = _record_on(cpu, job, catalog, sink, poll)
+    first.ending = replace(recording, notices=())
+    return recording
 
 
 def _record_on(
@@ -44,7 +61,7 @@ def _record_on(
     with interruption.deferred():
         process = Process(job.image, job.world, console, cpu, recorder)
         try:
-            outcome = Execution(process, job.world).run()
+            outcome = execution.Execution(process, job.world).run()
         except TracerError as error:
             if error is recorder.failure:
                 # Events were lost, so there is no trace to finish.
