@@ -2,10 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
 from typing import Literal, NamedTuple, Protocol
 
-from tracer.analysis.blocks import Allocations, Block
+from tracer.analysis.blocks import Block, blocks_of
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedFrame
 from tracer.analysis.layout.layouts import Layouts
@@ -98,7 +97,6 @@ class Addresses:
 
     def __init__(self, layouts: Layouts, memory: Memory) -> None:
         self._layouts, self._memory, self._arch = layouts, memory, layouts.program.arch
-        self._allocations = cache(Allocations)
 
     def describe(
         self,
@@ -128,6 +126,10 @@ class Addresses:
     def activation(self, frame: OpenFrame, sp: int, pc: int) -> Activation:
         blocks = self.blocks(frame, sp, pc)
         claims = tuple(_claim(block, frame.cfa) for block in blocks)
+        if blocks and (kept := blocks[-1].kept):
+            claims += (
+                Claim(Rank.OUTGOING, blocks[-1].address - kept - frame.cfa, kept, "outgoing"),
+            )
         size, allocated = frame.cfa - sp, sum(block.reserved for block in blocks)
         fitted = self._layouts.fitted_at(frame.function, frame.cfa, size, allocated, claims)
         return Activation(frame, sp, pc, fitted)
@@ -135,17 +137,14 @@ class Addresses:
     def blocks(self, frame: OpenFrame, sp: int, pc: int) -> list[Block]:
         """A user frame's variable-length arrays and `alloca` blocks, from the top down."""
         fitted = self._layouts.fitted(frame.function, frame.cfa)
-        allocations = self._allocations(fitted)
-        if not allocations.sites:
+        model = fitted.facts.model
+        if not model.block_starts:
             return []
         registers = {CFA: frame.cfa, self._arch.sp: sp}
         if fitted.layout.fp_offset is not None:
             registers[self._arch.fp] = frame.cfa + fitted.layout.fp_offset
         reservations = self._memory.reservations(frame, sp)
-        return allocations.blocks(reservations, pc, registers, self._memory.read)
-
-    def allocates(self, fitted: FittedFrame) -> bool:
-        return bool(self._allocations(fitted).sites)
+        return blocks_of(model, reservations, pc, registers, self._memory.read)
 
     def is_on_a_stack(self, address: int) -> bool:
         return any(start <= address < end for start, end in self._memory.stacks)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from tracer.analysis.layout.labels import FittedFrame
 from tracer.arch import Arch
 from tracer.binary.dwarf.functions import Variable
-from tracer.binary.dwarf.locations import Piece, evaluate, pieces_at
+from tracer.binary.dwarf.locations import CFA, Piece, evaluate, pieces_at
 from tracer.binary.dwarf.types import Type
+from tracer.code.function import FunctionModel
 from tracer.trace.state import Reservation
 
 Read = Callable[[int, int], bytes]
@@ -22,68 +22,58 @@ class Block(NamedTuple):
     size: int
     """An array's own, where the stack holds its bounds; otherwise all that was reserved."""
     reserved: int
-    """How far the stack pointer went down for it."""
+    """How far the stack pointer went down for it, if the code alone does not tell."""
+    kept: int
+    """The room for outgoing arguments, which has moved down to lie under it."""
     variable: Variable | None = None
     type: Type | None = None
     """The variable's, with its size filled in."""
 
 
-class Allocations:
-    """The places at which one function allocates."""
+def blocks_of(
+    model: FunctionModel,
+    reservations: Sequence[Reservation],
+    pc: int,
+    registers: Mapping[str, int],
+    read: Read,
+) -> list[Block]:
+    """From the top down. `registers` has the CFA, and the frame's pointers into the stack."""
+    locator = _Locator(model.arch, pc - model.bias, registers, read)
+    places = {array: at for array in model.dynamic_arrays if (at := locator.address(array))}
+    blocks, taken = [], set[Variable | None]()
+    for site, low, high in _grouped(model, reservations, registers[CFA]):
+        start = model.block_starts[site]
+        address, end = low + start.offset & -start.alignment, high + start.kept
+        # An array's address is the best evidence, but optimised code keeps it in a register.
+        here = [array for array, at in places.items() if low + start.kept <= at < end]
+        declared = model.block_arrays.get(site)
+        array = declared if declared in here or not here else here[0]
+        reserved = high - low if site in model.allocation_sites else 0
+        block = Block(address, end - address, reserved, start.kept)
+        if array and array not in taken:
+            address = places[array] if array in here else address
+            type = _sized(array.type, locator.counts(array.type), end - address)
+            block = Block(address, type.size or end - address, reserved, start.kept, array, type)
+        blocks.append(block)
+        taken.add(array)
+    return blocks
 
-    def __init__(self, fitted: FittedFrame) -> None:
-        self._facts = facts = fitted.facts
-        self.sites = facts.model.allocations
-        """For each instruction that takes part in an allocation, the one that completes it."""
-        self._arrays = facts.model.dynamic_arrays
-        self._declared = self._by_line() if self._arrays else {}
 
-    def blocks(
-        self,
-        reservations: Sequence[Reservation],
-        pc: int,
-        registers: Mapping[str, int],
-        read: Read,
-    ) -> list[Block]:
-        """From the top down. `registers` has the CFA, and the frame's pointers into the stack."""
-        located = _Locator(self._facts.program.arch, pc - self._facts.bias, registers, read)
-        places = {array: located.address(array) for array in self._arrays}
-        blocks = []
-        for site, start, end in self._grouped(reservations):
-            # An array's address is the best evidence, but optimised code keeps it in a register.
-            inside = [array for array, at in places.items() if at and start <= at < end]
-            array = self._declared.get(site)
-            array = inside[0] if inside and array not in inside else array
-            if array is None:
-                blocks.append(Block(start, end - start, end - start))
-                continue
-            address = (places[array] or start) if array in inside else start
-            type = _sized(array.type, located.counts(array.type), end - start)
-            blocks.append(Block(address, type.size or end - start, end - start, array, type))
-        return blocks
-
-    def _grouped(self, reservations: Sequence[Reservation]) -> list[tuple[int, int, int]]:
-        """Each allocation's site, start and end. With probes it goes a page at a time."""
-        groups: list[tuple[int, int, int]] = []
-        unfinished = None
-        for pc, _, start, end in reservations:
-            if site := self.sites.get(pc):
-                groups.append((site, start, groups.pop()[2] if site == unfinished else end))
-            unfinished = site if site != pc else None
-        return groups
-
-    def _by_line(self) -> dict[int, Variable]:
-        """The array that each site allocates, where the line that declares it leaves no doubt."""
-        program, declared = self._facts.program, dict[int, Variable]()
-        sites = sorted(set(self.sites.values()))
-        calls = {site: program.source_calls(self._facts.function, site)[0] for site in sites}
-        for call in set(calls.values()):
-            line = call.line and call.line.line
-            arrays = [a for a in self._arrays if (a.line, a.inlined) == (line, call.inlined)]
-            here = [site for site in sites if calls[site] == call]
-            if len(arrays) == len(here):
-                declared |= dict(zip(here, arrays, strict=True))
-        return declared
+def _grouped(
+    model: FunctionModel, reservations: Sequence[Reservation], cfa: int
+) -> list[tuple[int, int, int]]:
+    """Each allocation's site, and its sp after and before. With probes it takes several moves."""
+    groups: list[tuple[int, int, int]] = []
+    unfinished = None
+    for pc, _, start, end in reservations:
+        site = model.allocations.get(pc, pc)
+        if pc in model.prologue and start < (bottom := model.actual(model.resting_sp, cfa)):
+            # With -fstack-check, the prologue may take the first allocation's extra page.
+            site, end = min(model.allocation_sites, default=pc), min(end, bottom)
+        if site in model.block_starts:
+            groups.append((site, start, groups.pop()[2] if site == unfinished else end))
+        unfinished = site if site != pc else None
+    return groups
 
 
 class _Locator(NamedTuple):

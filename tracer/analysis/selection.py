@@ -3,18 +3,19 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracer.analysis._selection import Picker
-from tracer.binary.names import spellings
+from tracer.analysis.layout.writes import merged
+from tracer.code.inlining import inlined_matching, matches
 from tracer.errors import UsageError
-from tracer.record.events import Batch, Detail
+from tracer.record.events import Batch, Detail, Kind
 from tracer.record.recording import Function
 from tracer.targets.target import Syntax
+from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 _ENDLESS = 1 << 62
@@ -38,8 +39,7 @@ class Selection:
     def unfolds(self, function: Function) -> bool:
         if not self.only:
             return function.user or self.library
-        names = spellings(function.name)
-        return any(fnmatchcase(name, pattern) for name in names for pattern in self.only)
+        return matches(function.name, self.only)
 
 
 class Pick(NamedTuple):
@@ -60,7 +60,9 @@ Sifted = tuple[Batch, NDArray[np.uint64]]
 
 def sift(trace: Trace, selection: Selection) -> Iterator[Sifted]:
     """Each batch, with a row of `Pick` fields for each of its selected events."""
-    shown = bytes(map(selection.unfolds, trace.program.functions))
+    hosts = _Hosts(trace.program, selection)
+    functions = enumerate(trace.program.functions)
+    shown = bytes(selection.unfolds(f) or index in hosts.indexes for index, f in functions)
     if selection.only and not any(shown):
         raise UsageError(
             f"the run never calls {' or '.join(selection.only)}",
@@ -70,8 +72,42 @@ def sift(trace: Trace, selection: Selection) -> Iterator[Sifted]:
     picker = Picker(trace.program, shown, min(selection.depth, _ENDLESS), first, selection.detail)
     for batch in trace.batches():
         picks = np.empty((len(batch), len(Pick._fields)), np.uint64)
-        picks = picks[: picker.pick(batch, picks)]
+        picks = hosts.narrow(batch, picks[: picker.pick(batch, picks)])
         rows = bisect_right(batch.step, stop - 1)
         yield batch, picks[: bisect_right(picks[:, 0], rows - 1)]
         if rows < len(batch):
             return
+
+
+class _Hosts:
+    """The functions that are unfolded only because one that was asked for is inlined into them."""
+
+    def __init__(self, program: Program, selection: Selection) -> None:
+        self.indexes: list[int] = []
+        spans: list[tuple[int, int]] = []
+        for index, host in enumerate(program.functions if selection.only else ()):
+            if host.user and not selection.unfolds(host):
+                calls = inlined_matching(program.subprogram(host), selection.only)
+                bias = program.bias(host)
+                spans += [(a + bias, b + bias) for call in calls for a, b in call.ranges]
+                self.indexes += [index] * bool(calls)
+        self._edges = np.array(merged(spans), np.uint64).ravel()
+        self._hosts = self._dropped = np.empty(0, np.uint64)
+
+    def narrow(self, batch: Batch, picks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        """Leave out what a host does outside the inlined calls, and the calls it makes there."""
+        if not self.indexes:
+            return picks
+        rows, anchors = picks[:, 0].astype(np.intp), picks[:, 2]
+        names = "kind", "pc", "old", "value"
+        kinds, pcs, callees, parents = (np.asarray(getattr(batch, name))[rows] for name in names)
+        outside = np.searchsorted(self._edges, pcs, "right") % 2 == 0
+        enters, leaves = kinds == Kind.ENTER, kinds == Kind.LEAVE
+        self._hosts = np.union1d(self._hosts, anchors[enters & np.isin(callees, self.indexes)])
+        folded = enters & outside & (picks[:, 3] == 0) & np.isin(parents, self._hosts)
+        self._dropped = np.union1d(self._dropped, anchors[folded])
+        own = np.isin(anchors, self._hosts) & outside & ~enters & ~leaves
+        kept = (kinds == Kind.OUTPUT) | ~(own | np.isin(anchors, self._dropped))
+        self._hosts = np.setdiff1d(self._hosts, anchors[leaves])
+        self._dropped = np.setdiff1d(self._dropped, anchors[leaves])
+        return picks[kept]

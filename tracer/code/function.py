@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 from tracer.binary.dwarf.locations import CFA
 from tracer.code.accesses import SaveArea, find_save_area
-from tracer.code.allocations import Overshoot, find_parts, find_sites
+from tracer.code.allocations import (
+    Overshoot,
+    Start,
+    find_arrays,
+    find_parts,
+    find_sites,
+    find_starts,
+)
 from tracer.code.body import Body
 from tracer.code.dataflow import Value
 from tracer.code.prologue import Prologue, Step, epilogue_steps
@@ -78,6 +85,15 @@ class FunctionModel(Body):
     @cached_property
     def allocation_sites(self) -> dict[int, Overshoot | None]:
         return find_sites(self)
+
+    @cached_property
+    def block_starts(self) -> dict[int, Start]:
+        """By the site that allocates it, where each block begins."""
+        return find_starts(self, self.allocation_sites, self.prologue)
+
+    @cached_property
+    def block_arrays(self) -> "dict[int, Variable]":
+        return find_arrays(self, self.allocation_sites)
 
     @cached_property
     def placements(self) -> list[Placement]:

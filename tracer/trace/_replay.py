@@ -99,12 +99,28 @@ class Replay:
         return self.registers[number] if number < m.REGISTER_SLOTS else 0
 
     def reserved_by(self, slot: int32_t):
+        """A loop may reserve any number of times, so all but its latest turns are given as one."""
         found = []
+        latest = cython.declare(uint64_t[64])
+        count: int32_t = 0
+        held: Reservation = Reservation(0, 0, 0, 0, 0)
+        is_open: cython.bint = False
         index: int32_t = self.frames[slot].reservation if 0 < slot < self.used else 0
         while index:
             taken: Reservation = self.reserved[index]
-            found.append((taken.pc, taken.step, taken.start, taken.end))
+            repeats: cython.bint = count == 64 and _is_among(taken.pc, latest, count)
+            if count < 64:
+                latest[count] = taken.pc
+                count += 1
             index = taken.earlier
+            if repeats and is_open:
+                held.step, held.end = taken.step, taken.end
+                continue
+            if held.pc:
+                found.append((held.pc, held.step, held.start, held.end))
+            held, is_open = taken, repeats
+        if held.pc:
+            found.append((held.pc, held.step, held.start, held.end))
         return found[::-1]
 
     def read(self, address, size: cython.Py_ssize_t):
@@ -397,3 +413,13 @@ def _functions_of(page: cython.pointer[uint8_t]) -> cython.pointer[int32_t]:
 @cython.exceptval(check=False)
 def _fresh_of(page: cython.pointer[uint8_t]) -> cython.pointer[uint8_t]:
     return page + 13 * _PAGE
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _is_among(pc: uint64_t, pcs: cython.pointer[uint64_t], count: int32_t) -> cython.bint:
+    number: int32_t
+    for number in range(count):  # noqa: SIM110
+        if pcs[number] == pc:
+            return True
+    return False

@@ -108,7 +108,7 @@ class Layouts:
         """A frame that is now `size` bytes, of which it has allocated some for `blocks`."""
         plan = self._plan(self._index(function))
         shape = plan.shape(cfa)
-        if not allocated and not shape.dynamic_size and size <= shape.size:
+        if not blocks and not shape.dynamic_size and size <= shape.size:
             return self._fitted(plan, shape)
         shape = shape._replace(size=max(size, shape.size), dynamic_size=allocated)
         return self._with_blocks(self._fitted(plan, shape), blocks)

@@ -11,6 +11,7 @@ from tracer.analysis.layout.linkage import linkage_claims, variable_claims
 from tracer.analysis.layout.model import Layout, Use
 from tracer.analysis.layout.sites import Act, Shape
 from tracer.analysis.layout.writes import WriteClaims
+from tracer.binary.dwarf.functions import Variable
 from tracer.code.prologue import Duty
 
 
@@ -68,14 +69,27 @@ class Plan:
         extra = next(filter(None, extras), None)
         probed = extra.size if extra else 0
         size = shape.dynamic_size - (probed if extra and extra.pc else 0)
-        area = Rank.DYNAMIC, bottom + probed, max(size, 0)
-        arrays = [
-            Claim(*area, "dynamic", array.name, array.type, variable=array, ranges=array.scope)
-            for array in self.facts.model.dynamic_arrays
-        ]
+        area = Claim(Rank.DYNAMIC, bottom + probed, max(size, 0), "dynamic")
         use = Use("alignment", size=self.facts.model.alignment)
         probe = Claim(Rank.RESERVED, bottom, probed, "padding", use=Use("probe"))
-        return [Claim(*gap, "padding", use=use), probe, *(arrays or [Claim(*area, "dynamic")])]
+        return [Claim(*gap, "padding", use=use), probe, *self._arrays(area, probed)]
+
+    def _arrays(self, area: Claim, probed: int) -> list[Claim]:
+        """What was allocated, shared out by how deep each array's own site has ever gone."""
+        model = self.facts.model
+        sites = [s for s in self.facts.acts(Act.MOVE) if s.pc in model.allocation_sites]
+        arrays = {s: model.block_arrays[s.pc] for s in sites if s.pc in model.block_arrays}
+        if len(sites) < 2 or not arrays:
+            return [_named(area, array) for array in model.dynamic_arrays] or [area]
+        claims = []
+        for site, array in arrays.items():
+            linked = site.pc - model.bias
+            alive = (s for s in sites if s not in arrays or arrays[s].in_scope(linked))
+            above = (s.allocated - probed for s in alive if s.order < site.order)
+            depth = min(site.allocated - probed, area.size)
+            size = max(depth - max(above, default=0), 0)
+            claims.append(_named(replace(area, offset=area.end - depth, size=size), array))
+        return [*claims, replace(area, rank=Rank.OUTGOING)]
 
     def _red_zone(self, claims: list[Claim], shape: Shape) -> int:
         """How far below the lowest stack pointer the frame is used."""
@@ -110,6 +124,10 @@ def _probed(facts: Facts) -> Iterator[Claim]:
     for pc, step in model.prologue.items():
         if step.duty is Duty.GIVE_BACK and model.probes and (low := model.steady_sp(pc)):
             yield Claim(Rank.RESERVED, low, model.resting_sp - low, "padding", use=Use("probe"))
+
+
+def _named(claim: Claim, array: Variable) -> Claim:
+    return replace(claim, name=array.name, type=array.type, variable=array, ranges=array.scope)
 
 
 def _pointer(shape: Shape, sp: int) -> int:

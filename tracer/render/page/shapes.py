@@ -73,7 +73,7 @@ class Shapes:
 
     def _fitted(self, call: Call, sp: int, pc: int) -> Hashable:
         """Only a frame that allocates at run time is laid out anew as it goes."""
-        if call.fitted and self._addresses.allocates(call.fitted):
+        if call.fitted and call.fitted.facts.model.block_starts:
             return self._addresses.activation(call.frame, sp, pc).fitted
         return call.fitted
 
