@@ -13,9 +13,9 @@ from cython.cimports.tracer.trace._replay import Frame, Replay, Rows
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.writes import merged
-from tracer.render.page._history import History
 from tracer.render.page.calls import Calls
 from tracer.render.page.captions import Captions
+from tracer.render.page.history import History
 from tracer.render.page.packing import NONE, Stop, Table, exact
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.state import State

@@ -2,8 +2,8 @@ from array import array
 from typing import final
 
 from tracer.render.page import captions
-from tracer.render.page._history import History
 from tracer.render.page.calls import Calls
+from tracer.render.page.history import History
 from tracer.render.page.packing import Pools, Table
 from tracer.render.page.window import Scope
 from tracer.trace.trace import Trace

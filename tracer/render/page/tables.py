@@ -6,9 +6,9 @@ from collections import defaultdict
 import numpy as np
 
 from tracer.record.events import Kind
-from tracer.render.page._history import FREE_WORDS
 from tracer.render.page._timeline import Timeline
 from tracer.render.page.code import Code
+from tracer.render.page.history import FREE_WORDS
 from tracer.render.page.packing import (
     NONE,
     Column,

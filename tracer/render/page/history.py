@@ -1,50 +1,50 @@
-# cython: boundscheck=False, wraparound=False
 """Every version of every row of the stack, worked out only where something has changed."""
 
+from collections.abc import Hashable, Iterable
 from functools import cache, lru_cache
 
-import cython
-from cython.cimports.libc.stdint import int64_t
-
+from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.rows import Row
 from tracer.analysis.spelling import format_value
 from tracer.render.cells import Cells
-from tracer.render.page.packing import NONE, Table, exact
+from tracer.render.page.calls import Call, Calls
+from tracer.render.page.packing import NONE, Pools, Table, exact
 from tracer.render.page.pointers import NotingValues
-from tracer.render.page.shapes import NO_SHAPE, Shapes
+from tracer.render.page.shapes import NO_SHAPE, Shape, Shapes
+from tracer.trace.state import State
 
 FREE_WORDS = 6
+"""How many words are shown below the innermost frame."""
+
+Version = tuple[int, ...]
+Spelling = tuple[Version, int | None]
+Due = dict[tuple[Call, int], int | None]
+"""The rows to read, by call and offset, each with an address in it that has just been written."""
 
 # How much of a row the page has as raw bytes.
 _MOST_BYTES = 32
-_LONGEST_STRING = cython.declare(int64_t, 256)
+_LONGEST_STRING = 256
 _MOST_REMEMBERED = 1 << 17
 _LARGEST_REMEMBERED = 64
-_BUCKET_BITS = cython.declare(cython.int, 7)
+_BUCKET_BITS = 7
 # A version is a row of the table after its call, address and moment. Texts are given by number.
 _VERSION = "slot", "value", "stale", "target", "bytes", "written", "writer"
-_GONE = cython.declare(tuple, (NONE, 0, False, 0, 0, 0, 0))
+_GONE = (NONE, 0, False, 0, 0, 0, 0)
 
 
-@cython.final
-@cython.cclass
 class Watchers:
     """Cells, each a call and an offset, by the address that they depend on."""
 
-    buckets: dict
+    def __init__(self) -> None:
+        self.buckets: dict[int, dict[tuple[int, Call, int], None]] = {}
 
-    def __init__(self):
-        self.buckets = {}
-
-    @cython.cfunc
-    def add(self, target: int64_t, call, offset):
+    def add(self, target: int, call: Call, offset: int) -> None:
         self.buckets.setdefault(target >> _BUCKET_BITS, {})[target, call, offset] = None
 
-    @cython.cfunc
-    def release(self, low: int64_t, high: int64_t, due: dict):
+    def release(self, low: int, high: int, due: Due) -> None:
         """Move those that depend on a range to `due`."""
-        first: int64_t = low >> _BUCKET_BITS
-        last: int64_t = high >> _BUCKET_BITS
-        number: int64_t
+        first = low >> _BUCKET_BITS
+        last = high >> _BUCKET_BITS
         if last - first < len(self.buckets):
             for number in range(first, last + 1):
                 self._release_bucket(number, low, high, due)
@@ -53,12 +53,10 @@ class Watchers:
                 if first <= number <= last:
                     self._release_bucket(number, low, high, due)
 
-    @cython.cfunc
-    def _release_bucket(self, number, low: int64_t, high: int64_t, due: dict):
-        bucket: dict = self.buckets.get(number)
+    def _release_bucket(self, number: int, low: int, high: int, due: Due) -> None:
+        bucket = self.buckets.get(number)
         if bucket is None:
             return
-        target: int64_t
         for watcher in list(bucket):
             target, call, offset = watcher
             if low <= target < high:
@@ -70,33 +68,10 @@ class Watchers:
             del self.buckets[number]
 
 
-@cython.final
-@cython.cclass
 class History:
-    """See _history.pyi."""
+    """Is told what has changed; `record` then reads those rows from the state."""
 
-    table = cython.declare(object, visibility="readonly")
-    shapes = cython.declare(object, visibility="readonly")
-    values: object
-    program: object
-    state: object
-    texts: object
-    data: object
-    cells: object
-    word: int64_t
-    free_slot: object
-    free: dict
-    shape_of: dict
-    changes: dict  # by two shapes, the offsets at which they differ
-    latest: dict
-    known: dict
-    into_frames: Watchers
-    into_free: Watchers
-    due: dict  # the rows to read, each with an address in it that has just been written
-    writer_name: object
-    untyped: object
-
-    def __init__(self, layouts, state, calls, pools):
+    def __init__(self, layouts: Layouts, state: State, calls: Calls, pools: Pools) -> None:
         self.table = Table("call", "address", "moment", *_VERSION)
         self.values = NotingValues(layouts, state, calls.stack)
         self.shapes = Shapes(layouts, self.values.addresses, pools.texts)
@@ -104,52 +79,56 @@ class History:
         self.texts, self.data = pools.texts, pools.data
         self.cells = Cells(layouts.program, state, self.values)
         self.free_slot = self.shapes.add_row(self.word, "free", "", "")
-        self.free, self.shape_of, self.changes, self.latest = {}, {}, {}, {}
-        self.known, self.due = {}, {}
+        self.free: dict[int, tuple[bytes, int]] = {}
+        self.shape_of: dict[Call, Shape] = {}
+        self.changes: dict[tuple[Shape, Shape], list[int]] = {}
+        """By two shapes, the offsets at which they differ."""
+        self.latest: dict[Call, dict[int, Version]] = {}
+        self.known: dict[Hashable, Spelling] = {}
+        self.due: Due = {}
         self.into_frames, self.into_free = Watchers(), Watchers()
         self.writer_name = cache(self._name_writer)
         self.untyped = lru_cache(1 << 14)(lambda data: pools.texts[format_value(None, data)])
 
     @property
-    def is_due(self):
+    def is_due(self) -> bool:
         return bool(self.due)
 
-    def reshape(self, call, shape):
+    def reshape(self, call: Call, shape: Shape) -> None:
         before = self.shape_of.get(call, NO_SHAPE)
         if shape is before:
             return
         self.shape_of[call] = shape
-        offsets: list = self.changes.get((before, shape))
+        offsets = self.changes.get((before, shape))
         if offsets is None:
             offsets = self.changes[before, shape] = shape.offsets_unlike(before)
         for offset in offsets:
             self.due.setdefault((call, offset), None)
         self._retarget(call)
 
-    def close(self, call):
+    def close(self, call: Call) -> None:
         self.shape_of.pop(call, None)
         self.latest.pop(call, None)
         self._retarget(call)
 
-    def touch(self, calls, low: int64_t, high: int64_t):
-        start: int64_t
-        end: int64_t
+    def touch(self, calls: Iterable[Call], low: int, high: int) -> None:
+        """These bytes have been written, or reserved."""
         for call in calls:
             shape, cfa = self.shape_of.get(call, NO_SHAPE), call.frame.cfa
             if high <= cfa + shape.bottom:
                 continue
-            base: int64_t = exact(cfa)
+            base = exact(cfa)
             for offset, start, end in shape.extents:
                 if low < base + end and base + start < high:
                     self.due[call, offset] = max(low, base + start)
         self.into_free.release(low - _LONGEST_STRING, high, self.due)
 
-    def record(self, moment):
+    def record(self, moment: int) -> None:
         for (call, offset), touched in self.due.items():
             if not call.open:
                 continue
-            latest: dict = self.latest.setdefault(call, {})
-            before: tuple = latest.get(offset, _GONE)
+            latest = self.latest.setdefault(call, {})
+            before = latest.get(offset, _GONE)
             found = self.shape_of.get(call, NO_SHAPE).rows.get(offset)
             version = self._read(call, found[0], found[1], touched, before) if found else _GONE
             if version != before:
@@ -157,14 +136,14 @@ class History:
                 self.table.add([call.number, exact(call.frame.cfa + offset), moment, *version])
         self.due.clear()
 
-    def record_free(self, floor: int64_t, moment):
-        bottom: int64_t = -1
+    def record_free(self, floor: int, moment: int) -> None:
+        """The words below `floor`, as far as the stack goes."""
+        bottom = -1
         for low, high in self.state.stacks:
             if low <= floor <= high:
                 bottom = max(bottom, low)
-        at: int64_t = floor if bottom < 0 else max(floor - FREE_WORDS * self.word, bottom)
-        while at < floor:
-            address, at = cython.cast(object, at), at + self.word
+        first = floor if bottom < 0 else max(floor - FREE_WORDS * self.word, bottom)
+        for address in range(first, floor, self.word):
             data = self.state.read(address, self.word)
             step, function = self.state.last_write(address, self.word)
             if self.free.get(address) != (data, step):
@@ -172,14 +151,14 @@ class History:
                 shown = self.free_slot, self.untyped(data), True, 0, self.data[data]
                 self.table.add([NONE, address, moment, *shown, step, self.writer_name(function)])
 
-    @cython.cfunc
-    def _retarget(self, call):
+    def _retarget(self, call: Call) -> None:
         """Pointers into a frame depend on whether it is open, and on what it keeps where."""
         if call.extent is not None:
             self.into_frames.release(call.extent[0], call.extent[1], self.due)
 
-    @cython.cfunc
-    def _read(self, call, row, slot, touched, before: tuple) -> tuple:
+    def _read(
+        self, call: Call, row: Row, slot: int, touched: int | None, before: Version
+    ) -> Version:
         state, frame, offset, size = self.state, call.frame, row.offset, row.size
         address, key = frame.cfa + offset, None
         if size <= _LARGEST_REMEMBERED:
@@ -194,8 +173,7 @@ class History:
             step, writer = before[5], before[6]
         return (*contents, step, writer if key or left_by is None else left_by)
 
-    @cython.cfunc
-    def _spell(self, call, row, slot, key) -> tuple:
+    def _spell(self, call: Call, row: Row, slot: int, key: Hashable) -> Spelling:
         """The first fields of a version, and who left the bytes if they are stale.
 
         They are remembered under `key`, unless they depend on more than the row's own bytes.
@@ -218,6 +196,6 @@ class History:
             self.known[key] = spelling
         return spelling
 
-    def _name_writer(self, function):
+    def _name_writer(self, function: int) -> int:
         functions = self.program.functions
         return self.texts[self.program.short_name(functions[function]) if function >= 0 else ""]
