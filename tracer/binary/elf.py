@@ -194,7 +194,7 @@ class Image(ElfFile):
         self.debug_files = debug_files
         self._require_runnable()
         self._headers = self._read_program_headers()
-        self.entry = self._header.e_entry
+        self.entry: int = self._header.e_entry
         self.relocatable = self._header.e_type == "ET_DYN"
         self.segments = tuple(map(self._segment, self._of_type("PT_LOAD")))
         if not self.segments:

@@ -1,8 +1,7 @@
 from array import array
 from typing import final
 
-from tracer.render.page import captions
-from tracer.render.page.calls import Calls
+from tracer.render.page.calls import Call, Calls
 from tracer.render.page.history import History
 from tracer.render.page.packing import Pools, Table
 from tracer.render.page.window import Scope
@@ -11,8 +10,21 @@ from tracer.trace.trace import Trace
 NONE: int
 
 @final
-class Act(captions.Act):
-    """The fields that captions read, as C attributes."""
+class Act:
+    """As `captions.Act` describes it."""
+
+    step: int
+    pc: int | None
+    call: Call | None
+    sp: int
+    spans: list[tuple[int, int]]
+    old: int
+    loaded: tuple[int, int] | None
+    entered: list[Call]
+    left: list[tuple[Call, int]]
+    in_thunk: bool
+    switched: bool
+    is_first: bool
 
 @final
 class Timeline:
