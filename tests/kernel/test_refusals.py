@@ -136,6 +136,18 @@ def test_the_c_and_cxx_libraries_are_refused_nothing(bits, home):
     assert trace.stdout == run_native(home / "ordinary").stdout
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["lua5.4", "-e", "io.tmpfile():write(os.date()) print(7)"],
+        ["perl", "-e", 'use strict; open my $f, ">x"; flock $f, 2; getpwuid $<; print "7\\n"'],
+    ],
+)
+def test_interpreters_are_refused_nothing(command, home):
+    trace = tracer.run(shutil.which(command[0]), args=command[1:], detail="frames")
+    assert (trace.stdout, refusals(trace)) == (b"7\n", [])
+
+
 def test_sqlite_locks_real_files_against_other_processes(home):
     def insert():
         script = "create table if not exists t(x); insert into t values (7); select sum(x) from t"

@@ -173,9 +173,14 @@ class Mappings:
 
     def views_of(self, file: File, offset: int = 0, size: int = 1 << 64) -> list[View]:
         """The parts of mappings that show a range of a file."""
-        views = (view for view in self.views if view.file is file) if file.is_shown else ()
-        parts = (v.cut(v.address_of(offset), v.address_of(offset + size)) for v in views)
-        return [part for part in parts if part.start < part.end]
+        end = offset + size
+        return [
+            view.cut(view.address_of(offset), view.address_of(end))
+            for view in (self.views if file.is_shown and size else ())
+            if view.file is file
+            and view.offset < end
+            and offset - view.offset < view.end - view.start
+        ]
 
     def add(self, view: View) -> None:
         """Take note of a view whose memory is mapped."""
@@ -239,14 +244,11 @@ class Mappings:
             for address in range(page_down(view.start), view.end, PAGE):
                 part = view.cut(address, address + PAGE)
                 at, size = page_down(part.offset), part.end - part.start
-                page, new = (
-                    self.memory.peek(address, PAGE),
-                    memoryview(data)[part.offset - offset :][:size],
-                )
-                if at >= file.size or page != file.read(at, PAGE).ljust(PAGE, b"\0"):
-                    continue
-                if new != self.memory.peek(part.start, size):
-                    # The page is like the file's, but a store of the same bytes would part them.
+                page = self.memory.peek(address, PAGE)
+                is_like = at < file.size and page == file.read(at, PAGE).ljust(PAGE, b"\0")
+                new = memoryview(data)[part.offset - offset :][:size]
+                if is_like and new != self.memory.peek(part.start, size):
+                    # A store of the same bytes would have parted the page from the file, unseen.
                     self._doubt(file)
                     found.append(part)
         return found
@@ -290,14 +292,8 @@ class Mappings:
             rights = "".join(c if protection >> n & 1 else "-" for n, c in enumerate("rwx"))
             views = {view.start: view for view in self.views_in(start, end)}
             shared = dict(self.shared_anonymous.inside(start, end))
-            edges = {
-                start,
-                end,
-                *views,
-                *(v.end for v in views.values()),
-                *shared,
-                *shared.values(),
-            }
+            ends = *(view.end for view in views.values()), *shared.values()
+            edges = {start, end, *views, *shared, *ends}
             for low, high in pairwise(sorted(edges)):
                 line = f"{low:08x}-{high:08x} {rights}"
                 if view := views.get(low):

@@ -35,7 +35,7 @@ static void *take_both(void *unused)
 {
     futex(words + 1, FUTEX_LOCK_PI), sem_post(&holding);
     futex(words, FUTEX_LOCK_PI);
-    usleep(20000);
+    usleep(500000);
 }
 
 static struct timespec *after(clockid_t clock, long nanoseconds)

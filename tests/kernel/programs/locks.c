@@ -1,7 +1,9 @@
 #include "show.h"
+#include <semaphore.h>
 #include <sys/file.h>
 
 static int first, second;
+static sem_t locked;
 
 static int set(int file, int command, int type, int start, int length)
 {
@@ -25,6 +27,7 @@ static void *unlock_later(void *unused)
     usleep(20000);
     puts("unlocking");
     flock(first, LOCK_UN);
+    while (sem_wait(&locked)) {}
     usleep(20000);
     puts("closing");
     close(first);
@@ -63,9 +66,11 @@ int main(void)
     interrupt_in(5, 0);
     SHOW(flock(second, LOCK_EX));
     pthread_t other;
+    sem_init(&locked, 0, 0);
     pthread_create(&other, NULL, unlock_later, NULL);
     interrupt_in(5, SA_RESTART);
     puts(flock(second, LOCK_EX) ? "failed" : "locked");
+    sem_post(&locked);
     SHOW(set(second, F_OFD_SETLKW, F_WRLCK, 0, 0));
     pthread_join(other, NULL);
 }

@@ -17,19 +17,24 @@
 #define WORKS(call) SHOW((long)(call) == -1 ? -1 : 0)
 #define BAD ((void *)16)
 
+static int is_interrupting;
+
 static long show(const char *text, long result)
 {
     printf("%s = %ld %s\n", text, result, result == -1 ? strerror(errno) : "");
     fflush(stdout);
+    if (is_interrupting)
+        ualarm(0, 0), is_interrupting = 0;
     return result;
 }
 
 static void do_nothing(int number) {}
 
+/* Repeats until the next SHOW has ended, since a busy host may start that call late. */
 static void interrupt_in(int milliseconds, int flags)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = flags}, NULL);
-    ualarm(milliseconds * 1000, 0);
+    ualarm(milliseconds * 1000, milliseconds * 1000), is_interrupting = 1;
 }
 
 /* The guest has no privilege, so a native run by root gives up its own. */

@@ -72,5 +72,5 @@ int main(void)
     SHOW((long)own_time(NULL) > 10000000);
     SHOW(clock_nanosleep(CLOCK_MONOTONIC_RAW, 0, &fine, NULL));
     interrupt_in(5, 0), sigprocmask(SIG_UNBLOCK, &(sigset_t){{1 << SIGALRM - 1}}, NULL);
-    SHOW(clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &(struct timespec){0, 3000000}, NULL));
+    SHOW(clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &(struct timespec){10, 0}, NULL));
 }

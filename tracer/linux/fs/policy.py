@@ -15,12 +15,10 @@ _LIBRARY_DIRECTORIES = tuple(
 )
 _SYSTEM_FILES = (
     *(f"/usr/share/{name}" for name in ("locale", "i18n", "zoneinfo", "terminfo")),
-    *(
-        "/etc/ld.so.cache",
-        "/etc/ld-musl-i386.path",
-        "/etc/ld-musl-x86_64.path",
-        "/etc/locale.alias",
-    ),
+    *("/etc/ld.so.cache", "/etc/ld-musl-i386.path", "/etc/ld-musl-x86_64.path"),
+    *("/etc/locale.alias", "/etc/terminfo", "/etc/inputrc"),
+    # What interpreters read as they start, or keep their modules in.
+    *("/usr/share/lua", "/usr/share/perl", "/usr/share/perl5", "/etc/perl"),
 )
 
 
@@ -33,7 +31,9 @@ class Policy:
                 raise UsageError(f"cannot allow {path}: it does not exist", "Check the path.")
         self._writable = _roots(world.allow_write)
         own = _roots((working_directory, *world.allow_read))
-        self._readable = (*own, *self._writable, *_roots(_LIBRARY_DIRECTORIES + _SYSTEM_FILES))
+        pythons = Path("/etc").glob("python3*")
+        system = _roots((*_LIBRARY_DIRECTORIES, *_SYSTEM_FILES, *pythons))
+        self._readable = (*own, *self._writable, *system)
 
     def may_read(self, path: str) -> bool:
         return _as_root(path).startswith(self._readable)

@@ -13,7 +13,7 @@ from tracer.linux.clock import EPOCH, Clock
 from tracer.linux.fs.libraries import Libraries
 from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
 from tracer.linux.fs.policy import Policy
-from tracer.linux.threads import PID
+from tracer.linux.ids import PID
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
 from tracer.notices import Notice, Topic
