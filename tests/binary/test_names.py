@@ -1,13 +1,22 @@
 """The C library's headers say which symbol stands for which function."""
 
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.support.programs import write_source
+from tests.support.programs import ROOT, write_source
 from tracer.binary.names import added_arguments, plain_name
+from tracer.cli.main import main
 
+FORTIFIED = """\
+#include <setjmp.h>
+#include <stdio.h>
+jmp_buf here;
+int main(int argc, char **argv) { char b[8]; setjmp(here); return !sprintf(b, "%d", argc); }
+"""
 HEADERS = "stdio stdlib string unistd wchar time poll syslog signal pthread sys/socket sys/stat"
 
 
@@ -43,3 +52,17 @@ def test_fortified_functions_take_the_added_arguments(tmp_path):
 def test_other_names_stay():
     names = ["__stack_chk_fail", "__fdelt_chk", "__errno_location", "_exit", "fopen64", "my_chk"]
     assert list(map(plain_name, names)) == names
+
+
+def test_a_snapshot_of_format_1_keeps_its_spelling_until_it_is_updated(tmp_path):
+    stored = Path(shutil.copy(ROOT / "tests/binary/fortified.stack", tmp_path))
+    source = write_source(tmp_path, FORTIFIED)
+    command = ["snapshot", str(source), "-m32", "-O1", "-D_FORTIFY_SOURCE=2", "--file", str(stored)]
+    assert "__sprintf_chk" in stored.read_text()
+    assert main(command) == 0
+    assert main([*command, "--update", "--expect-status", "0"]) == 0
+    assert re.findall(r"\w*(?:printf|setjmp)\w*  library", stored.read_text()) == [
+        "setjmp  library",
+        "sprintf  library",
+    ]
+    assert main(command) == 0

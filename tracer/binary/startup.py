@@ -39,7 +39,8 @@ def find_main(image: Image) -> int | None:
     match = _passing_main(image)
     if match is None:
         return None
-    code, how, address = match.string, match["how"], _signed(match["operand"])
+    code: bytes = match.string
+    how, address = match["how"], _signed(match["operand"])
     if how in (b"\x48\x8d\x3d", b"\x48\x8b\x3d"):
         address += image.entry + match.end("operand")
     elif how in (b"\xff\xb3", b"\x8b\x83", b"\x8d\x83"):

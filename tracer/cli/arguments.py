@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from tracer.build.flags import split_flags, takes_value
+from tracer.build.spelling import expanded
 from tracer.text import parse_size
 
 
@@ -63,9 +64,11 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
         else:
             # The value of one of tracer's options, as in `--left -O2`, is not a flag for gcc.
             own.append("=".join([word, *islice(words, action.nargs is None and "=" not in word)]))
-    flags, rest = split_flags(others)
+    response_files: list[Path] = []
+    flags, rest = split_flags(list(expanded(others, response_files)))
     arguments = parser.parse_args([*own, *rest])
     arguments.flags, arguments.args, arguments.words = flags, argv[cut + 1 :], argv
+    arguments.response_files = response_files
     return arguments
 
 

@@ -79,8 +79,7 @@ class Session:
 
 
 def _other_inputs(arguments: argparse.Namespace) -> tuple[Path, ...]:
-    option_files = (Path(word[1:]) for word in arguments.words if word.startswith("@"))
-    return (Path("/dev/stdin"), *option_files, *(vars(arguments).get("against") or ()))
+    return (Path("/dev/stdin"), *arguments.response_files, *(vars(arguments).get("against") or ()))
 
 
 def outputs_at(path: Path | None, kind: FileKind) -> list[Output]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tracer.binary.debugfiles import unreadable
 from tracer.binary.elf import Image
-from tracer.binary.names import demangle
+from tracer.binary.names import demangle, plain_name
 from tracer.binary.symbols import Symbols
 from tracer.code.inlining import SourceCall, source_calls
 from tracer.code.module import Code
@@ -117,11 +117,12 @@ class Program:
         if module and (symbols := self.symbols(module)):
             linked = within - module.bias
             if imported := symbols.plt_target(linked):
-                return f"{demangle(imported)}@plt"
+                return f"{plain_name(demangle(imported))}@plt"
             symbol = symbols.locate(linked) or symbols.object_at(linked)
             # A cold part lies outside the function that it belongs to.
             start = symbol.start + module.bias if symbol else 0
-            return _offset_name(demangle(symbol.name), address - start) if symbol else None
+            name = symbol and plain_name(demangle(symbol.name))
+            return _offset_name(name, address - start) if name else None
         function = self.function_at(within)
         if module and function and self.short_name(function) == module.name:
             return _offset_name(module.name, address - module.bias)

@@ -23,7 +23,7 @@ from tracer.analysis.snapshot.model import (
     Slot,
     Snapshot,
 )
-from tracer.analysis.snapshot.names import as_linked, function_names, key_of
+from tracer.analysis.snapshot.names import function_names, key_of
 from tracer.analysis.snapshot.places import Places, slot_places
 from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
@@ -59,7 +59,6 @@ class Capture:
     def __init__(
         self, trace: Trace, level: Level, watched: Mapping[SeriesKey, int] | None = None
     ) -> None:
-        trace = as_linked(trace)
         self.trace, self._level, self._watched = trace, level, watched or {}
         self._program = program = trace.program
         self._layouts = Layouts.of(trace)

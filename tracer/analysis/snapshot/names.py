@@ -27,7 +27,7 @@ def steady_name(name: str) -> str:
 
 
 def as_linked(trace: Trace) -> Trace:
-    """The trace with `__memcpy_chk` for `memcpy`, as stored snapshots and their digests have it."""
+    """The trace with `__memcpy_chk` for `memcpy`, as format 1 and its digests have it."""
     program = copy(trace.program)
     program.functions = [replace(each, name=each.symbol) for each in program.functions]
     return Trace(program, trace.recording, trace.batches)

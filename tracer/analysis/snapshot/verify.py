@@ -8,6 +8,7 @@ from pathlib import Path
 from tracer.analysis.snapshot.capture import Capture
 from tracer.analysis.snapshot.changes import build_changes, changes
 from tracer.analysis.snapshot.model import Level, Snapshot
+from tracer.analysis.snapshot.names import as_linked
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.text import DamagedSnapshot, parse
 from tracer.analysis.verdict import Expectation, Verdict, verdict_of
@@ -46,18 +47,20 @@ def verify(
         return Result(path, "missing", run=run)
     if level is None:
         level = old.level if old else Level.WRITES
-    capture = Capture(trace, level)
+    is_format_1 = old is not None and old.status is None
+    capture = Capture(as_linked(trace) if is_format_1 else trace, level)
     new = replace(capture.snapshot(), status=run.program_status)
     if not (run := run.after_reading(trace.program)).run_passed:
         return Result(path, "failed", run=run)
     # A file of format 1 that matches stays as it is, unless it is asked to hold a status.
-    if old and old.status is None and not isinstance(expected.status, int):
+    if is_format_1 and not isinstance(expected.status, int):
         if old == replace(new, status=None):
             return Result(path, "same", run=run)
         if update and not (strict := verdict_of(trace, expected)).run_passed:
             return Result(path, "failed", run=strict)
     if update and new != old:
-        _write(path, new)
+        plain = Capture(trace, level).snapshot() if is_format_1 else new
+        _write(path, replace(plain, status=new.status))
     if old is None:
         return Result(path, "written", run=run)
     return replace(_compared(old, new, capture, path, update, expected), run=run)
