@@ -134,6 +134,13 @@ def test_a_summary_is_never_added_to_a_source_or_a_program(target, name, no_run)
     assert path.read_bytes() == before
 
 
+def test_a_nested_file_of_options_is_an_input(no_run):
+    Path("outer").write_text("@inner\n")
+    Path("inner").write_text("-O1\n")
+    assert main(["snapshot", "a.c", "@outer", "--summary", "inner"]) == 2
+    assert Path("inner").read_text() == "-O1\n"
+
+
 def test_a_summary_is_added_to_a_file_or_to_redirected_output():
     command = ["snapshot", str(STORED), "--file", "a.stack", "--update", "--summary"]
     Path("step_summary").write_text("earlier step")

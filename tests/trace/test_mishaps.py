@@ -1,8 +1,11 @@
 """However a run ends, the old file stays whole or a whole new one replaces it."""
 
+import os
 import resource
+import select
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -94,3 +97,22 @@ def test_the_output_may_not_be_the_target(endless):
     before = endless.read_bytes()
     assert run_cli("export", endless, "--to", "tenet", "-o", endless).returncode == 2
     assert endless.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "command", ["export -o a.jsonl", "export -o a.pftrace", "snapshot --update --file a.stack"]
+)
+def test_sigterm_leaves_every_old_output(endless, tmp_path, command):
+    path = tmp_path / command.split()[-1]
+    path.write_bytes(b"old")
+    words = [TRACER, *command.split(), endless, "--", "waits for input"]
+    reading, writing = os.pipe()
+    with open(reading) as stdin, open(writing, "wb", 0) as pipe:
+        pipe.write(b"x")
+        process = subprocess.Popen(words, cwd=tmp_path, stdin=stdin)
+        # The program is running once it has taken the byte.
+        while select.select([stdin], [], [], 0)[0] and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from tracer.analysis.layout.names import label_text, slot_text
 from tracer.arch import Arch
 from tracer.record.recording import Function
 
@@ -74,7 +73,7 @@ class Slot:
     @property
     def description(self) -> str:
         """`int result`, `saved ebp`, `return address`."""
-        return slot_text(self)
+        return _slot_text(self)
 
     def to_json(self) -> dict[str, Any]:
         keys = "offset", "size", "role", "name", "type"
@@ -171,8 +170,61 @@ class Label:
     @property
     def description(self) -> str:
         """`int cells[3]`, `saved ebp`, `argument y of add`."""
-        return label_text(self)
+        return _label_text(self)
 
 
 def spell(register: str, displacement: int) -> str:
     return f"[{register}{displacement:+}]" if displacement else f"[{register}]"
+
+
+# The words for a slot or a label are for people alone: decide by roles and uses.
+
+_ROLES = {
+    "return_address": "return address",
+    "outgoing": "outgoing argument",
+    "canary": "stack canary",
+    "va_save": "register save area",
+    "dynamic": "allocated at run time",
+}
+_USES = {
+    "argument": "argument {name}{path}",
+    "result_address": "address for the result",
+    "address": "address of {name}",
+    "home": "home for arguments",
+    "from_register": "parameter from {name}",
+    "caller_saved": "saved {name}, by the caller",
+    "cfa": "saved {name}, the CFA",
+    "return_address": "copy of the return address",
+    "argc": "argc, since nothing called it",
+    "alignment": "padding, to align to {size}",
+    "unused": "register save area, unused",
+    "probe": "stack probe, given back",
+}
+
+
+def _slot_text(slot: Slot) -> str:
+    partial = slot.declared is not None and slot.size < slot.declared.size
+    return "part of " * partial + _text(slot, slot.declared)
+
+
+def _label_text(label: Label) -> str:
+    if label.variable and label.out_of_scope:
+        return f"slot of {label.variable.name}, out of scope"
+    if label.name and label.hole:
+        return f"padding in {label.name}"
+    return label.name if label.name and label.fields else _text(label, label.type)
+
+
+def _text(named: Slot | Label, type: "Type | None") -> str:
+    name, use = named.name, named.use
+    if name and type:
+        inlined = named.variable and named.variable.inlined
+        return type.declare(name) + (f" of inlined {inlined.name}" if inlined else "")
+    if use and use.purpose == "home" and not use.callee:
+        return "unused home space"
+    if use:
+        text = _USES[use.purpose].format(**use._asdict()).rstrip()
+        return f"{text} of {use.callee}" if use.callee else text
+    if name and named.role in ("saved_register", "va_save"):
+        return f"saved {name}"
+    return name or _ROLES.get(named.role, named.role)

@@ -5,20 +5,14 @@ from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 from tracer.errors import LimitError
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
-from tracer.render.export.formats import Format
+from tracer.render.export.formats import Format, Writer
 from tracer.trace.program import Program
 from tracer.trace.storing import storing
-
-
-class Writer(Protocol):
-    def write(self, batch: Batch) -> None: ...
-
-    def finish(self, recording: Recording) -> None: ...
 
 
 class Exporter(ExitStack):

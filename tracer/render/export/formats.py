@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from tracer.errors import UsageError
 from tracer.file_kinds import EXPORTS, TRACE
 from tracer.files import Output
-from tracer.record.events import Detail
+from tracer.record.events import Batch, Detail
+from tracer.record.recording import Recording
 from tracer.trace import storing
+
+
+class Writer(Protocol):
+    def write(self, batch: Batch) -> None: ...
+
+    def finish(self, recording: Recording) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """A depth includes the red zone, whose use by each function is known only when the run ends."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from tracer.analysis.usage.measure import UsageFold
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Recording
+from tracer.render.export.formats import Writer
 from tracer.trace.program import Program
 from tracer.trace.spool import Spool
-
-if TYPE_CHECKING:
-    from tracer.render.export.exporter import Writer
 
 _LEAST_PER_CALL = 32
 """No format takes fewer bytes to open and close a slice."""
@@ -23,7 +20,7 @@ class TwoPasses:
     """
 
     def __init__(
-        self, program: Program, start: "Callable[[list[int]], Writer]", limit: Callable[[int], None]
+        self, program: Program, start: Callable[[list[int]], Writer], limit: Callable[[int], None]
     ) -> None:
         self._usage, self._spool, self._calls = UsageFold(program), Spool(), 0
         self._start, self._limit = start, limit
