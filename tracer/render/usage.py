@@ -15,6 +15,7 @@ _BAR = 20
 _MOST_ROWS = 40
 _MOST_THREADS = 8
 _WIDEST_NAME = 48
+_LEAST_DIVIDED = 128
 _STACKS = {
     "main": ("its stack", "arguments, environment and start-up"),
     "thread": ("its stack", "thread-local storage and the C library"),
@@ -40,7 +41,7 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
         ],
         "functions": [
             {"name": use.name, "calls": use.calls, "size": use.size, "red_zone": use.red_zone}
-            | {"user": use.function.user, "inlined": usage.inlined(use.function)}
+            | {"user": use.function.user, "inlined": _inlined(usage, use, everything)}
             for use in _shown(usage, everything)
         ],
         "never_ran": usage.never_ran,
@@ -159,6 +160,12 @@ def _shown(usage: Usage, everything: bool) -> list[FunctionUse]:
     return [use for use in usage.functions if everything or use.function.user]
 
 
+def _inlined(usage: Usage, use: FunctionUse, everything: bool) -> dict[str, int] | None:
+    """None for a small frame: reading the variables of them all can take longer than the run."""
+    is_wanted = everything or use.size + use.red_zone >= _LEAST_DIVIDED
+    return usage.inlined(use.function) if is_wanted else None
+
+
 def _functions(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str]:
     if not (uses := _shown(usage, everything)):
         return
@@ -170,7 +177,7 @@ def _functions(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[s
     for use in listed:
         below = f"{use.red_zone:10,}" if use.red_zone else ""
         yield f"{printable(use.name):{width}} {use.calls:11,} {use.size:9,}{below}"
-        for name, size in usage.inlined(use.function).items():
+        for name, size in (_inlined(usage, use, everything) or {}).items():
             yield terminal.paint(f"  of which {size:,} for {printable(name)}, inlined", "dim")
     if hidden := len(uses) - len(listed):
         yield f"… and {counted(hidden, 'function')} no larger; --all lists them"

@@ -33,20 +33,23 @@ def inlined_that_ran(program: Program, host: Function) -> Iterator[str]:
 
 def inlined_bytes(program: Program, host: Function) -> dict[str, int]:
     """By inlined function, the bytes that its variables lie in, most first. Some may be shared."""
-    subprogram = program.subprogram(host)
-    if not subprogram or not subprogram.inlined:
-        return {}
-    spans = defaultdict(list)
-    for place in program.model(host).placements:
-        if place.variable.inlined and place.offset < 0 and not place.variable.parameter:
-            spans[inlined_name(place.variable.inlined)].append((place.offset, place.size))
+    from tracer.binary.dwarf.locations import CFA
+
+    subprogram, spans = program.subprogram(host), defaultdict(list)
+    bases = CFA, program.arch.sp, program.arch.fp
+    for variable in subprogram.variables if subprogram else ():
+        if not variable.inlined or variable.parameter:
+            continue
+        for piece in (piece for location in variable.locations for piece in location.pieces):
+            if piece.kind == "memory" and piece.register in bases:
+                end = piece.offset + (piece.size or variable.type.size)
+                spans[inlined_name(variable.inlined)].append((piece.offset, end))
     sizes = {name: _covered(found) for name, found in spans.items()}
     return dict(sorted(sizes.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _covered(spans: list[tuple[int, int]]) -> int:
     total, reached = 0, min(spans)[0]
-    for start, size in sorted(spans):
-        total += max(start + size - max(start, reached), 0)
-        reached = max(reached, start + size)
+    for start, end in sorted(spans):
+        total, reached = total + max(end - max(start, reached), 0), max(reached, end)
     return total
