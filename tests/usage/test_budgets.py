@@ -6,7 +6,12 @@ import pytest
 
 import tracer
 from tests.support.programs import compile_text, run_cli, write_source
+from tracer.binary.dwarf.inlined_calls import inlined_calls
+from tracer.binary.dwarf.reader import open_dwarf
+from tracer.binary.elf import load_image
 from tracer.errors import LimitError, UsageError
+from tracer.render.terminal import Terminal
+from tracer.render.usage import usage_json, usage_lines
 
 PROGRAM = """
 int unused(void) { return 1; }
@@ -93,8 +98,8 @@ def test_a_run_that_was_cut_short_never_passes(program):
         tracer.assert_budget(tracer.run(program, max_steps=1000), "1M")
 
 
-@pytest.mark.parametrize("bits", ["-m32", "-m64"])
-def test_a_function_that_ran_inlined_has_run_and_has_its_bytes(tmp_path, bits):
+@pytest.mark.parametrize("flags", ["-m32", "-m64", "-gsplit-dwarf", "-gdwarf64"])
+def test_a_function_that_ran_inlined_has_run_and_has_its_bytes(tmp_path, flags):
     text = """
     #define INLINED __attribute__((always_inline)) inline
     extern int fill(int), spare(int), small(int);
@@ -102,12 +107,25 @@ def test_a_function_that_ran_inlined_has_run_and_has_its_bytes(tmp_path, bits):
     INLINED int fill(int n) { volatile char line[4000]; line[n] = small(n); return line[0]; }
     INLINED int spare(int n) { volatile int one = n; return one * n; }
     int main(int count, char **words) { return 0 * (count > 5 ? spare(count) : fill(count)); }"""
-    program = compile_text(tmp_path, text, bits, "-O1")
-    assert run_cli("run", program, "-o", tmp_path / "run.parquet").returncode == 0
-    report = json.loads(run_cli("usage", tmp_path / "run.parquet", "--json").stdout)
+    program = compile_text(tmp_path, text, flags, "-O1")
+    tracer.run(program, detail="frames").save(tmp_path / "run.parquet")
+    trace = tracer.load(tmp_path / "run.parquet")
+    usage = tracer.usage(trace)
+    report = usage_json(usage, [], everything=False)
     (main,) = report["functions"]
     assert main["inlined"] == {"fill": 4000, "small": 24, "spare": 4}
     assert report["never_ran"] == ["spare"]
-    assert b"of which 4,000 for fill, inlined" in run_cli("usage", program).stdout
+    assert "  of which 4,000 for fill, inlined" in usage_lines(usage, [], Terminal())
     with pytest.raises(UsageError, match="ran inlined"):
-        tracer.assert_budget(tracer.run(program, detail="frames"), "fill=8K")
+        tracer.assert_budget(trace, "fill=8K")
+
+
+@pytest.mark.parametrize("flags", ["-m32", "-m64"])
+def test_the_search_for_inlined_calls_finds_what_a_whole_reading_does(tmp_path, flags):
+    text = """#include <algorithm>
+    int main(int n, char **words) { std::sort(words, words + n); return std::min(n, 1); }"""
+    program = compile_text(tmp_path, text, flags, "-O2", name="program.cc")
+    (unit,) = open_dwarf(load_image(program)).iter_CUs()
+    found = {die.offset for _, die in inlined_calls(unit, lambda name: True)}
+    assert len(found) > 20
+    assert found == {d.offset for d in unit.iter_DIEs() if d.tag == "DW_TAG_inlined_subroutine"}

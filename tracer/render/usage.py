@@ -34,8 +34,9 @@ class _Row(NamedTuple):
 def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> dict[str, Any]:
     return {
         "threads": [
-            {"thread": peak.thread, "process": peak.process, "start": peak.start}
-            | {"process_peak": peak.process_peak, **_stack_json(peak)}
+            {"thread": peak.thread, "peak": peak.peak, "process_peak": peak.process_peak}
+            | _stack_json(peak)
+            | {"process": peak.process, "start": peak.start}
             | {"stacks": [_stack_json(each) for each in peak.stacks]}
             for peak in usage.threads
         ],

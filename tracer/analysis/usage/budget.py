@@ -1,8 +1,10 @@
 """Limits on a run's peak and on its functions' frames."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
+from tracer.analysis.usage.inlined import inlined_runs
 from tracer.analysis.usage.measure import FunctionUse, Usage
 from tracer.binary.names import spellings
 from tracer.errors import UsageError
@@ -63,16 +65,11 @@ def _readings(usage: Usage, budget: Budget, run_passed: bool) -> list[Reading]:
     uses = [use for use in uses if use.function.user] or uses
     if uses:
         return [Reading(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
-    hosts = [
-        host
-        for name, found in usage.ran_inlined.items()
-        if _means(budget.function, name)
-        for host in found
-    ]
-    if hosts:
+    for _, pc in inlined_runs(usage.program, partial(_means, budget.function)):
+        host = usage.program.function_at(pc)
         raise UsageError(
             f"there is a budget for {budget.function!r}, which ran inlined and has no frame",
-            f"Give the budget to {hosts[0]!r}, whose frame holds its variables.",
+            f"Give the budget to {host.name!r}, which holds its variables." if host else "",
         )
     if any(_means(budget.function, name) for name in usage.never_ran):
         return [Reading(budget, f"`{budget.function}`", None)]

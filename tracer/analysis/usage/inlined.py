@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tracer.code.inlining import inlined_name
 from tracer.errors import TracerError
@@ -13,7 +13,7 @@ from tracer.trace.program import Program
 _INLINED_TAG = re.compile(rb"\x1d[\0\1]")
 
 
-def has_inlining(program: Program, module: Module) -> bool:
+def _has_inlining(program: Program, module: Module) -> bool:
     """False only if there is none. This spares most unoptimised programs the reading of DWARF."""
     if not (symbols := program.symbols(module)):
         return False
@@ -21,18 +21,22 @@ def has_inlining(program: Program, module: Module) -> bool:
         abbreviations = symbols.image.described.debug_section("abbrev")
     except TracerError:
         return False
-    return bool(_INLINED_TAG.search(abbreviations) or symbols.image.companions("split"))
+    return bool(_INLINED_TAG.search(abbreviations) or symbols.image.debug_files)
 
 
-def inlined_that_ran(program: Program, host: Function) -> Iterator[str]:
-    subprogram, bias = program.subprogram(host), program.bias(host)
-    for call in subprogram.inlined if subprogram else ():
-        if any(program.catalog.has_run(start + bias, end + bias) for start, end in call.ranges):
-            yield inlined_name(call)
+def inlined_runs(program: Program, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, int]]:
+    """The name and an address of each inlined call of some functions that ran."""
+    for module in program.modules:
+        info = program.debug_info(module) if _has_inlining(program, module) else None
+        for name, ranges in info.inlined_code(is_wanted) if info else ():
+            if any(program.catalog.has_run(a + module.bias, b + module.bias) for a, b in ranges):
+                yield name, ranges[0][0] + module.bias
 
 
 def inlined_bytes(program: Program, host: Function) -> dict[str, int]:
     """By inlined function, the bytes that its variables lie in, most first. Some may be shared."""
+    if host.module is None or not _has_inlining(program, program.modules[host.module]):
+        return {}
     from tracer.binary.dwarf.locations import CFA
 
     subprogram, spans = program.subprogram(host), defaultdict(list)

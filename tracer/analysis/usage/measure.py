@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.analysis.usage._depths import Depths, path_of
-from tracer.analysis.usage.inlined import has_inlining, inlined_bytes, inlined_that_ran
-from tracer.binary.names import demangle
+from tracer.analysis.usage.inlined import inlined_bytes, inlined_runs
+from tracer.binary.names import demangle, spellings
 from tracer.binary.usercode import UserCode
 from tracer.linux.world import Outcome
 from tracer.record.events import Batch
@@ -92,28 +92,15 @@ class Usage:
             if symbols := self.program.symbols(module):
                 owned = filter(UserCode(symbols).owns, symbols.functions())
                 names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
-        inlined = self.ran_inlined if names else ()
-        return sorted(name for name in names if name not in inlined)
-
-    @cached_property
-    def ran_inlined(self) -> dict[str, list[str]]:
-        """Each function that ran as part of others, with their names."""
-        hosts = defaultdict(list)
-        for use in self.functions:
-            if use.function.user and use.function.module in self._modules_with_inlining:
-                for name in set(inlined_that_ran(self.program, use.function)):
-                    hosts[name].append(use.name)
-        return dict(hosts)
+        # gcc inlines all of a clone, but only the rest of a function that it has split.
+        origins = {name: name if ".part." in name else spellings(name)[1] for name in names}
+        runs = inlined_runs(self.program, set(origins.values()).__contains__) if names else ()
+        inlined = {name for name, _ in runs}
+        return sorted(name for name in names if origins[name] not in inlined)
 
     def inlined(self, function: Function) -> dict[str, int]:
         """The bytes of a function's frame that hold the variables of each inlined callee."""
-        has_any = function.user and function.module in self._modules_with_inlining
-        return inlined_bytes(self.program, function) if has_any else {}
-
-    @cached_property
-    def _modules_with_inlining(self) -> set[int]:
-        modules = enumerate(self.program.modules)
-        return {index for index, module in modules if has_inlining(self.program, module)}
+        return inlined_bytes(self.program, function)
 
 
 def usage_of(trace: Trace) -> Usage:

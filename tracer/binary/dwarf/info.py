@@ -1,13 +1,14 @@
 """An image's debug information, read a unit and a function at a time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
 from tracer.binary.dwarf.entries import (
     Die,
+    Ranges,
     code_ranges,
     name_of,
     own,
@@ -15,6 +16,7 @@ from tracer.binary.dwarf.entries import (
     tolerating_damage,
 )
 from tracer.binary.dwarf.functions import Inlined, Subprogram, SubprogramReader
+from tracer.binary.dwarf.inlined_calls import inlined_calls
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
 from tracer.binary.dwarf.reader import Dwarf, SplitFile, open_dwarf, split_id
@@ -116,6 +118,16 @@ class DebugInfo:
             return any(name_of(u.get_top_DIE()) == "<artificial>" for u in self._dwarf.iter_CUs())
         return False
 
+    def inlined_code(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, Ranges]]:
+        """Each inlined call of some functions, by the function's name and the call's code."""
+        found = []
+        for offset in sorted(set(self._unit_offsets.values)):
+            with self._dwarf.noting_damage():
+                for name, die in inlined_calls(self._unit(offset).top.cu, is_wanted):
+                    with tolerating_damage():
+                        found.append((name, code_ranges(die)))
+        return found
+
     def _unit_at(self, address: int) -> "_Unit | None":
         offset = self._unit_offsets.at(address)
         return None if offset is None else self._unit(offset)
@@ -202,12 +214,12 @@ class _Unit:
     def _subprograms(self, nested: bool) -> list[Die]:
         found: list[Die] = []
         with self._dwarf.noting_damage():
-            entries = _entries(self._top, nested, set())
+            entries = _entries(self.top, nested, set())
             found.extend(die for die in entries if die.tag == "DW_TAG_subprogram")
         return found
 
     @cached_property
-    def _top(self) -> Die:
+    def top(self) -> Die:
         unit = self._dwarf.get_CU_at(self._offset)
         if not str(unit.get_top_DIE().tag).endswith("_unit"):
             raise ValueError(self._offset)
