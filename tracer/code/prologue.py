@@ -5,7 +5,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tracer.code.allocations import Overshoot
-from tracer.code.body import PROBED_PAGE as PROBED_PAGE
 from tracer.code.body import Body
 from tracer.code.dataflow import RETURN_ADDRESS, Drift, Value
 from tracer.targets.effects import Instruction, Memory, Op, Register

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tracer.analysis.layout._sites import SiteTable
-from tracer.code.prologue import PROBED_PAGE
+from tracer.code.body import PROBED_PAGE
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
