@@ -14,18 +14,8 @@ from hypothesis import strategies as st
 import tracer
 from tests.support.programs import SAMPLES, compile_text, run_cli, write_source
 from tests.support.snapshot_mutants import check_config, check_snapshot
-from tracer.analysis.snapshot.model import (
-    ROOT,
-    Callee,
-    Edge,
-    Frame,
-    Function,
-    Level,
-    Series,
-    Slot,
-    Snapshot,
-)
-from tracer.analysis.snapshot.text import DamagedSnapshot, field, parse
+from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
+from tracer.analysis.snapshot.text import DamagedSnapshot, Snapshot, field, parse
 from tracer.errors import TracerError
 
 FORMAT_1 = Path(__file__).with_name("formats") / "1.stack"

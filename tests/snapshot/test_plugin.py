@@ -70,9 +70,11 @@ def test_failing(): assert False
     unused = ["test_parse/test_without", "test_parse/test_gone[x]", "test_gone/test_b"]
     for name in kept + unused:
         write_source(project, "", f"tests/stack_snapshots/{name}.stack")
+    kept.append("test_gone/notes")
+    write_source(project, "no snapshot", f"tests/stack_snapshots/{kept[-1]}.stack")
     _, output = run_pytest(project, "-n", "2")
     assert "3 unused" in output and all(f"{name}.stack\n" in output for name in unused)
-    assert len(snapshots(project)) == 6
+    assert len(snapshots(project)) == 7
     run_pytest(project, "--stack-update")
     assert snapshots(project) == sorted(name.partition("/")[2] + ".stack" for name in kept)
 

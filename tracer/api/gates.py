@@ -7,8 +7,9 @@ from typing import Unpack
 
 from tracer.analysis.cut_short import cut_short
 from tracer.analysis.snapshot.capture import Capture
-from tracer.analysis.snapshot.model import Level, LevelName, Snapshot
+from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.result import Result
+from tracer.analysis.snapshot.text import Snapshot
 from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.budget import Budget, hold
 from tracer.analysis.usage.measure import Usage, UsageFold, usage_of

@@ -12,22 +12,12 @@ from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._writes import Routine, Span, TrackFold
 from tracer.analysis.snapshot.copies import Copies
 from tracer.analysis.snapshot.digest import Digest
-from tracer.analysis.snapshot.model import (
-    ROOT,
-    Callee,
-    Edge,
-    Frame,
-    Function,
-    Level,
-    Series,
-    Slot,
-    Snapshot,
-)
+from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
 from tracer.analysis.snapshot.names import function_names, key_of
 from tracer.analysis.snapshot.places import Places, slot_places
 from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
-from tracer.analysis.snapshot.text import field
+from tracer.analysis.snapshot.text import Snapshot, field
 from tracer.record.events import Via
 from tracer.record.recording import is_thunk
 from tracer.targets.effects import Constant

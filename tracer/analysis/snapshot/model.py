@@ -1,7 +1,6 @@
 """What a snapshot holds. All of it is names, counts and offsets from the CFA."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -79,35 +78,3 @@ class Function:
     writes: tuple[Series, ...] = ()
     order: tuple[str, ...] = ()
     """Digests of the sequence of its calls and returns, and of that with its writes."""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """`str()` gives its text."""
-
-    level: Level
-    arch: str
-    compiler: str
-    flags: str
-    calls: Mapping[Callee, tuple[Edge, ...]]
-    functions: Mapping[str, Function]
-    status: int | None = None
-    """What the program exited with. Format 1 does not say."""
-
-    def __str__(self) -> str:
-        from tracer.analysis.snapshot.text import dump
-
-        return dump(self)
-
-    def at(self, level: Level) -> "Snapshot":
-        """Without what a less strict level leaves out."""
-        functions = {
-            name: Function(f.frame, f.writes if level == Level.WRITES else (), f.order[:level])
-            for name, f in self.functions.items()
-        }
-        calls = self.calls if level >= Level.CALLS else {}
-        return replace(self, level=level, calls=calls, functions=functions)
-
-    def behaves_as(self, other: "Snapshot") -> bool:
-        """The compiler and its flags only explain a difference, and the status is the verdict's."""
-        return replace(other, compiler=self.compiler, flags=self.flags, status=self.status) == self

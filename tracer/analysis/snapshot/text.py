@@ -1,21 +1,12 @@
-"""A snapshot's text, which docs/snapshots.md describes. Two spaces part the fields of a line."""
+"""A snapshot and its text, as in docs/snapshots.md. Two spaces part the fields of a line."""
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from tracer.analysis.snapshot.model import (
-    ROOT,
-    Callee,
-    Edge,
-    Frame,
-    Function,
-    Level,
-    Series,
-    Slot,
-    Snapshot,
-)
+from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
 from tracer.errors import TracerError
 from tracer.text import printable
 from tracer.version import __version__
@@ -34,6 +25,36 @@ class DamagedSnapshot(TracerError):
             f"{name} is damaged, or is no snapshot: {problem}",
             "Restore it from version control, or write it anew by updating.",
         )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`str()` gives its text."""
+
+    level: Level
+    arch: str
+    compiler: str
+    flags: str
+    calls: Mapping[Callee, tuple[Edge, ...]]
+    functions: Mapping[str, Function]
+    status: int | None = None
+    """What the program exited with. Format 1 does not say."""
+
+    def __str__(self) -> str:
+        return dump(self)
+
+    def at(self, level: Level) -> "Snapshot":
+        """Without what a less strict level leaves out."""
+        functions = {
+            name: Function(f.frame, f.writes if level == Level.WRITES else (), f.order[:level])
+            for name, f in self.functions.items()
+        }
+        calls = self.calls if level >= Level.CALLS else {}
+        return replace(self, level=level, calls=calls, functions=functions)
+
+    def behaves_as(self, other: "Snapshot") -> bool:
+        """The compiler and its flags only explain a difference, and the status is the verdict's."""
+        return replace(other, compiler=self.compiler, flags=self.flags, status=self.status) == self
 
 
 def field(text: str) -> str:

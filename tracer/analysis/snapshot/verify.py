@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tracer.analysis.snapshot.capture import Capture
 from tracer.analysis.snapshot.changes import build_changes, changes
-from tracer.analysis.snapshot.model import Level, Snapshot
+from tracer.analysis.snapshot.model import Level
 from tracer.analysis.snapshot.names import as_linked
 from tracer.analysis.snapshot.result import Result
-from tracer.analysis.snapshot.text import DamagedSnapshot, parse
+from tracer.analysis.snapshot.text import DamagedSnapshot, Snapshot, parse
 from tracer.analysis.verdict import Expectation, Verdict, verdict_of
 from tracer.errors import TracerError
 from tracer.file_kinds import SNAPSHOT
