@@ -30,6 +30,7 @@ FILES = {
 BUILD = """
 mkdir -p a b c lib bin work
 for n in 1:a 2:b 3:c; do $CC -shared -DN=${n%:*} value.c -o ${n#*:}/libutil.so.1; done
+for lib in lib/x86_64-linux-gnu lib32; do mkdir -p by/$lib; cp b/* by/$lib; done
 USE="-La -l:libutil.so.1"
 $CC -shared outer.c $USE -Wl,-rpath,'$ORIGIN/../c' -o lib/libouter.so
 $CC -shared other.c -o lib/libother.so
@@ -61,6 +62,7 @@ def outside_the_libraries(project, monkeypatch):
     [
         ("plain", "LD_LIBRARY_PATH", "../none:../lib:../b:../a", 2),
         ("plain", "LD_LIBRARY_PATH", "$ORIGIN/../c", 3),
+        ("plain", "LD_LIBRARY_PATH", "../by/$LIB", 2),
         ("runpath", "LD_LIBRARY_PATH", "", 2),
         ("runpath", "LD_LIBRARY_PATH", "../lib:../a", 1),
         ("rpath", "LD_LIBRARY_PATH", "../a", 2),

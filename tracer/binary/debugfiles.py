@@ -13,7 +13,7 @@ from tracer.errors import TracerError
 from tracer.notices import Notice, Topic
 
 DEBUG_DIRECTORY = Path("/usr/lib/debug")
-_INSTALLED = ("/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib")
+_INSTALLED = ("/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/", "/bin/", "/sbin/")
 _PUT_BACK = "Put the files that its build made beside it, or build it again."
 
 
@@ -73,8 +73,11 @@ class _Search:
         packaged = name == f"{image.build_id[1:].hex()}.debug"
         packaged |= str(self._path).startswith(_INSTALLED)
         places = [place for place in places if place != self._path]
-        if (not name or packaged) and not any(map(os.path.isfile, places)):
-            return None
+        if not any(map(os.path.isfile, places)):
+            if not name or packaged:
+                return None
+            fix = "Put it beside the program, or do without: objcopy -R .gnu_debuglink."
+            raise TracerError(f"{name} is missing", fix)
         return self._take("separate", name or "its debug file", places, belongs)
 
     def _supplement(self, file: ElfFile, path: Path) -> None:

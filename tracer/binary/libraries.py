@@ -12,6 +12,7 @@ from tracer.build.flags import is_shared_library
 
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+_LOADERS_PART = re.compile(r"/[^/]*\$\{?(LIB|PLATFORM)\b.*")
 _RUNTIME = frozenset(
     f"lib{name}" for name in ("c", "m", "dl", "rt", "pthread", "gcc_s", "stdc++", "atomic", "gomp")
 )
@@ -38,8 +39,8 @@ def plan_search(
 
     def alias(directory: str) -> str:
         name = f"/libraries/{len(aliases)}"
-        aliases[name] = os.path.abspath(directory)
-        return name
+        aliases[name] = _known_part(directory)
+        return name + os.path.abspath(directory).removeprefix(aliases[name])
 
     def listed(variable: str, separators: str) -> list[str]:
         value = given.get(variable, "" if image.static else os.environ.get(variable, ""))
@@ -48,7 +49,7 @@ def plan_search(
 
     preloaded = [entry for entry in listed("LD_PRELOAD", ": ") if entry != "."]
     searched = listed("LD_LIBRARY_PATH", ":;")
-    places += [os.path.abspath(entry) for entry in (*preloaded, *searched)]
+    places += map(_known_part, (*preloaded, *searched))
     if preloaded and "LD_PRELOAD" not in given:
         parts = map(os.path.split, preloaded)
         named = (f"{alias(directory)}/{name}" if directory else name for directory, name in parts)
@@ -71,8 +72,7 @@ def run_path(image: Image, origin: str) -> list[str]:
     listed = image.dynamic_strings(_DT_RUNPATH) or image.dynamic_strings(_DT_RPATH)
     entries = [entry for value in listed for entry in value.split(":")]
     entries += [name for name in image.dynamic_strings(_DT_NEEDED) if "/" in name]
-    # Only the loader knows $LIB and $PLATFORM, so all that lies below them counts.
-    return [os.path.abspath(_expanded(entry, origin).partition("$")[0]) for entry in entries]
+    return [_known_part(_expanded(entry, origin)) for entry in entries]
 
 
 def is_runtime(name: str) -> bool:
@@ -85,6 +85,11 @@ def _expanded(entry: str, origin: str) -> str:
     return _ORIGIN.sub(lambda _: origin, entry)
 
 
+def _known_part(path: str) -> str:
+    """The absolute path, up to a part such as $LIB, which only the loader can expand."""
+    return _LOADERS_PART.sub("", os.path.abspath(path))
+
+
 def _needs_only_the_runtime(image: Image) -> bool:
     names = image.contents(image.section(".dynstr"))
     opens = b"dlopen\0" in names or b"dlmopen\0" in names
@@ -93,7 +98,7 @@ def _needs_only_the_runtime(image: Image) -> bool:
 
 def _may_serve(directory: str, runtime_only: bool) -> bool:
     """Many hosts set the path for other programs' sake, which must not move this one's stack."""
-    if "$" in directory:
+    if _LOADERS_PART.search(f"/{directory}"):
         return True
     with suppress(OSError):
         names = os.listdir(directory)

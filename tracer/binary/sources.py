@@ -14,8 +14,8 @@ from tracer.notices import Notice, Topic
 _HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".inc", ".def", ".inl", ".tcc"})
 _SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/include/", "/usr/local/lib/")
 _LARGEST_SOURCE = 64 << 20
-_QUICK_TO_COMPARE = 256 << 10
-"""Decoding a larger program's line tables takes too long for files that are older than it."""
+_QUICK_TO_COMPARE = 64 << 10
+"""Larger line tables take too long to decode for files that are older than the program."""
 _COPYING_SECONDS = 1
 """A file that was copied along with the program may be newer by this much."""
 _REBUILD = "build the program again"
@@ -35,6 +35,9 @@ def find_sources(image: Image, path: Path) -> tuple[dict[str, Path], list[Notice
     from tracer.binary.dwarf.lines import CompiledFiles
 
     compiled, built = CompiledFiles(image), path.stat().st_mtime
+    if not compiled:
+        return {}, []
+    is_large = len(image.described.debug_section("line")) > _QUICK_TO_COMPARE
     found, notices = dict[str, Path](), list[Notice]()
     for name, file in compiled.items():
         # The program may have been moved, with its sources, since it was built.
@@ -47,7 +50,7 @@ def find_sources(image: Image, path: Path) -> tuple[dict[str, Path], list[Notice
             if file.checksums:
                 digest = md5(place.read_bytes(), usedforsecurity=False).digest()
                 objection = "" if file.checksums == {digest} else "its checksum differs"
-            elif age >= 0 and place == places[0] and len(image.described.data) > _QUICK_TO_COMPARE:
+            elif age >= 0 and place == places[0] and is_large:
                 objection = ""
             else:
                 objection = _misfit(place.read_bytes(), compiled.positions(name), age < 0)

@@ -140,10 +140,10 @@ class Mappings:
         return self._libraries.get(_identity(library), range(0)).start
 
     def _find_unused(self, size: int, below: int) -> int | None:
-        while found := self.memory.find_free(size, below):
-            kept = (r.start for r in self._libraries.values() if r.start - size < found < r.stop)
-            if not (below := min(kept, default=0)):
-                break
+        found = self.memory.find_free(size, below)
+        for kept in sorted(self._libraries.values(), key=lambda kept: -kept.start):
+            if found and kept.start - size < found < kept.stop:
+                found = self.memory.find_free(size, kept.start)
         return found
 
     def allocate(self, size: int, protection: int) -> int:
