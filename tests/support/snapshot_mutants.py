@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tracer
 from tests.support.programs import SAMPLES, write_source
-from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.verdict import Expectation
+from tracer.api.snapshot_gate import verify
 from tracer.errors import TracerError
 from tracer.render.snapshot import markdown, result_lines
 from tracer.render.terminal import Terminal

@@ -10,12 +10,12 @@ from tracer.analysis.snapshot.capture import Capture
 from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.text import Snapshot
-from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.budget import Budget, hold
 from tracer.analysis.usage.measure import Usage, UsageFold, usage_of
 from tracer.analysis.verdict import Expectation, ExpectedStatus, Verdict, verdict_of
 from tracer.api.assertions import require
 from tracer.api.options import Options, StrPath
+from tracer.api.snapshot_gate import verify
 from tracer.api.targets import Target, fold
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Detail

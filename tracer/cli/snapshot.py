@@ -12,9 +12,9 @@ from typing import cast
 from tracer import launch
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.snapshot.result import Result
-from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.verdict import Expectation, Verdict
 from tracer.api.options import Options
+from tracer.api.snapshot_gate import verify
 from tracer.cli.arguments import add_target, count
 from tracer.cli.gate import add_expectations, conclude, expectation
 from tracer.cli.session import Session, outputs_at

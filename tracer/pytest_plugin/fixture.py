@@ -11,11 +11,11 @@ from typing import TypedDict, Unpack
 import pytest
 
 from tracer.analysis.snapshot.model import Level, LevelName
-from tracer.analysis.snapshot.verify import verify
 from tracer.analysis.usage.measure import Usage
 from tracer.analysis.verdict import Expectation, ExpectedStatus
 from tracer.api import gates, tracing
 from tracer.api.options import Options, StrPath
+from tracer.api.snapshot_gate import verify
 from tracer.errors import TracerError
 from tracer.pytest_plugin.ledger import Ledger, snapshot_path
 from tracer.record.events import Detail

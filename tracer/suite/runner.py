@@ -14,9 +14,9 @@ from typing import NamedTuple, cast
 
 from tracer import launch
 from tracer.analysis.snapshot.result import Result
-from tracer.analysis.snapshot.verify import verify
 from tracer.api.gates import budget_failures
 from tracer.api.options import Options, host_for, request_for
+from tracer.api.snapshot_gate import verify
 from tracer.errors import TracerError
 from tracer.file_kinds import SNAPSHOT
 from tracer.files import Output, OutputRefused

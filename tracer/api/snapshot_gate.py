@@ -6,7 +6,6 @@ from difflib import unified_diff
 from pathlib import Path
 
 from tracer.analysis.snapshot.capture import Capture
-from tracer.analysis.snapshot.changes import build_changes, changes
 from tracer.analysis.snapshot.model import Level
 from tracer.analysis.snapshot.names import as_linked
 from tracer.analysis.snapshot.result import Result
@@ -15,6 +14,7 @@ from tracer.analysis.verdict import Expectation, Verdict, verdict_of
 from tracer.errors import TracerError
 from tracer.file_kinds import SNAPSHOT
 from tracer.files import Output
+from tracer.render.snapshot_changes import build_changes, changes
 from tracer.trace.trace import Trace
 
 _LARGEST_FILE = 256 << 20
