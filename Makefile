@@ -39,11 +39,15 @@ build: ## Compile the hot modules in place
 test: test-setup ## Run the tests
 	$(BIN)/pytest --quiet --numprocesses $(JOBS)
 
-lint: setup node_modules/.package-lock.json ## Check style, types and the direction of imports
+COMPILED = $(subst /,.,$(basename $(shell grep -rl --include='_*.py' '^. cython:' tracer)))
+lint: setup node_modules/.package-lock.json ## Check style, types, stubs and imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --concise --ignore-disjoint-bases \
+		--mypy-config-file pyproject.toml --allowlist scripts/stubtest-allowlist.txt $(COMPILED)
 	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.import_circles
 	npm run --silent lint
 
 format:

@@ -1,9 +1,12 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
+@final
 class Picker:
     """Follows one run, whose batches it must be given in order."""
 

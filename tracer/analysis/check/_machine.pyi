@@ -1,8 +1,11 @@
+from typing import final
+
 from tracer.analysis.check.model import Reason, Suspicion, Writer
 from tracer.analysis.check.run import Check
 from tracer.arch import Arch
 from tracer.record.events import Batch
 
+@final
 class Shadow:
     def __init__(self, arch: Arch, questioned: Check) -> None:
         """`questioned` answers what needs Python, and must outlive the shadow."""

@@ -1,9 +1,10 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
+@final
 class SiteTable:
     def __init__(self, program: Program, motion_at: Callable[[int], tuple[int, int]]) -> None: ...
     def feed(self, batch: Batch) -> None: ...

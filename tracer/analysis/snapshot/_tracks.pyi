@@ -1,5 +1,6 @@
-from typing import TypeAlias
+from typing import TypeAlias, final
 
+@final
 class Place:
     """A named range of addresses. With `has_offsets`, it matters where in it a pointer leads."""
 
@@ -16,6 +17,7 @@ class Place:
 Kept: TypeAlias = tuple[int, int, int, int, int, Place | None]
 """A write's step, PC, position in its variable, size, value and the value's place."""
 
+@final
 class Tally:
     """One thread's part of a track."""
 
@@ -25,7 +27,9 @@ class Tally:
     weighted: int
     marks: bytes
     kept: list[Kept]
+    def __init__(self) -> None: ...
 
+@final
 class Track:
     """Keeps each thread's first `keep` entries, and the one at index `watched`."""
 

@@ -1,11 +1,12 @@
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Protocol, final, type_check_only
 
 from tracer.analysis.snapshot._tracks import Place, Track
 from tracer.analysis.snapshot.places import Places
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
+@final
 class Part:
     """A variable or a piece of one, `start` bytes into the piece that holds it.
 
@@ -28,6 +29,7 @@ class Part:
         lines: frozenset[int] | None = None,
     ) -> None: ...
 
+@final
 class Span:
     """The offsets of a frame that belong to a `part`, which begins at `origin`.
 
@@ -44,6 +46,7 @@ class Span:
         own_bits: int = -1,
     ) -> None: ...
 
+@final
 class Routine:
     """A function. A user's has `orders`, for its calls and for those with its writes.
 
@@ -60,6 +63,7 @@ class Routine:
         realignment: tuple[int, int, int] = (0, 0, 0),
     ) -> None: ...
 
+@type_check_only
 class Host(Protocol):
     """Is asked once about each function, call site, and variable that an instruction writes."""
 
@@ -70,6 +74,14 @@ class Host(Protocol):
         self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int
     ) -> Span: ...
 
+@final
 class TrackFold:
     def __init__(self, host: Host, root: Routine, program: Program, with_writes: bool) -> None: ...
     def feed(self, batch: Batch) -> None: ...
+
+# These are used from compiled code alone.
+@final
+class Call: ...
+
+@final
+class Site: ...

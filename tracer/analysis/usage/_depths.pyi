@@ -1,10 +1,10 @@
 from collections.abc import Callable
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar, final, type_check_only
 
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 Link: TypeAlias = tuple[int, int, Link] | None
 """A frame's function and CFA, and its caller's link; None above the outermost user frame."""
@@ -12,6 +12,7 @@ DeepCall: TypeAlias = tuple[int, int, int, int, int, Link, int]
 """The depth of a frame's CFA, its size, its id, the steps that enter and leave it, its path, and
 the end of its stack."""
 
+@type_check_only
 class Host(Protocol):
     """Hears of each call that may be its function's deepest in a thread."""
 
@@ -22,11 +23,12 @@ class Host(Protocol):
     def note_process(self, thread: int, function: int, depth: int, size: int) -> None: ...
     def note_call(self, thread: int, group: int, function: int, call: DeepCall) -> None: ...
 
+@final
 class Depths:
     def __init__(self, program: Program, host: Host) -> None: ...
     def feed(self, batch: Batch) -> None: ...
     def tally(self, function: int) -> tuple[int, int]:
         """How many calls a function had, and the size of the largest."""
 
-def path_of(link: Link, below: int, describe: Callable[[int, int], T]) -> tuple[T, ...]:
+def path_of(link: Link, below: int, describe: Callable[[int, int], _T]) -> tuple[_T, ...]:
     """Each frame by its function and its bytes, outermost first. The last reaches to `below`."""

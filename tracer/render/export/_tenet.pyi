@@ -1,8 +1,10 @@
 from collections.abc import Callable, Iterable
+from typing import final
 
 from tracer.record.events import Batch
 from tracer.trace.program import Program
 
+@final
 class Lines:
     @property
     def pc(self) -> int:
@@ -13,3 +15,14 @@ class Lines:
     def feed(self, batch: Batch) -> None:
         """Write a line for each STEP event."""
     def add_line(self, pc: int, registers: Iterable[int]) -> None: ...
+
+# These are used from compiled code alone.
+@final
+class Text: ...
+
+@final
+class Page: ...
+
+@final
+class Accesses:
+    def __init__(self, prefix: bytes) -> None: ...
