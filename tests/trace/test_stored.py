@@ -7,6 +7,8 @@ import pytest
 
 import tracer
 from tests.support.trace_mutants import check_trace_mutant
+from tracer.cli.main import main
+from tracer.render.export.formats import FORMATS
 from tracer.trace.schema import FORMAT
 
 # Never remake one. Each is c_samples/bare_start.c with -m32 -nostdlib -static --detail steps.
@@ -35,6 +37,25 @@ def test_an_old_trace_is_saved_in_the_present_format(name, tmp_path):
     header, *events, _, end = map(json.loads, path.read_text().splitlines())
     assert (header["format"], end["events"]) == (FORMAT, len(events))
     assert tracer.load(path).table() == old.table()
+
+
+@pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_every_command_takes_every_stored_file(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    commands = (
+        *(
+            "run {}",
+            "frames {}",
+            "stack {}",
+            "check {}",
+            "why {} --of total",
+            "usage {} --budget 1K",
+        ),
+        *("diff {0} --against {0}", "snapshot {} --file a.stack --update", "view {} -o a.html"),
+        *(f"export {{}} --to {to} -o {to}" for to in FORMATS),
+    )
+    for command in commands:
+        assert main([word.format(path) for word in command.split()]) == 0, command
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
