@@ -4,7 +4,6 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tracer.analysis.check.findings import Finding as Finding
     from tracer.api.checking import check as check
     from tracer.api.checking import why as why
     from tracer.api.comparing import diff as diff
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from tracer.api.tracing import run as run
     from tracer.api.viewing import view as view
     from tracer.errors import TracerError as TracerError
+    from tracer.render.check.finding import Finding as Finding
     from tracer.trace.calls import Call as Call
     from tracer.trace.event import Event as Event
     from tracer.trace.trace import Trace as Trace
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Call": "tracer.trace.calls",
     "Event": "tracer.trace.event",
-    "Finding": "tracer.analysis.check.findings",
+    "Finding": "tracer.render.check.finding",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
     "check": "tracer.api.checking",

@@ -5,7 +5,7 @@ from itertools import groupby
 import pytest
 
 from tests.support.bugs import alarms_in, all_bugs, findings_of
-from tracer.analysis.check.findings import RULES
+from tracer.render.check.finding import RULES
 
 UNSEEN = {"member_by_pointer"}
 """docs/check.md lists these among what `check` cannot see."""

@@ -1,6 +1,6 @@
 """Random frames: an access is reported exactly when C says that it is wrong."""
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import tracer
@@ -23,7 +23,8 @@ functions = st.tuples(
 )
 
 
-@settings(max_examples=8, derandomize=True, deadline=None)
+# Shrinking would compile programs for minutes.
+@settings(max_examples=8, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(st.lists(functions, min_size=25, max_size=25), st.sampled_from(BITS))
 def test_reads_are_judged_as_c_judges_them(tmp_path_factory, cases, bits):
     lines, expected = ["volatile int sink;"], set()

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 from tests.support.bugs import STDIN, alarms_in, all_bugs, findings_of
-from tracer.analysis.check.findings import RULES
+from tracer.render.check.finding import RULES
 
 LEVELS = ("-O0", "-O2")
 TOOLS = ("tracer", "ASan", "Memcheck")

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Unpack
 
-from tracer.analysis.check.findings import Finding, known_rules
-from tracer.analysis.check.run import Check
 from tracer.analysis.moment import parse_where
 from tracer.api.options import Options
 from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
+from tracer.render.check.checker import Checker
+from tracer.render.check.finding import Finding, known_rules
 from tracer.render.why import DEFAULT_LIMIT, History, history_of
 
 
@@ -17,7 +17,7 @@ def check(
     *targets: Target, ignore: Iterable[str] = (), **options: Unpack[Options]
 ) -> list[Finding]:
     """The stack bugs of a run, in order. `ignore` names rules. A trace needs `detail="steps"`."""
-    start = partial(Check, ignore=known_rules(ignore))
+    start = partial(Checker, ignore=known_rules(ignore))
     checker, recording = fold(targets, options, Detail.STEPS, start, "checking for stack bugs")
     return checker.finish(recording)
 

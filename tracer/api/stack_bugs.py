@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
-from tracer.analysis.check.findings import Finding
-from tracer.analysis.check.run import Check
 from tracer.analysis.verdict import Expectation, ExpectedStatus, Verdict, verdict_of
 from tracer.api.assertions import require
 from tracer.notices import Notice, Topic
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
+from tracer.render.check.checker import Checker
+from tracer.render.check.finding import Finding
 from tracer.render.findings import draw_findings
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 
 def checked(
-    checker: Check, program: Program, recording: Recording, run: Verdict
+    checker: Checker, program: Program, recording: Recording, run: Verdict
 ) -> tuple[list[Finding], Verdict]:
     """The findings, and the verdict on the run with them."""
     findings = checker.finish(None if recording.interrupted else recording)
@@ -36,7 +36,10 @@ def assert_no_bugs(
 ) -> None:
     """Raise AssertionError unless `tracer check` would pass. The trace needs `detail="steps"`."""
     __tracebackhide__ = True
-    expected, checker = Expectation.of(expect_status, expect_refused), Check(trace.program, ignore)
+    expected, checker = (
+        Expectation.of(expect_status, expect_refused),
+        Checker(trace.program, ignore),
+    )
     trace.require(Detail.STEPS, "checking for stack bugs")
     findings, verdict = checked(
         trace.feed(checker), trace.program, trace.recording, verdict_of(trace, expected)

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from tracer import launch
-from tracer.analysis.check.findings import RULES, known_rules
-from tracer.analysis.check.run import Check
 from tracer.api.stack_bugs import checked
 from tracer.cli.arguments import add_target
 from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
@@ -16,6 +14,8 @@ from tracer.errors import TracerError
 from tracer.host import Host
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
+from tracer.render.check.checker import Checker
+from tracer.render.check.finding import RULES, known_rules
 from tracer.render.findings import draw_findings
 from tracer.render.verdict import verdict_json
 from tracer.text import counted, printable
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    start, expected = partial(Check, ignore=known_rules(arguments.ignore)), expectation(arguments)
+    start, expected = partial(Checker, ignore=known_rules(arguments.ignore)), expectation(arguments)
     session = Session(arguments)
     # An overrun that resets its own loop counter runs until it is stopped.
     fold, program, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
@@ -63,16 +63,14 @@ def main(arguments: argparse.Namespace) -> int:
 
 def explain_crash(session: Session, recording: Recording) -> list[str]:
     """Names the stack bug behind a crash, if there is one, by running the target again."""
-    from tracer.analysis.check.reports.crashes import likeliest_cause
-
     request = session.request.with_detail(Detail.STEPS)
     # The first run has made its changes to the host's files.
     world = request.world
     world = replace(world, allow_write=(), allow_read=world.allow_read + world.allow_write)
     host = Host(session.host.stdin, progress=session.host.progress)
     try:
-        fold, again = launch.fold(replace(request, world=world), host, Check)
+        fold, again = launch.fold(replace(request, world=world), host, Checker)
     except TracerError:
         return []
-    cause = likeliest_cause(fold.finish(again)) if again.steps == recording.steps else None
+    cause = fold.cause_of_crash(again) if again.steps == recording.steps else None
     return [printable(str(cause)), "`tracer check` tells the whole story."] if cause else []

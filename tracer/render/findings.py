@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tracer.analysis.check.findings import Cycle, Finding, Location, Picture
+from tracer.render.check.finding import Cycle, Finding, Location, Picture
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
 

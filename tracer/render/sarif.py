@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tracer.analysis.check.findings import RULES, Finding, Location
 from tracer.analysis.verdict import Verdict
+from tracer.render.check.finding import RULES, Finding, Location
 from tracer.render.verdict import output_lines
 from tracer.version import __version__
 

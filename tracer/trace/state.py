@@ -58,9 +58,14 @@ class State(Replay):
     """
 
     def __init__(
-        self, arch: Arch, functions: Sequence[Function], memory: bool = True, writers: bool = False
+        self,
+        arch: Arch,
+        functions: Sequence[Function],
+        memory: bool = True,
+        writers: bool = False,
+        note_size: int = 0,
     ) -> None:
-        super().__init__(arch.word, functions, memory, writers)
+        super().__init__(arch.word, functions, memory, writers, note_size)
         self.arch = arch
         self.upcoming: tuple[int, int] | None = None
         """The thread and PC of the next event, where `Trace.state_at` stopped before one."""
@@ -80,7 +85,7 @@ class State(Replay):
 
     def waiting(self) -> list[Waiting]:
         """Each thread and coroutine that is not running."""
-        return [Waiting(self._open(chain), *rest) for chain, *rest in self.waiting_chains()]
+        return [Waiting(self._open(each[0]), *each[1:]) for each in self.waiting_chains()]
 
     def waiting_frames(self) -> list[list[OpenFrame]]:
         return [each.frames for each in self.waiting()]
@@ -110,6 +115,6 @@ class State(Replay):
 
     def _open(self, chain: "Chain") -> list[OpenFrame]:
         return [
-            OpenFrame(id, self._functions[function], cfa, Via(via), *rest)
-            for id, function, cfa, via, *rest in chain
+            OpenFrame(each[0], self._functions[each[1]], each[2], Via(each[3]), *each[4:])
+            for each in chain
         ]

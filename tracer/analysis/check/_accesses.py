@@ -7,7 +7,7 @@ from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _pointers as pointers
 from cython.cimports.tracer.analysis.check import _undefined as undefined
-from cython.cimports.tracer.analysis.check._host import report, suspect
+from cython.cimports.tracer.analysis.check._callbacks import report, report_now
 from cython.cimports.tracer.analysis.check._memory import (
     cells_at,
     guard,
@@ -36,7 +36,7 @@ def on_read(m):
     frame: cython.pointer[Frame] = m.top
     address: uint64_t = m.access.address
     offset: uint32_t = 0
-    if _is_operand(m, k.RSI):
+    if _is_operand(m, m.operation.form.base):
         _check_operand(m)
         offset = address - m.address
     elif m.operation.form.access or not m.operation.form.pops:
@@ -70,21 +70,19 @@ def on_write(m, by):
     writer: uint32_t = k.BY_LIBRARY | m.top.function.index
     if by_user:
         writer = m.operation.number
-        if by != BY_PUSH and _is_operand(m, k.RDI):
+        if by != BY_PUSH and _is_operand(m, m.operation.form.index):
             _check_operand(m)
     elif caller and caller.library:
         writer = k.BY_LIBRARY | caller.library.index
         if caller.watches.count and by != BY_PUSH:
             library.check_write(m, caller)
     flags: uint8_t = 0
-    value: uint64_t = m.access.new
     byte: uint32_t
     for byte in range(m.access.size):
         cell: cython.pointer[Cell] = cells + byte
-        cell.stamp, cell.writer, cell.value, cell.undefined = m.clock, writer, value & 255, 0
+        cell.stamp, cell.writer, cell.undefined = m.clock, writer, 0
         cell.flags = 0 if by == BY_PUSH else cell.flags & k.GUARDED
         flags |= cell.flags
-        value >>= 8
     if flags:
         _check_guards(m, cells)
     if by_user:
@@ -97,7 +95,7 @@ def execute(m):
     target: cython.pointer[Value] = cython.address(m.values[form.target])
     source: cython.pointer[Value] = cython.address(m.values[form.source])
     m.executed = True
-    loads: cython.bint = form.action == k.MOVE and form.source == k.MEMORY
+    loads: cython.bint = form.action == k.COPY and form.source == k.MEMORY
     if loads and not m.touched and form.access == k.EXPLICIT and form.size == m.word:
         stored: cython.pointer[Stored] = recall(m.elsewhere, m.address)
         if stored != cython.NULL and not pointers.is_reborn(m, cython.address(stored.pointer)):
@@ -112,7 +110,7 @@ def off_stack(m):
     """The running instruction's memory operand turned out to be on no stack."""
     form: cython.pointer[Form] = cython.address(m.operation.form)
     value: cython.pointer[Value] = cython.address(m.values[k.MEMORY])
-    if form.action != k.MOVE or form.target != k.MEMORY or form.source == k.MEMORY:
+    if form.action != k.COPY or form.target != k.MEMORY or form.source == k.MEMORY:
         return
     if form.size == m.word:
         pointers.settle(cython.address(value.pointer))
@@ -120,7 +118,7 @@ def off_stack(m):
     if value.undefined and m.top.function.traits.style == k.UNOPTIMIZED:
         origin: cython.pointer[Origin] = undefined.garbage_in(m, value)
         if origin:
-            report(m, k.UNDEFINED_STORED, cython.address(origin.sighting), m.address)
+            report(m, k.UNDEFINED_STORED, cython.address(origin.occurrence), m.address)
 
 
 def _user_write(m, cells, push):
@@ -134,7 +132,7 @@ def _user_write(m, cells, push):
     if not m.executed:
         execute(m)
     whole: cython.bint = m.access.size == form.size
-    from_register: cython.bint = form.action == k.MOVE and form.source < k.XMM0
+    from_register: cython.bint = form.action == k.COPY and form.source < k.VECTORS
     if whole and from_register and form.size == m.word and (push or m.direct):
         _note_save(m)
     if whole and value.pointer.kind and (not m.unproven or m.expected == m.access.new):
@@ -162,8 +160,7 @@ def _is_operand(m, string_register):
     """Whether the access is through the instruction's memory operand, and not, say, its pop."""
     form: cython.pointer[Form] = cython.address(m.operation.form)
     if form.access == k.STRING:
-        place: uint8_t = string_register if form.reads >> string_register & 1 else k.RDI
-        m.address, m.through = m.access.address, m.values[place].pointer
+        m.address, m.through = m.access.address, m.values[string_register].pointer
         return True
     offset: uint64_t = m.access.address - m.address
     return form.access and offset < form.width and offset + m.access.size <= form.width
@@ -179,16 +176,16 @@ def _check_operand(m):
             _check_named(m)
     elif through.kind < k.LOOSE:
         if frame.floor - m.red_zone <= address < frame.sp - m.red_zone and not frame.switched:
-            suspect(m, k.DEAD, cython.NULL, 0)
+            report_now(m, k.DEAD, cython.NULL, 0)
     elif through.frame.id != through.id:
-        suspect(m, k.DEAD, through, 0)
+        report_now(m, k.DEAD, through, 0)
         return
     else:
         pointers.settle(through)
         if through.kind == k.LOOSE:
             _check_walk(m)
         elif _leaves(m, through.start, through.end):
-            suspect(m, k.PAST_BOUNDS, through, 0)
+            report_now(m, k.PAST_BOUNDS, through, 0)
         elif operation.subscript.entry >= 0:
             _check_named(m)
         if through.kind == k.OBJECT:
@@ -196,13 +193,13 @@ def _check_operand(m):
             return
     if m.in_frame and m.access.writes and not frame.switched:
         if address + m.access.size > frame.cfa:
-            suspect(m, k.ABOVE_FRAME, cython.NULL, 0)
+            report_now(m, k.ABOVE_FRAME, cython.NULL, 0)
         elif address + m.red_zone < frame.sp:
-            suspect(m, k.BELOW_STACK, cython.NULL, 0)
+            report_now(m, k.BELOW_STACK, cython.NULL, 0)
 
 
 def _check_named(m):
-    """Hold an access against the array that its source line names."""
+    """Hold an access against the array that it is meant for."""
     subscript = cython.address(m.operation.subscript)
     if m.direct:
         pointers.named_variable(m)
@@ -214,7 +211,7 @@ def _check_named(m):
         pointers.point_at(cython.address(named), m.top, variable)
         named.start, named.end = named.start + subscript.start, named.start + subscript.end
         if _leaves(m, named.start, named.end):
-            suspect(m, k.PAST_BOUNDS, cython.address(named), 0)
+            report_now(m, k.PAST_BOUNDS, cython.address(named), 0)
 
 
 def _check_walk(m):
@@ -223,6 +220,8 @@ def _check_walk(m):
     walk: cython.pointer[Walk] = cython.address(m.operation.walk)
     address: uint64_t = m.access.address
     known: cython.bint = walk.owner == through.id and walk.variable
+    if known and not walk.variable.first_pc <= through.frame.operation.pc < walk.variable.end_pc:
+        known = pointers.in_scope(through.frame, walk.variable)
     goes_on: cython.bint = known and walk.walker == m.top.id and walk.anchor == through.start
     stride: uint64_t = address - walk.last if goes_on else 0
     outside: cython.bint = not known or _leaves(m, walk.start, walk.start + walk.variable.size)
@@ -235,14 +234,14 @@ def _check_walk(m):
             if indexed and indexed != walk.variable and not indexed.scalar:
                 array = cython.declare(Pointer)
                 pointers.point_at(cython.address(array), m.top, indexed)
-                suspect(m, k.STRAY_INDEX, cython.address(array), 0)
+                report_now(m, k.STRAY_INDEX, cython.address(array), 0)
     walk.walker, walk.owner, walk.anchor = m.top.id, through.id, through.start
     if stride or not goes_on or outside:
         walk.last, walk.stride = address, stride
     if walk.variable:
         pointers.point_at(through, through.frame, walk.variable)
         if overruns:
-            suspect(m, k.PAST_BOUNDS, through, 0)
+            report_now(m, k.PAST_BOUNDS, through, 0)
 
 
 def _leaves(m, start, end):
@@ -277,7 +276,7 @@ def _check_guards(m, cells):
         reason: uint8_t = k.RETURN_ADDRESS if slot == frame.cfa - m.word else k.SAVED_REGISTER
         if slot == frame.saved_at[k.CANARY_SLOT]:
             reason = k.CANARY
-        suspect(m, reason, cython.address(victim), slot)
+        report_now(m, reason, cython.address(victim), slot)
         frame.damaged |= reason != k.CANARY
         guard(m, slot, False)
 
@@ -312,6 +311,8 @@ def _note_save(m):
         return
     if not frame.saved_at[slot] and m.access.address < frame.cfa and frame.user == frame:
         frame.saved_at[slot] = m.access.address
+        if slot == k.CFA_SLOT:
+            frame.cfa_register = source
         guard(m, m.access.address, True)
 
 
@@ -319,7 +320,7 @@ def _note_restore(m):
     """A slot is free once it is popped, loaded into its register, or compared with the canary."""
     frame: cython.pointer[Frame] = m.top
     form: cython.pointer[Form] = cython.address(m.operation.form)
-    restores: cython.bint = form.action == k.MOVE and m.callee_saved >> min(form.target, 31) & 1
+    restores: cython.bint = form.action == k.COPY and m.callee_saved >> min(form.target, 31) & 1
     slot: uint32_t = m.slot_of[form.target] if restores else k.CANARY_SLOT
     if form.pops or (frame.saved_at[slot] == m.access.address and (restores or m.direct)):
         guard(m, m.access.address, False)

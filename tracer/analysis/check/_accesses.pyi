@@ -1,1 +1,1 @@
-# Used from compiled code alone: see _accesses.pxd.
+"""It has no names for Python: compiled code uses it through _accesses.pxd."""

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""Keeps the open frames, and checks the ABI at calls and returns. The types are in _calls.pxd."""
+"""Shadows the open frames, and checks the ABI at calls and returns. The types are in _calls.pxd."""
 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
@@ -7,13 +7,13 @@ from cython.cimports.libc.string import memset
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _undefined as undefined
-from cython.cimports.tracer.analysis.check._host import (
+from cython.cimports.tracer.analysis.check._callbacks import (
     allocate,
+    close_frame,
     function_of,
+    occurrence_of,
     report,
-    sight,
-    stack_start,
-    suspect,
+    report_now,
 )
 from cython.cimports.tracer.analysis.check._memory import cells_at, guard, peek
 from cython.cimports.tracer.analysis.check._model import (
@@ -22,8 +22,8 @@ from cython.cimports.tracer.analysis.check._model import (
     Form,
     Frame,
     Function,
+    Occurrence,
     Pointer,
-    Sighting,
     Site,
     Variable,
     Watches,
@@ -31,44 +31,54 @@ from cython.cimports.tracer.analysis.check._model import (
 from cython.cimports.tracer.analysis.check._pointers import settle, start_of
 from cython.cimports.tracer.record._model import (
     VIA_CALL,
-    VIA_EXIT,
     VIA_RET,
     VIA_SIGNAL,
     VIA_START,
     VIA_TAIL,
 )
+from cython.cimports.tracer.trace._replay import Replay
 
 _SIGSEGV = cython.declare(uint64_t, 11)
-_LARGEST_CLEARED = cython.declare(uint64_t, 4096)
 
 
-def enter(m, id, cfa, index, via):
+def new_frame(m, shadow, slot):
+    """A slot keeps its memory, so a pointer to a frame that has returned stays safe to test."""
+    frame: cython.pointer[Frame] = shadow[0]
+    if frame:
+        made: cython.pointer[Frame] = frame.next_made
+        watches: cython.pointer[Watches] = frame.watches
+        memset(frame, 0, cython.sizeof(Frame))
+        frame.next_made, frame.watches = made, watches
+    else:
+        frame = shadow[0] = cython.cast(cython.pointer[Frame], allocate(m, cython.sizeof(Frame)))
+        if not frame:
+            return False
+        frame.next_made, m.made = m.made, frame
+    frame.slot = slot
+    return True
+
+
+def enter(m, frame, id, cfa, index, via):
     parent: cython.pointer[Frame] = m.top
     function: cython.pointer[Function] = function_of(m, index)
-    frame: cython.pointer[Frame] = _new_frame(m)
-    if not function or not frame:
+    if not function:
         return
+    interrupted_sp: uint64_t = cython.cast(Replay, m.replay).frames[frame.slot].caller_sp
     from_user: cython.bint = m.previous and via in (VIA_CALL, VIA_TAIL)
-    interrupted_sp: uint64_t = m.registers[k.RSP]
     m.clock += m.clock < UINT32_MAX
     frame.id, frame.cfa, frame.function, frame.via, frame.birth = id, cfa, function, via, m.clock
     frame.parent, frame.user = parent, frame if function.traits.user else cython.NULL
-    frame.sp = frame.floor = m.registers[k.RSP] = cfa - m.word
+    frame.sp = frame.floor = m.registers[m.sp]
+    frame.gap = (cfa + function.traits.aligned_from) & (function.traits.alignment - 1)
     if parent:
         frame.user, frame.lost = frame.user if frame.user else parent.user, parent.lost
         frame.continuous = via != VIA_SIGNAL and not parent.switched and cfa <= parent.cfa
         if frame.continuous:
-            frame.floor, frame.limit = min(frame.floor, parent.floor), parent.limit
-    else:
-        frame.limit = stack_start(m, frame.sp)
-    if frame.sp < frame.limit and (from_user or frame.limit - frame.sp < k.PAGE):
-        # No guard page has stopped it. One report is enough.
-        suspect(m, k.FAULT, cython.NULL, frame.sp)
-        frame.limit, frame.lost = 0, True
+            frame.floor = min(frame.floor, parent.floor)
     m.top = frame
     if via == VIA_SIGNAL and parent and library.argument(m, 0, cython.NULL) == _SIGSEGV:
         m.top = parent
-        suspect(m, k.FAULT, cython.NULL, min(interrupted_sp, parent.sp))
+        report_now(m, k.HANDLED_FAULT, cython.NULL, min(interrupted_sp, parent.sp))
         m.top = frame
     if function.traits.user:
         _enter_user(m, frame, from_user)
@@ -79,20 +89,25 @@ def enter(m, id, cfa, index, via):
     m.previous, m.pushed_origin, m.unread = cython.NULL, 0, 0
 
 
+def before_exit(m):
+    """The running thread ends, perhaps because its instruction faults."""
+    if m.top and m.ended_at != m.step:
+        m.ended_at, m.access = m.step, Access(m.address, 0, 0, 0, False)
+        settle(cython.address(m.through))
+        through = cython.address(m.through) if m.operation else cython.NULL
+        report_now(m, k.END, through, m.registers[m.sp])
+
+
 def leave(m, via):
     frame: cython.pointer[Frame] = m.top
     parent: cython.pointer[Frame] = frame.parent
     slot: uint32_t
-    if via == VIA_EXIT and m.ending.step != m.step:
-        # Closed frames keep their contents until they are used again, so the end can be told.
-        m.access = Access(m.address, 0, 0, 0, False)
-        settle(cython.address(m.through))
-        m.ending = sight(m, cython.address(m.through) if m.operation else cython.NULL)
-        if frame.lost:
-            m.ending.operation = cython.NULL
-        m.ending_top, m.ending_sp = frame, m.registers[k.RSP]
-    if via == VIA_RET:
-        m.registers[k.RSP] = frame.cfa
+    if frame.overrun:
+        close_frame(
+            m,
+            frame,
+            via == VIA_TAIL or (frame.operation and frame.operation.form.action == k.RETURN),
+        )
     if frame.user == frame:
         if via in (VIA_RET, VIA_TAIL) and frame.parent and not (frame.damaged or frame.switched):
             _check_callee_saved(m, frame)
@@ -101,7 +116,7 @@ def leave(m, via):
             if frame.saved_at[slot]:
                 guard(m, frame.saved_at[slot], False)
         if via == VIA_RET and parent:
-            astray: cython.bint = parent.fp and parent.fp != m.registers[k.RBP]
+            astray: cython.bint = parent.fp and parent.fp != m.registers[m.fp]
             diverted: cython.bint = frame.damaged and peek(m, frame.sp) != frame.return_address
             parent.lost |= diverted or (astray and not frame.switched)
     if via != VIA_TAIL:
@@ -120,9 +135,7 @@ def leave(m, via):
     m.top, m.operation, m.pushed_origin = parent, cython.NULL, 0
     if via != VIA_TAIL:
         m.unread = 0
-    if via != VIA_EXIT or frame != m.ending.pointer.frame:
-        frame.id = 0
-    frame.next_free, m.free = m.free, frame
+    frame.id = 0
 
 
 def forget_registers(m, places):
@@ -146,7 +159,7 @@ def before_call(m):
     if site.descents >= 2:
         frame.leak, frame.leak_start = m.operation, frame.sp
         frame.leak_end = frame.sp + site.descents * lost
-        suspect(m, k.LEAK, cython.NULL, lost)
+        report_now(m, k.LEAK, cython.NULL, lost)
 
 
 def before_return(m):
@@ -162,7 +175,7 @@ def before_return(m):
     if not frame.damaged:
         target: uint64_t = peek(m, frame.sp)
         m.access = Access(frame.sp, target, target, m.word, False)
-        suspect(m, k.UNBALANCED, cython.NULL, m.previous.pc if m.previous else 0)
+        report_now(m, k.UNBALANCED, cython.NULL, m.previous.pc if m.previous else 0)
     frame.lost = frame.damaged = True
 
 
@@ -175,41 +188,22 @@ def before_setting_sp(m):
         # Unoptimised code removes just what it pushed, so it never rises into its own locals.
         rises: cython.bint = form.action == k.ADD and frame.sp + form.constant > frame.body_sp
         if plain and frame.fp and m.popped and rises:
-            seen: Sighting = sight(m, cython.NULL)
+            seen: Occurrence = occurrence_of(m, cython.NULL)
             seen.operation = frame.last_call
             report(m, k.REMOVED_TWICE, cython.address(seen), m.popped)
             frame.lost = True
     elif form.action in (k.ADD, k.SUB):
         frame.allocations += 1
-        if plain and form.action == k.SUB and m.divide_step + 2 == frame.step:
-            m.block_step = frame.step
-            address: uint64_t
-            for address in range(frame.sp - min(m.block_size, _LARGEST_CLEARED), frame.sp):
-                cells_at(m, address).stamp = 0
+        m.block_reserved |= plain and form.action == k.SUB and m.block_frame == frame.id
     elif not m.in_frame or form.action != k.ADDRESS:
         source: cython.pointer[Pointer] = cython.address(m.values[form.source].pointer)
         if form.action == k.ADDRESS:
             source = cython.address(m.through)
         if source.kind >= k.LOOSE and source.id == frame.id:
             frame.allocations += 1
-        elif form.source != k.RBP:
+        elif form.source != m.fp:
             frame.switched = True
             frame.lost |= frame.damaged
-
-
-def _new_frame(m):
-    frame: cython.pointer[Frame] = m.free
-    if frame:
-        m.free = frame.next_free
-        made: cython.pointer[Frame] = frame.next_made
-        watches: cython.pointer[Watches] = frame.watches
-        memset(frame, 0, cython.sizeof(Frame))
-        frame.next_made, frame.watches = made, watches
-    else:
-        frame = cython.cast(cython.pointer[Frame], allocate(m, cython.sizeof(Frame)))
-        if frame:
-            frame.next_made, m.made = m.made, frame
-    return frame
 
 
 def _enter_user(m, frame, from_user):
@@ -228,7 +222,7 @@ def _enter_user(m, frame, from_user):
         entry: int32_t
         for entry in range(frame.function.variable_count):
             variable: cython.pointer[Variable] = frame.function.variables + entry
-            if variable.parameter and variable.scalar and variable.base == k.CONSTANT:
+            if variable.parameter and variable.scalar and not variable.realigned:
                 cell: cython.pointer[Cell] = cells_at(m, start_of(frame, variable))
                 if variable.offset >= 0 and cell.undefined == 255:
                     undefined.assign(m, undefined.origin_of(m, cell.origin), variable)
@@ -240,10 +234,9 @@ def _enter_library(m, frame):
     site: cython.pointer[Site] = _site_of(m, m.previous)
     if site:
         library.begin_call(m, frame.user, site)
-    # AMD64 ABI 3.2.2 and i386 ABI 2.2.2.
-    if frame.cfa % 16:
+    if frame.cfa % m.call_alignment:
         m.access = Access(frame.cfa, 0, 0, 0, False)
-        suspect(m, k.MISALIGNED, cython.NULL, 0)
+        report_now(m, k.MISALIGNED, cython.NULL, 0)
 
 
 def _check_callee_saved(m, frame):
@@ -253,7 +246,7 @@ def _check_callee_saved(m, frame):
         value: uint64_t = m.registers[m.register_of[slot]]
         if frame.changed_by[slot] and value != frame.at_entry[slot]:
             m.access = Access(0, frame.at_entry[slot], value, m.word, True)
-            seen: Sighting = sight(m, cython.NULL)
+            seen: Occurrence = occurrence_of(m, cython.NULL)
             seen.operation = frame.changed_by[slot]
             report(m, k.CLOBBERED, cython.address(seen), m.register_of[slot])
 

@@ -1,1 +1,1 @@
-# Used from compiled code alone: see _calls.pxd.
+"""It has no names for Python: compiled code uses it through _calls.pxd."""

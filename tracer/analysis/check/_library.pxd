@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 from tracer.analysis.check._model cimport *
 
@@ -9,7 +9,6 @@ cdef void abort_call(Machine *m, Frame *caller) noexcept nogil
 cdef void land(Machine *m) noexcept nogil
 cdef void start_thread(Machine *m) noexcept nogil
 cdef uint64_t argument(Machine *m, int32_t position, Pointer *pointer) noexcept nogil
-cdef uint32_t _register_of(int32_t position) noexcept nogil
 cdef void _check_argument(
     Machine *m, Frame *caller, Site *site, int32_t position, char mode
 ) noexcept nogil

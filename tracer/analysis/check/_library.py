@@ -9,15 +9,16 @@ import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import strlen
 from cython.cimports.tracer.analysis.check import _model as k
-from cython.cimports.tracer.analysis.check._host import (
+from cython.cimports.tracer.analysis.check._callbacks import (
     allocate,
     learn_modes,
+    occurrence_of,
     report,
-    sight,
-    suspect,
+    report_now,
     text_end,
 )
 from cython.cimports.tracer.analysis.check._memory import (
+    byte_at,
     cells_at,
     peek,
     pointer_at,
@@ -27,8 +28,8 @@ from cython.cimports.tracer.analysis.check._memory import (
 from cython.cimports.tracer.analysis.check._model import (
     Access,
     Cell,
+    Occurrence,
     Pointer,
-    Sighting,
     Stored,
     Variable,
     Watch,
@@ -69,11 +70,11 @@ def begin_call(m, caller, site):
     report_use(m, origin_of(m, m.pushed_origin))
     # A register that was set and not read is an argument, unless the optimiser loaded it early.
     if caller.function.traits.style != k.OPTIMIZED:
-        count = 14
+        count = m.register_arguments
     else:
-        count = 0 if site.modes[0] == ord("?") else min(count, 6)
-    for position in range(count if m.word == 8 else 0):
-        place: uint32_t = _register_of(position) if position < 6 else k.XMM0 + position - 6
+        count = 0 if site.modes[0] == ord("?") else min(count, m.integer_arguments)
+    for position in range(count):
+        place: uint32_t = m.arguments[position]
         if m.values[place].undefined and m.unread >> place & 1:
             report_use(m, garbage_in(m, cython.address(m.values[place])))
 
@@ -96,7 +97,7 @@ def check_write(m, caller):
         elif has_last and has_edge:
             watch.reached, watch.beyond = True, m.access
         if watch.reached and watch.beyond.size:
-            seen: Sighting = sight(m, cython.address(watch.pointer))
+            seen: Occurrence = occurrence_of(m, cython.address(watch.pointer))
             seen.access, watch.reached = watch.beyond, False
             report(m, k.PAST_BOUNDS, cython.address(seen), 0)
 
@@ -110,10 +111,12 @@ def end_call(m, caller):
     for number in range(watches.count):
         watch: cython.pointer[Watch] = cython.address(watches.each[number])
         pointer: cython.pointer[Pointer] = cython.address(watch.pointer)
-        if watch.mode in b"wtasbp" and pointer.start <= m.registers[k.RAX] < pointer.end:
-            m.values[k.RAX].pointer = pointer[0]
+        if watch.mode in b"wtasbp" and pointer.start <= m.registers[m.result] < pointer.end:
+            m.values[m.result].pointer = pointer[0]
             if pointer.variable and pointer.frame.id == pointer.id:
-                point_at(cython.address(m.values[k.RAX].pointer), pointer.frame, pointer.variable)
+                point_at(
+                    cython.address(m.values[m.result].pointer), pointer.frame, pointer.variable
+                )
             return
 
 
@@ -122,17 +125,17 @@ def abort_call(m, caller):
     destination: cython.pointer[Pointer] = cython.address(caller.watches.destination)
     if m.jumping:
         m.jumping = False
-        report(m, k.DEAD, cython.address(m.jump), 1)
+        report(m, k.DEAD_JUMP, cython.address(m.jump), 0)
     elif destination.kind and destination.frame.id == destination.id:
         m.access = Access(destination.end, 0, 0, 0, True)
-        suspect(m, k.PREVENTED, destination, 0)
+        report_now(m, k.PREVENTED, destination, 0)
 
 
 def land(m):
     """The first user instruction since a `longjmp` to a buffer whose `setjmp` is dead."""
     m.jumping = False
-    if m.registers[k.RSP] == m.jump.pointer.start:
-        report(m, k.DEAD, cython.address(m.jump), 1)
+    if m.registers[m.sp] == m.jump.pointer.start:
+        report(m, k.DEAD_JUMP, cython.address(m.jump), 0)
         m.top.lost = True
 
 
@@ -142,8 +145,8 @@ def start_thread(m):
     handed: cython.pointer[Stored] = recall(m.elsewhere, ~value)
     if handed == cython.NULL or handed.value != value:
         return
-    if m.word == 8:
-        m.values[k.RDI].pointer = handed.pointer
+    if m.integer_arguments:
+        m.values[m.arguments[0]].pointer = handed.pointer
     else:
         remember(m.on_stack, m.top.cfa, value, cython.address(handed.pointer))
         cells_at(m, m.top.cfa).flags |= k.TRACKED
@@ -153,11 +156,11 @@ def argument(m, position, pointer):
     """A word that the frame just entered was passed, and what it points to."""
     value: uint64_t
     known: cython.pointer[Pointer]
-    if m.word == 8 and position < 6:
-        value = m.registers[_register_of(position)]
-        known = cython.address(m.values[_register_of(position)].pointer)
+    if position < m.integer_arguments:
+        value = m.registers[m.arguments[position]]
+        known = cython.address(m.values[m.arguments[position]].pointer)
     else:
-        address: uint64_t = m.top.cfa + m.word * (position - 6 if m.word == 8 else position)
+        address: uint64_t = m.top.cfa + m.word * (position - m.integer_arguments)
         value = peek(m, address)
         known = pointer_at(m, address, value)
     if pointer:
@@ -168,15 +171,10 @@ def argument(m, position, pointer):
     return value
 
 
-def _register_of(position):
-    """AMD64 ABI 3.2.3: rdi, rsi, rdx, rcx, r8, r9."""
-    return 0x981267 >> 4 * position & 15
-
-
 def _check_argument(m, caller, site, position, mode):
     if mode in b"-nm":
         return
-    if mode == ord("?") and m.word == 8 and not m.unread >> _register_of(position) & 1:
+    if mode == ord("?") and m.integer_arguments and not m.unread >> m.arguments[position] & 1:
         return
     pointer = cython.declare(Pointer)
     value: uint64_t = argument(m, position, cython.address(pointer))
@@ -189,11 +187,11 @@ def _check_argument(m, caller, site, position, mode):
     m.access = Access(value, 0, 0, 0, mode in b"wta")
     if not pointer.kind:
         if known and m.top.floor <= value < m.top.cfa - m.word:
-            suspect(m, k.DEAD, cython.NULL, 0)
+            report_now(m, k.DEAD, cython.NULL, 0)
         return
     if pointer.frame.id != pointer.id:
         if known:
-            suspect(m, k.DEAD, cython.address(pointer), 0)
+            report_now(m, k.DEAD, cython.address(pointer), 0)
         return
     if pointer.kind == k.LOOSE and known:
         variable: cython.pointer[Variable] = variable_at(pointer.frame, value)
@@ -220,7 +218,7 @@ def _note_jump(m, caller, buffer, saves):
     saved: cython.pointer[Stored] = recall(m.elsewhere, ~buffer)
     if saved != cython.NULL and not saved.value and saved.pointer.frame.id != saved.pointer.id:
         m.access = Access(0, 0, 0, 0, False)
-        m.jump, m.jumping = sight(m, cython.address(saved.pointer)), True
+        m.jump, m.jumping = occurrence_of(m, cython.address(saved.pointer)), True
 
 
 def _copy_undefined(m, watches):
@@ -261,17 +259,18 @@ def _check_read(m, pointer, start, length, mode):
         address = start + min(length, pointer.end - start)
     while address - start < length:
         cell: cython.pointer[Cell] = cells_at(m, address)
-        m.access = Access(address, cell.value, cell.value, 1, False)
+        byte: uint8_t = byte_at(m, address)
+        m.access = Access(address, byte, byte, 1, False)
         if not pointer.start <= address < pointer.end:
-            suspect(m, k.PAST_BOUNDS, pointer, 0)
+            report_now(m, k.PAST_BOUNDS, pointer, 0)
             return
         unwritten: cython.bint = cell.stamp < pointer.frame.birth and address < pointer.frame.cfa
         if unwritten or cell.undefined == 255:
-            seen: Sighting = sight(m, pointer)
+            seen: Occurrence = occurrence_of(m, pointer)
             seen.writer = cell.writer
             report(m, k.UNDEFINED, cython.address(seen), 0)
             return
-        if is_string and not cell.value:
+        if is_string and not byte:
             return
         address += 1
 

@@ -1,1 +1,1 @@
-# Used from compiled code alone: see _library.pxd.
+"""It has no names for Python: compiled code uses it through _library.pxd."""

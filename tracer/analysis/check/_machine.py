@@ -2,12 +2,11 @@
 """Runs the events past a shadow of the machine: where each pointer came from, what is undefined."""
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.analysis.check import _accesses as accesses
+from cython.cimports.tracer.analysis.check import _callbacks as callbacks
 from cython.cimports.tracer.analysis.check import _calls as calls
-from cython.cimports.tracer.analysis.check import _host as host
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _memory as memory
 from cython.cimports.tracer.analysis.check import _model as k
@@ -23,8 +22,9 @@ from cython.cimports.tracer.analysis.check._model import (
     Page,
 )
 from cython.cimports.tracer.record import _model as events
+from cython.cimports.tracer.trace._replay import Replay
 
-from tracer.trace.metadata import DamagedTrace
+NOTE_SIZE = cython.sizeof(cython.p_void)
 
 
 @cython.final
@@ -33,88 +33,50 @@ class Shadow:
     """See _machine.pyi."""
 
     m: cython.pointer[Machine]
-    parked: dict
+    replay: Replay
     spare: cython.pointer[Page]
 
-    def __init__(self, arch, questioned):
+    def __init__(self, target, replay: Replay, check):
         self.m = cython.cast(cython.pointer[Machine], calloc(1, cython.sizeof(Machine)))
         self.spare = cython.cast(cython.pointer[Page], calloc(1, cython.sizeof(Page)))
         if not self.m or not self.spare:
             raise MemoryError
-        self.parked = {}
-        m = self.m
-        m.host, m.page = cython.cast(cython.p_void, questioned), self.spare
+        m, arch, convention, place = self.m, target.arch, target.conventions()[0], check.places
+        self.replay, m.replay = replay, cython.cast(cython.p_void, replay)
+        m.check, m.page = cython.cast(cython.p_void, check), self.spare
         m.word, m.mask, m.red_zone = arch.word, arch.mask, arch.red_zone
-        m.slots = len(arch.callee_saved)
-        for slot, register in enumerate(map(arch.registers.index, arch.callee_saved)):
-            m.slot_of[register], m.register_of[slot] = slot, register
-            m.callee_saved |= 1 << register
+        m.sp, m.fp, m.result = place[arch.sp], place[arch.fp], place[target.result_registers[0]]
+        m.call_alignment, m.integer_arguments = target.call_alignment, len(convention.integers)
+        for position, name in enumerate(convention.integers + convention.vectors):
+            m.arguments[position], m.register_arguments = place[name], position + 1
+        for slot, name in enumerate(arch.callee_saved):
+            m.slot_of[place[name]], m.register_of[slot], m.slots = slot, place[name], slot + 1
+            m.callee_saved |= 1 << place[name]
 
     def __dealloc__(self):
         free(self.spare)
         if self.m:
             _release(self.m)
 
-    def feed(self, batch):
-        kinds: cython.const[uint8_t][::1] = batch.kind
-        flags: cython.const[uint8_t][::1] = batch.flag
-        sizes: cython.const[uint8_t][::1] = batch.size
-        threads: cython.const[uint32_t][::1] = batch.thread
-        steps: cython.const[uint64_t][::1] = batch.step
-        frames: cython.const[uint64_t][::1] = batch.frame
-        pcs: cython.const[uint64_t][::1] = batch.pc
-        addrs: cython.const[uint64_t][::1] = batch.addr
-        values: cython.const[uint64_t][::1] = batch.value
-        olds: cython.const[uint64_t][::1] = batch.old
-        offsets: cython.const[uint32_t][::1] = batch.offsets
-        payloads: cython.const[uint8_t][::1] = batch.payloads
+    def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t):
         m = self.m
+        replay: Replay = self.replay
         row: cython.Py_ssize_t
+        stop = min(stop, replay.load(batch))
         with cython.nogil:
-            for row in range(kinds.shape[0]):
-                kind: uint8_t = kinds[row]
-                running: uint64_t = values[row] if kind == events.ENTER else frames[row]
-                if running != (m.top.id if m.top else 0) or threads[row] != m.thread:
-                    with cython.gil:
-                        self._switch(running, threads[row])
-                m.step = steps[row]
-                payload = cython.address(payloads[offsets[row]])
-                length: uint32_t = offsets[row + 1] - offsets[row]
-                if kind == events.ENTER:
-                    _retire(m, payload, length)
-                    calls.enter(m, frames[row], addrs[row], olds[row], flags[row])
-                elif kind == events.STACK:
-                    memory.load_stack(m, addrs[row], addrs[row] + values[row], payload, length)
-                    with cython.gil:
-                        cython.cast(object, m.host).add_stack(addrs[row], values[row])
-                elif not m.top:
-                    continue
-                elif kind == events.STEP:
-                    _retire(m, payload, length)
-                    _begin(m, pcs[row])
-                elif kind == events.READ:
-                    if m.operation and m.step == m.top.step:
-                        _access(m, Access(addrs[row], values[row], values[row], sizes[row], 0), 0)
-                elif kind == events.WRITE:
-                    _access(
-                        m, Access(addrs[row], olds[row], values[row], sizes[row], 1), flags[row]
-                    )
-                    if flags[row] == events.BY_PUSH:
-                        m.registers[k.RSP] = addrs[row]
-                elif kind in (events.SP, events.SWITCH):
-                    m.registers[k.RSP] = addrs[row]
-                elif kind == events.LEAVE:
-                    if flags[row] != events.VIA_EXIT:
-                        _retire(m, payload, length)
-                    calls.leave(m, flags[row])
+            for row in range(start, stop):
+                _apply(m, replay, row)
                 if m.failed:
                     break
         if m.failed:
-            raise cython.cast(object, m.host).failure
+            raise cython.cast(object, m.check).failure
 
-    def ending(self):
+    def overflow(self):
         m = self.m
-        return host.suspicion(m, k.FAULT, cython.address(m.ending), m.ending_top, m.ending_sp)
+        seen = callbacks.occurrence_of(m, cython.NULL)
+        if seen.frame:
+            m.top.lost = seen.frame.lost = True
+        return callbacks.bug_of(m, k.OVERFLOW, cython.address(seen), m.top, self.replay.sp)
 
     def count(self, pc: uint64_t, reason: uint8_t):
         operation: cython.pointer[Operation] = self.m.operations[pc % k.BUCKETS]
@@ -122,29 +84,55 @@ class Shadow:
             operation = operation.collision
         return operation.counts[reason] if operation and reason < k.REASONS else 0
 
-    def read(self, address, size):
-        addresses = range(address, address + size)
-        return bytes([memory.cells_at(self.m, at & self.m.mask).value for at in addresses])
-
     def writer(self, address, since: uint32_t):
         cell: cython.pointer[Cell] = memory.cells_at(self.m, address & self.m.mask)
-        return host.writer_of(self.m, cell.writer) if cell.stamp >= since else None
+        return callbacks.writer_of(self.m, cell.writer) if cell.stamp >= since else None
 
-    @cython.cfunc
-    @cython.exceptval(-1)
-    def _switch(self, frame: uint64_t, thread: uint32_t) -> cython.int:
-        m = self.m
-        if m.top:
-            _retire(m, cython.NULL, 0)
-            self.parked[m.top.id] = cython.cast(uintptr_t, m.top)
-        if frame and frame not in self.parked:
-            raise DamagedTrace(f"an event after step {m.step} is in a frame that is not running")
-        m.top = cython.cast(
-            cython.pointer[Frame], cython.cast(uintptr_t, self.parked.pop(frame, 0))
-        )
-        m.thread, m.previous, m.pushed_origin, m.popped = thread, cython.NULL, 0, 0
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def _apply(m: cython.pointer[Machine], replay: Replay, row: cython.Py_ssize_t) -> cython.int:
+    rows = cython.address(replay.rows)
+    kind: uint8_t = rows.kind[row]
+    flag: uint8_t = rows.flag[row]
+    running: uint64_t = rows.value[row] if kind == events.ENTER else rows.frame[row]
+    switches: cython.bint = running != replay.frames[replay.top].id or rows.thread[row] != m.thread
+    m.step = rows.step[row]
+    if kind == events.LEAVE and flag == events.VIA_EXIT and not switches:
+        calls.before_exit(m)
+    elif m.operation and (switches or kind in (events.STEP, events.ENTER, events.LEAVE)):
+        _finish(m, cython.address(m.operation.form))
+    replay.apply(row)
+    # The replay keeps a pointer to the shadow of each of its frames.
+    shadows = cython.cast(cython.pointer[cython.pointer[Frame]], replay.notes)
+    if switches:
+        m.top = shadows[replay.frames[replay.slot].parent if kind == events.ENTER else replay.slot]
+        m.thread, m.pushed_origin, m.popped, m.unproven = replay.thread, 0, 0, False
+        m.operation = m.previous = cython.NULL
         calls.forget_registers(m, k.EVERY_REGISTER)
+    m.registers[m.sp] = replay.sp
+    if kind in (events.STEP, events.ENTER, events.LEAVE):
+        _take_registers(m, replay.registers, replay.changed & 0xFFFF)
+    address: uint64_t = rows.addr[row]
+    if kind == events.ENTER:
+        if calls.new_frame(m, shadows + replay.slot, replay.slot):
+            calls.enter(m, shadows[replay.slot], rows.frame[row], address, rows.old[row], flag)
+    elif kind == events.STACK:
+        held: uint32_t = rows.offsets[row + 1] - rows.offsets[row]
+        memory.reset_stack(m, address, address + rows.value[row], held)
+    elif not m.top:
         return 0
+    elif kind == events.STEP:
+        _begin(m, rows.pc[row])
+    elif kind == events.READ and m.operation and m.step == m.top.step:
+        _access(m, Access(address, rows.value[row], rows.value[row], rows.size[row], 0), 0)
+    elif kind == events.WRITE:
+        _access(m, Access(address, rows.old[row], rows.value[row], rows.size[row], 1), flag)
+    elif kind == events.LEAVE:
+        calls.leave(m, flag)
+    return 0
 
 
 @cython.cfunc
@@ -154,13 +142,13 @@ class Shadow:
 def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
     """A user instruction is about to run."""
     frame: cython.pointer[Frame] = m.top
-    frame.sp, frame.bp, frame.step = m.registers[k.RSP], m.registers[k.RBP], m.step
+    frame.sp, frame.step = m.registers[m.sp], m.step
     if m.jumping:
         library.land(m)
     last: cython.pointer[Operation] = frame.operation
     operation: cython.pointer[Operation] = last.successor if last else cython.NULL
     if not operation or operation.pc != pc:
-        operation = host.operation_at(m, pc)
+        operation = callbacks.operation_at(m, pc)
         if not operation:
             return
         if last:
@@ -188,28 +176,19 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _retire(
-    m: cython.pointer[Machine], packed: cython.pointer[cython.const[uint8_t]], length: uint32_t
+def _take_registers(
+    m: cython.pointer[Machine], registers: cython.pointer[uint64_t], changed: uint64_t
 ) -> cython.void:
-    """Finish the running instruction, if any, and take in the registers that have changed."""
-    operation: cython.pointer[Operation] = m.operation
-    explained: uint64_t = 0
-    if operation:
-        explained = operation.form.writes
-        _finish(m, cython.address(operation.form))
-        m.previous, m.operation = operation, cython.NULL
-    if length:
-        changed: uint64_t = 0
-        memcpy(cython.address(changed), packed, 8)
-        changed &= 0xFFFF
-        if changed & ~explained:
-            calls.forget_registers(m, changed & ~explained)
-        place: uint32_t = 0
-        while changed:
-            if changed & 1:
-                packed += 8
-                memcpy(m.registers + place, packed, 8)
-            changed, place = changed >> 1, place + 1
+    """The running instruction, if any, is over. Nothing is known of what it does not explain."""
+    unexplained: uint64_t = changed
+    if m.operation:
+        unexplained &= ~m.operation.form.writes
+        m.previous, m.operation = m.operation, cython.NULL
+    if unexplained:
+        calls.forget_registers(m, unexplained)
+    while changed:
+        m.registers[events.lowest_bit(changed)] = registers[events.lowest_bit(changed)]
+        changed &= changed - 1
     if m.unproven:
         m.unproven = False
         if m.registers[m.previous.form.target] != m.expected:
@@ -221,6 +200,7 @@ def _retire(
 @cython.nogil
 @cython.exceptval(check=False)
 def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.void:
+    """Apply what is left of the running instruction, while the registers are those before it."""
     frame: cython.pointer[Frame] = m.top
     target: uint64_t = cython.cast(uint64_t, 1) << form.target
     if form.sets_flags:
@@ -234,14 +214,13 @@ def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.vo
     if form.writes & ~target:
         calls.forget_registers(m, form.writes & ~target)
     if form.action == k.DIVIDE:
-        # Unoptimised gcc rounds alloca's size up by a division, two steps before it reserves it.
-        m.block_size, m.divide_step = m.registers[k.RAX] - m.registers[form.source] + 1, frame.step
-    elif form.action == k.ENTER_FRAME:
-        frame.fp = frame.sp - m.word
-    elif form.target == k.RBP and form.source == k.RSP and form.action == k.MOVE:
-        by_hand: cython.bint = frame.function.traits.style == k.ASSEMBLY
-        if by_hand or frame.saved_at[m.slot_of[k.RBP]] == frame.sp:
-            frame.fp, m.values[k.RBP].pointer.kind = frame.sp, k.NOTHING
+        # Unoptimised gcc rounds the size of what it allocates up by a division.
+        m.block_size = m.registers[form.target] - m.registers[form.source] + 1
+        m.block_frame, m.block_reserved = frame.id, False
+    elif form.sets_fp:
+        top: uint64_t = frame.sp - m.word * form.pushes
+        if frame.function.traits.style == k.ASSEMBLY or frame.saved_at[m.slot_of[m.fp]] == top:
+            frame.fp, m.values[m.fp].pointer.kind = top, k.NOTHING
     if form.action != k.RETURN:
         m.popped = 0
     if form.action != k.CALL:

@@ -5,10 +5,11 @@ Pointers are kept in tables of a fixed size. One that is pushed out is only no l
 """
 
 import cython
-from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.tracer.analysis.check import _model as k
-from cython.cimports.tracer.analysis.check._host import allocate
+from cython.cimports.tracer.analysis.check._callbacks import allocate
 from cython.cimports.tracer.analysis.check._model import Cell, Page, Stored
+from cython.cimports.tracer.trace._replay import Replay
 
 
 def cells_at(m, address):
@@ -30,12 +31,17 @@ def cells_at(m, address):
     return cython.address(page.cells[address % k.PAGE])
 
 
+def byte_at(m, address):
+    page: cython.pointer[uint8_t] = cython.cast(Replay, m.replay)._page(address // k.PAGE, False)
+    return page[address % k.PAGE] if page else 0
+
+
 def peek(m, address):
     """The word at an address."""
     value: uint64_t = 0
     byte: uint32_t
     for byte in range(m.word):
-        value |= cython.cast(uint64_t, cells_at(m, address + byte).value) << 8 * byte
+        value |= cython.cast(uint64_t, byte_at(m, address + byte)) << 8 * byte
     return value
 
 
@@ -71,27 +77,22 @@ def pointer_at(m, address, value):
     return cython.address(entry.pointer) if entry and entry.value == value else cython.NULL
 
 
-def load_stack(m, start, end, held, count):
-    """A range becomes a stack, or is reset. It ends in `held`, which counts as written."""
-    cell: cython.pointer[Cell]
+def reset_stack(m, start, end, held):
+    """A range becomes a stack, or is reset. Its last `held` bytes count as written."""
     address: uint64_t
     bucket: cython.int
     # A small range is visited; of a large one, only the pages that have cells.
-    if end - start - count <= k.PAGE:
-        for address in range(start, end - count):
-            cell = cells_at(m, address)
-            cell.value, cell.undefined, cell.stamp = 0, 0, m.clock
-    else:
-        for bucket in range(k.BUCKETS):
-            page: cython.pointer[Page] = m.pages[bucket]
-            while page:
-                first: uint64_t = page.number * k.PAGE
-                for address in range(max(start, first), min(end, first + k.PAGE)):
-                    page.cells[address - first].value = page.cells[address - first].undefined = 0
-                page = page.collision
-    for address in range(end - count, end):
-        cell = cells_at(m, address)
-        cell.value, cell.undefined, cell.stamp = held[address + count - end], 0, m.clock
+    is_small: cython.bint = end - start - held <= k.PAGE
+    for bucket in range(0 if is_small else k.BUCKETS):
+        page: cython.pointer[Page] = m.pages[bucket]
+        while page:
+            first: uint64_t = page.number * k.PAGE
+            for address in range(max(start, first), min(end, first + k.PAGE)):
+                page.cells[address - first].undefined = 0
+            page = page.collision
+    for address in range(start if is_small else end - held, end):
+        cell: cython.pointer[Cell] = cells_at(m, address)
+        cell.undefined, cell.stamp = 0, m.clock
 
 
 def _bucket(address):

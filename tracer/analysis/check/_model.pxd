@@ -1,12 +1,9 @@
-# The structures of the shadow machine. The enums mirror model.py, which explains them.
+# The structures of the shadow machine. The enums mirror forms.py and model.py, which explain them.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cdef enum:
-    RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI
-
-cdef enum:
-    XMM0 = 16
+    VECTORS = 16
     FLAGS = 32
     MEMORY = 33
     CONSTANT = 34
@@ -17,8 +14,8 @@ cdef extern from *:
     const uint64_t EVERY_REGISTER "0x1FFFFFFFFULL"
 
 cdef enum:
-    OTHER, MOVE, EXTEND, ADDRESS, ADD, SUB, AND, OR, XOR, SHL, SHR, SAR, COMPUTE, DIVIDE, COMPARE
-    TEST, BRANCH, JUMP, CALL, RETURN, ENTER_FRAME, LEAVE_FRAME
+    OTHER, COPY, SIGN_EXTEND, ADDRESS, ADD, SUB, AND, OR, XOR, SHL, SHR, SAR, COMPUTE, DIVIDE
+    COMPARE, TEST, BRANCH, JUMP, CALL, RETURN
 
 cdef enum:
     NO_ACCESS, EXPLICIT, STRING
@@ -28,8 +25,8 @@ cdef enum:
 
 cdef enum:
     RETURN_ADDRESS, SAVED_REGISTER, CANARY, PAST_BOUNDS, PREVENTED, STRAY_INDEX, ABOVE_FRAME
-    BELOW_STACK, DEAD, UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK, CLOBBERED
-    MISALIGNED, FAULT, REASONS
+    BELOW_STACK, DEAD, DEAD_JUMP, UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK
+    CLOBBERED, MISALIGNED, MISALIGNED_ACCESS, OVERFLOW, HANDLED_FAULT, END, REASONS
 
 # What a pointer was derived from.
 cdef enum:
@@ -60,9 +57,9 @@ cdef enum:
     BY_LIBRARY = 0x40000000
 
 cdef struct Variable:
-    int32_t number      # in `FunctionFacts.variables`
-    int32_t base        # RSP, RBP, or CONSTANT for the CFA
-    int64_t offset
+    int32_t number      # in `FunctionFacts.locals`
+    int64_t offset      # from the CFA
+    bint realigned      # it lies below the gap that realigning the stack leaves
     uint64_t size
     uint64_t first_pc   # a variable has one entry for each range of its scope
     uint64_t end_pc
@@ -79,6 +76,8 @@ cdef struct Traits:
     uint8_t result      # where a scalar result goes, or CONSTANT
     uint32_t saves      # the registers that it may save
     uint64_t body       # where its prologue ends
+    uint64_t alignment  # to which it rounds the stack pointer down, from this offset
+    int64_t aligned_from
 
 cdef struct Function:
     Traits traits
@@ -96,9 +95,11 @@ cdef struct Form:
     uint8_t base
     uint8_t index
     uint8_t scale
+    bint pushes
     bint pops
     bint loads_canary
     bint sets_sp
+    bint sets_fp
     bint sets_flags
     uint32_t width
     int64_t displacement
@@ -106,10 +107,10 @@ cdef struct Form:
     uint64_t reads
     uint64_t writes
 
-# What the source line says of the object that an instruction accesses.
+# The array that an instruction's access belongs in, where its pointer says less.
 cdef struct Subscript:
     int32_t entry       # in `Function.variables`, or -1
-    uint64_t start      # the member that is indexed, from the variable's start
+    uint64_t start      # the array's bounds, from the variable's start
     uint64_t end
 
 # One instruction's passage through an array in optimised code.
@@ -149,7 +150,7 @@ cdef struct Operation:
     Subscript subscript
     Walk walk
     Site *site
-    uint32_t asked      # a bit for each reason that the host has heard of
+    uint32_t asked      # a bit for each reason that has been reported
     uint64_t counted_at
     uint32_t counted
     uint64_t counts[REASONS]
@@ -195,19 +196,17 @@ cdef struct Watches:
 cdef struct Frame:
     uint64_t id
     uint64_t cfa
-    uint64_t sp         # before its latest instruction, as `bp` is
-    uint64_t bp
+    uint64_t sp         # before its latest instruction
+    uint64_t gap        # what realigning its stack leaves
     uint64_t fp         # where its frame pointer points; 0 if it has none
     uint64_t body_sp
     uint64_t return_address
     uint64_t floor      # the lowest that its stack has been
-    uint64_t limit      # and the lowest that it may be, or 0
     uint64_t step       # of its latest instruction
     uint64_t leak_start
     uint64_t leak_end
     Frame *parent
     Frame *user         # the innermost user frame, which may be itself
-    Frame *next_free
     Frame *next_made
     Function *function
     Function *library   # what it has called, while that runs
@@ -217,9 +216,12 @@ cdef struct Frame:
     Watches *watches
     uint32_t birth
     uint32_t allocations
+    int32_t slot        # in the replay
     uint8_t via
+    uint8_t cfa_register
     bint continuous     # on the same stack as its parent
     bint switched       # it has loaded the stack pointer from elsewhere
+    bint overrun        # a write into it was reported
     bint damaged        # one of its guarded slots was overwritten
     bint lost           # nothing that it does makes sense, after a bug that was reported
     # These are by `Machine.slot_of` a callee-saved register.
@@ -227,7 +229,7 @@ cdef struct Frame:
     Operation *changed_by[6]
     uint64_t saved_at[SLOTS]
 
-cdef struct Sighting:
+cdef struct Occurrence:
     Frame *frame
     uint64_t id
     Operation *operation
@@ -241,13 +243,12 @@ cdef struct Sighting:
 cdef struct Origin:
     uint32_t serial
     bint whole          # no bit of the load was defined
-    Sighting sighting
+    Occurrence occurrence
 
 cdef struct Cell:
     uint32_t stamp      # `Machine.clock` at its last write: frames born later did not write it
     uint32_t writer     # an operation's number, or BY_LIBRARY and a function's index
     uint32_t origin
-    uint8_t value
     uint8_t undefined
     uint8_t flags
 
@@ -262,11 +263,19 @@ cdef struct Stored:
     Pointer pointer
 
 cdef struct Machine:
-    void *host
+    void *check
+    void *replay
     bint failed
     uint32_t word
     uint64_t mask
     uint64_t red_zone
+    uint8_t sp          # the numbers of registers
+    uint8_t fp
+    uint8_t result
+    uint8_t arguments[16]  # `integer_arguments` of them, and then the vector registers
+    int32_t integer_arguments
+    int32_t register_arguments
+    uint32_t call_alignment
     uint32_t callee_saved
     uint8_t slot_of[16]
     uint8_t register_of[6]
@@ -276,7 +285,6 @@ cdef struct Machine:
     uint32_t thread
     uint32_t clock      # the number of frames so far
     Frame *top
-    Frame *free
     Frame *made
     uint64_t registers[PLACES]
     Value values[PLACES]
@@ -298,14 +306,12 @@ cdef struct Machine:
     Access access
 
     uint64_t block_size
-    uint64_t block_step
-    uint64_t divide_step
+    uint64_t block_frame  # the frame that has worked that size out
+    bint block_reserved
     uint32_t last_origin
     bint jumping
-    Sighting jump
-    Sighting ending
-    Frame *ending_top
-    uint64_t ending_sp
+    Occurrence jump
+    uint64_t ended_at
 
     Page *page
     Page *pages[BUCKETS]

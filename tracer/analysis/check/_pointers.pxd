@@ -7,6 +7,8 @@ cdef Variable *variable_at(Frame *frame, uint64_t address) noexcept nogil
 cdef Variable *named_variable(Machine *m) noexcept nogil
 cdef void point_at(Pointer *pointer, Frame *frame, Variable *variable) noexcept nogil
 cdef void settle(Pointer *pointer) noexcept nogil
+cdef bint in_scope(Frame *frame, Variable *variable) noexcept nogil
+cdef bint _is_stale(Pointer *pointer) noexcept nogil
 cdef bint is_reborn(Machine *m, Pointer *pointer) noexcept nogil
 cdef void aim(Machine *m) noexcept nogil
 cdef void derive(Machine *m, Pointer *result) noexcept nogil

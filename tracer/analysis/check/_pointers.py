@@ -8,13 +8,12 @@ object. Optimised code folds constants into that address, and then only the fram
 import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
 from cython.cimports.tracer.analysis.check import _model as k
+from cython.cimports.tracer.analysis.check._memory import cells_at
 from cython.cimports.tracer.analysis.check._model import Form, Frame, Operation, Pointer, Variable
 
 
 def start_of(frame, variable):
-    if variable.base == k.CONSTANT:
-        return frame.cfa + variable.offset
-    return (frame.bp if variable.base == k.RBP else frame.sp) + variable.offset
+    return frame.cfa + variable.offset - (frame.gap if variable.realigned else 0)
 
 
 def variable_at(frame, address):
@@ -24,8 +23,8 @@ def variable_at(frame, address):
     for entry in range(frame.function.variable_count if frame.operation else 0):
         variable: cython.pointer[Variable] = frame.function.variables + entry
         holds: cython.bint = address - start_of(frame, variable) < variable.size
-        in_scope: cython.bint = variable.first_pc <= frame.operation.pc < variable.end_pc
-        if holds and in_scope and (not best or variable.size > best.size):
+        covers: cython.bint = variable.first_pc <= frame.operation.pc < variable.end_pc
+        if holds and covers and (not best or variable.size > best.size):
             best = variable
     return best
 
@@ -53,8 +52,24 @@ def settle(pointer):
         pointer.kind = k.LOOSE
         if variable:
             point_at(pointer, pointer.frame, variable)
-    elif pointer.kind == k.BLOCK:
+    elif pointer.kind == k.BLOCK or (pointer.kind == k.OBJECT and _is_stale(pointer)):
         pointer.kind = k.LOOSE
+
+
+def in_scope(frame, variable):
+    entry: int32_t
+    for entry in range(frame.function.variable_count):
+        each: cython.pointer[Variable] = frame.function.variables + entry
+        if each.number == variable.number and each.first_pc <= frame.operation.pc < each.end_pc:
+            return True
+    return False
+
+
+def _is_stale(pointer):
+    """The optimiser keeps using one address for whatever comes to lie there."""
+    optimized: cython.bint = pointer.function.traits.style == k.OPTIMIZED
+    is_live: cython.bint = optimized and pointer.variable and pointer.frame.id == pointer.id
+    return is_live and not in_scope(pointer.frame, pointer.variable)
 
 
 def is_reborn(m, pointer):
@@ -69,7 +84,7 @@ def aim(m):
     base: uint8_t = form.base
     index: uint8_t = form.index
     m.address = (m.registers[base] + m.registers[index] * form.scale + form.displacement) & m.mask
-    if index == k.RBP and form.scale == 1 and _is_frame_base(m, index):
+    if index == m.fp and form.scale == 1 and _is_frame_base(m, index):
         base, index = index, base
     m.in_frame = _is_frame_base(m, base)
     m.direct = m.in_frame and index == k.CONSTANT
@@ -95,7 +110,7 @@ def derive(m, result):
             point_at(result, m.top, m.top.function.variables + m.operation.subscript.entry)
     elif form.size != m.word:
         result.kind = k.NOTHING
-    elif action == k.MOVE:
+    elif action == k.COPY:
         if _is_frame_base(m, form.source):
             _take_address(m, result, m.registers[form.source])
         elif source.kind and form.source_size == m.word:
@@ -111,6 +126,9 @@ def derive(m, result):
                 settle(result)
             elif result.kind == k.LOOSE and form.index == k.CONSTANT and form.base != form.target:
                 result.start = m.address
+    elif result.kind == k.BLOCK and (action in (k.SHR, k.SHL) or form.source == form.target):
+        # A shift down and back up, which may be a doubling, ends the aligning.
+        result.kind = k.BLOCK if action == k.SHR else k.OBJECT
     elif action in (k.ADD, k.SUB) and form.source == k.CONSTANT:
         _add_constant(m, result, form.constant if action == k.ADD else -form.constant)
     elif action == k.ADD and _is_frame_base(m, form.source):
@@ -122,14 +140,12 @@ def derive(m, result):
     elif action == k.AND and form.constant < 0 and result.kind >= k.LOOSE:
         # Aligning may step outside the object.
         result.kind = k.LOOSE
-    elif result.kind == k.BLOCK and action in (k.SHR, k.SHL):
-        result.kind = k.BLOCK if action == k.SHR else k.OBJECT
     elif result.kind != k.DIFFERENCE or action == k.COMPUTE:
         result.kind = k.NOTHING
 
 
 def _is_frame_base(m, place):
-    return place == k.RSP or (place == k.RBP and m.top.fp and m.registers[k.RBP] == m.top.fp)
+    return place == m.sp or (place == m.fp and m.top.fp and m.registers[m.fp] == m.top.fp)
 
 
 def into_frame(frame, pointer, kind, start):
@@ -168,13 +184,17 @@ def _take_address(m, result, address):
     into_frame(frame, result, k.LOOSE, address)
     if frame.switched:
         result.kind = k.NOTHING
-    elif m.block_step + 1 == frame.step:
-        result.kind, result.end = k.BLOCK, address + m.block_size
+    elif m.block_reserved and m.block_frame == frame.id and m.operation.form.reads >> m.sp & 1:
+        result.kind, result.end, m.block_frame = k.BLOCK, address + m.block_size, 0
+        # An earlier block of this call may have left its values here.
+        byte: uint64_t
+        for byte in range(address, address + min(m.block_size, cython.cast(uint64_t, k.PAGE))):
+            cells_at(m, byte).stamp = 0
     elif exact and m.operation.form.action == k.ADDRESS and named_variable(m):
         point_at(result, frame, m.operation.variable)
     m.taken[(result.start >> 2) % k.BUCKETS] = frame.id
     # Beside a frame pointer, the stack pointer is read only to find what alloca reserved.
-    if frame.fp and m.operation.form.reads >> k.RSP & 1:
+    if frame.fp and m.operation.form.reads >> m.sp & 1:
         frame.allocations += 1
 
 

@@ -1,1 +1,1 @@
-# Used from compiled code alone: see _pointers.pxd.
+"""It has no names for Python: compiled code uses it through _pointers.pxd."""

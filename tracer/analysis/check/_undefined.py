@@ -8,7 +8,7 @@ reported at the load, which is where the source names the variable.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.tracer.analysis.check import _model as k
-from cython.cimports.tracer.analysis.check._host import report, sight
+from cython.cimports.tracer.analysis.check._callbacks import occurrence_of, report
 from cython.cimports.tracer.analysis.check._model import (
     Form,
     Frame,
@@ -51,8 +51,8 @@ def load(m, cells, offset):
     origin: cython.pointer[Origin] = cython.address(m.origins[m.last_origin % k.ORIGINS])
     origin.serial = value.origin = m.last_origin
     origin.whole = bits == low_bytes(m.access.size) and not offset
-    origin.sighting = sight(m, cython.address(owner))
-    origin.sighting.writer = cells[first].writer
+    origin.occurrence = occurrence_of(m, cython.address(owner))
+    origin.occurrence.writer = cells[first].writer
     by_name: cython.bint = m.direct and m.top.function.traits.style == k.UNOPTIMIZED
     is_scalar: cython.bint = variable and variable.scalar
     if by_name and is_scalar and unwritten and m.access.address + first == owner.start:
@@ -72,9 +72,9 @@ def propagate(m):
     tainted: cython.pointer[Value] = source if given else target
     optimized: cython.bint = m.top.function.traits.style == k.OPTIMIZED
     bits: uint64_t = 0
-    if action == k.MOVE:
+    if action == k.COPY:
         bits = given
-    elif action == k.EXTEND:
+    elif action == k.SIGN_EXTEND:
         bits = _extended(given, form.source_size)
     elif action == k.ADD and form.source == form.target:
         bits = given << 1
@@ -113,10 +113,10 @@ def check_store(m):
 
 def assign(m, origin, variable):
     """An assignment to a scalar is a use, unless a generic copy is moving another frame's bytes."""
-    if origin != cython.NULL and origin.whole and origin.sighting.pointer.kind:
-        held: cython.pointer[Pointer] = cython.address(origin.sighting.pointer)
+    if origin != cython.NULL and origin.whole and origin.occurrence.pointer.kind:
+        held: cython.pointer[Pointer] = cython.address(origin.occurrence.pointer)
         typed: cython.bint = held.variable and held.variable.unit == variable.size > 1
-        if typed or held.id == origin.sighting.id:
+        if typed or held.id == origin.occurrence.id:
             report_use(m, origin)
 
 
@@ -145,7 +145,7 @@ def report_use(m, origin):
     if origin:
         frame: cython.pointer[Frame] = m.top.user
         pc: uint64_t = frame.operation.pc if frame and frame.operation else 0
-        report(m, k.UNDEFINED, cython.address(origin.sighting), pc)
+        report(m, k.UNDEFINED, cython.address(origin.occurrence), pc)
 
 
 def _owner_of_read(m, owner):

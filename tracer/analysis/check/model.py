@@ -1,47 +1,17 @@
-"""What the compiled machine and its Python host tell each other. _model.pxd mirrors the enums."""
+"""What the shadow machine finds. _model.pxd mirrors the enums."""
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-RAX, RSP, RBP = 0, 4, 5
-XMM0, FLAGS, MEMORY, CONSTANT = 16, 32, 33, 34
-"""A *place* is a general register's encoding, or one of these. CONSTANT also stands for none."""
+from tracer.record.recording import Function
 
-
-class Action(IntEnum):
-    """What an instruction does to pointers and to undefined bits."""
-
-    OTHER = 0
-    """Its results count as defined, and as no pointers."""
-    MOVE = auto()
-    EXTEND = auto()
-    ADDRESS = auto()
-    ADD = auto()
-    SUB = auto()
-    AND = auto()
-    OR = auto()
-    XOR = auto()
-    SHL = auto()
-    SHR = auto()
-    SAR = auto()
-    COMPUTE = auto()
-    DIVIDE = auto()
-    COMPARE = auto()
-    TEST = auto()
-    BRANCH = auto()
-    JUMP = auto()
-    CALL = auto()
-    RETURN = auto()
-    ENTER_FRAME = auto()
-    LEAVE_FRAME = auto()
-
-
-class Addressing(IntEnum):
-    NO_ACCESS = 0
-    EXPLICIT = 1
-    STRING = 2
-    """Through `rsi` and `rdi`, perhaps many times."""
+if TYPE_CHECKING:
+    from tracer.analysis.addresses import Description
+    from tracer.analysis.check.contents import Contents
+    from tracer.analysis.check.crashes import Exhaustion
+    from tracer.analysis.layout.model import Label
+    from tracer.binary.dwarf.functions import Variable
 
 
 class Style(IntEnum):
@@ -54,9 +24,9 @@ class Style(IntEnum):
 
 
 class Reason(IntEnum):
-    """Why the machine is suspicious. The host has the last word."""
+    """What went wrong. The remarks say what a bug's `detail` then is."""
 
-    RETURN_ADDRESS = 0
+    RETURN_ADDRESS = 0  # for these three, the slot's address
     SAVED_REGISTER = auto()
     CANARY = auto()
     PAST_BOUNDS = auto()
@@ -67,33 +37,35 @@ class Reason(IntEnum):
     ABOVE_FRAME = auto()
     BELOW_STACK = auto()
     DEAD = auto()
-    UNDEFINED = auto()
-    UNDEFINED_STORED = auto()
-    """Undefined bits went to memory that is no stack."""
-    UNBALANCED = auto()
-    REMOVED_TWICE = auto()
-    LEAK = auto()
-    CLOBBERED = auto()
+    DEAD_JUMP = auto()
+    UNDEFINED = auto()  # the instruction that uses the value, or 0
+    UNDEFINED_STORED = auto()  # the address, on no stack, to which the value went
+    UNBALANCED = auto()  # the instruction before the return
+    REMOVED_TWICE = auto()  # the bytes
+    LEAK = auto()  # the bytes that each round loses
+    CLOBBERED = auto()  # the register's number
     MISALIGNED = auto()
-    FAULT = auto()
-    """SIGSEGV reached a handler, or the run ended."""
+    MISALIGNED_ACCESS = auto()
+    OVERFLOW = auto()  # for these three, the stack pointer
+    HANDLED_FAULT = auto()
+    END = auto()
+    """A thread ends. This and a handled fault are no bugs, but may turn out to show one."""
 
 
 class FrameState(NamedTuple):
-    function: int
+    function: Function
+    id: int
+    slot: int
+    via: int
+    birth: int
     cfa: int
     sp: int
-    bp: int
     fp: int
     """Where its frame pointer points; 0 if it has none."""
     pc: int
     """Its latest instruction; 0 for library code."""
-    via: int
-    birth: int
-    saved: tuple[tuple[int, int], ...]
-    """Each register that it has saved, and the address."""
-    canary: int
-    """Its address; 0 if it has none."""
+    saved: dict[int, int]
+    """By address, the number of each register that it has saved."""
 
 
 class Access(NamedTuple):
@@ -116,11 +88,12 @@ class Access(NamedTuple):
 class Referent(NamedTuple):
     """What a pointer was derived from."""
 
-    function: int
+    function: Function
     frame: FrameState | None
     """None once that call has returned."""
-    variable: int
-    """An index into the function's `FunctionFacts.variables`, or -1."""
+    variable: "Variable | None"
+    base: int
+    """Where the variable starts. `start` and `end` may be those of a member."""
     start: int
     end: int
     """0 if only the frame is known."""
@@ -131,13 +104,15 @@ class Writer(NamedTuple):
 
     pc: int
     """0 for library code."""
-    function: int
-    """The library function, or the function whose variable the instruction wrote; or -1."""
-    variable: int
+    function: Function | None
+    """The library function, or the function whose variable the instruction wrote."""
+    variable: "Variable | None"
 
 
 @dataclass(frozen=True)
-class Suspicion:
+class Bug:
+    """The first time that an instruction went wrong for one reason."""
+
     reason: Reason
     pc: int
     """The user instruction: for what a library did, the call."""
@@ -145,10 +120,27 @@ class Suspicion:
     thread: int
     frames: list[FrameState]
     """Innermost first."""
-    library: int | None
+    library: Function | None
     """The library function that user code had called."""
     access: Access
     referent: Referent | None
     writer: Writer | None
     detail: int
-    """A register, an address or an amount, according to the reason."""
+    count: int = 1
+    victim: "Description | None" = None
+    """What lay at `address`."""
+    block: "Label | None" = None
+    """The referent, if it was allocated at run time."""
+    contents: "Contents | None" = None
+    exhaustion: "Exhaustion | None" = None
+
+    @property
+    def users(self) -> list[FrameState]:
+        return [frame for frame in self.frames if frame.function.user]
+
+    @property
+    def address(self) -> int:
+        """The first byte that should not have been accessed."""
+        address, referent = self.access.address, self.referent
+        overruns = self.reason == Reason.PAST_BOUNDS and referent and address >= referent.start
+        return max(address, referent.end) if overruns and referent else address

@@ -1,134 +1,191 @@
-"""Checks a run: feeds the shadow machine, answers its questions, and collects the findings."""
+"""Checks a run: feeds the shadow machine, answers its questions, and collects the bugs."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from signal import SIGBUS, SIGSEGV
+from typing import TYPE_CHECKING, Any
 
-from tracer.analysis.check._machine import Shadow
-from tracer.analysis.check.excuses import is_excused
-from tracer.analysis.check.findings import Finding, known_rules
-from tracer.analysis.check.forms import Form, Forms
-from tracer.analysis.check.functions import text_end
+from tracer.analysis.check import crashes
+from tracer.analysis.check._machine import NOTE_SIZE, Shadow
+from tracer.analysis.check.exemptions import is_exempt
+from tracer.analysis.check.forms import CONSTANT, EXPLICIT, Form, Forms, named_memory
+from tracer.analysis.check.functions import FunctionFacts
 from tracer.analysis.check.library import argument_modes
-from tracer.analysis.check.model import (
-    CONSTANT,
-    RAX,
-    RBP,
-    RSP,
-    Action,
-    Addressing,
-    FrameState,
-    Reason,
-    Style,
-    Suspicion,
-)
-from tracer.analysis.check.scene import Scene
+from tracer.analysis.check.members import array_at, indexed_member
+from tracer.analysis.check.mentions import Statement
+from tracer.analysis.check.model import Bug, Reason, Style
 from tracer.record.events import Batch
-from tracer.record.recording import Recording
+from tracer.record.recording import Function, Recording
+from tracer.targets.effects import Constant, Effect, Op, Register
 from tracer.trace.program import Program
+from tracer.trace.state import State
+
+if TYPE_CHECKING:
+    from tracer.analysis.check.contents import Inspector
+    from tracer.code.variables import Placement
 
 _LONGEST_FORMAT = 1024
-_NO_SUBSCRIPT = {"entry": -1, "start": 0, "end": 0}
+
+
+@dataclass
+class _Entry:
+    bug: Bug
+    counted: tuple[int, Reason] | None
+    """The instruction and reason under which the machine counts it, if it does."""
+    needs_fault: bool = False
+    needs_return: bool = False
 
 
 class Check:
     """A fold over the events of `--detail steps`."""
 
-    def __init__(self, program: Program, ignore: Iterable[str] = ()) -> None:
-        self._ignored = known_rules(ignore)
-        self._program, self._forms = program, Forms(program)
-        self._shadow = Shadow(program.arch, self)
-        self._scene = Scene(program, self._shadow)
-        self._found: list[tuple[Finding, int, Reason]] = []
+    def __init__(self, program: Program) -> None:
+        self.program, self._forms = program, Forms(program)
+        self.places = self._forms.places
+        self._state = State(program.arch, program.functions, note_size=NOTE_SIZE)
+        self.shadow = Shadow(program.target, self._state, self)
+        self._facts: dict[tuple[int | None, int], FunctionFacts] = {}
+        self._statement = cache(Statement)
+        self._entries: list[_Entry] = []
+        self._overflows = 0
         self.failure: BaseException | None = None
         self.operations: list[int] = []
         """The machine's record of each instruction, by its address in host memory."""
 
     def feed(self, batch: Batch) -> None:
-        self._shadow.feed(batch)
+        start = 0
+        for overflow in self.program.catalog.stacks.overflows[self._overflows :]:
+            row = crashes.first_use(batch, start, overflow)
+            if row is None:
+                break
+            self.shadow.advance(batch, start, row)
+            bug = crashes.overflow(self.program, self.shadow.overflow(), overflow.stack)
+            self._add(_Entry(replace(bug, pc=bug.pc or overflow.pc), None))
+            start, self._overflows = row, self._overflows + 1
+        self.shadow.advance(batch, start, len(batch))
 
-    def finish(self, recording: Recording | None) -> list[Finding]:
-        """Findings of one rule on one line fold into the first."""
-        counted = [(f, self._shadow.count(pc, reason)) for f, pc, reason in self._found]
-        if recording and recording.outcome.reason == "signal":
-            from tracer.analysis.check.reports.crashes import crash_finding
+    def bugs(self, recording: Recording | None) -> list[Bug]:
+        """In the order in which they were seen. Without `recording`, the run was interrupted."""
+        found = []
+        for entry in self._entries:
+            count = self.shadow.count(*entry.counted) if entry.counted else 1
+            if (
+                count
+                and not entry.needs_return
+                and (not entry.needs_fault or _faulted(entry.bug, recording))
+            ):
+                found.append(replace(entry.bug, count=count))
+        return found
 
-            if last := crash_finding(self._scene, self._shadow.ending(), recording):
-                counted.append((last, 1))
-        folded: dict[tuple[Any, ...], Finding] = {}
-        # An overrun is better told by its object than by the canary that it hits.
-        counted.sort(key=lambda item: item[0].variable == "stack canary")
-        for finding, count in counted:
-            if count and finding.rule not in self._ignored:
-                register = finding.variable if finding.rule == "callee-saved-clobbered" else None
-                key = finding.rule, finding.location, None if finding.line else finding.pc, register
-                first = folded.get(key, replace(finding, count=0))
-                folded[key] = replace(first, count=max(first.count, count))
-        return sorted(folded.values(), key=lambda finding: finding.step)
+    @property
+    def knows_variables(self) -> bool:
+        """Whether any user function is described, or has no variables because it is assembly."""
+        users = (self.facts(function) for function in self.program.functions if function.user)
+        return any(facts.subprogram or facts.style == Style.ASSEMBLY for facts in users)
 
-    def notes(self) -> list[str]:
-        """What the run was not checked for."""
-        users = [self._scene.facts(n) for n, f in enumerate(self._program.functions) if f.user]
-        if not users:
-            return ["no user code ran, so nothing was checked; --user names some."]
-        if any(facts.subprogram or facts.style == Style.ASSEMBLY for facts in users):
-            return []
-        return ["the program has no debug information, so its variables were not checked; use -g."]
+    def facts(self, function: Function) -> FunctionFacts:
+        key = function.module, function.start
+        if key not in self._facts:
+            self._facts[key] = FunctionFacts(self.program, function)
+        return self._facts[key]
+
+    def statement(self, facts: FunctionFacts, pc: int) -> Statement | None:
+        row = facts.row_at(pc)
+        return self._statement(facts, *row.line, row.column) if row and row.line else None
 
     # The machine's questions.
 
-    def describe_function(self, index: int) -> tuple[dict[str, int], list[dict[str, int]]]:
-        facts = self._scene.facts(index)
-        return facts.traits(), facts.entries if facts.function.user else []
+    def facts_at(self, index: int) -> FunctionFacts:
+        return self.facts(self.program.functions[index])
 
-    def describe_instruction(self, pc: int, frame: FrameState) -> tuple[dict[str, Any], Any]:
-        form = self._forms.at(pc)
-        return vars(form), self._subscript(pc, form, frame) or _NO_SUBSCRIPT
+    def describe_function(self, index: int) -> tuple[dict[str, int], list[dict[str, int]]]:
+        facts = self.facts_at(index)
+        return facts.traits(self.places, CONSTANT), facts.entries
+
+    def describe_instruction(self, pc: int, function: int) -> tuple[dict[str, Any], dict[str, int]]:
+        """`Form` and `Subscript` of _model.pxd."""
+        form, facts = self._forms.at(pc), self.facts_at(function)
+        meant = self._meant(facts, pc, form) if facts.style == Style.UNOPTIMIZED else None
+        entry, bounds = (facts.entry_of(meant[0], pc), meant[1]) if meant else (-1, range(0))
+        return vars(form), {"entry": entry, "start": bounds.start, "end": bounds.stop}
 
     def describe_arguments(self, index: int, format: int) -> bytes:
-        text = self._program.read(format, _LONGEST_FORMAT) if format else b""
-        name = self._program.functions[index].symbol
-        return argument_modes(name, text.partition(b"\0")[0], self._program.arch.word).encode()
-
-    def add_stack(self, start: int, length: int) -> None:
-        self._scene.stacks.add(start, start + length)
-
-    def stack_start(self, address: int) -> int:
-        stack = self._scene.stacks.holding(address)
-        return stack.start if stack else 0
+        text = self.program.read(format, _LONGEST_FORMAT) if format else b""
+        symbol = self.program.functions[index].symbol
+        return argument_modes(symbol, text.partition(b"\0")[0], self.program.arch.word).encode()
 
     def text_end(self, function: int, variable: int, offset: int) -> int:
         """The end of the character array at an offset in a variable, or 0 if there is none."""
-        return text_end(self._scene.facts(function).variables[variable].variable.type, offset)
+        array = array_at(self.facts_at(function).locals[variable].variable.type, offset)
+        return array.end if array and array.type.inner.plain.character and not array.is_last else 0
 
-    def consider(self, suspicion: Suspicion) -> None:
-        if is_excused(self._scene, suspicion):
-            return
-        from tracer.analysis.check.reports.explain import explain
+    def consider(self, bug: Bug) -> None:
+        if bug.reason in (Reason.HANDLED_FAULT, Reason.END):
+            self._consider_fault(bug)
+        elif not is_exempt(self, bug):
+            # Coroutines that share a stack have their frames copied away, and back before they run.
+            owner = bug.referent.frame if bug.referent and bug.reason <= Reason.CANARY else None
+            is_waiting = bool(owner) and owner not in bug.frames
+            self._add(_Entry(bug, (bug.pc, bug.reason), needs_return=is_waiting))
 
-        if finding := explain(self._scene, suspicion):
-            self._found.append((finding, suspicion.pc, suspicion.reason))
+    def close_frame(self, id: int, returns: bool) -> None:
+        for entry in self._entries:
+            contents = entry.bug.contents
+            if contents and contents.frame.id == id and entry.bug.access.writes:
+                entry.bug = replace(
+                    entry.bug, contents=self._inspector.completed(entry.bug, contents)
+                )
+                slot = contents.at(entry.bug.detail) if entry.needs_return and returns else None
+                if slot and self._state.read(slot.start, len(slot.before)) != slot.before:
+                    entry.needs_return = False
 
-    def _subscript(self, pc: int, form: Form, frame: FrameState) -> dict[str, int] | None:
-        """`Subscript` of _model.pxd."""
-        facts = self._scene.facts(frame.function)
-        if facts.style == Style.UNOPTIMIZED and _clears_result(form):
-            # gcc returns NULL in place of a local's address.
-            local = self._scene.subscripts.returned(facts, pc)
-            entry = facts.entry_of(local, pc) if local else None
-            return None if entry is None else _NO_SUBSCRIPT | {"entry": entry}
-        if form.access != Addressing.EXPLICIT or not facts.has_plain_arrays:
+    def _consider_fault(self, fault: Bug) -> None:
+        is_last, has_extents = fault.reason == Reason.END, self.program.catalog.stacks.by_end
+        stack = None if has_extents else crashes.unrecorded_stack(fault, self._state.stacks)
+        if stack:
+            self._add(_Entry(crashes.overflow(self.program, fault, stack), None))
+        elif is_last and (bug := crashes.faulting_access(self.program, fault)):
+            self._add(_Entry(bug, None, needs_fault=True))
+
+    def _add(self, entry: _Entry) -> None:
+        entry.bug = self._inspector.inspect(entry.bug)
+        self._entries.append(entry)
+
+    @cached_property
+    def _inspector(self) -> "Inspector":
+        from tracer.analysis.check.contents import Inspector
+
+        return Inspector(self.program, self._state, self.shadow)
+
+    def _meant(self, facts: FunctionFacts, pc: int, form: Form) -> "tuple[Placement, range] | None":
+        """The array that an access belongs in, or the local whose address a result stands for."""
+        instruction = self.program.instruction_at(pc)
+        statement = self.statement(facts, pc) if facts.locals else None
+        if not instruction or not statement:
             return None
-        base = {RSP: frame.sp, RBP: frame.fp}.get(form.base) if form.index == CONSTANT else None
-        for indexed in self._scene.subscripts.at(facts, pc):
-            if base and indexed.element:
-                applies = base + form.displacement - indexed.local.start(frame) in indexed.element
-            else:
-                applies = not base and not indexed.element
-            if applies and (entry := facts.entry_of(indexed.local, pc)) is not None:
-                return {"entry": entry, "start": indexed.start, "end": indexed.end}
-        return None
+        match instruction.effects:
+            # gcc returns NULL in place of a local's address.
+            case (Effect(Op.COPY, Register(name), (Constant(0),)),):
+                is_result = name == self.program.target.result_registers[0]
+                local = statement.returned_local(pc) if is_result else None
+                return local and (local, range(0))
+        memory = named_memory(instruction) if form.access == EXPLICIT else None
+        if memory is None:
+            return None
+        if memory.base in (self.program.arch.sp, self.program.arch.fp) and not memory.index:
+            offset = facts.model.offset_of(pc, memory)
+            named = (
+                None
+                if offset is None
+                else statement.missed_array(pc, offset, bool(instruction.store))
+            )
+        elif not facts.folds_constants and (member := indexed_member(facts, instruction, memory)):
+            return member
+        else:
+            named = statement.copied_array(pc) if instruction.store else None
+        return named and (named[0], range(named[1].start, named[1].end))
 
 
-def _clears_result(form: Form) -> bool:
-    return (form.action, form.target, form.source, form.constant) == (Action.MOVE, RAX, CONSTANT, 0)
+def _faulted(bug: Bug, recording: Recording | None) -> bool:
+    is_fault = recording and recording.outcome.signal in (SIGSEGV, SIGBUS)
+    return bool(recording and is_fault and (recording.pc, recording.thread) == (bug.pc, bug.thread))

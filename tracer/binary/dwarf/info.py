@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
+from tracer.arch import Arch
 from tracer.binary.dwarf.entries import (
     Die,
     Ranges,
@@ -48,6 +49,10 @@ class DebugInfo:
         return bool(self._dwarf.has_debug_info)
 
     def line_at(self, address: int) -> Line | None:
+        row = self.row_at(address)
+        return row.line if row else None
+
+    def row_at(self, address: int) -> LineRow | None:
         unit = self._unit_at(address)
         return unit.lines.at(address) if unit else None
 
@@ -128,6 +133,12 @@ class DebugInfo:
                         found.append((name, code_ranges(die)))
         return found
 
+    @cached_property
+    def global_registers(self) -> set[str]:
+        """The registers that GNU C's global register variables take."""
+        units = map(self._unit, set(self._unit_offsets.values))
+        return {name for unit in units for name in unit.global_registers(self.image.arch)}
+
     def _unit_at(self, address: int) -> "_Unit | None":
         offset = self._unit_offsets.at(address)
         return None if offset is None else self._unit(offset)
@@ -187,6 +198,13 @@ class _Unit:
         with self._dwarf.noting_damage():
             return LineTable(self._dwarf.line_program_for_CU(self._dwarf.get_CU_at(self._offset)))
         return LineTable(None)
+
+    def global_registers(self, arch: Arch) -> list[str]:
+        with self._dwarf.noting_damage():
+            dies = (die for die in _entries(self.top, False, set()) if die.tag == "DW_TAG_variable")
+            places = (place for die in dies for place in LocationReader(arch, die).read(die))
+            return [p.register for place in places for p in place.pieces if p.kind == "register"]
+        return []
 
     def subprogram_at(self, address: int) -> Die | None:
         return self._outer.at(address) or self._nested.at(address)

@@ -28,6 +28,8 @@ class LineRow(NamedTuple):
     """None where a run of code ends, or belongs to no line."""
     statement: bool
     prologue_end: bool
+    column: int = 0
+    """In bytes, from 1; 0 if the compiler gave none."""
 
 
 class LineTable:
@@ -37,9 +39,9 @@ class LineTable:
         self.files = _files(program) if program else {}
         self._addresses = [row.address for row in self.rows]
 
-    def at(self, address: int) -> Line | None:
+    def at(self, address: int) -> LineRow | None:
         position = bisect_right(self._addresses, address)
-        return self.rows[position - 1].line if position else None
+        return self.rows[position - 1] if position else None
 
     def between(self, start: int, end: int) -> list[LineRow]:
         first, last = (bisect_right(self._addresses, edge - 1) for edge in (start, end))
@@ -99,7 +101,9 @@ def _rows(program: Any) -> list[LineRow]:
     for state in states:
         if not state.end_sequence:
             line = Line(files.get(state.file, "?"), state.line) if state.line else None
-            sequence.append(LineRow(state.address, line, bool(state.is_stmt), state.prologue_end))
+            sequence.append(
+                LineRow(state.address, line, bool(state.is_stmt), state.prologue_end, state.column)
+            )
             continue
         # The linker moves the code that it discards to address 0.
         if sequence and sequence[0].address:

@@ -5,9 +5,9 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from tracer.analysis.check.run import Check
 from tracer.analysis.usage.measure import usage_of
 from tracer.analysis.usage.moment import peak_step
+from tracer.render.check.checker import Checker
 from tracer.render.page.captions import as_sentence
 from tracer.render.page.packing import NONE, Columns
 from tracer.text import counted, printable
@@ -25,7 +25,7 @@ def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
     """`ends` says whether the last moment is the run's end."""
     steps = moments["step"]
     yield from _peaks(trace, moments, ends)
-    for finding in trace.feed(Check(trace.program)).finish(trace.recording):
+    for finding in trace.feed(Checker(trace.program)).finish(trace.recording):
         if steps[0] <= finding.step and (finding.step <= steps[-1] or ends):
             moment = min(int(np.searchsorted(steps, finding.step)), len(steps) - 1)
             text = printable(f"{finding.message}.")

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""The machine's questions to Python, each asked once. The C signatures are in _host.pxd.
+"""The machine's questions to Python, each asked once. The C signatures are in _callbacks.pxd.
 
 An exception cannot cross the compiled loop, so it is kept, and ends the batch.
 """
@@ -12,8 +12,8 @@ from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check._model import (
     Frame,
     Function,
+    Occurrence,
     Operation,
-    Sighting,
     Variable,
 )
 
@@ -34,7 +34,7 @@ def function_of(m, index):
         return m.functions[index]
     with cython.gil:
         try:
-            traits, variables = cython.cast(object, m.host).describe_function(index)
+            traits, variables = cython.cast(object, m.check).describe_function(index)
             room: uint64_t = max(2 * index + 1, m.function_room)
             table = realloc(m.functions, room * cython.sizeof(cython.p_void))
             if not table:
@@ -73,9 +73,11 @@ def operation_at(m, pc):
     operation.collision, m.operations[pc % k.BUCKETS] = m.operations[pc % k.BUCKETS], operation
     with cython.gil:
         try:
-            host = cython.cast(object, m.host)
-            host.operations.append(cython.cast(uintptr_t, operation))
-            operation.form, operation.subscript = host.describe_instruction(pc, _state(m, m.top))
+            check = cython.cast(object, m.check)
+            check.operations.append(cython.cast(uintptr_t, operation))
+            operation.form, operation.subscript = check.describe_instruction(
+                pc, m.top.function.index
+            )
         except BaseException as error:
             _fail(m, error)
             return cython.NULL
@@ -87,7 +89,7 @@ def learn_modes(m, site, callee, format):
     site.callee, site.format = callee, format
     with cython.gil:
         try:
-            modes: bytes = cython.cast(object, m.host).describe_arguments(callee.index, format)
+            modes: bytes = cython.cast(object, m.check).describe_arguments(callee.index, format)
             strncpy(site.modes, modes, k.ARGUMENTS)
             site.format_at = modes.find(b"f")
         except BaseException as error:
@@ -98,27 +100,26 @@ def text_end(m, pointer, offset):
     """Where the character array at an offset in a struct variable ends."""
     with cython.gil:
         try:
-            host = cython.cast(object, m.host)
-            return host.text_end(pointer.function.index, pointer.variable.number, offset)
+            check = cython.cast(object, m.check)
+            return check.text_end(pointer.function.index, pointer.variable.number, offset)
         except BaseException as error:
             _fail(m, error)
             return 0
 
 
-def stack_start(m, address):
-    """The lowest address of the stack that holds one; 0 if that is not known."""
+def close_frame(m, frame, returns):
+    """An overrun of this frame is now as complete as it will be."""
     with cython.gil:
         try:
-            return cython.cast(object, m.host).stack_start(address)
+            cython.cast(object, m.check).close_frame(frame.id, returns)
         except BaseException as error:
             _fail(m, error)
-            return 0
 
 
-def sight(m, pointer):
+def occurrence_of(m, pointer):
     """The access that is being made, as the innermost user frame's."""
-    seen = cython.declare(Sighting)
-    memset(cython.address(seen), 0, cython.sizeof(Sighting))
+    seen = cython.declare(Occurrence)
+    memset(cython.address(seen), 0, cython.sizeof(Occurrence))
     frame: cython.pointer[Frame] = m.top.user
     seen.step, seen.thread, seen.access = m.step, m.thread, m.access
     if frame:
@@ -129,13 +130,13 @@ def sight(m, pointer):
     return seen
 
 
-def suspect(m, reason, pointer, detail):
-    seen: Sighting = sight(m, pointer)
+def report_now(m, reason, pointer, detail):
+    seen: Occurrence = occurrence_of(m, pointer)
     report(m, reason, cython.address(seen), detail)
 
 
 def report(m, reason, seen, detail):
-    """Count a suspicion, and tell the host of the first at each instruction."""
+    """Count a bug, and pass on the first at each instruction."""
     operation: cython.pointer[Operation] = seen.operation
     frame: cython.pointer[Frame] = m.top.user
     if not operation or not frame or frame.lost:
@@ -150,28 +151,30 @@ def report(m, reason, seen, detail):
     if operation.asked & bit:
         return
     operation.asked |= bit
+    if seen.access.writes and seen.pointer.kind >= k.LOOSE:
+        seen.pointer.frame.overrun |= seen.pointer.frame.id == seen.pointer.id
     top: cython.pointer[Frame] = m.top
     if seen.frame != frame and seen.frame.id == seen.id:
         top = seen.frame
     with cython.gil:
         try:
-            cython.cast(object, m.host).consider(suspicion(m, reason, seen, top, detail))
+            cython.cast(object, m.check).consider(bug_of(m, reason, seen, top, detail))
         except BaseException as error:
             _fail(m, error)
 
 
-def suspicion(m, reason, seen, top, detail):
+def bug_of(m, reason, seen, top, detail):
     frames = []
     while top:
         frames.append(_state(m, top))
         top = top.parent
-    return model.Suspicion(
+    return model.Bug(
         reason=model.Reason(reason),
         pc=seen.operation.pc if seen.operation else 0,
         step=seen.step,
         thread=seen.thread,
         frames=frames,
-        library=seen.library.index if seen.library else None,
+        library=_function(m, seen.library) if seen.library else None,
         access=model.Access(**cython.cast(dict, seen.access)),
         referent=_referent(m, cython.address(seen.pointer)),
         writer=writer_of(m, seen.writer),
@@ -182,41 +185,48 @@ def suspicion(m, reason, seen, top, detail):
 def writer_of(m, writer):
     if not writer:
         return None
+    check = cython.cast(object, m.check)
     if writer & k.BY_LIBRARY:
-        return model.Writer(0, writer ^ k.BY_LIBRARY, -1)
-    address: uintptr_t = cython.cast(object, m.host).operations[writer - 1]
+        return model.Writer(0, check.program.functions[writer ^ k.BY_LIBRARY], None)
+    address: uintptr_t = check.operations[writer - 1]
     operation = cython.cast(cython.pointer[Operation], address)
     if not operation.variable:
-        return model.Writer(operation.pc, -1, -1)
-    return model.Writer(operation.pc, operation.owner.index, operation.variable.number)
+        return model.Writer(operation.pc, None, None)
+    local = check.facts_at(operation.owner.index).locals[operation.variable.number]
+    return model.Writer(operation.pc, _function(m, operation.owner), local.variable)
+
+
+def _function(m, function):
+    return cython.cast(object, m.check).program.functions[function.index]
 
 
 def _state(m, frame):
-    saved = []
+    saved = {}
     slot: uint32_t
-    for slot in range(m.slots):
+    for slot in range(cython.cast(uint32_t, k.CANARY_SLOT)):
         if frame.saved_at[slot]:
-            saved.append((m.register_of[slot], frame.saved_at[slot]))
-    if frame.saved_at[k.CFA_SLOT]:
-        saved.append((k.RCX if m.word == 4 else 10, frame.saved_at[k.CFA_SLOT]))
+            register = frame.cfa_register if slot == k.CFA_SLOT else m.register_of[slot]
+            saved[frame.saved_at[slot]] = register
     pc = frame.operation.pc if frame.operation else 0
-    places = frame.cfa, frame.sp, frame.bp, frame.fp, pc
-    kept = tuple(saved), frame.saved_at[k.CANARY_SLOT]
-    return model.FrameState(frame.function.index, *places, frame.via, frame.birth, *kept)
+    places = frame.cfa, frame.sp, frame.fp, pc
+    identity = frame.id, frame.slot, frame.via, frame.birth
+    return model.FrameState(_function(m, frame.function), *identity, *places, saved)
 
 
 def _referent(m, pointer):
     if pointer.kind < k.LOOSE:
         return None
-    return model.Referent(
-        pointer.function.index,
-        _state(m, pointer.frame) if pointer.frame.id == pointer.id else None,
-        pointer.variable.number if pointer.variable else -1,
-        pointer.start,
-        pointer.end if pointer.kind == k.OBJECT else 0,
-    )
+    frame = _state(m, pointer.frame) if pointer.frame.id == pointer.id else None
+    variable, base = None, pointer.start
+    if pointer.variable:
+        facts = cython.cast(object, m.check).facts_at(pointer.function.index)
+        local = facts.locals[pointer.variable.number]
+        variable = local.variable
+        base = facts.model.actual(local.offset, frame.cfa) if frame else base
+    end = pointer.end if pointer.kind == k.OBJECT else 0
+    return model.Referent(_function(m, pointer.function), frame, variable, base, pointer.start, end)
 
 
 def _fail(m, error):
     m.failed = True
-    cython.cast(object, m.host).failure = error
+    cython.cast(object, m.check).failure = error

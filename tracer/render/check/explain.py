@@ -1,22 +1,23 @@
-"""The report for each reason."""
+"""The words for each reason."""
 
 from collections.abc import Callable
 
-from tracer.analysis.check.findings import Finding
-from tracer.analysis.check.model import Reason, Suspicion
-from tracer.analysis.check.reports import accesses, calls, crashes
-from tracer.analysis.check.scene import Scene
+from tracer.analysis.check.model import Bug, Reason
+from tracer.render.check import accesses, calls, overflows
+from tracer.render.check.finding import Finding
+from tracer.trace.program import Program
 
-_EXPLANATIONS: dict[Reason, Callable[[Scene, Suspicion], Finding | None]] = {
+_EXPLANATIONS: dict[Reason, Callable[[Program, Bug], Finding]] = {
     Reason.RETURN_ADDRESS: accesses.slot_overwritten,
     Reason.SAVED_REGISTER: accesses.slot_overwritten,
     Reason.CANARY: accesses.slot_overwritten,
-    Reason.PREVENTED: accesses.prevented,
     Reason.PAST_BOUNDS: accesses.out_of_bounds,
+    Reason.PREVENTED: accesses.prevented,
     Reason.STRAY_INDEX: accesses.out_of_bounds,
     Reason.ABOVE_FRAME: accesses.outside_frame,
     Reason.BELOW_STACK: accesses.outside_frame,
     Reason.DEAD: accesses.dead_frame,
+    Reason.DEAD_JUMP: accesses.dead_jump,
     Reason.UNDEFINED: accesses.uninitialized,
     Reason.UNDEFINED_STORED: accesses.uninitialized,
     Reason.UNBALANCED: calls.unbalanced,
@@ -24,9 +25,10 @@ _EXPLANATIONS: dict[Reason, Callable[[Scene, Suspicion], Finding | None]] = {
     Reason.LEAK: calls.leak,
     Reason.CLOBBERED: calls.clobbered,
     Reason.MISALIGNED: calls.misaligned,
-    Reason.FAULT: crashes.overflow_finding,
+    Reason.MISALIGNED_ACCESS: calls.misaligned_access,
+    Reason.OVERFLOW: overflows.overflow,
 }
 
 
-def explain(scene: Scene, suspicion: Suspicion) -> Finding | None:
-    return _EXPLANATIONS[suspicion.reason](scene, suspicion)
+def explain(program: Program, bug: Bug) -> Finding:
+    return _EXPLANATIONS[bug.reason](program, bug)

@@ -1,1 +1,0 @@
-# Used from compiled code alone: see _host.pxd.

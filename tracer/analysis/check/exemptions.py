@@ -1,0 +1,161 @@
+"""Correct code that looks like a bug to the shadow machine."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tracer.analysis.check.library import is_known
+from tracer.analysis.check.model import Bug, Reason, Style
+from tracer.record.events import Via
+from tracer.targets.effects import Instruction, Memory
+from tracer.trace.program import Program
+
+if TYPE_CHECKING:
+    from tracer.analysis.check.run import Check
+
+_NESTED = re.compile(r"\w+\.\d+(\..*)?")
+
+
+def is_exempt(check: "Check", bug: Bug) -> bool:
+    exemption = _EXEMPTIONS.get(bug.reason)
+    return bool(exemption and exemption(check, bug))
+
+
+def _redirects_on_purpose(check: "Check", bug: Bug) -> bool:
+    """The unwinder plants a landing pad's address, and a retpoline stores one and returns.
+
+    A thread that is cancelled unwinds from within whatever call it waits in.
+    """
+    program = check.program
+    if bug.library:
+        unwinds = any(frame.function.name.startswith("_Unwind_") for frame in bug.frames)
+        whole = bug.access.address == bug.detail and _is_code(program, bug.access.new)
+        return whole and (unwinds or not is_known(bug.library.symbol))
+    store = program.instruction_at(bug.pc)
+    following = store and program.instruction_at(store.end)
+    if not store or not following or not following.is_return:
+        return False
+    return _stores_on_top(program, store) and _is_code(program, bug.access.new)
+
+
+def _reaches_past_by_design(check: "Check", bug: Bug) -> bool:
+    """A nested function reaches all its host's variables from the address of the first.
+
+    The host builds its trampolines from that address too, on the line that declares it.
+    """
+    referent = bug.referent
+    if referent is None or referent.variable is None or referent.frame is None:
+        return False
+    host = check.facts(referent.function).subprogram
+    if referent.variable.parameter and host and host.variadic:
+        # `&last + 1` is the oldest way to the variable arguments.
+        return referent.base >= referent.frame.cfa
+    if bug.users[0].function == referent.function:
+        line = check.program.line_at(bug.pc)
+        return bool(host and host.has_nested and line and line.line == host.line)
+    return any(_NESTED.fullmatch(frame.function.name) for frame in bug.users)
+
+
+def _index_is_folded(check: "Check", bug: Bug) -> bool:
+    """The optimiser indexes `b[i - 8]` from within a neighbour, so the statement has to agree."""
+    referent = bug.referent
+    assert referent and referent.variable
+    facts, array = check.facts(referent.function), referent.variable
+    statement = check.statement(facts, bug.pc)
+    inlined = check.program.source_calls(referent.function, bug.pc)[0].inlined
+    if not statement or array.inlined != inlined or array.name not in statement.subscripted():
+        return True
+    rivals = (v for v in facts.model.variables if v is not array and v.name in statement.words)
+    inside = referent.start <= bug.access.address < referent.end
+    return inside or any(v.type.aggregate or v.type.plain.kind == "pointer" for v in rivals)
+
+
+def _writes_an_argument(check: "Check", bug: Bug) -> bool:
+    frame, *callers = bug.frames
+    program, address, word = check.program, bug.access.address, check.program.arch.word
+    if frame.via in (Via.START, Via.SIGNAL) or not callers:
+        return True
+    facts, caller = check.facts(frame.function), callers[0]
+    for each in bug.users:
+        if check.facts(each.function).keeps(each, address):
+            return each is frame
+        if address < each.cfa:
+            break
+    if (limit := facts.argument_bytes()) is not None:
+        return address < frame.cfa + limit
+    if address >= caller.cfa:
+        return False
+    if facts.style != Style.ASSEMBLY:
+        return True
+    # Arguments lie in a row, and the caller puts them there without its frame pointer. It need
+    # not write the home space that some conventions have.
+    first = frame.cfa + max(each.home_bytes for each in program.target.conventions())
+    for at in range(min(first, address), address + 1, word):
+        writer = check.shadow.writer(at, caller.birth)
+        if writer is None and first <= at <= address - word:
+            return False
+        store = program.instruction_at(writer.pc) if writer and writer.pc and caller.fp else None
+        place = store and store.store and store.store.target
+        if isinstance(place, Memory) and place.base == program.arch.fp and place.offset < 0:
+            return False
+    return True
+
+
+def _copies_a_struct(check: "Check", bug: Bug) -> bool:
+    """Of the stores to other memory, only one that fills a global scalar is surely a use."""
+    module, variable = check.program.module_at(bug.detail), bug.referent and bug.referent.variable
+    symbols = module and check.program.symbols(module)
+    target = module and symbols and symbols.object_at(bug.detail - module.bias)
+    if not target or not variable:
+        return True
+    size, type = target.end - target.start, variable.type
+    return size > 8 or size < bug.access.size or (type.aggregate and type.size == size)
+
+
+def _jumps_by_returning(check: "Check", bug: Bug) -> bool:
+    """It pushes an address, and returns to that."""
+    before = check.program.instruction_at(bug.detail)
+    pushes = before and (before.pushes or _stores_on_top(check.program, before))
+    is_saved = bug.access.address in bug.frames[0].saved
+    return bool(pushes) and not is_saved and _is_code(check.program, bug.access.old)
+
+
+def _register_is_global(check: "Check", bug: Bug) -> bool:
+    program, facts = check.program, check.facts(bug.frames[0].function)
+    full = program.arch.registers[bug.detail]
+    names = "|".join(program.target.register_part(full, size) for size in (program.arch.word, 4, 2))
+    if re.search(rf"-f(?:fixed|call-used)-%?(?:{names})\b", facts.flags):
+        return True
+    info = facts.model.code.debug_info() if facts.style != Style.ASSEMBLY else None
+    return bool(info and full in info.global_registers)
+
+
+def _alignment_is_waived(check: "Check", bug: Bug) -> bool:
+    flags = (check.facts(frame.function).flags for frame in bug.users)
+    return any(re.search(r"-mpreferred-stack-boundary=[23]|-mstack-alignment", f) for f in flags)
+
+
+def _stores_on_top(program: Program, instruction: Instruction) -> bool:
+    top = instruction.store and instruction.store.target
+    return isinstance(top, Memory) and top.base == program.arch.sp and not top.offset
+
+
+def _is_code(program: Program, address: int) -> bool:
+    module = program.module_at(address)
+    symbols = module and program.symbols(module)
+    if not module or not symbols:
+        return module is not None
+    linked = address - module.bias
+    return symbols.locate(linked) is not None or symbols.in_plt(linked)
+
+
+_EXEMPTIONS: dict[Reason, Callable[["Check", Bug], bool]] = {
+    Reason.RETURN_ADDRESS: _redirects_on_purpose,
+    Reason.PAST_BOUNDS: _reaches_past_by_design,
+    Reason.STRAY_INDEX: _index_is_folded,
+    Reason.ABOVE_FRAME: _writes_an_argument,
+    Reason.UNDEFINED_STORED: _copies_a_struct,
+    Reason.UNBALANCED: _jumps_by_returning,
+    Reason.CLOBBERED: _register_is_global,
+    Reason.MISALIGNED: _alignment_is_waived,
+}

@@ -1,0 +1,155 @@
+"""The names in a statement, for the few accesses that code and debug information leave open.
+
+`cells[4] = 0` is the very same store as an assignment to the neighbour of `int cells[4]`. The text
+only ever names the array: the address comes from the code, and in any doubt nothing is said.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tracer.analysis.check.forms import named_memory
+from tracer.analysis.check.functions import FunctionFacts
+from tracer.analysis.check.members import Array, array_at
+from tracer.binary.dwarf.types import part_at
+from tracer.targets.effects import Instruction, Memory, Op, register_name
+
+if TYPE_CHECKING:
+    from tracer.code.variables import Placement
+
+_NOT_CODE = re.compile(r"""//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_PATH = r"(?<![\w.>])([A-Za-z_]\w*)((?:\.\w+)*)"
+_SUBSCRIPTED = re.compile(rf"(?:(sizeof|typeof\w*)[\s(]*)?{_PATH}\s*\[\s*(\d+\s*\])?")
+# gcc turns these into plain stores when their text is a literal, even at -O0.
+_COPIED_TO = re.compile(rf"\b(?:strcpy|strcat|sprintf)\s*\(\s*{_PATH}\s*,")
+_RETURNED = re.compile(r"\breturn[\s(]*(&)?\s*(\w+)(\.\w+|\[0\])?[\s)]*$")
+_CALLED = re.compile(r"\b(?!if\b|while\b|for\b|switch\b|return\b|sizeof\b)\w+\s*\((?![^\[]*\])")
+_WHOLE_LINE = re.compile(r".*[;{}]\s*|\s*(?:else\s+)?(?:if|while|switch)\b.*\)\s*")
+_LONGEST_LINE = 400
+
+
+class Statement:
+    """The text between two semicolons of a line, in which the line table puts an instruction."""
+
+    def __init__(self, facts: FunctionFacts, file: str, line: int, column: int) -> None:
+        self._facts, self._line = facts, (file, line)
+        text = "".join(facts.program.source_lines(file)[line - 1 : line])
+        # A column counts bytes.
+        is_usable = column and text[:column].isascii() and len(text) < _LONGEST_LINE
+        self._code = _NOT_CODE.sub(lambda found: " " * len(found[0]), text) if is_usable else ""
+        start = self._code.rfind(";", 0, column - 1) + 1
+        self.text = self._code[start:].partition(";")[0]
+        self._columns = range(start + 1, start + len(self.text) + 1)
+        self.words = Counter(re.findall(r"\w+", self.text))
+
+    def subscripted(self) -> set[str]:
+        return {found[2] for found in _SUBSCRIPTED.finditer(self.text)}
+
+    def missed_array(self, pc: int, offset: int, writes: bool) -> "tuple[Placement, Array] | None":
+        """For an access that no name explains, an array with more subscripts than accesses."""
+        uses = Counter(self._subscripts(pc))
+        if not uses or not self._is_plain or self._names(self._name_at(pc, offset), writes):
+            return None
+        offsets = [self._facts.model.offset_of(i.address, named_memory(i)) for i in self._code_run]
+        missed = []
+        for (local, array), count in uses.items():
+            inside = range(local.offset + array.start, local.offset + array.end)
+            if (
+                offset not in inside
+                and sum(at in inside for at in offsets if at is not None) < count
+            ):
+                missed.append((abs(offset - inside.start), local, array))
+        return min(missed, key=lambda each: each[0])[1:] if missed else None
+
+    def copied_array(self, pc: int) -> "tuple[Placement, Array] | None":
+        found = _COPIED_TO.search(self.text)
+        named = found and self.words[found[1]] == 1 and self._array(pc, found[1], found[2])
+        return named if named and not named[1].is_last else None
+
+    def returned_local(self, pc: int) -> "Placement | None":
+        found = _RETURNED.search(self.text)
+        local = found and self._local(pc, found[2])
+        if not found or not local:
+            return None
+        kind = local.variable.type.plain.kind
+        is_address = (
+            kind != "pointer" or not found[3] if found[1] else kind == "array" and not found[3]
+        )
+        return local if is_address else None
+
+    def _subscripts(self, pc: int) -> "Iterator[tuple[Placement, Array]]":
+        for found in _SUBSCRIPTED.finditer(self.text):
+            named = None if found[1] else self._array(pc, found[2], found[3])
+            if not named or (found[4] and int(found[4][:-1]) < (named[1].type.count or 0)):
+                continue
+            before = re.findall(r"\w+", self._code[: self._columns.start - 1 + found.start(2)])
+            if named[0].variable.line < self._line[1] or found[2] in before:
+                yield named
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether all of it is on its line, runs, and reaches the frame only at fixed places."""
+        is_whole = _WHOLE_LINE.fullmatch(self._code) and self._code.count("(") == self._code.count(
+            ")"
+        )
+        is_macro = _CALLED.search(self.text) and not any(each.is_call for each in self._code_run)
+        forms_address = any(map(self._forms_address, self._code_run))
+        return bool(is_whole) and "?" not in self.text and not is_macro and not forms_address
+
+    @cached_property
+    def _code_run(self) -> list[Instruction]:
+        """Its instructions."""
+        rows = ((each, self._facts.row_at(each.address)) for each in self._facts.model.instructions)
+        return [
+            i for i, row in rows if row and row.line == self._line and row.column in self._columns
+        ]
+
+    def _forms_address(self, instruction: Instruction) -> bool:
+        arch, memory = self._facts.program.arch, instruction.memory
+        bases = arch.sp, arch.fp
+        if any(register_name(effect.target) == arch.sp for effect in instruction.effects[:1]):
+            return False
+        if isinstance(memory, Memory) and not {memory.base, memory.index}.isdisjoint(bases):
+            return bool(memory.index) or any(e.op is Op.ADDRESS for e in instruction.effects)
+        return any(register_name(s) in bases for e in instruction.effects[:1] for s in e.sources)
+
+    def _names(self, name: str, writes: bool) -> bool:
+        """Whether the text accounts for a read or a write of a variable."""
+        if writes:
+            is_last_read = "=" in self.text and not re.search(r"\+\+|--", self.text)
+            text = self.text.rpartition("=")[0] if is_last_read else self.text
+        else:
+            text = re.sub(r"^\s*\w+\s*=(?!=)", "", self.text)
+        return name in re.findall(r"\w+", text)
+
+    def _name_at(self, pc: int, offset: int) -> str:
+        """The variable or member at an offset from the CFA."""
+        for local in self._facts.in_scope(pc):
+            if 0 <= offset - local.offset < local.size:
+                path = part_at(local.variable.type, offset - local.offset).path
+                return (local.variable.name + path).partition("[")[0].rpartition(".")[2]
+        return ""
+
+    def _local(self, pc: int, name: str) -> "Placement | None":
+        """A variable with no place may hide one that has."""
+        model = self._facts.model
+        named = [v for v in model.variables if v.name == name and v.in_scope(pc - model.bias)]
+        return next((p for p in self._facts.locals if named and p.variable is named[-1]), None)
+
+    def _array(self, pc: int, name: str, path: str) -> "tuple[Placement, Array] | None":
+        local = self._local(pc, name)
+        if local is None:
+            return None
+        type, offset = local.variable.type, 0
+        for step in path.split(".")[1:]:
+            member = next((m for m in type.plain.members if m.name == step), None)
+            type, offset = (member.type, offset + member.offset) if member else (type, offset)
+        array = array_at(local.variable.type, offset)
+        fits = array and array.path == path and array.type.kind == "array"
+        return (
+            (local, array)
+            if array and fits and not (array.is_last and array.type.count == 1)
+            else None
+        )

@@ -1,1 +1,0 @@
-"""Turns suspicions into findings, in the program's own names."""

@@ -1,0 +1,1 @@
+"""Puts the bugs that `check` finds into words, in the program's own names."""
