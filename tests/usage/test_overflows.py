@@ -5,11 +5,14 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+import pyarrow.compute as pc
 import pytest
 
 import tracer
 from tests.support.programs import BITS, SAMPLES, compile_files, run_cli, run_native, write_source
 from tracer.notices import Topic
+from tracer.trace.from_arrow import to_batch
+from tracer.trace.trace import Trace
 
 HERE = Path(__file__).parent
 SIZE = 32768
@@ -181,3 +184,42 @@ def test_usage_fails_on_an_overflow_and_reports_the_stack(build):
     expected = {"process": 0, "start": "in_thread", "stack_size": SIZE, "overflowed": False}
     assert within.returncode == 0
     assert expected.items() <= thread.items() and 6000 < thread["reserved"] < 12_000
+
+
+@each_bitness
+def test_a_running_neighbour_keeps_its_own_depth(tmp_path, bits):
+    text = """#include <pthread.h>
+    #include <setjmp.h>
+    volatile int inside, done;
+    jmp_buf back;
+    void leaf(int n) { volatile char few[300]; few[0] = n; if (n) longjmp(back, 1); }
+    void huge(void) { volatile char many[100000]; many[0] = 1; while (inside < 9000); leaf(1); }
+    void *upper(void *p) { while (!inside); if (!setjmp(back)) huge(); done = 1; return p; }
+    void *lower(void *p) { for (; !done; inside++) leaf(0); return p; }
+    int main(void) {
+        pthread_t first, second;
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, 65536);
+        pthread_create(&first, &attributes, upper, 0);
+        pthread_create(&second, &attributes, lower, 0);
+        return pthread_join(first, 0) + pthread_join(second, 0);
+    }"""
+    measured = tracer.usage(write_source(tmp_path, text), flags=[bits, "-pthread"])
+    _, upper, lower = measured.threads
+    assert measured.outcome.status == 0
+    assert upper.overflowed and 100_300 < upper.peak < 104_000 and len(upper.stacks) == 1
+    assert not lower.overflowed and lower.peak < 500 and len(lower.stacks) == 1
+
+
+@pytest.mark.parametrize("kind", ["thread", "signal"])
+def test_a_trace_that_marks_no_stacks_has_the_same_peaks(build, kind):
+    """As one of format 1 does."""
+    trace = tracer.run(build("-m64", "-O1"), args=[kind, "recurse", "50000"], detail="frames")
+    table = trace.table()
+    is_mark = (pc.field("kind") == "stack") & (pc.field("length") == 0)
+    batch = to_batch(table.filter(~is_mark), len(trace.program.functions))
+    unmarked = Trace(trace.program, trace.recording, lambda: iter([batch]))
+    peaks = [[thread.peak for thread in tracer.usage(each).threads] for each in (trace, unmarked)]
+    assert peaks[0] == peaks[1] and max(peaks[0]) > 50_000
+    assert tracer.usage(unmarked).deepest.stack_size is None
