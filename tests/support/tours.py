@@ -1,6 +1,7 @@
 """Steps through a page, and compares what it draws with `tracer stack --at`."""
 
 import json
+from itertools import takewhile
 
 import tracer
 
@@ -12,6 +13,9 @@ _TOUR = """([key, most]) => {
     sentence: text(document, ".sentence"),
     sp: document.querySelector(".register.sp").title.split(" = ")[1],
     folded: !!document.querySelector(".fold"),
+    inlined: [...document.querySelectorAll(".frame.innermost .inlined code")].map(
+      (name) => name.textContent.slice(2),
+    ),
     frames: [...document.querySelectorAll(".frame:not(.free, .library)")].map((frame) => [
       frame.dataset.name,
       [...frame.querySelectorAll(".cell:not(.span)")].map((row) => [
@@ -46,7 +50,7 @@ def assert_matches_stack(trace, view):
     expected = [
         [frame["name"], [_row(cell) for cell in frame["cells"]]]
         for frame in picture["frames"]
-        if frame["user"]
+        if frame["user"] and not frame["inlined"]
     ]
     shown = view["frames"]
     if view["folded"]:
@@ -58,6 +62,8 @@ def assert_matches_stack(trace, view):
     for (name, rows), (_, wanted) in zip(shown, expected, strict=True):
         only = [row for row in rows if row not in wanted], [r for r in wanted if r not in rows]
         assert rows == wanted, f"{name} {where} the page has {only[0]}, and not {only[1]}"
+    inlined = takewhile(lambda frame: frame["inlined"], reversed(picture["frames"]))
+    assert view["inlined"] == [frame["name"] for frame in inlined][::-1], where
     assert int(view["sp"], 16) == picture["sp"], where
 
 

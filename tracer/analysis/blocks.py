@@ -41,7 +41,8 @@ def blocks_of(
     locator = _Locator(model.arch, pc - model.bias, registers, read)
     places = {array: at for array in model.dynamic_arrays if (at := locator.address(array))}
     blocks, taken = [], set[Variable | None]()
-    for site, low, high in _grouped(model, reservations, registers[CFA]):
+    # An `alloca` in an array's scope keeps the array's earlier blocks, which are no longer it.
+    for site, low, high in reversed(_grouped(model, reservations, registers[CFA])):
         start = model.block_starts[site]
         address, end = low + start.offset & -start.alignment, high + start.kept
         # An array's address is the best evidence, but optimised code keeps it in a register.
@@ -56,7 +57,7 @@ def blocks_of(
             block = Block(address, type.size or end - address, reserved, start.kept, array, type)
         blocks.append(block)
         taken.add(array)
-    return blocks
+    return blocks[::-1]
 
 
 def _grouped(

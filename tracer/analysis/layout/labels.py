@@ -56,7 +56,7 @@ class FittedFrame:
 
     def is_out_of_scope(self, claim: Claim, pc: int | None) -> bool:
         """The compiler gives a variable one place for the whole function, but means its scope."""
-        variable = claim.variable if claim.rank == Rank.VARIABLE else None
+        variable = claim.variable if claim.rank in (Rank.VARIABLE, Rank.DYNAMIC) else None
         if pc is None or variable is None or not variable.scope:
             return False
         return self.facts.model.owns(pc) and not variable.in_scope(pc - self.facts.bias)
