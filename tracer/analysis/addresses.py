@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol
 
 from tracer.analysis.blocks import Block, blocks_of
@@ -11,6 +12,7 @@ from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.binary.dwarf.locations import CFA
 from tracer.binary.dwarf.types import UnionChoice
+from tracer.record.recording import Function
 from tracer.trace.program import Program
 from tracer.trace.state import OpenFrame, Reservation, State, Waiting
 
@@ -97,6 +99,7 @@ class Addresses:
 
     def __init__(self, layouts: Layouts, memory: Memory) -> None:
         self._layouts, self._memory, self._arch = layouts, memory, layouts.program.arch
+        self._with_blocks = lru_cache(1024)(self._fit_blocks)
 
     def describe(
         self,
@@ -124,30 +127,40 @@ class Addresses:
         return self.describe(stack, address, size, unions, new ^ old if size <= 8 else 0)
 
     def activation(self, frame: OpenFrame, sp: int, pc: int) -> Activation:
-        blocks = self.blocks(frame, sp, pc)
-        claims = tuple(_claim(block, frame.cfa) for block in blocks)
-        if blocks and (kept := blocks[-1].kept):
-            claims += (
-                Claim(Rank.OUTGOING, blocks[-1].address - kept - frame.cfa, kept, "outgoing"),
-            )
-        size, allocated = frame.cfa - sp, sum(block.reserved for block in blocks)
-        fitted = self._layouts.fitted_at(frame.function, frame.cfa, size, allocated, claims)
+        fitted = self._layouts.fitted(frame.function, frame.cfa)
+        if fitted.facts.model.block_starts:
+            reservations = tuple(self._memory.reservations(frame, sp))
+            fitted = self._with_blocks(frame.function, frame.cfa, sp, pc, reservations)
+        elif frame.cfa - sp > fitted.layout.size:
+            fitted = self._layouts.fitted_at(frame.function, frame.cfa, frame.cfa - sp, 0, ())
         return Activation(frame, sp, pc, fitted)
 
     def blocks(self, frame: OpenFrame, sp: int, pc: int) -> list[Block]:
         """A user frame's variable-length arrays and `alloca` blocks, from the top down."""
-        fitted = self._layouts.fitted(frame.function, frame.cfa)
-        model = fitted.facts.model
-        if not model.block_starts:
-            return []
-        registers = {CFA: frame.cfa, self._arch.sp: sp}
-        if fitted.layout.fp_offset is not None:
-            registers[self._arch.fp] = frame.cfa + fitted.layout.fp_offset
         reservations = self._memory.reservations(frame, sp)
-        return blocks_of(model, reservations, pc, registers, self._memory.read)
+        return self._blocks(frame.function, frame.cfa, sp, pc, reservations)
 
     def is_on_a_stack(self, address: int) -> bool:
         return any(start <= address < end for start, end in self._memory.stacks)
+
+    def _blocks(
+        self, function: Function, cfa: int, sp: int, pc: int, reservations: Sequence[Reservation]
+    ) -> list[Block]:
+        fitted, registers = self._layouts.fitted(function, cfa), {CFA: cfa, self._arch.sp: sp}
+        if fitted.layout.fp_offset is not None:
+            registers[self._arch.fp] = cfa + fitted.layout.fp_offset
+        return blocks_of(fitted.facts.model, reservations, pc, registers, self._memory.read)
+
+    def _fit_blocks(
+        self, function: Function, cfa: int, sp: int, pc: int, reservations: Sequence[Reservation]
+    ) -> FittedFrame:
+        """Reservations carry their steps, so the same arguments mean the same blocks."""
+        blocks = self._blocks(function, cfa, sp, pc, reservations)
+        claims = [_claim(block, cfa) for block in blocks]
+        if blocks and (kept := blocks[-1].kept):
+            claims.append(Claim(Rank.OUTGOING, blocks[-1].address - kept - cfa, kept, "outgoing"))
+        allocated = sum(block.reserved for block in blocks)
+        return self._layouts.fitted_at(function, cfa, cfa - sp, allocated, tuple(claims))
 
     def _on(
         self, stack: CallStack, address: int, size: int, unions: UnionChoice, changed: int

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
 
 from tracer.analysis.addresses import Activation
 from tracer.analysis.layout.claims import Claim, Rank
@@ -17,7 +17,7 @@ _MOST_PARTS = 8
 """An aggregate with more members or elements than this takes a single row."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     """Some bytes of a frame, at an offset from its CFA."""
 
@@ -48,24 +48,41 @@ def rows_above(layouts: Layouts, at: Activation, callee: OpenFrame) -> tuple[Row
 
 @lru_cache(4096)
 def _rows(fitted: FittedFrame, low: int, sp: int, pc: int) -> tuple[Row, ...]:
-    layout, rows = fitted.layout, []
+    rows: list[Row] = []
     for start, end, claim in _uses(fitted, low, pc):
+        out_of_scope = claim is not None and fitted.is_out_of_scope(claim, pc)
         away = claim and claim.rank == Rank.VISITOR and not claim.holds(pc - fitted.facts.bias)
-        idle = bool(claim and (away or fitted.is_out_of_scope(claim, pc)))
-        for offset, size in [(start, end - start)] if idle else _parts(claim, start, end):
-            place, from_sp = layout.place(offset, sp), layout.counts_from_sp(offset)
-            rows.append(Row(offset, size, place, fitted.label(offset, size, pc), idle, from_sp))
+        base = sp if any(map(fitted.layout.counts_from_sp, (start, end - 1))) else None
+        rows += _rows_of(fitted, claim, start, end, base, out_of_scope, bool(away))
     return tuple(reversed(rows))
+
+
+@lru_cache(1 << 14)
+def _rows_of(
+    fitted: FittedFrame,
+    claim: Claim | None,
+    start: int,
+    end: int,
+    sp: int | None,
+    out_of_scope: bool,
+    away: bool,
+) -> list[Row]:
+    layout, idle, rows = fitted.layout, out_of_scope or away, []
+    for offset, size in [(start, end - start)] if idle else _parts(claim, start, end):
+        place, label = layout.place(offset, sp), fitted.label_of(claim, offset, size, out_of_scope)
+        rows.append(Row(offset, size, place, label, idle, layout.counts_from_sp(offset)))
+    return rows
 
 
 def _uses(fitted: FittedFrame, low: int, pc: int) -> list[tuple[int, int, Claim | None]]:
     """The frame cut up by what each byte is for at `pc`, lowest first."""
-    slots = fitted.layout.slots
-    edges = {slots[0].end, *(edge for claim in fitted.claims for edge in (claim.offset, claim.end))}
-    uses: list[tuple[int, int, Claim | None]] = []
-    for start, end in pairwise([low, *sorted(e for e in edges if low < e <= slots[0].end)]):
-        claim = fitted.claim_at(start, pc)
-        uses.append((uses.pop()[0] if uses and uses[-1][2] is claim else start, end, claim))
+    lowest = fitted.pieces[0][0]
+    uses: list[tuple[int, int, Claim | None]] = [(low, lowest, None)] if low < lowest else []
+    for start, end, holders in fitted.pieces:
+        if low < end:
+            claim = fitted.choose(holders, pc)
+            start = uses.pop()[0] if uses and uses[-1][2] is claim else max(start, low)
+            uses.append((start, end, claim))
     return uses
 
 

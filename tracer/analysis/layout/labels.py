@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 from tracer.analysis.layout.claims import Claim, Rank, settle
 from tracer.analysis.layout.facts import Facts
@@ -33,9 +35,10 @@ class FittedFrame:
 
     def claim_at(self, offset: int, pc: int | None) -> Claim | None:
         """The use that a byte has while the function is at `pc`."""
-        slot = self.layout.slot_at(offset)
-        holders = self.holders[slot.offset] if slot else ()
-        holders = [claim for claim in holders if claim.offset <= offset < claim.end]
+        return self.choose(self._holders_at(offset), pc)
+
+    def choose(self, holders: list[Claim], pc: int | None) -> Claim | None:
+        """Of the claims on a byte, the one that holds at `pc`."""
         if pc is None or len(holders) < 2 or holders[0].rank == Rank.LINKAGE:
             return holders[0] if holders else None
         return self._choose(holders, pc)
@@ -48,11 +51,32 @@ class FittedFrame:
         unions: UnionChoice = "whole",
         changed: int = 0,
     ) -> Label:
-        claim, slot = self.claim_at(offset, pc), self.layout.slot_at(offset)
+        claim = self.claim_at(offset, pc)
+        out_of_scope = claim is not None and self.is_out_of_scope(claim, pc)
+        return self.label_of(claim, offset, size, out_of_scope, unions, changed)
+
+    def label_of(
+        self,
+        claim: Claim | None,
+        offset: int,
+        size: int,
+        out_of_scope: bool,
+        unions: UnionChoice = "whole",
+        changed: int = 0,
+    ) -> Label:
+        slot = self.layout.slot_at(offset)
         if claim is None:
             return Label("padding", None, None, None, offset, slot=slot)
         label = label_in(claim, offset, size, unions, changed)
-        return replace(label, slot=slot, out_of_scope=self.is_out_of_scope(claim, pc))
+        return replace(label, slot=slot, out_of_scope=out_of_scope)
+
+    @cached_property
+    def pieces(self) -> list[tuple[int, int, list[Claim]]]:
+        """The frame cut at the edges of all claims, lowest first, with the claims on each piece."""
+        top = self.layout.slots[0].end
+        edges = {top, *(edge for claim in self.claims for edge in (claim.offset, claim.end))}
+        cuts = pairwise(sorted(edge for edge in edges if edge <= top))
+        return [(start, end, self._holders_at(start)) for start, end in cuts]
 
     def is_out_of_scope(self, claim: Claim, pc: int | None) -> bool:
         """The compiler gives a variable one place for the whole function, but means its scope."""
@@ -60,6 +84,11 @@ class FittedFrame:
         if pc is None or variable is None or not variable.scope:
             return False
         return self.facts.model.owns(pc) and not variable.in_scope(pc - self.facts.bias)
+
+    def _holders_at(self, offset: int) -> list[Claim]:
+        slot = self.layout.slot_at(offset)
+        holders = self.holders[slot.offset] if slot else ()
+        return [claim for claim in holders if claim.offset <= offset < claim.end]
 
     def _choose(self, holders: list[Claim], pc: int) -> Claim:
         own = [claim for claim in holders if pc in claim.pcs]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tracer.analysis.addresses import Addresses
 from tracer.analysis.layout.layouts import Layouts
@@ -39,6 +40,7 @@ class Shapes:
         self._shapes: dict[tuple[int, ...], Shape] = {}
         self._by_position: dict[Hashable, Shape] = {}
         self._by_identity: dict[int, tuple[tuple[Row, ...], Shape]] = {}
+        self._number = lru_cache(1 << 14)(self._numbered)
         word = layouts.program.arch.word
         label = Label("return_address", None, None, None, -word)
         self._library = self._shape([Row(-word, word, "", label)])
@@ -90,7 +92,7 @@ class Shapes:
         self._by_position[key] = self._by_identity[id(rows)][1]
 
     def _shape(self, rows: Iterable[Row]) -> Shape:
-        numbered = list(map(self._numbered, rows))
+        numbered = list(map(self._number, rows))
         key = tuple(number for _, number in numbered)
         if key not in self._shapes:
             by_offset = {pair[0].offset: pair for pair in numbered}
