@@ -94,7 +94,8 @@ def test_each_block_is_an_object_with_its_own_extent(tmp_path, cc, flags):
         found.append((label.variable and label.variable.name, label.slot.size))
     # Optimised code keeps a length in a register, and the array then fills what was reserved.
     small = 16 if "-O2" in flags else 12
-    assert found[:4] == [("a", small), ("big", 10000), (None, 16), ("grid", small)]
+    rounded = 12 if "accumulate" in flags else 16
+    assert found[:4] == [("a", small), ("big", 10000), (None, rounded), ("grid", small)]
     assert found[5] == ("big", 8192)
 
 

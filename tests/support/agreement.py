@@ -61,7 +61,9 @@ def _names(text, store):
         return "allocated at run time" in text
     field = store.part.removeprefix(".")
     together = re.search(rf"\b{store.variable}\.\{{[^}}]*\b{field}\b", text)
-    return bool(together or re.search(rf"\b{re.escape(store.variable + store.part)}(?!\.?[\w[])", text))
+    return bool(
+        together or re.search(rf"\b{re.escape(store.variable + store.part)}(?!\.?[\w[])", text)
+    )
 
 
 def _check_listing(trace, writes):
@@ -71,7 +73,10 @@ def _check_listing(trace, writes):
             listed[entry.line.line, entry.instruction].append(entry.reason.text)
     for write, store in writes:
         key = trace.program.line_at(write.pc).line, trace.program.instruction_text(write.pc)
-        assert listed[key] and all(_names(text, store) for text in listed[key]), (store, listed[key])
+        assert listed[key] and all(_names(text, store) for text in listed[key]), (
+            store,
+            listed[key],
+        )
 
 
 def _check_stack(trace, write, store):

@@ -1,4 +1,4 @@
-"""Random correct programs that keep many kinds of object on the stack, and what each line stores."""
+"""Random correct programs with many kinds of object on the stack, and what each line stores."""
 
 import random
 from dataclasses import dataclass, field
@@ -48,7 +48,9 @@ class Generated:
         self.flags = " ".join([*map(chance.choice, choices), "-pthread"])
         self._functions = []
         for number in range(4):
-            how = chance.choice(["inline __attribute__((always_inline))", "__attribute__((noinline))"])
+            how = chance.choice(
+                ["inline __attribute__((always_inline))", "__attribute__((noinline))"]
+            )
             self._function(f"static {how} void f{number}(void)", f"f{number}")
             self._functions.append(f"f{number}")
         self._function("static void *work(void *unused)", "work", "return 0;")

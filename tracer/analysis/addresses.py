@@ -157,8 +157,8 @@ class Addresses:
         """Reservations carry their steps, so the same arguments mean the same blocks."""
         blocks = self._blocks(function, cfa, sp, pc, reservations)
         claims = [_claim(block, cfa) for block in blocks]
-        if blocks and (kept := blocks[-1].kept):
-            claims.append(Claim(Rank.OUTGOING, blocks[-1].address - kept - cfa, kept, "outgoing"))
+        if blocks and (room := blocks[-1].arguments):
+            claims.append(Claim(Rank.OUTGOING, room.start - cfa, len(room), "outgoing"))
         allocated = sum(block.reserved for block in blocks)
         return self._layouts.fitted_at(function, cfa, cfa - sp, allocated, tuple(claims))
 

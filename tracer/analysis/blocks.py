@@ -23,7 +23,7 @@ class Block(NamedTuple):
     """An array's own, where the stack holds its bounds; otherwise all that was reserved."""
     reserved: int
     """How far the stack pointer went down for it, if the code alone does not tell."""
-    kept: int
+    arguments: range
     """The room for outgoing arguments, which has moved down to lie under it."""
     variable: Variable | None = None
     type: Type | None = None
@@ -49,12 +49,13 @@ def blocks_of(
         here = [array for array, at in places.items() if low + start.kept <= at < end]
         declared = model.block_arrays.get(site)
         array = declared if declared in here or not here else here[0]
+        arguments = range(low, low + start.kept)
         reserved = high - low if site in model.allocation_sites else 0
-        block = Block(address, end - address, reserved, start.kept)
+        block = Block(address, end - address, reserved, arguments)
         if array and array not in taken:
             address = places[array] if array in here else address
             type = _sized(array.type, locator.counts(array.type), end - address)
-            block = Block(address, type.size or end - address, reserved, start.kept, array, type)
+            block = Block(address, type.size or end - address, reserved, arguments, array, type)
         blocks.append(block)
         taken.add(array)
     return blocks[::-1]

@@ -123,11 +123,7 @@ def _start(body: Body, move: Instruction) -> Start | None:
                     offset += number
                     continue
                 alignment = {Op.ADD: 1, Op.AND: -number, Op.SHR: 1 << number % 64}.get(op, 0)
-                return (
-                    Start(offset, alignment)
-                    if alignment and (offset + 1) % alignment == 0
-                    else None
-                )
+                return Start(offset, alignment) if 0 < alignment <= offset + 1 else None
             case _ if holder in later.writes:
                 return None
     return None

@@ -115,7 +115,11 @@ class Reasons:
             return Reason(
                 "prologue", label.description + (source if source and arrived else ""), True
             )
-        kept = label.role == "temporary" and not label.use and liveness.is_caller_save(model, instruction)
+        kept = (
+            label.role == "temporary"
+            and not label.use
+            and liveness.is_caller_save(model, instruction)
+        )
         if stored and (kept or label.role == "saved_register"):
             return Reason("", f"saves {stored.name}, which the call may change")
         return (
@@ -185,7 +189,10 @@ class Reasons:
     def _lowers(
         self, function: Function, instruction: Instruction, low: int, high: int, cfa: int
     ) -> str:
-        if any(slot.variable and slot.role != "dynamic" for slot in self._slots(function, low, high, cfa)):
+        if any(
+            slot.variable and slot.role != "dynamic"
+            for slot in self._slots(function, low, high, cfa)
+        ):
             return self._reserves(function, low, high, cfa)
         sp = self._arch.sp
         for later in self._program.model(function).code.after(instruction):
