@@ -18,11 +18,12 @@ from tracer.file_kinds import TRACE
 from tracer.files import Output
 from tracer.host import Host, Reader
 from tracer.interruption import Interrupted
+from tracer.linux import scripts
 from tracer.linux.world import Console, Entry, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
-from tracer.record.recorder import Settings
 from tracer.record.recording import Catalog, Recording
+from tracer.record.run import Settings
 from tracer.record.session import Job, record
 from tracer.trace import files
 from tracer.trace.metadata import Header
@@ -176,9 +177,10 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
     def prepare(
         path: Path, linked: tuple[Path, ...], paths: Mapping[str, Path] | None, **built: object
     ) -> _Run:
+        path, world = scripts.resolved(path, request.world)
         image, notices = with_debug_files(load_image(path), path)
-        search, environment = plan_search(image, path, request.world.environment, linked)
-        world = replace(request.world, libraries=search, environment=environment)
+        search, environment = plan_search(image, path, world.environment, linked)
+        world = replace(world, libraries=search, environment=environment)
         if paths is None:
             from tracer.binary.sources import find_sources
 

@@ -6,7 +6,7 @@ import pytest
 
 import tracer
 from tests.support.programs import BITS, SAMPLES, compile_files
-from tracer.record import engine, recorder
+from tracer.record import engine, family
 
 PROGRAMS = Path(__file__).with_name("programs")
 
@@ -21,10 +21,10 @@ def test_heat_changes_no_event(source, bits, tmp_path, monkeypatch):
     program = compile_files(tmp_path / "program", [source], bits, "-pthread", "-lm")
     heated, streamline = [], engine.Engine.streamline
     monkeypatch.setattr(engine.Engine, "streamline", lambda *a: heated.append(streamline(*a)))
-    monkeypatch.setattr(recorder, "HOT_AFTER", 2**31)
+    monkeypatch.setattr(family, "HOT_AFTER", 2**31)
     cold = tracer.run(program)
     assert not heated
-    monkeypatch.setattr(recorder, "HOT_AFTER", 1)
+    monkeypatch.setattr(family, "HOT_AFTER", 1)
     hot = tracer.run(program)
     assert len(heated) > 100
     assert hot.recording == cold.recording

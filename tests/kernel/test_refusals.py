@@ -55,7 +55,6 @@ REFUSED = {
     'renameat2(AT_FDCWD, "page", AT_FDCWD, "page", RENAME_EXCHANGE)': "RENAME_EXCHANGE",
     "mmap(0, 1, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN, -1, 0)": "MAP_GROWSDOWN",
     "mmap(0, 1, 1, 2, file, 0); *(char *)mmap(0, 1, 3, MAP_SHARED, file, 0) = 1": "private mapping",
-    "mmap(0, 1, 1, MAP_SHARED, file, 0); mprotect(mmap(0, 1, 1, MAP_SHARED, file, 0), 1, 3)": "two",
     'mmap(0, 1, 3, MAP_PRIVATE, file, 0); write(file, "x", 1)': "private mapping",
     "mmap(0, 9ul << 28, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);"
     "mmap(0, 9ul << 28, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)": "ENOMEM",

@@ -12,7 +12,7 @@ from tracer.errors import UsageError
 from tracer.host import Host, Input
 from tracer.linux.world import World
 from tracer.record.events import Detail
-from tracer.record.recorder import Settings
+from tracer.record.run import Settings
 
 StrPath = str | os.PathLike[str]
 

@@ -62,15 +62,17 @@ def auxiliary_vector(image: Image, bias: int, interpreter_bias: int, entry: int)
 def build_stack(
     mappings: Mappings,
     executable: bool,
-    strings: tuple[Sequence[str], Sequence[str]],
+    strings: tuple[Sequence[str], ...],
     auxiliary: dict[int, int],
     random: bytes,
 ) -> int:
-    """Lay out arguments and environment as the ABI says (AMD64 3.4.1). Gives the stack pointer."""
+    """Lay out arguments, environment and path as the ABI says (AMD64 3.4.1). Gives the sp."""
     memory, word = mappings.memory, mappings.memory.arch.word
     start, end = mappings.stack
-    arguments, environment = ([os.fsencode(text) + b"\0" for text in part] for part in strings)
-    pieces = [random, _PLATFORMS[word], *arguments, *environment, arguments[0]]
+    arguments, environment, path = (
+        [os.fsencode(text) + b"\0" for text in part] for part in strings
+    )
+    pieces = [random, _PLATFORMS[word], *arguments, *environment, *path]
     addresses = [end - word - sum(map(len, pieces))]
     for piece in pieces[:-1]:
         addresses.append(addresses[-1] + len(piece))

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator
+from copy import copy
 from fcntl import F_SEAL_GROW, F_SEAL_SHRINK, F_SEAL_WRITE
 from itertools import pairwise
 from mmap import PROT_READ, PROT_WRITE
@@ -10,7 +11,9 @@ from typing import NamedTuple
 from tracer.errors import UsageError
 from tracer.linux.fs.nodes import File
 from tracer.linux.userspace import failure
-from tracer.machine.memory import PAGE, Memory, page_down, page_up
+from tracer.machine.arena import SharedPages
+from tracer.machine.memory import PAGE, Memory, Share, page_down, page_up
+from tracer.notices import Notice, Topic
 
 MOST_WRITABLE = 4 << 30
 """Bytes of writable memory, besides the threads' stacks."""
@@ -66,6 +69,9 @@ class Ranges:
     def remove(self, start: int, end: int) -> None:
         self._ranges = self._ranges and self.outside(start, end)
 
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return iter(self._ranges)
+
     def inside(self, start: int, end: int) -> list[tuple[int, int]]:
         parts = ((max(low, start), min(high, end)) for low, high in self._ranges)
         return [(low, high) for low, high in parts if low < high]
@@ -77,13 +83,25 @@ class Ranges:
 class Mappings:
     """A mapped file is a copy, which is reconciled with the file whenever the guest could tell."""
 
-    def __init__(self, memory: Memory, stack_size: int, doubt: Callable[[File], None]) -> None:
-        """`doubt` hears of a file whose private mapping may not show what it would on Linux."""
+    def __init__(
+        self,
+        memory: Memory,
+        stack_size: int,
+        doubt: Callable[[File], None],
+        peers: "list[Mappings]",
+    ) -> None:
+        """`doubt` hears of a file whose private mapping may not show what it would on Linux.
+
+        `peers` lists the mappings of all processes, and gains these.
+        """
         if stack_size not in _STACK_SIZES:
             raise UsageError(
                 f"a stack of {stack_size:,} bytes is out of range", "Use from 16K to 1G."
             )
-        self.memory, self._doubt = memory, doubt
+        self.memory, self._doubt, self._peers = memory, doubt, peers
+        peers.append(self)
+        self.users = 0
+        """The processes that run in it."""
         end = _STACK_ENDS[memory.arch.word]
         self.stack = end - page_up(stack_size), end
         self.stack_bytes = stack_size
@@ -93,6 +111,7 @@ class Mappings:
         self.past_end: list[View] = []
         """Their pages that the files do not reach, which may not be touched."""
         self.shared_anonymous, self.locked = Ranges(), Ranges()
+        self.not_forked, self.wiped_on_fork = Ranges(), Ranges()
         self.locks_future = False
         self._ceiling = self._cursor = self._floor = self.stack[0] - _STACK_GAP
         self._highest_break = 0
@@ -103,6 +122,46 @@ class Mappings:
         """All that `brk`, and `mmap` where it was free to choose, have ever handed out."""
         start = self.heap.start
         return (start, max(start, self._highest_break)), (self._floor, self._ceiling)
+
+    def copy(self) -> "Mappings":
+        """What a fork gives the child. The two go on keeping room for the same libraries."""
+        for view in self.views:
+            if view.shared:
+                self._share(view)
+        for start, end in self.shared_anonymous:
+            if not self.memory.shares_in(start, end):
+                self.memory.share(Share(start, end, SharedPages(), 0))
+        twin = copy(self)
+        twin.memory, twin.users = self.memory.copy(), 0
+        twin.views, twin.past_end = self.views.copy(), self.past_end.copy()
+        twin.shared_anonymous, twin.wiped_on_fork = (
+            copy(self.shared_anonymous),
+            copy(self.wiped_on_fork),
+        )
+        twin.not_forked, twin.locked, twin.locks_future = Ranges(), Ranges(), False
+        self._peers.append(twin)
+        for start, end in self.not_forked:
+            twin.unmap(start, end - start)
+        for start, end in twin.wiped_on_fork:
+            twin.memory.drop(start, end - start)
+        return twin
+
+    def release(self) -> list[Notice]:
+        """One process leaves. After the last, the files get what is still to be saved."""
+        self.users -= 1
+        if self.users:
+            return []
+        notices = []
+        for view in self.views:
+            try:
+                if view.writes_back:
+                    self.save(view.file, view.offset, view.end - view.start)
+            except OSError as error:
+                cause = f"a mapping of {view.file.name} was not saved: {error.strerror}"
+                notices.append(Notice(Topic.ERROR, view.file.name, cause))
+        self._peers.remove(self)
+        self.views, self.past_end = [], []
+        return notices
 
     def start_heap(self, address: int) -> None:
         self.heap = range(address, address)
@@ -160,8 +219,8 @@ class Mappings:
                 self.save(view.file, view.offset, view.end - view.start)
             self.views = _without(self.views, address, end)
             self.past_end = _without(self.past_end, address, end)
-        self.shared_anonymous.remove(address, end)
-        self.locked.remove(address, end)
+        for ranges in (self.shared_anonymous, self.locked, self.not_forked, self.wiped_on_fork):
+            ranges.remove(address, end)
         self.memory.unmap(address, size)
         if self._cursor < end <= self._ceiling and (end ^ self._cursor) < self.memory.size:
             self._cursor = end
@@ -188,6 +247,28 @@ class Mappings:
         view.file.is_shown = True
         self._withhold_past_end(view)
 
+    def join(self, view: View) -> None:
+        """Let a new shared view, and any others of the same pages, show each other's stores."""
+        shown = self.everywhere(view.file, view.offset, view.end - view.start)
+        if len(shared := [(peer, part) for peer, part in shown if part.shared]) > 1:
+            for peer, part in shared:
+                peer._share(part)
+
+    def everywhere(self, file: File, offset: int = 0, size: int = 1 << 64) -> "list[_Shown]":
+        """As `views_of`, in every process."""
+        return [(peer, view) for peer in self._peers for view in peer.views_of(file, offset, size)]
+
+    def _share(self, view: View) -> None:
+        file = view.file
+        file.pages = file.pages or SharedPages()
+        whole = Share(view.start, view.end, file.pages, view.offset)
+        done = sorted(share[:2] for share in self.memory.shares_in(view.start, view.end))
+        start = view.start
+        for low, high in (*done, (view.end, view.end)):
+            if start < low:
+                self.memory.share(whole.cut(start, low))
+            start = high
+
     def protect(self, address: int, size: int, protection: int) -> None:
         end = address + size
         self.memory.protect(address, size, protection)
@@ -208,9 +289,10 @@ class Mappings:
             return file.write(offset, data)
         following = self._following(file, offset, data)
         count = file.write(offset, data)
-        self._open_grown(file)
-        for view in following:
-            self.fill(view)
+        for peer in self._peers:
+            peer._open_grown(file)
+        for peer, view in following:
+            peer.fill(view)
         return count
 
     def erase(self, file: File, offset: int, size: int) -> None:
@@ -225,32 +307,34 @@ class Mappings:
             raise failure(errno.EPERM)
         tails = self._following(file, size, bytes(-size % PAGE)) if size < old else []
         file.truncate(size)
-        for view in tails:
-            self.memory.poke(view.start, bytes(view.end - view.start))
-        if size > old:
-            self._open_grown(file)
+        for peer, view in tails:
+            peer.memory.poke(view.start, bytes(view.end - view.start))
+        for peer in self._peers if size > old else ():
+            peer._open_grown(file)
         # The pages past the new end are lost, even those that a private mapping has changed.
-        for view in self.views_of(file, page_up(size), max(page_up(old) - page_up(size), 0)):
-            self.memory.drop(view.start, view.end - view.start)
-            self._withhold_past_end(view)
+        for peer, view in self.everywhere(
+            file, page_up(size), max(page_up(old) - page_up(size), 0)
+        ):
+            peer.memory.drop(view.start, view.end - view.start)
+            peer._withhold_past_end(view)
 
-    def _following(self, file: File, offset: int, data: bytes) -> list[View]:
+    def _following(self, file: File, offset: int, data: bytes) -> "list[_Shown]":
         """What shows the bytes about to be written. A private page does until it is changed."""
         found = []
-        for view in self.views_of(file, offset, len(data)):
+        for peer, view in self.everywhere(file, offset, len(data)):
             if view.shared or not view.was_writable:
-                found.append(view)
+                found.append((peer, view))
                 continue
             for address in range(page_down(view.start), view.end, PAGE):
                 part = view.cut(address, address + PAGE)
                 at, size = page_down(part.offset), part.end - part.start
-                page = self.memory.peek(address, PAGE)
+                page = peer.memory.peek(address, PAGE)
                 is_like = at < file.size and page == file.read(at, PAGE).ljust(PAGE, b"\0")
                 new = memoryview(data)[part.offset - offset :][:size]
-                if is_like and new != self.memory.peek(part.start, size):
+                if is_like and new != peer.memory.peek(part.start, size):
                     # A store of the same bytes would have parted the page from the file, unseen.
                     self._doubt(file)
-                    found.append(part)
+                    found.append((peer, part))
         return found
 
     def _open_grown(self, file: File) -> None:
@@ -274,16 +358,19 @@ class Mappings:
 
     def save(self, file: File, offset: int = 0, size: int = 1 << 64) -> None:
         """Bring a range of a file up to date with the stores to its shared mappings."""
-        for view in self.views_of(file, offset, size):
+        for peer, view in self.everywhere(file, offset, size):
             count = view.writes_back and min(view.end - view.start, file.size - view.offset)
-            data = self.memory.peek(view.start, max(count, 0))
-            if not data or data == file.read(view.offset, count):
+            if count <= 0 or (data := peer.memory.peek(view.start, count)) == file.read(
+                view.offset, count
+            ):
                 continue
-            following = [v for v in self._following(file, view.offset, data) if not v.shared]
+            following = [
+                each for each in self._following(file, view.offset, data) if not each[1].shared
+            ]
             file.write(view.offset, data)
-            for late in following:
+            for other, late in following:
                 self._doubt(file)
-                self.fill(late)
+                other.fill(late)
 
     def describe(self, identify: Callable[[File], str]) -> Iterator[str]:
         """The lines of /proc/self/maps."""
@@ -300,6 +387,9 @@ class Mappings:
                     yield f"{line}{'ps'[view.shared]} {view.offset:08x} {identify(view.file)}\n"
                 else:
                     yield f"{line}{'ps'[low in shared]} 00000000 00:00 0 {names.get(low, '')}\n"
+
+
+_Shown = tuple[Mappings, View]
 
 
 def _identity(file: File) -> object:

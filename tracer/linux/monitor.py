@@ -1,25 +1,61 @@
 """What the kernel asks of whoever runs the guest's instructions, and what it tells them."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tracer.binary.elf import Image
+from tracer.linux.fs.nodes import File
+from tracer.linux.world import Outcome
+from tracer.machine.cpu import Cpu
+from tracer.machine.memory import Memory
 from tracer.machine.stops import Stop
 
 SYSCALL_VECTOR = 0x80
 
+Heaps = tuple[tuple[int, int], ...]
+"""The ranges from which `brk` and `mmap` have given memory."""
+
+
+class Program(NamedTuple):
+    """What a process is to run."""
+
+    image: Image
+    file: File
+    path: str
+    """As the guest named it."""
+    arguments: tuple[str, ...]
+    """With argv[0]."""
+    environment: tuple[str, ...]
+    user: bool
+
 
 class Monitor(Protocol):
-    """Runs the current thread, and hears of everything else that concerns a stack."""
+    """Runs the threads of one program in one process, and hears of all that concerns a stack.
+
+    `thread_selected` comes first after any call to another process's monitor.
+    """
+
+    cpu: Cpu
+    """Forked relatives take turns on one."""
+    memory: Memory
 
     @property
     def steps(self) -> int:
-        """Instructions run so far, by all threads."""
+        """Instructions run so far, by all threads of all processes."""
 
     def run(self, deadline: int) -> Stop:
         """Run from the CPU's PC, until `steps` has reached `deadline` at the latest.
 
         A limit or an unsupported instruction raises TracerError, which ends the run.
         """
+
+    def forked(self, memory: Memory, pid: int, thread: int, keeps_stack: bool) -> "Monitor":
+        """Gives the child's, with its thread selected. `memory` may be the parent's own."""
+
+    def replaced(self, program: Program, heaps: Heaps) -> "Monitor":
+        """End as `ended` does, and give a monitor with a new CPU and empty memory."""
+
+    def ended(self, outcome: Outcome, heaps: Heaps) -> None:
+        """The process is over. Its memory and its CPU are freed, unless another has them."""
 
     def library_calls(self) -> list[str]:
         """The library functions that are running, from the innermost to the one that user code

@@ -1,133 +1,168 @@
-"""One process: its state, and how it is loaded and released."""
+"""One process: its state, and how a program is loaded into it."""
 
-import shlex
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable
+from signal import SIGCHLD
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.binary.elf import Image
 from tracer.errors import TracerError
 from tracer.linux import loader
-from tracer.linux.clock import Clock, Timer
-from tracer.linux.dlopen import Loads, is_loading
-from tracer.linux.fs.console import Link
+from tracer.linux.clock import Timer
+from tracer.linux.dlopen import Loads
 from tracer.linux.fs.descriptors import Descriptors
-from tracer.linux.fs.nodes import File
-from tracer.linux.fs.tree import Tree
 from tracer.linux.futexes import Futexes
+from tracer.linux.ids import PARENT
+from tracer.linux.kernel import Kernel
 from tracer.linux.mappings import Mappings
-from tracer.linux.monitor import Monitor
-from tracer.linux.randomness import Randomness
+from tracer.linux.monitor import Monitor, Program
 from tracer.linux.signal_state import SignalState
-from tracer.linux.threads import Attributes, Scheduler
+from tracer.linux.threads import Thread
 from tracer.linux.userspace import Userspace
-from tracer.linux.world import Console, Entry, Outcome, World
-from tracer.machine.cpu import Cpu
+from tracer.linux.world import Entry, Outcome
 from tracer.machine.stops import Cause, Stop
-from tracer.notices import Notice, Notices, Topic
 
 if TYPE_CHECKING:
     from tracer.linux.entry import Detour
 
 NEVER = 1 << 63
 _BREAKPOINT = 3
+_LONE_TURNS = 10
+"""A process with one thread takes so many turns at once: a change of process costs more."""
+
+
+class Change(NamedTuple):
+    """What a parent can wait for: a CLD_* code, and an exit status or a signal."""
+
+    code: int
+    status: int
+
+    @property
+    def encoded(self) -> int:
+        """As wait(2) gives it."""
+        high = self.status << 8
+        forms = {os.CLD_EXITED: high, os.CLD_STOPPED: high | 0x7F, os.CLD_CONTINUED: 0xFFFF}
+        return forms.get(self.code, self.status)
 
 
 class Process:
     """The state that system calls work on."""
 
+    repeat_call: Callable[[], int]
+    """Makes the system call that the current thread is in once more."""
+
     def __init__(
-        self, image: Image, world: World, console: Console, cpu: Cpu, monitor: Monitor
+        self,
+        kernel: "Kernel[Process]",
+        thread: Thread,
+        program: Program,
+        monitor: Monitor,
+        mappings: Mappings,
     ) -> None:
-        self.cpu, self.memory, self.arch = cpu, cpu.memory, cpu.arch
-        self.monitor = monitor
-        self.user = Userspace(cpu.memory)
-        self.clock = Clock(lambda: monitor.steps)
+        self.kernel, self.clock, self.scheduler = kernel, kernel.clock, kernel.scheduler
+        self.tree, self.console, self.random = kernel.tree, kernel.console, kernel.random
+        self.note = kernel.note
+        self.pid = self.group = thread.tid
+        self.session = self.parent_pid = PARENT
+        self.parent: Process | None = None
+        self.children: dict[int, Process] = {}
+        self.thread, self.threads = thread, {thread.tid: thread}
+        self.signals = SignalState(self.scheduler, self.threads)
         self.timers: dict[int, Timer] = {}
-        self.random = Randomness()
-        self.scheduler = Scheduler(self.clock, world.seed)
-        self.signals = SignalState(self.scheduler)
-        self.futexes = Futexes(self.scheduler)
-        self.mappings = Mappings(cpu.memory, world.stack_size, self._doubt_mapping)
-        self.tree = Tree(world, self.clock, self._refused_file)
-        self.loads = Loads(self.arch, monitor.library_calls)
-        self.descriptors = Descriptors()
-        self.console = Link(console, monitor)
+        self.descriptors = Descriptors(self.pid)
+        self.directory, self.umask = self.tree.cwd, self.tree.umask
+        """The tree has these during the process's turn."""
         self.limits: dict[int, tuple[int, int]] = {}
         """Those that the guest has set."""
         self.options: dict[int, int] = {}
         """Likewise, those of prctl(2)."""
-        self.arguments = (f"/program/{image.name}", *world.arguments)
-        self.thread = self.scheduler.create(mask=0)
-        self.thread.attributes = Attributes(name=image.name.encode(errors="replace")[:15])
-        self.outcome: Outcome | None = None
-        """Set to end the run."""
+        self.program = program
+        self.has_executed = False
+        self.exit_signal: int = SIGCHLD
+        self.stopped: list[Thread] | None = None
+        """While it is stopped, the threads that could otherwise run."""
+        self.change: Change | None = None
+        """The latest one, until its parent has waited for it."""
+        self.children_busy = self._busy = self._resumed_at = 0
         self.turn_ends = NEVER
         """The step at which the scheduler looks again."""
-        self._notices = Notices()
-        self._detour: Detour | None = None
-        self.executable = File(0o755, self.tree.quota, data=image.data)
-        self._load(image, world)
+        self.outcome: Outcome | None = None
+        """Set to end the process, with its turn."""
+        self.successor: Program | None = None
+        """Likewise, to run another program."""
+        self.adopt(monitor, mappings)
+        kernel.living[self.pid] = self
 
-    @property
-    def notices(self) -> list[Notice]:
-        return [*self._notices, *self.loads.notices(), *self.tree.notices()]
+    def adopt(self, monitor: Monitor, mappings: Mappings) -> None:
+        """Run in an address space."""
+        self.monitor, self.cpu, self.arch = monitor, monitor.cpu, monitor.cpu.arch
+        self.mappings, self.memory = mappings, mappings.memory
+        mappings.users += 1
+        self.user = Userspace(self.memory)
+        self.futexes = Futexes(self.kernel.futexes, self.memory)
+        self.loads = Loads(self.arch, lambda: self.monitor.library_calls())
+        self.detour: Detour | None = None
 
-    def note(self, kind: Topic, subject: str, cause: str, fix: str = "") -> None:
-        """Tell the user once. What the C library only tried for itself fails no gate."""
-        from tracer.linux.probes import asks_a_service
-
-        if asks_a_service(self.monitor.library_calls()):
-            kind = Topic.REMARK
-        self._notices.add(kind, subject, cause, fix)
-
-    def _refused_file(self, path: str, allowable: bool) -> None:
-        from tracer.linux.probes import is_optional
-
-        calls = self.monitor.library_calls()
-        if not is_optional(path, calls):
-            kind = Topic.LIBRARY if is_loading(calls) else Topic.FILE
-            fix = f"--allow-read {shlex.quote(path)} lets it in" if allowable else ""
-            self.note(kind, path, f"the program was refused {path}", fix)
-
-    def _doubt_mapping(self, file: File) -> None:
-        cause = f"{file.name or 'a file'} changed under a private mapping, which tracer copies"
-        self.note(Topic.SYSTEM_CALL, "mmap", cause)
+    def discard(self) -> None:
+        """Its parts refer back to it, and would be held until a collection."""
+        for part in ("monitor", "mappings", "loads", "repeat_call", "program"):
+            vars(self).pop(part, None)
 
     def exit(self, status: int) -> None:
-        result = self._detour.result if self._detour else None
-        self.outcome = Outcome("exited", status & 0xFF, result=result)
+        result = self.detour.result if self.detour else None
+        self.outcome, self.turn_ends = Outcome("exited", status & 0xFF, result=result), 0
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self.monitor.loaded(image, bias, user)
         self.loads.mapped(image, bias)
-        if self._detour:
-            self._detour.loaded(image, bias)
+        if self.detour:
+            self.detour.loaded(image, bias)
+
+    # Taking turns
+
+    def suspend(self) -> None:
+        self._busy = self.busy()
+        self.directory, self.umask = self.tree.cwd, self.tree.umask
+
+    def resume(self) -> None:
+        self.kernel.current, self.kernel.monitor = self, self.monitor
+        self._resumed_at = self.clock.busy()
+        self.tree.serve(self.pid, self.directory, self.umask)
+
+    def busy(self) -> int:
+        """The processor time that it has used."""
+        return self._busy + (self.clock.busy() - self._resumed_at) * (self.kernel.current is self)
+
+    def quantum(self) -> int:
+        return self.scheduler.quantum() * (_LONE_TURNS if len(self.threads) == 1 else 1)
 
     def heed(self, timer: Timer) -> None:
         """End the turn in time for a timer."""
         if timer.due is not None:
             self.turn_ends = min(self.turn_ends, self.clock.step_after(timer.left()))
 
-    # Starting and ending
+    # Loading
 
-    def _load(self, image: Image, world: World) -> None:
-        bias = loader.map_image(self.mappings, image, self.executable, is_program=True)
+    def load(self, wanted: Entry | None = None) -> None:
+        """Put the program in the empty address space, and turn the CPU to its start."""
+        image, file, path, arguments, environment, user = self.program
+        name = os.path.basename(path).encode(errors="replace")[:15]
+        self.thread.attributes = self.thread.attributes._replace(name=name)
+        bias = loader.map_image(self.mappings, image, file, is_program=True)
         interpreter, base = self._load_interpreter(image)
-        self._detour = detour = self._plan_detour(image, bias, world.entry)
+        self.detour = detour = None if self.has_executed else self._plan_detour(image, bias, wanted)
         entry = detour.address if detour and not detour.has_runtime else image.entry + bias
-        environment = [f"{name}={value}" for name, value in world.environment.items()]
         self.cpu.sp = loader.build_stack(
             self.mappings,
             image.executable_stack,
-            (self.arguments, environment),
+            (arguments, environment, [path]),
             loader.auxiliary_vector(image, bias, base, entry),
             self.random.read(16),
         )
-        if detour and not (
-            world.entry and (world.entry.arguments or world.entry.function != "main")
-        ):
-            detour.set_arguments((len(self.arguments), self.cpu.sp + self.arch.word))
+        if detour and wanted in (None, Entry("main")):
+            detour.set_arguments((len(arguments), self.cpu.sp + self.arch.word))
         self.cpu.pc = interpreter.entry + base if interpreter else entry
-        self.loaded(image, bias, user=True)
+        self.loaded(image, bias, user)
         if interpreter:
             self.loaded(interpreter, base, user=False)
         stack = range(*self.mappings.stack)
@@ -137,7 +172,7 @@ class Process:
         if image.interpreter is None:
             return None, 0
         try:
-            file = self.tree.library(image.interpreter)
+            file = self.tree.library(image.interpreter, is_trusted=not self.has_executed)
             interpreter = Image(file.read(0, file.size), file.name)
         except OSError as error:
             raise TracerError(
@@ -158,7 +193,7 @@ class Process:
         return Detour(self.cpu, self.mappings, image, bias, entry or Entry("main"))
 
     def is_detour(self, stop: Stop) -> bool:
-        detour = self._detour
+        detour = self.detour
         if (
             not detour
             or stop != Stop(Cause.INTERRUPT, _BREAKPOINT)
@@ -168,13 +203,3 @@ class Process:
         if detour.result is not None and not detour.has_runtime:
             self.exit(detour.result)
         return True
-
-    def release(self) -> None:
-        self.console.close()
-        for view in self.mappings.views:
-            try:
-                self.mappings.save(view.file, view.offset, view.end - view.start)
-            except OSError as error:
-                cause = f"a mapping of {view.file.name} was not saved: {error.strerror}"
-                self.note(Topic.ERROR, view.file.name, cause)
-        self.descriptors.close_all()

@@ -22,8 +22,8 @@ _HARMLESS = frozenset({signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH, signal.SI
 
 
 class SignalState:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    def __init__(self, scheduler: Scheduler, threads: dict[int, Thread]) -> None:
+        self._scheduler, self._threads = scheduler, threads
         self.actions = [Action()] * (LAST_SIGNAL + 1)
         self.shared: list[Pending] = []
         """Those sent to the process, which any thread may take."""
@@ -37,8 +37,12 @@ class SignalState:
         if self.is_ignored(number):
             self.discard(lambda pending: pending.number == number)
 
+    def forget_handlers(self) -> None:
+        """What a new program starts with: the signals that were ignored still are."""
+        self.actions[:] = [Action(SIG_IGN * (a.handler == SIG_IGN)) for a in self.actions]
+
     def discard(self, unwanted: Callable[[Pending], bool]) -> None:
-        for queue in (self.shared, *(t.pending for t in self._scheduler.threads.values())):
+        for queue in (self.shared, *(t.pending for t in self._threads.values())):
             queue[:] = [pending for pending in queue if not unwanted(pending)]
 
     def send(self, pending: Pending, thread: Thread | None = None) -> bool:
@@ -48,7 +52,7 @@ class SignalState:
         elif pending.number in STOPPING:
             self.discard(lambda queued: queued.number == signal.SIGCONT)
         queue = thread.pending if thread else self.shared
-        takers = [thread] if thread else list(self._scheduler.threads.values())
+        takers = [thread] if thread else list(self._threads.values())
         willing = next((t for t in takers if not t.mask & bit(pending.number)), None)
         if willing and self.is_ignored(pending.number):
             return True
@@ -78,10 +82,12 @@ class SignalState:
         return bool(self.waiting(thread) & ~thread.mask)
 
     def take(self, thread: Thread, wanted: int) -> Pending | None:
-        """Dequeue the first of a set: a fault, or else the lowest number."""
+        """Dequeue the first of a set: SIGKILL, a fault, or else the lowest number."""
         for queue in (thread.pending, self.shared):
             if found := [pending for pending in queue if wanted & bit(pending.number)]:
-                first = min(found, key=lambda pending: (not pending.cause, pending.number))
+                first = min(
+                    found, key=lambda p: (p.number != signal.SIGKILL, not p.cause, p.number)
+                )
                 queue.remove(first)
                 return first
         return None

@@ -4,11 +4,12 @@ import signal
 from signal import Signals
 from typing import NamedTuple
 
-from tracer.linux.ids import PID, UID
+from tracer.linux.ids import UID
 from tracer.linux.userspace import layout
 
 LAST_SIGNAL = 64
 SIG_DFL, SIG_IGN = 0, 1
+SA_NOCLDSTOP, SA_NOCLDWAIT = 1, 2
 SA_SIGINFO, SA_RESTORER, SA_ONSTACK = 4, 0x0400_0000, 0x0800_0000
 SA_RESTART, SA_NODEFER, SA_RESETHAND = 0x1000_0000, 0x4000_0000, 0x8000_0000
 SI_USER, SI_KERNEL, SI_TIMER, SI_TKILL = 0, 0x80, -2, -6
@@ -41,7 +42,7 @@ class Action(NamedTuple):
 class Pending(NamedTuple):
     number: int
     code: int = SI_USER
-    details: bytes = layout("ii", 4).pack(PID, UID)
+    details: bytes = b""
     """The union that ends `siginfo_t`."""
     cause: str = ""
     """In words, for when it is fatal."""
@@ -49,6 +50,10 @@ class Pending(NamedTuple):
     """The address whose access faulted."""
     trap: tuple[int, int] = (0, 0)
     """The processor's vector and error code."""
+
+    @classmethod
+    def sent_by(cls, pid: int, number: int, code: int = SI_USER) -> "Pending":
+        return cls(number, code, layout("ii", 4).pack(pid, UID))
 
     def siginfo(self, word: int) -> bytes:
         head = layout("iii", word).pack(self.number, 0, self.code) + bytes(word - 4)

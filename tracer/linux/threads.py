@@ -56,9 +56,10 @@ class Attributes(NamedTuple):
 
 
 class Thread:
-    def __init__(self, number: int, mask: int = 0) -> None:
+    def __init__(self, number: int, mask: int = 0, pid: int = 0) -> None:
         self.number = number
         self.tid = PID + number
+        self.pid = pid or self.tid
         self.attributes = Attributes()
         self.busy = 0
         """The processor time of its finished turns."""
@@ -88,10 +89,10 @@ class Scheduler:
 
     def __init__(self, clock: Clock, seed: int) -> None:
         self._clock = clock
-        self._numbers = count()
+        self.created = 0
         self._tickets = count()
         self.threads: dict[int, Thread] = {}
-        """Those alive, by tid."""
+        """Those alive in any process, by tid."""
         self._runnable: deque[Thread] = deque()
         self._watching: dict[Thread, Callable[[], object]] = {}
         self._timeouts: list[tuple[int, int, Thread, Wait]] = []
@@ -103,11 +104,24 @@ class Scheduler:
 
             self._random = Random(seed)
 
-    def create(self, mask: int) -> Thread:
-        thread = Thread(next(self._numbers), mask)
+    def create(self, mask: int, pid: int = 0) -> Thread:
+        """With no `pid`, it is the first of a new process."""
+        thread = Thread(self.created, mask, pid)
+        self.created += 1
         self.threads[thread.tid] = thread
         self._runnable.append(thread)
         return thread
+
+    def remove(self, thread: Thread) -> None:
+        del self.threads[thread.tid]
+        self._watching.pop(thread, None)
+        thread.wait, thread.asleep = None, False
+        if thread in self._runnable:
+            self._runnable.remove(thread)
+
+    def admit(self, threads: list[Thread]) -> None:
+        """Take back threads that `take_next` gave, and that did not run."""
+        self._runnable += threads
 
     def quantum(self) -> int:
         """The steps in the next turn."""
@@ -145,9 +159,12 @@ class Scheduler:
             self._watching.pop(thread, None)
             self._runnable.append(thread)
 
-    def take_next(self) -> Thread | None:
+    def wake_ready(self) -> None:
         for thread in [thread for thread, ready in self._watching.items() if ready()]:
             self.wake(thread)
+
+    def take_next(self) -> Thread | None:
+        self.wake_ready()
         while (due := self.next_timeout()) is not None and due <= self._clock.now():
             self.wake(heapq.heappop(self._timeouts)[2])
         if not self._runnable:

@@ -21,6 +21,8 @@ class World:
 
     arguments: tuple[str, ...] = ()
     """What follows argv[0]."""
+    script: tuple[str, ...] = ()
+    """For a script, what takes the place of argv[0]: the words of its `#!` line, and its path."""
     environment: Mapping[str, str] = field(default_factory=dict)
     entry: Entry | None = None
     stack_size: int = 8 << 20
@@ -50,7 +52,8 @@ class Outcome:
     """How a run ended: the `exit` record of a trace."""
 
     reason: str
-    """`exited`, `signal`, `limit` or `error`."""
+    """`exited`, `signal`, `limit` or `error`. One execution may also end in an `exec`, or because
+    it `outlived` the first process."""
     status: int
     """The exit status: 128+N for signal N, 124 for a limit, 125 for an error."""
     signal: int | None = None

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import weakref
 from collections import deque
 from ctypes import c_int, c_long, c_size_t, c_void_p
@@ -15,9 +16,11 @@ _OVERRUN = 16
 _SPARE = 256 << 20
 """The addresses that a guest must leave for tracer to finish its trace in."""
 _FLAGS = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000  # MAP_NORESERVE
+_MAP_FIXED = 0x10
+_READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
 # No layout of Linux's maps anything here, and nor do AddressSanitizer and Arrow's allocator.
-_free_places = deque(range(0x3000 << 32, 0x4000 << 32, 1 << 35))
+_free_places = deque(range(0x3000 << 32, 0x4000 << 32, 17 << 30))
 
 _libc = ctypes.CDLL(None)
 _libc.mmap.argtypes, _libc.mmap.restype = (c_void_p, c_size_t, c_int, c_int, c_int, c_long), c_long
@@ -37,6 +40,23 @@ def require_addresses(size: int) -> None:
         mmap.mmap(-1, size + _SPARE, mmap.MAP_PRIVATE, 0).close()
     except OSError as error:
         raise _out_of_addresses() from error
+
+
+class SharedPages:
+    """Host memory that several ranges of arenas may show at once."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.memfd_create("shared")
+        weakref.finalize(self, os.close, self.descriptor)
+
+    def reserve(self, size: int) -> None:
+        if size > os.fstat(self.descriptor).st_size:
+            os.ftruncate(self.descriptor, size)
+
+    def write(self, offset: int, data: memoryview) -> None:
+        while data:
+            count = os.pwrite(self.descriptor, data, offset)
+            offset, data = offset + count, data[count:]
 
 
 class Arena:
@@ -63,8 +83,23 @@ class Arena:
             self._map(chunk)
         return view
 
+    def chunks(self) -> list[range]:
+        """The offsets that have ever been in use."""
+        return [range(n * _CHUNK, (n + 1) * _CHUNK) for n, used in enumerate(self._mapped) if used]
+
+    def show(self, offset: int, size: int, pages: SharedPages | None, at: int = 0) -> None:
+        """Put shared pages in a range, or else zeros of its own."""
+        self.part(offset, size)
+        flags, descriptor = (mmap.MAP_SHARED, pages.descriptor) if pages else (_FLAGS, -1)
+        address = self.address + offset
+        if _libc.mmap(address, size, _READ_WRITE, flags | _MAP_FIXED, descriptor, at) != address:
+            raise _out_of_addresses()
+
+    def zero_shared(self, offset: int, size: int) -> None:
+        _libc.madvise(self.address + offset, size, mmap.MADV_REMOVE)
+
     def zero(self, offset: int, size: int) -> None:
-        """Give the memory of whole pages back."""
+        """Give the memory of whole pages back. Shared ones keep their contents."""
         for chunk in range(offset >> _CHUNK_BITS, (offset + size - 1 >> _CHUNK_BITS) + 1):
             if self._mapped[chunk]:
                 start, end = max(offset, chunk * _CHUNK), min(offset + size, (chunk + 1) * _CHUNK)
@@ -74,7 +109,7 @@ class Arena:
         require_addresses(_CHUNK)
         # Without MAP_FIXED the address is a hint, which never displaces another's memory.
         wanted = self.address + chunk * _CHUNK
-        given = _libc.mmap(wanted, _CHUNK, mmap.PROT_READ | mmap.PROT_WRITE, _FLAGS, -1, 0)
+        given = _libc.mmap(wanted, _CHUNK, _READ_WRITE, _FLAGS, -1, 0)
         if given == -1:
             raise _out_of_addresses()
         if given != wanted:

@@ -57,6 +57,12 @@ class Cpu:
         del self.state, self._rest
         self.emulator.close()
 
+    def use(self, memory: Memory) -> None:
+        """Run in a copy of the memory. The translations stay, and may have to be dropped."""
+        for _view in range(2):
+            self.emulator.move(self.memory.arena.address, memory.arena.address)
+        self.memory, memory.stale = memory, True
+
     def __getitem__(self, register: str) -> int:
         """A general register, by its name in `Arch.registers`."""
         return int(self.state.regs[self._numbers[register]]) & self.arch.mask

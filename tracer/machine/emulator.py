@@ -16,6 +16,8 @@ INVALID_INSTRUCTION = 10
 _INVALID_ADDR = 0x588
 _NO_EXIT_REQUEST = 0x7F2
 _SKIP_SYNC_PC_ON_EXIT = 0x3A32
+_RAM_BLOCK_HOST = 8
+"""In `struct RAMBlock` (qemu/include/exec/ramblock.h). `move` checks it."""
 
 _X86 = 4
 _USE_EXITS, _REMOVE_CACHE, _TB_FLUSH, _TLB_FLUSH, _TLB_TYPE, _BUFFER_SIZE = 4, 9, 10, 11, 12, 13
@@ -75,6 +77,16 @@ class Emulator:
 
     def map(self, address: int, size: int, protection: int, host: int) -> None:
         self._call("uc_mem_map_ptr", c_uint64(address), c_uint64(size), protection, c_void_p(host))
+
+    def move(self, old: int, new: int) -> None:
+        """Back a region by other host memory. Unlike mapping it anew, this keeps its code."""
+        shape = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_void_p, c_bool, c_void_p)
+        find = shape(library.function("qemu_ram_block_from_host_x86_64"))
+        block = find(self.handle, old, False, byref(c_uint64()))
+        host = c_uint64.from_address(block + _RAM_BLOCK_HOST) if block else c_uint64()
+        if host.value != old:
+            raise library.unfit("its memory blocks are not as tracer expects")
+        host.value = new
 
     def ask_for_pages(self) -> None:
         """From now on, the TLB_FILL hook translates addresses."""

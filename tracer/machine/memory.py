@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+from typing import NamedTuple
 
 from tracer.arch import Arch
-from tracer.machine.arena import Arena, require_addresses
+from tracer.machine.arena import Arena, SharedPages, require_addresses
 
 PAGE_BITS = 12
 PAGE = 1 << PAGE_BITS
@@ -26,9 +27,12 @@ EXECUTED = 32
 """The CPU may hold translated code from the page."""
 USED = 64
 """The CPU or the kernel has had the page, so it may hold more than zeros."""
+SHARED = 128
+"""The page is part of a `Share`."""
 
 _ARENA_BITS = {4: 32, 8: 34}
 _ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC
+_AS_IF_RUN = bytes(flags | EXECUTED if flags & PROT_EXEC else flags for flags in range(256))
 
 
 class BadAddress(Exception):
@@ -37,6 +41,19 @@ class BadAddress(Exception):
     def __init__(self, address: int) -> None:
         super().__init__(hex(address))
         self.address = address
+
+
+class Share(NamedTuple):
+    """A range whose stores show wherever else its pages do."""
+
+    start: int
+    end: int
+    pages: SharedPages
+    offset: int
+
+    def cut(self, start: int, end: int) -> "Share":
+        start, end = max(start, self.start), min(end, self.end)
+        return Share(start, end, self.pages, self.offset + start - self.start)
 
 
 def page_down(address: int) -> int:
@@ -52,7 +69,7 @@ def _zeros(size: int) -> mmap.mmap:
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
 
 
-def _ignore(*_: object) -> None:
+def ignore(*_: object) -> None:
     pass
 
 
@@ -70,14 +87,64 @@ class Memory:
         self._user_end = min(arch.mask + 1, 1 << 47)
         self.stale = False
         """Set when the CPU's cached view of the page table must be dropped."""
-        self.before_write: Callable[[int, bytes], None] = _ignore
-        """Called with the address and bytes of each `write` that touches a watched page."""
-        self.before_code_change: Callable[[int, int], None] = _ignore
+        self.shares: list[Share] = []
+        self.copied = 0
+        """The bytes that it took to make, if it is a copy."""
+        self.code_changes: dict[tuple[int, int], object] | None = None
+        """Once it has relatives, a token for the last change to each range of code."""
+        self.before_code_change: Callable[[int, int], None] = ignore
         """Called with a range, part of which was executed, before its mapping changes."""
-        self.before_discard: Callable[[int, int], None] = _ignore
+        self.unobserve()
+
+    def unobserve(self) -> None:
+        self.before_write: Callable[[int, bytes], None] = ignore
+        """Called with the address and bytes of each `write` that touches a watched page."""
+        self.before_discard: Callable[[int, int], None] = ignore
         """Called with a range, part of which is watched, before `discard` zeroes it."""
-        self.before_unmap: Callable[[int, int], None] = _ignore
+        self.before_unmap: Callable[[int, int], None] = ignore
         """The same, before `unmap` frees it."""
+
+    def copy(self) -> "Memory":
+        """What a fork makes. Only the pages that have been used cost anything."""
+        twin = Memory(self.arch)
+        for chunk in self.arena.chunks():
+            pages = slice(chunk.start >> PAGE_BITS, chunk.stop >> PAGE_BITS)
+            # Relatives share translations, so either may come to run what the other has.
+            self.flags[pages] = twin.flags[pages] = flags = self.flags[pages].translate(_AS_IF_RUN)
+            twin.tags[pages] = self.tags[pages]
+            twin.arena.part(chunk.start, 0)
+            for offset, size in _runs(flags, chunk.start, USED, SHARED):
+                twin.arena.part(offset, size)[:] = self.arena.part(offset, size)
+                twin.copied += size
+        for share in self.shares:
+            twin.attach(share)
+        self.code_changes = self.code_changes or {}
+        twin.code_changes, twin.writable_pages = dict(self.code_changes), self.writable_pages
+        return twin
+
+    def code_unlike(self, relative: "Memory") -> list[tuple[int, int]]:
+        """The ranges in which the two may hold different code."""
+        ours, theirs = self.code_changes or {}, relative.code_changes or {}
+        return [span for span in ours | theirs if ours.get(span) is not theirs.get(span)]
+
+    def share(self, share: Share) -> None:
+        """Move the contents of a mapped range into shared pages."""
+        size, first = share.end - share.start, share.start & (self.size - 1)
+        share.pages.reserve(share.offset + size)
+        for offset, length in _runs(self.flags[self._span(share.start, size)], first, USED):
+            share.pages.write(share.offset + offset - first, self.arena.part(offset, length))
+        self.attach(share)
+
+    def attach(self, share: Share) -> None:
+        """Let a mapped range show what shared pages hold."""
+        size = share.end - share.start
+        self.arena.show(share.start & (self.size - 1), size, share.pages, share.offset)
+        self._add_flag(share.start, size, SHARED)
+        self.shares.append(share)
+
+    def shares_in(self, start: int, end: int) -> list[Share]:
+        parts = (share.cut(start, end) for share in self.shares)
+        return [part for part in parts if part.start < part.end]
 
     def close(self) -> None:
         """Give the guest's memory back at once. Nothing may use it after this."""
@@ -198,29 +265,38 @@ class Memory:
         self.writable_pages += count if protection & PROT_WRITE else 0
         tag = (address >> self.bits).to_bytes(2, "little")
         self.tags[pages] = memoryview(tag * count).cast("H")
+        if protection & PROT_EXEC:
+            self._note_code_change(address, size)
 
     def unmap(self, address: int, size: int) -> None:
         """Free a range that `can_map`."""
         if not self.is_free(address, size):
             if self._any(address, size, WATCHED):
                 self.before_unmap(address, address + size)
+            if self.shares and self._any(address, size, SHARED):
+                self.arena.show(address & (self.size - 1), size, None)
+                self.shares = self.shares_in(0, address) + self.shares_in(address + size, 1 << 64)
             self._change_flags(address, size, keep=0, add=0)
             self.discard(address, size)
 
     def protect(self, address: int, size: int, protection: int) -> None:
         """Set the protection of a mapped range."""
-        self._change_flags(address, size, keep=MAPPED | WATCHED | USED, add=_effective(protection))
+        self._change_flags(
+            address, size, keep=MAPPED | WATCHED | USED | SHARED, add=_effective(protection)
+        )
 
     def discard(self, address: int, size: int) -> None:
         """Zero a range and give its memory back to the host."""
         if self._any(address, size, WATCHED):
             self.before_discard(address, address + size)
         self.arena.zero(address & (self.size - 1), size)
+        for start, end, _, _ in self.shares_in(address, address + size):
+            self.arena.zero_shared(start & (self.size - 1), end - start)
 
     def drop(self, address: int, size: int) -> None:
         """As `discard`, for a range that stays mapped: it counts as never touched."""
         self.discard(address, size)
-        self._change_flags(address, size, keep=MAPPED | WATCHED | _ACCESS, add=0)
+        self._change_flags(address, size, keep=MAPPED | WATCHED | SHARED | _ACCESS, add=0)
 
     def watch(self, address: int, size: int) -> None:
         """Send stores to the mapped pages of any byte range through the recorder."""
@@ -234,11 +310,17 @@ class Memory:
     def _change_flags(self, address: int, size: int, keep: int, add: int) -> None:
         if self._any(address, size, EXECUTED):
             self.before_code_change(address, address + size)
+        if add & PROT_EXEC or self._any(address, size, PROT_EXEC):
+            self._note_code_change(address, size)
         pages = self._span(address, size)
         old = self.flags[pages]
         self.flags[pages] = new = old.translate(_change(keep, add))
         self.writable_pages += _count(new, PROT_WRITE) - _count(old, PROT_WRITE)
         self.stale = True
+
+    def _note_code_change(self, address: int, size: int) -> None:
+        if self.code_changes is not None:
+            self.code_changes[address, address + size] = object()
 
     def _any(self, address: int, size: int, flag: int) -> bool:
         return _count(self.flags[self._span(address, size)], flag) > 0
@@ -260,6 +342,17 @@ def _flags_with(wanted: int) -> bytes:
 @cache
 def _flags_without(unwanted: int) -> bytes:
     return bytes(flags for flags in range(256) if not flags & unwanted)
+
+
+@cache
+def _marks(wanted: int, unwanted: int) -> bytes:
+    return bytes(flags & (wanted | unwanted) == wanted for flags in range(256))
+
+
+def _runs(flags: bytes, start: int, wanted: int, unwanted: int = 0) -> Iterator[tuple[int, int]]:
+    """The offset and size of each run of such pages, among those from the offset `start` on."""
+    for run in re.finditer(b"\1+", flags.translate(_marks(wanted, unwanted))):
+        yield start + run.start() * PAGE, len(run[0]) * PAGE
 
 
 def _count(pages: bytes, flag: int) -> int:

@@ -86,6 +86,7 @@ def enter(calls, target, via, sp, return_address):
     frame.cfa = sp + calls.log.machine.word
     frame.low = sp
     frame.return_address = return_address
+    frame.pc = calls.log.pc
     frame.owner = target.owner
     frame.function = target.callee
     frame.parent = parent

@@ -24,10 +24,10 @@ _BELOW_SP = cython.declare(uint64_t, 136)
 
 
 class Hooks(Journal):
-    """One run's state. `host` answers the questions that need Python."""
+    """One engine's state."""
 
-    def __init__(self, host, planner, detail, word, pointers):
-        super().__init__(host, detail)
+    def __init__(self, planner, detail, word, pointers):
+        super().__init__(detail)
         self.planner, self.foreseen = planner, -1
         log = cython.address(self.calls.log)
         log.machine.word, log.machine.mask = word, (1 << 8 * word) - 1
@@ -42,10 +42,7 @@ class Hooks(Journal):
         self.omits_checks = _at(pointers.omits_checks)
         self.start = cython.cast(m.Start, _at(pointers.start))
         self.halt = cython.cast(m.Halt, _at(pointers.halt))
-        self.arena, self.page_flags = _at(pointers.arena), _at(pointers.page_flags)
-        self.page_tags = cython.cast(cython.pointer[uint16_t], _at(pointers.page_tags))
         self.arena_bits, self.arena_mask = pointers.arena_bits, (1 << pointers.arena_bits) - 1
-        log.columns = cython.cast(cython.pointer[m.Columns], _at(pointers.columns))
 
     def __dealloc__(self):
         bucket: cython.int
@@ -64,6 +61,18 @@ class Hooks(Journal):
             "syscall": cython.cast(uintptr_t, _on_syscall),
             "interrupt": cython.cast(uintptr_t, _on_interrupt),
         }
+
+    def use_memory(self, arena, page_flags, page_tags):
+        self.arena, self.page_flags = _at(arena), _at(page_flags)
+        self.page_tags = cython.cast(cython.pointer[uint16_t], _at(page_tags))
+
+    def go_on_from(self, steps: uint64_t, last_id: uint64_t, columns):
+        self.steps = self.calls.log.step = steps
+        self.calls.last_id = last_id
+        self.calls.log.columns = cython.cast(cython.pointer[m.Columns], _at(columns))
+
+    def progress(self):
+        return self.steps, self.calls.last_id
 
     # Running
 

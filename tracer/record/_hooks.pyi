@@ -13,9 +13,12 @@ class Hooks(Journal):
     """What goes with the last `Halt`: a vector, an access, a size or Unicorn's status."""
     overflow_pc: int
     """The instruction that goes with the last `on_overflow`."""
-    def __init__(
-        self, host: object, planner: Planner, detail: int, word: int, pointers: Pointers
-    ) -> None: ...
+    def __init__(self, planner: Planner, detail: int, word: int, pointers: Pointers) -> None: ...
+    def use_memory(self, arena: int, page_flags: int, page_tags: int) -> None: ...
+    def go_on_from(self, steps: int, last_id: int, columns: int) -> None:
+        """Take up what the whole run shares: its counts, and the buffer that is being filled."""
+    def progress(self) -> tuple[int, int]:
+        """The steps, and the last frame's id."""
     def callbacks(self) -> dict[str, int]:
         """The addresses of the hooks, and of the `data` that they take."""
     def run(self, deadline: int) -> int:

@@ -3,7 +3,8 @@
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
-from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.record import _events as events
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._log import attach, flush
@@ -11,16 +12,70 @@ from cython.cimports.tracer.record._model import Frame, Stack
 
 
 class Journal:
-    def __init__(self, host, detail):
-        self.host, self.owned, self.largest_payload = host, [], m.PAYLOAD_BYTES
+    def __init__(self, detail):
+        self.owned, self.largest_payload = [], m.PAYLOAD_BYTES
         self.calls.stack = cython.cast(cython.pointer[Stack], self._own(cython.sizeof(Stack)))
-        self.calls.log.host, self.calls.log.detail = cython.cast(cython.p_void, host), detail
+        self.calls.log.detail = detail
 
     def __dealloc__(self):
         while self.calls.free:
             frame: cython.pointer[Frame] = self.calls.free
             self.calls.free = frame.parent
             free(frame)
+
+    def save(self):
+        return cython.cast(cython.p_char, cython.address(self.calls))[: cython.sizeof(m.Calls)]
+
+    def restore(self, saved: bytes, host):
+        spare: cython.pointer[Frame] = self.calls.free
+        memcpy(cython.address(self.calls), cython.cast(cython.p_char, saved), len(saved))
+        self.calls.free, self.host = spare, host
+        self.calls.log.host = cython.cast(cython.p_void, host)
+
+    def frames(self, top: uintptr_t):
+        frame = cython.cast(cython.pointer[Frame], top)
+        found = []
+        while frame:
+            stack: uintptr_t = cython.cast(uintptr_t, frame.stack)
+            found.append((cython.cast(uintptr_t, frame), frame.id, stack))
+            frame = frame.parent
+        return found[::-1]
+
+    def inherit(self, original: uintptr_t, stack: uintptr_t):
+        calls = cython.address(self.calls)
+        parent: cython.pointer[Frame] = calls.top
+        frame: cython.pointer[Frame] = calls.free
+        if frame:
+            calls.free = frame.parent
+        else:
+            frame = cython.cast(cython.pointer[Frame], malloc(cython.sizeof(Frame)))
+        frame[0] = cython.cast(cython.pointer[Frame], original)[0]
+        calls.last_id += 1
+        frame.id, frame.parent = calls.last_id, parent
+        frame.stack = cython.cast(cython.pointer[Stack], stack) if stack else calls.stack
+        frame.outer = parent.outer if parent and parent.stack == frame.stack else parent
+        calls.top, calls.stack, calls.sp = frame, frame.stack, frame.cfa - calls.log.machine.word
+        calls.log.frame, calls.log.pc = frame.id, frame.pc
+        above: uint64_t = parent.id if parent else 0
+        index: uint64_t = frame.function.index
+        events.emit(cython.address(calls.log), m.ENTER, frame.via, 1, frame.cfa, above, index)
+        return frame.id
+
+    def stand_as(self, saved: bytes):
+        other = cython.cast(cython.pointer[m.Calls], cython.cast(cython.p_char, saved))
+        self.calls.log.pc = other.log.pc
+        self.calls.loaded_sp, self.calls.nested_stacks = other.loaded_sp, other.nested_stacks
+        events.find_stack(cython.address(self.calls), other.sp)
+        events.report_sp(cython.address(self.calls), other.sp)
+
+    def suspend(self, sp: uint64_t):
+        stack: cython.pointer[Stack] = self.calls.top.stack
+        stack.suspended, stack.thread, stack.sp = self.calls.top, self.calls.log.thread, sp
+        events.resume(cython.address(self.calls), cython.NULL, sp)
+
+    def suspended(self, stack: uintptr_t):
+        source = cython.cast(cython.pointer[Stack], stack)
+        return cython.cast(uintptr_t, source.suspended), source.sp
 
     def chain(self):
         return cython.cast(uintptr_t, self.calls.top), self.calls.sp

@@ -3,6 +3,20 @@ class Journal:
 
     largest_payload: int
     def __init__(self, host: object, detail: int) -> None: ...
+    def save(self) -> bytes:
+        """All that belongs to one process. The log must have been flushed."""
+    def restore(self, saved: bytes, host: object) -> None:
+        """`host` answers the questions that need Python."""
+    def frames(self, top: int) -> list[tuple[int, int, int]]:
+        """A frame and those around it, outermost first, each with its id and its stack."""
+    def inherit(self, original: int, stack: int) -> int:
+        """Open a copy of another process's frame, and give its id."""
+    def stand_as(self, saved: bytes) -> None:
+        """Take the PC and the stack pointer of another process."""
+    def suspend(self, sp: int) -> None:
+        """Leave the running frames to wait on their stack, as a coroutine's do."""
+    def suspended(self, stack: int) -> tuple[int, int]:
+        """The innermost frame that waits on a stack, or 0, and its stack pointer."""
     def chain(self) -> tuple[int, int]:
         """The running frame and stack pointer, for `select`."""
     def library_calls(self) -> list[int]:

@@ -155,6 +155,7 @@ cdef struct Frame:
     uint64_t cfa
     uint64_t low
     uint64_t return_address
+    uint64_t pc          # that of its ENTER
     uint64_t owner
     uint64_t user_floor  # the open user frames lie at or above this
     Function *function

@@ -31,6 +31,7 @@ class Buffer:
         self.address = address_of(memory)
         """That of the hooks' `Columns`."""
 
-    def batch(self, rows: int, payload_size: int) -> Batch:
+    def batch(self, rows: int, payload_size: int, execution: int) -> Batch:
         lengths = {"offsets": rows + 1, "payloads": payload_size}
-        return Batch(**{n: column[: lengths.get(n, rows)] for n, column in self._columns.items()})
+        columns = {n: column[: lengths.get(n, rows)] for n, column in self._columns.items()}
+        return Batch(**columns, execution=execution)

@@ -12,7 +12,6 @@ from tracer.machine.cpu import Cpu
 from tracer.machine.emulator import Hook
 from tracer.machine.instructions import mnemonics, special
 from tracer.record import _planner
-from tracer.record.buffers import address_of
 from tracer.record.events import Detail
 
 _MOST_CODE_HOOKS = 48
@@ -52,14 +51,10 @@ class Pointers(NamedTuple):
     x87: int
     x87_top: int
     x87_empty: int
-    arena: int
     arena_bits: int
-    page_flags: int
-    page_tags: int
-    columns: int
 
 
-def pointers(cpu: Cpu, columns: int) -> Pointers:
+def pointers(cpu: Cpu) -> Pointers:
     emulator, memory = cpu.emulator, cpu.memory
     return Pointers(
         engine=emulator.handle,
@@ -74,11 +69,7 @@ def pointers(cpu: Cpu, columns: int) -> Pointers:
         x87=emulator.address_of("fpregs"),
         x87_top=emulator.address_of("fpstt"),
         x87_empty=emulator.address_of("fptags"),
-        arena=memory.arena.address,
         arena_bits=memory.bits,
-        page_flags=address_of(memory.flags),
-        page_tags=address_of(memory.tags),
-        columns=columns,
     )
 
 
@@ -90,7 +81,7 @@ class Engine:
     """The hooks that are installed in Unicorn, and its caches."""
 
     def __init__(self, cpu: Cpu, callbacks: dict[str, int], detail: Detail) -> None:
-        self._emulator, self._memory = cpu.emulator, cpu.memory
+        self._emulator, self._cpu = cpu.emulator, cpu
         self._callbacks = callbacks
         self._code_hooks: dict[int, int] = {}
         self._hooks_everywhere = detail is Detail.STEPS
@@ -136,8 +127,8 @@ class Engine:
 
     def refresh_pages(self) -> None:
         """Drop Unicorn's copy of the page table, if it is out of date."""
-        if self._memory.stale:
-            self._memory.stale = False
+        if self._cpu.memory.stale:
+            self._cpu.memory.stale = False
             self._emulator.drop_pages()
 
     def _add(self, kind: int, name: str, *bounds: int) -> int:

@@ -1,5 +1,6 @@
 """Tells which function an address belongs to, across all the modules that are loaded."""
 
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
@@ -66,6 +67,12 @@ class Directory:
         """The rest of the function that was described last: most blocks lie there."""
         self._is_user: dict[tuple[int, int], bool] = {}
 
+    def copy_for(self, memory: Memory) -> "Directory":
+        """That of a forked child, which may go on to load other libraries than its parent."""
+        twin = copy(self)
+        twin._memory, twin._loaded = memory, self._loaded.copy()
+        return twin
+
     @property
     def notices(self) -> list[Notice]:
         return [
@@ -80,16 +87,20 @@ class Directory:
             if loaded.module.user and loaded.user_code.uncertain
         ]
 
-    def add(self, image: Image, bias: int, user: bool) -> Module:
+    def add(self, image: Image, bias: int, user: bool, modules: list[Module]) -> None:
+        """`modules` gains it, unless another process has loaded the same at the same place."""
         require_plain_stack(image, search_code=user)
         start = bias + min(segment.address for segment in image.segments)
         end = bias + max(segment.address + segment.size for segment in image.segments)
         data = image.data if user else b""
         module = Module(image.name, bias, start, end, user, data, image.debug_files)
         symbols = Symbols(image) if user else _system_symbols(image)
-        self._loaded.append(_Loaded(len(self._loaded), module, symbols))
+        own = {loaded.index for loaded in self._loaded}
+        known = (n for n, other in enumerate(modules) if n not in own and other == module)
+        if (index := next(known, len(modules))) == len(modules):
+            modules.append(module)
+        self._loaded.append(_Loaded(index, modules[index], symbols))
         self._last = _NOWHERE
-        return module
 
     def has_file(self, address: int) -> bool:
         """Whether the trace will hold the file that `address` was loaded from."""

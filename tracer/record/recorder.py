@@ -1,94 +1,111 @@
 """Runs the guest's instructions for the kernel, and answers the compiled hooks' questions."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
-from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+from dataclasses import replace
+from mmap import PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
-from tracer.errors import LimitError, TracerError
-from tracer.linux.monitor import SYSCALL_VECTOR
+from tracer.errors import TracerError
+from tracer.linux.monitor import SYSCALL_VECTOR, Heaps, Program
 from tracer.linux.world import Outcome
-from tracer.machine.cpu import Cpu
 from tracer.machine.emulator import INVALID_INSTRUCTION
 from tracer.machine.instructions import special
-from tracer.machine.memory import EXECUTED, PAGE, BadAddress
+from tracer.machine.memory import BadAddress, Memory
 from tracer.machine.stops import Cause, Stop
-from tracer.notices import Notice, Notices
-from tracer.record import buffers
-from tracer.record._hooks import Hooks
-from tracer.record.engine import Engine, Halt, new_planner, pointers
-from tracer.record.events import BATCHES_KEPT, Detail, Kind, Sink, Store, Via
+from tracer.record.engine import Halt
+from tracer.record.events import Detail, Kind, Store, Via
+from tracer.record.executions import Execution
 from tracer.record.extents import Extent
+from tracer.record.family import Family
 from tracer.record.functions import Directory, Place
-from tracer.record.recording import Catalog, Function, Recording, is_thunk
+from tracer.record.recording import Recording
+from tracer.record.run import SYSTEM_CALL_STEPS, Run, endless
 from tracer.record.stacks import Stacks
 
-DEFAULT_MAX_STEPS = 2_000_000_000
-HOT_AFTER = 10_000
-"""The runs of a block after which a quicker translation pays for itself."""
-
-_SLICE = 1 << 20
-"""Steps between two looks at the progress line and at Ctrl-C."""
 _LONGEST_INSTRUCTION = 15
-_SYSTEM_CALL_STEPS = 200
-"""A system call takes at least as long as this many steps."""
-_FEWEST_SYSTEM_CALLS = 1_000_000
 _SYSCALL, _OLD_SYSCALL = Stop(Cause.SYSCALL), Stop(Cause.INTERRUPT, SYSCALL_VECTOR)
 _DEADLINE = Stop(Cause.DEADLINE)
 _AT_SYSCALL, _AT_INTERRUPT, _AT_DEADLINE = map(int, (Halt.SYSCALL, Halt.INTERRUPT, Halt.DEADLINE))
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What to record."""
-
-    detail: Detail = Detail.WRITES
-    max_steps: int = DEFAULT_MAX_STEPS
-    user: tuple[str, ...] = ()
-    """Patterns for the functions or libraries that count as user code too."""
-    not_user: tuple[str, ...] = ()
-
-
 class Recorder:
-    """A `Monitor` that sends events to `sink`. `poll` is called often, and may end the run."""
+    """The `Monitor` of one execution."""
 
-    def __init__(
-        self,
-        cpu: Cpu,
-        settings: Settings,
-        catalog: Catalog,
-        sink: Sink,
-        poll: Callable[[int], None],
-    ) -> None:
+    def __init__(self, run: Run, family: Family, memory: Memory, execution: Execution) -> None:
         self.failure: BaseException | None = None
-        self._cpu, self._memory = cpu, cpu.memory
-        self._sink, self._poll = sink, poll
-        # Besides those that a sink may keep, one is being filled and one is being handed on.
-        self._buffers = deque(buffers.Buffer(will_fill=n > 0) for n in range(BATCHES_KEPT + 2))
-        self._planner = new_planner(cpu.arch.word)
-        self._hooks = Hooks(
-            self,
-            self._planner,
-            settings.detail,
-            cpu.arch.word,
-            pointers(cpu, self._buffers[0].address),
-        )
-        self._hooks.limit, self._hooks.hot_after = settings.max_steps, HOT_AFTER
-        self._engine = Engine(cpu, self._hooks.callbacks(), settings.detail)
-        self._directory = Directory(cpu.memory, settings.user, settings.not_user)
-        self._stacks = Stacks(cpu.memory, self._hooks, catalog.stacks)
-        self._functions: dict[Function, int] = {}
-        self._catalog = catalog
-        self._thread = self._next_pause = self._system_calls = 0
+        self.cpu, self.memory = family.cpu, memory
+        self._run, self._family, self._execution = run, family, execution
+        self._hooks, self._engine, self._planner = family.hooks, family.engine, family.planner
+        self._catalog = execution.catalog
+        self._index = run.add(execution)
+        self._directory = Directory(memory, run.settings.user, run.settings.not_user)
+        self._stacks = Stacks(memory, self._hooks, self._catalog.stacks)
+        self._thread = execution.thread
         self._waiting: dict[int, tuple[int, int]] = {}
         self._writer = Store.KERNEL
+        self._saved = family.blank
+        self._last_seen: list[tuple[int, int, bytes]] = []
+        """Its stacks, while another process that shares its memory may change them."""
         self.lacks_hook = self._engine.lacks_hook
-        cpu.memory.before_code_change = self._drop_code
-        cpu.memory.before_discard = self._stacks.zeroed
-        cpu.memory.before_unmap = self._stacks.unmapped
-        if settings.detail is not Detail.FRAMES:
-            cpu.memory.before_write = self._record_write
+        family.memories.append(memory)
+
+    @classmethod
+    def of_new_program(cls, run: Run, execution: Execution) -> "Recorder":
+        family = run.new_family(execution)
+        return cls(run, family, family.cpu.memory, execution)
+
+    def begin(self) -> None:
+        self._take_over()
+        self._hooks.select(self._thread, 0, 0)
+
+    # Changes of process
+
+    def step_aside(self) -> None:
+        self._hooks.flush()
+        self._saved = self._hooks.save()
+        self.memory.unobserve()
+        if self.failure is not None:
+            raise self.failure
+        if self._run.settings.detail and self._family.memories.count(self.memory) > 1:
+            self._last_seen = self._stacks.contents()
+
+    def _take_over(self) -> None:
+        if self._run.current is self:
+            return
+        memory, hooks = self.memory, self._hooks
+        progress = self._run.hand_to(self, hooks)
+        self._family.use(memory)
+        hooks.restore(self._saved, self)
+        hooks.go_on_from(*progress)
+        self._stacks.resume()
+        self._stacks.catch_up(self._last_seen, hooks.chain()[1])
+        self._last_seen = []
+        memory.before_discard, memory.before_unmap = self._stacks.zeroed, self._stacks.unmapped
+        if self._run.settings.detail is not Detail.FRAMES:
+            memory.before_write = self._record_write
+
+    def _inherit(self, parent: "Recorder", running: int, keeps_stack: bool) -> None:
+        hooks, stacks, frames = self._hooks, self._stacks, self._execution.inherited
+        self._directory = parent._directory.copy_for(self.memory)
+        copies = stacks.inherit(parent._stacks)
+
+        def copy_chain(top: int) -> None:
+            last = None
+            for frame, identity, stack in hooks.frames(top):
+                stacks.current = copy = copies.get(stack)
+                if stack != last:
+                    stacks.mark(self.steps)
+                frames[hooks.inherit(frame, copy.handle if copy else 0)], last = identity, stack
+
+        for top, sp in map(hooks.suspended, copies):
+            if top:
+                copy_chain(top)
+                hooks.suspend(sp)
+        copy_chain(running)
+        stacks.inherit_hosts(parent._stacks, copies, frames)
+        hooks.stand_as(parent._saved)
+        if not keeps_stack:
+            # The child may be given pointers into these frames, so they stay open.
+            hooks.suspend(hooks.chain()[1])
 
     # The kernel's side: see Monitor.
 
@@ -97,35 +114,62 @@ class Recorder:
         return self._hooks.steps
 
     def run(self, deadline: int) -> Stop:
-        hooks = self._hooks
+        hooks, run = self._hooks, self._run
         while True:
-            if hooks.steps >= self._next_pause:
-                self._pause()
-            if self._memory.stale:
+            if hooks.steps >= run.next_pause:
+                run.pause()
+            if self.memory.stale:
                 self._engine.refresh_pages()
-            halt = hooks.run(deadline if deadline < self._next_pause else self._next_pause)
+            halt = hooks.run(deadline if deadline < run.next_pause else run.next_pause)
             if self.failure is not None:
                 raise self.failure
             if halt == _AT_SYSCALL or (halt == _AT_INTERRUPT and hooks.number == SYSCALL_VECTOR):
-                self._system_calls += 1
-                self._next_pause -= _SYSTEM_CALL_STEPS
+                run.system_calls += 1
+                run.next_pause -= SYSTEM_CALL_STEPS
                 return _SYSCALL if halt == _AT_SYSCALL else _OLD_SYSCALL
             if halt == _AT_DEADLINE and hooks.steps >= deadline:
                 return _DEADLINE
             if stop := self._handle(halt, hooks.number):
                 return stop
 
+    def forked(self, memory: Memory, pid: int, thread: int, keeps_stack: bool) -> "Recorder":
+        process, running = self._run.next_process(), self._hooks.chain()[0]
+        execution = replace(self._successor(), via="fork", process=process, pid=pid, thread=thread)
+        child = Recorder(self._run, self._family, memory, execution)
+        child.begin()
+        child._inherit(self, running, keeps_stack)
+        return child
+
+    def replaced(self, program: Program, heaps: Heaps) -> "Recorder":
+        execution = replace(
+            self._successor(),
+            arch=program.image.arch,
+            program=program.image.name,
+            arguments=program.arguments[1:],
+            catalog=self._run.catalog_for(program),
+            path=program.file.host,
+        )
+        successor = Recorder.of_new_program(self._run, execution)
+        self.ended(Outcome("exec", 0), heaps)
+        successor.begin()
+        return successor
+
+    def _successor(self) -> Execution:
+        now = {"step": self.steps, "thread": self._thread, "parent": self._index}
+        return replace(self._execution, via="exec", inherited={}, **now)  # type: ignore[arg-type]
+
     def library_calls(self) -> list[str]:
         return [self._catalog.functions[index].name for index in self._hooks.library_calls()]
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
-        self._catalog.modules.append(self._directory.add(image, bias, user))
+        self._directory.add(image, bias, user, self._catalog.modules)
 
     def stack_created(self, kind: str, block: range, top: int) -> None:
-        if block.start < top and self._memory.allows(block.start, top - block.start, 0):
+        if block.start < top and self.memory.allows(block.start, top - block.start, 0):
             self._stacks.add(Extent(kind, block.start, block.stop), top)
 
     def thread_selected(self, thread: int) -> None:
+        self._take_over()
         top, sp = self._hooks.chain()
         if top and thread == self._thread:
             return
@@ -142,8 +186,8 @@ class Recorder:
         self._hooks.leave_all(Via.EXIT)
 
     def handler_entered(self) -> None:
-        if self._stacks.is_overrun_by_signal(self._hooks.chain()[1], self._cpu.sp):
-            self._stacks.overflow(self._thread, self.steps, self._cpu.pc, self._cpu.sp)
+        if self._stacks.is_overrun_by_signal(self._hooks.chain()[1], self.cpu.sp):
+            self._stacks.overflow(self._thread, self.steps, self.cpu.pc, self.cpu.sp)
         self._enter(Via.SIGNAL)
 
     def handler_returned(self) -> None:
@@ -154,57 +198,44 @@ class Recorder:
         for start in range(0, len(data), most):
             self._hooks.note(Kind.OUTPUT, descriptor, 0, 0, bytes(data[start : start + most]))
 
-    def finish(self, outcome: Outcome, notices: list[Notice]) -> Recording:
-        """Close every open frame and hand on the last events."""
-        hooks, cpu = self._hooks, self._cpu
+    def ended(self, outcome: Outcome, heaps: Heaps) -> None:
+        self._take_over()
+        hooks, cpu = self._hooks, self.cpu
         hooks.leave_all(Via.EXIT)
         chains = [(thread, *chain) for thread, chain in self._waiting.items()]
         chains += [hooks.take_suspended(stack.handle) for stack in self._stacks.all]
         for thread, top, sp in chains:
             hooks.select(thread, top, sp)
             hooks.leave_all(Via.EXIT)
-        reached = self._functions.items()
-        self._catalog.functions[:] = [replace(f, reach=hooks.reach(at)) for f, at in reached]
-        hooks.flush()
-        if self.failure is not None:
-            raise self.failure
-        overflows = Notices()
-        for overflow in self._catalog.stacks.overflows:
-            overflows.add(*astuple(overflow.notice))
-        return Recording(
-            outcome=outcome,
-            steps=hooks.steps,
-            thread=self._thread,
-            pc=cpu.pc,
-            registers={name: cpu[name] for name in cpu.arch.registers},
-            notices=(*notices, *self._directory.notices, *overflows),
-        )
+        registers = {name: cpu[name] for name in cpu.arch.registers}
+        ending = Recording(outcome, hooks.steps, self._thread, cpu.pc, registers, (), heaps)
+        self._execution.ending = ending
+        self._run.notices |= dict.fromkeys(self._directory.notices)
+        if len(self._family.memories) == 1:
+            self._family.note_reaches()
+        self.step_aside()
+        self._run.current = None
+        self._family.release(self.memory)
+        # These refer back to it, and would hold the plans until a collection.
+        hooks.restore(self._family.blank, None)
+        del self._stacks, self._directory
 
     # The hooks' side.
 
     def on_batch(self, rows: int, payload_size: int) -> int:
-        if rows:
-            self._sink(self._buffers[0].batch(rows, payload_size))
-            self._buffers.rotate()
-        return self._buffers[0].address
+        return self._run.hand_on(rows, payload_size, self._index)
 
     def describe_block(self, address: int, size: int) -> tuple[int, int, bool]:
-        writable = bool(self._memory.flags_at(address) & PROT_WRITE)
+        writable = bool(self.memory.flags_at(address) & PROT_WRITE)
         if writable or not self._directory.has_file(address):
-            self._catalog.code[address] = self._memory.peek(address, size)
+            self._catalog.code[address] = self.memory.peek(address, size)
         place, owner = self._directory.describe(address)
         if place & Place.IN_USER_CODE:
             self._catalog.note_run(address, address + size)
         return place, owner, writable
 
     def function_at(self, address: int, _: int) -> int:
-        function = self._directory.callee(address)
-        if function not in self._functions:
-            index = len(self._functions)
-            self._catalog.functions.append(function)
-            traits = function.user, is_thunk(function)
-            self._functions[function] = self._hooks.new_function(index, *traits)
-        return self._functions[function]
+        return self._family.handle_of(self._directory.callee(address))
 
     def stack_at(self, sp: int, before: int) -> int:
         self._stacks.leave(before)
@@ -224,9 +255,9 @@ class Recorder:
         self._engine.refresh_pages()
 
     def holds_word(self, address: int, value: int) -> bool:
-        word = self._cpu.arch.word
-        is_mapped = self._memory.allows(address, word, PROT_READ)
-        return is_mapped and self._memory.read_word(address) == value
+        word = self.cpu.arch.word
+        is_mapped = self.memory.allows(address, word, PROT_READ)
+        return is_mapped and self.memory.read_word(address) == value
 
     def on_host_left(self, frame: int, _: int) -> None:
         self._stacks.host_left(frame)
@@ -236,13 +267,13 @@ class Recorder:
 
     def on_makecontext(self, *_: int) -> None:
         """`uc_stack` follows two words of the `ucontext_t` that is the first argument."""
-        cpu, read, word = self._cpu, self._memory.read_word, self._cpu.arch.word
+        cpu, read, word = self.cpu, self.memory.read_word, self.cpu.arch.word
         try:
             context = cpu["rdi"] if word == 8 else read(cpu.sp + word)
             start, size = read(context + 2 * word), read(context + 4 * word)
         except BadAddress:
             return
-        if size and self._memory.allows(start, size, PROT_WRITE):
+        if size and self.memory.allows(start, size, PROT_WRITE):
             running = self._hooks.chain()
             stack = self._stacks.add(Extent("coroutine", start, start + size), start + size)
             thread, top, sp = self._hooks.take_suspended(stack.handle)
@@ -252,37 +283,29 @@ class Recorder:
                 self._hooks.select(self._thread, *running)
             self._engine.refresh_pages()
 
-    def _pause(self) -> None:
-        self._poll(self.steps)
-        self._next_pause = self.steps + _SLICE
-        # An endless loop of system calls would take hours to reach the limit on steps.
-        most = max(self._hooks.limit // _SYSTEM_CALL_STEPS, _FEWEST_SYSTEM_CALLS)
-        if self._system_calls > most:
-            raise _endless(f"{most:,} system calls")
-
     def _handle(self, halt: int, number: int) -> Stop | None:
         """Deal with what stopped the engine; the kernel has to if a `Stop` results."""
-        pc = self._cpu.pc
+        pc = self.cpu.pc
         match halt:
             case Halt.INTERRUPT:
-                self._cpu.forget_exception()
+                self.cpu.forget_exception()
                 fault = Stop(Cause.INTERRUPT, number)
-                return special.confirm(self._cpu, self._instruction(), fault)
+                return special.confirm(self.cpu, self._instruction(), fault)
             case Halt.PAGE_FAULT:
-                fault = Stop(Cause.PAGE_FAULT, number, self._cpu.emulator.fault_address.value)
-                return special.confirm(self._cpu, self._instruction(), fault)
+                fault = Stop(Cause.PAGE_FAULT, number, self.cpu.emulator.fault_address.value)
+                return special.confirm(self.cpu, self._instruction(), fault)
             case Halt.SPECIAL:
                 return self._run_special()
             case Halt.NEEDS_HOOKS:
                 self._engine.add_hooks()
             case Halt.RETRANSLATE:
-                self._drop_code(pc, pc + number)
+                self._family.drop_code(pc, pc + number)
             case Halt.HOT:
                 self._engine.streamline(pc, pc + number)
             case Halt.LIMIT:
-                raise _endless(f"{self._hooks.limit:,} steps")
+                raise endless(f"{self._hooks.limit:,} steps")
             case Halt.ENGINE_ERROR if number == INVALID_INSTRUCTION:
-                return special.reject(self._cpu, self._instruction())
+                return special.reject(self.cpu, self._instruction())
             case Halt.ENGINE_ERROR:
                 raise TracerError(f"Unicorn stopped at {pc:#x} with status {number}")
         return None
@@ -292,7 +315,7 @@ class Recorder:
         verdict = None
         self._writer = Store.CPU
         try:
-            verdict = special.execute(self._cpu, instruction)
+            verdict = special.execute(self.cpu, instruction)
         finally:
             self._writer = Store.KERNEL
             if verdict is special.Verdict.PROCEED:
@@ -300,29 +323,16 @@ class Recorder:
             else:
                 self._hooks.abandon()
         if verdict is special.Verdict.DONE:
-            self._cpu.pc += len(instruction.code)
+            self.cpu.pc += len(instruction.code)
         return verdict if isinstance(verdict, Stop) else None
 
     def _instruction(self) -> special.Instruction:
-        code = self._memory.peek(self._cpu.pc, _LONGEST_INSTRUCTION)
+        code = self.memory.peek(self.cpu.pc, _LONGEST_INSTRUCTION)
         mnemonic, size = self._planner.identify(code)
         return special.Instruction(mnemonic, code[:size] if size else code, self.steps)
 
     def _enter(self, via: Via) -> None:
-        self._hooks.enter(via, *self._directory.describe(self._cpu.pc))
+        self._hooks.enter(via, *self._directory.describe(self.cpu.pc))
 
     def _record_write(self, address: int, data: bytes) -> None:
         self._hooks.write(address, bytes(data), self._writer)
-
-    def _drop_code(self, start: int, end: int) -> None:
-        self._hooks.forget(start, end)
-        for page in range(start & -PAGE, end, PAGE):
-            if self._memory.allows(page, 1, PROT_EXEC | EXECUTED):
-                self._cpu.emulator.drop_code(max(page, start), min(page + PAGE, end))
-
-
-def _endless(after: str) -> LimitError:
-    return LimitError(
-        f"the program was still running after {after}",
-        "If it is meant to run that long, raise --max-steps.",
-    )

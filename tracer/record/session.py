@@ -1,4 +1,4 @@
-"""Records one process from its first instruction to its end, however it ends."""
+"""Records a run from its first instruction to its end, however it ends."""
 
 import signal
 import threading
@@ -10,16 +10,14 @@ from typing import NamedTuple
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.interruption import terminate
-from tracer.linux import execution
 from tracer.linux.ids import PID
-from tracer.linux.process import Process
+from tracer.linux.runner import Runner
 from tracer.linux.world import Console, Outcome, World
-from tracer.machine.cpu import Cpu
-from tracer.machine.memory import Memory
 from tracer.record.events import Sink
 from tracer.record.executions import Execution
-from tracer.record.recorder import Recorder, Settings
+from tracer.record.recorder import Recorder
 from tracer.record.recording import INTERRUPTED, Catalog, Recording
+from tracer.record.run import Run, Settings
 
 
 class Job(NamedTuple):
@@ -42,40 +40,29 @@ def record(
 
     `executions` starts empty, and grows ahead of the events. The first of them has `catalog`.
     """
-    image, arguments = job.image, job.world.arguments
-    first = Execution(0, PID, "start", None, image.arch, image.name, arguments, catalog)
-    if executions is not None:
-        executions.append(first)
-    with closing(Memory(job.image.arch)) as memory, closing(Cpu(memory)) as cpu:
-        recording = _record_on(cpu, job, catalog, sink, poll)
-    first.ending = replace(recording, notices=())
-    return recording
-
-
-def _record_on(
-    cpu: Cpu, job: Job, catalog: Catalog, sink: Sink, poll: Callable[[int], None]
-) -> Recording:
+    image, world = job.image, job.world
     interruption = _Interruption(poll)
-    recorder = Recorder(cpu, job.settings, catalog, sink, interruption.poll)
     console = replace(job.console, wait=interruption.allowed_in(job.console.wait))
-    with interruption.deferred():
-        process = Process(job.image, job.world, console, cpu, recorder)
-        try:
-            outcome = execution.Execution(process, job.world).run()
-        except TracerError as error:
-            if error is recorder.failure:
-                # Events were lost, so there is no trace to finish.
-                raise
-            reason = "limit" if isinstance(error, LimitError) else "error"
-            outcome = Outcome(reason, error.status, message=error.cause, fix=error.fix)
-        except KeyboardInterrupt:
-            outcome = interrupted_by(interruption.number or signal.SIGINT)
-        recording = replace(recorder.finish(outcome, process.notices), heaps=process.mappings.heaps)
-    # Their parts refer back to them, and would hold files and plans until a collection.
-    process.tree.close()
-    vars(process).clear()
-    vars(recorder).clear()
-    return recording
+    run = Run(job.settings, [] if executions is None else executions, sink, interruption.poll)
+    arguments = *world.script[1:], *world.arguments
+    first = Execution(0, PID, "start", None, image.arch, image.name, arguments, catalog)
+    with closing(run), interruption.deferred():
+        recorder = Recorder.of_new_program(run, first)
+        recorder.begin()
+        runner = Runner(image, world, console, recorder, lambda: run.hooks.steps)
+        runner.kernel.follows_children = executions is not None
+        with closing(runner):
+            try:
+                runner.run()
+            except TracerError as error:
+                if run.current and error is run.current.failure:
+                    # Events were lost, so there is no trace to finish.
+                    raise
+                reason = "limit" if isinstance(error, LimitError) else "error"
+                runner.abort(Outcome(reason, error.status, message=error.cause, fix=error.fix))
+            except KeyboardInterrupt:
+                runner.abort(interrupted_by(interruption.number or signal.SIGINT))
+            return run.recording(runner.kernel.notices)
 
 
 def interrupted_by(number: int) -> Outcome:

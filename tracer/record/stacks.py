@@ -9,7 +9,7 @@ from mmap import PROT_WRITE
 
 from tracer.machine.memory import PAGE, Memory
 from tracer.record._hooks import Hooks
-from tracer.record.events import Kind
+from tracer.record.events import Kind, Store
 from tracer.record.extents import Extent, Overflow, StackTable
 
 _CHUNK_BITS = 16
@@ -67,6 +67,58 @@ class Stacks:
                 stack.outer = self.current
         self.announce(start, top)
         return stack
+
+    def inherit(self, parent: "Stacks") -> dict[int, Stack]:
+        """Take on another process's stacks and their contents. Gives the copies by its handles."""
+        copies = {}
+        for old in parent.all:
+            copies[old.handle] = new = replace(old, handle=self._hooks.new_stack(not old.extent))
+            self._hooks.place_stack(new.handle, new.floor, new.end)
+        for new in copies.values():
+            new.outer = new.outer and copies[new.outer.handle]
+        self.all = list(copies.values())
+        self._by_range = {key: copies[old.handle] for key, old in parent._by_range.items()}
+        self._used_up = {copies[old.handle]: None for old in parent._used_up}
+        for chunk, stacks in parent._by_chunk.items():
+            self._by_chunk[chunk] = [copies[old.handle] for old in stacks]
+        self._bounds = parent._bounds[:]
+        self.resume()
+        for start, end, held in self.contents():
+            self.record(start, end, held)
+        return copies
+
+    def inherit_hosts(
+        self, parent: "Stacks", copies: dict[int, Stack], frames: dict[int, int]
+    ) -> None:
+        """`frames` gives the parent's frame for each copy."""
+        for new, old in frames.items():
+            if old in parent._by_host:
+                self._by_host[new] = [copies[stack.handle] for stack in parent._by_host[old]]
+
+    def resume(self) -> None:
+        """The hooks serve this process again."""
+        self._hooks.set_ranges(*self._bounds.buffer_info())
+
+    def contents(self) -> list[tuple[int, int, bytes]]:
+        """Each range of stack memory, and its bytes as `record` takes them."""
+        ranges = zip(self._bounds[::2], self._bounds[1::2], strict=True)
+        return [(start, end, self._memory.held(start, end)) for start, end in ranges]
+
+    def catch_up(self, before: list[tuple[int, int, bytes]], sp: int) -> None:
+        """Record what another process, which shares the memory, has changed since `contents`."""
+        for start, end, old in before:
+            if (new := self._memory.held(start, end)) == old:
+                continue
+            low = max((end - max(len(old), len(new))) & -8, start)
+            old, new = old.rjust(end - low, b"\0"), new.rjust(end - low, b"\0")
+            in_use = sp if low < sp <= end else low
+            if old[: in_use - low] != new[: in_use - low]:
+                self.record(low, in_use, new[: in_use - low])
+            for at in range(in_use - low, end - low, 4):
+                if old[at : at + 4] != new[at : at + 4]:
+                    self._memory.poke(low + at, old[at : at + 4])
+                    self._hooks.write(low + at, new[at : at + 4], Store.KERNEL)
+                    self._memory.poke(low + at, new[at : at + 4])
 
     def host_left(self, frame: int) -> None:
         """The stacks that were locals of this frame are gone."""
@@ -206,7 +258,7 @@ class Stacks:
         low, high = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
         edges = [edge for edge, at in ((start, low), (end, high)) if at & 1 != is_stack]
         self._bounds[low:high] = array("Q", edges)
-        self._hooks.set_ranges(*self._bounds.buffer_info())
+        self.resume()
 
     def _new(self, grows: bool) -> Stack:
         self.all.append(Stack(self._hooks.new_stack(grows), 0, 0))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.nodes import Node
 from tracer.linux.fs.open_files import OpenFile, Special
-from tracer.linux.monitor import Monitor
+from tracer.linux.ids import PID
 from tracer.linux.userspace import failure
 from tracer.linux.world import Console
 
@@ -46,8 +46,10 @@ class Terminal(Special):
 class Link:
     """Input is the one thing that comes in real time."""
 
-    def __init__(self, console: Console, monitor: Monitor) -> None:
-        self._console, self._monitor = console, monitor
+    def __init__(self, console: Console, wrote: Callable[[int, bytes], None]) -> None:
+        self._console, self._wrote = console, wrote
+        self.foreground = PID
+        """The process group that has the terminal."""
         self.is_awaited = False
         """Set when the guest looks for input and finds none."""
         self._ahead = b""
@@ -102,7 +104,7 @@ class Link:
     def write(self, stream: int, data: bytes) -> int:
         if data:
             self._console.write(stream, data)
-            self._monitor.wrote_output(stream, data)
+            self._wrote(stream, data)
         return len(data)
 
 

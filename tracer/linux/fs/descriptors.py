@@ -10,7 +10,10 @@ MOST_DESCRIPTORS = 1024
 
 
 class Descriptors:
-    def __init__(self) -> None:
+    """It is also the owner of its process's locks on ranges."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
         self.files: dict[int, OpenFile] = {}
         self.close_on_exec: set[int] = set()
         self.limit = MOST_DESCRIPTORS
@@ -20,6 +23,11 @@ class Descriptors:
             return self.files[descriptor]
         except KeyError:
             raise failure(errno.EBADF) from None
+
+    def inherit(self, parent: "Descriptors") -> None:
+        for descriptor, file in parent.files.items():
+            self.install(descriptor, file, descriptor in parent.close_on_exec)
+        self.limit = parent.limit
 
     def usable(self, descriptor: int) -> OpenFile:
         """For the calls that a descriptor from O_PATH does not serve."""
@@ -54,7 +62,7 @@ class Descriptors:
             from tracer.linux.fs.locks import release
 
             # Closing any descriptor of a file drops the process's own locks on it.
-            release(file.node, None)
+            release(file.node, self)
             if not file.descriptors:
                 release(file.node, file)
         if not file.descriptors:

@@ -9,11 +9,10 @@ from functools import partial
 from tracer.linux.fs.console import ConsoleStream, Terminal
 from tracer.linux.fs.nodes import Directory, File, Node, Symlink
 from tracer.linux.fs.open_files import OpenFile, OpenRegular, Special
-from tracer.linux.ids import PID
+from tracer.linux.fs.tree import Tree
 from tracer.linux.process import Process
 from tracer.linux.threads import PROCESSORS, Thread
 from tracer.linux.userspace import failure
-from tracer.linux.world import World
 
 
 class _Device(OpenFile):
@@ -33,20 +32,9 @@ class _Device(OpenFile):
         return 0
 
 
-def install_system_files(process: Process, world: World) -> None:
-    tree, tty = process.tree, world.tty
-
-    def put(path: str, node: Node) -> None:
-        directory, (*parents, name) = tree.root, path.split("/")[1:]
-        for parent in parents:
-            if not isinstance(child := directory.entries.get(parent), Directory):
-                directory.add(parent, child := Directory())
-            directory = child
-        directory.add(name, node)
-
-    def identify(file: File) -> str:
-        return f"08:01 {tree.number_of(file)} {tree.path_of(file)}"
-
+def install_system_files(process: Process) -> None:
+    """Those of the machine, and the descriptors of the first process."""
+    put, tty = partial(_put, process.tree), process.kernel.world.tty
     terminal = Terminal() if tty else None
     for stream, name in enumerate(("stdin", "stdout", "stderr")):
         node = terminal or Special(stat.S_IFIFO | 0o600)
@@ -68,28 +56,55 @@ def install_system_files(process: Process, world: World) -> None:
     ):
         put(f"/dev/{name}", _device(minor, source))
     put("/dev/fd", Symlink("/proc/self/fd"))
-    put(process.arguments[0], process.executable)
-    put("/proc/self", Symlink(str(PID)))
-    put(f"/proc/{PID}/exe", Symlink(process.arguments[0]))
-    put(f"/proc/{PID}/fd", descriptors := Directory())
-    descriptors.supply = lambda: {
-        str(number): _descriptor_entry(process, file)
-        for number, file in process.descriptors.files.items()
-    }
-    put(f"/proc/{PID}/task", tasks := Directory())
-    tasks.supply = lambda: {
-        str(tid): _task(tasks, thread) for tid, thread in process.scheduler.threads.items()
-    }
-    put(f"/proc/{PID}/comm", _name(process.thread))
-    environment = "".join(f"{name}={value}\0" for name, value in world.environment.items())
-    for path, text in (
-        (f"/proc/{PID}/maps", lambda: "".join(process.mappings.describe(identify))),
-        (f"/proc/{PID}/cmdline", lambda: "\0".join((*process.arguments, ""))),
-        (f"/proc/{PID}/environ", lambda: environment),
-        ("/sys/devices/system/cpu/online", lambda: f"0-{PROCESSORS - 1}\n"),
-        ("/sys/devices/system/cpu/possible", lambda: f"0-{PROCESSORS - 1}\n"),
-    ):
-        put(path, _generated(process, text))
+    put(process.program.path, process.program.file)
+    for name in ("online", "possible"):
+        put(f"/sys/devices/system/cpu/{name}", _generated(process, lambda: f"0-{PROCESSORS - 1}\n"))
+
+
+def install_process_files(process: Process) -> None:
+    """Its directory in /proc, which is filled when it is first looked into."""
+    tree, directory = process.tree, Directory()
+    _put(tree, f"/proc/{process.pid}", directory)
+
+    def identify(file: File) -> str:
+        return f"08:01 {tree.number_of(file)} {tree.path_of(file)}"
+
+    def descriptors() -> dict[str, Node]:
+        files = process.descriptors.files.items()
+        return {str(number): _descriptor_entry(process, file) for number, file in files}
+
+    def tasks() -> dict[str, Node]:
+        parent = directory.entries["task"]
+        assert isinstance(parent, Directory)
+        return {str(tid): _task(parent, thread) for tid, thread in process.threads.items()}
+
+    def entries() -> dict[str, Node]:
+        if process.outcome:
+            return {}
+        if not directory.entries:
+            for name, supply in (("fd", descriptors), ("task", tasks)):
+                directory.add(name, listing := Directory())
+                listing.supply = supply
+            for name, text in (
+                ("maps", lambda: "".join(process.mappings.describe(identify))),
+                ("cmdline", lambda: "\0".join((*process.program.arguments, ""))),
+                ("environ", lambda: "\0".join((*process.program.environment, ""))),
+            ):
+                directory.add(name, _generated(process, text))
+        directory.add("comm", _name(process.threads.get(process.pid, process.thread)))
+        directory.add("exe", Symlink(tree.path_of(process.program.file)))
+        return {name: node for name, node in sorted(directory.entries.items()) if node}
+
+    directory.supply = entries
+
+
+def _put(tree: Tree, path: str, node: Node) -> None:
+    directory, (*parents, name) = tree.root, path.split("/")[1:]
+    for parent in parents:
+        if not isinstance(child := directory.entries.get(parent), Directory):
+            directory.add(parent, child := Directory())
+        directory = child
+    directory.add(name, node)
 
 
 def _device(minor: int, source: Callable[[int], bytes]) -> Special:
@@ -99,9 +114,11 @@ def _device(minor: int, source: Callable[[int], bytes]) -> Special:
 
 
 def _generated(process: Process, text: Callable[[], str]) -> Special:
+    kernel = process.kernel
+
     def open(flags: int) -> OpenFile:
-        file = File(0o444, process.tree.quota, data=os.fsencode(text()))
-        return OpenRegular(process.mappings, process.tree, file, flags)
+        file = File(0o444, kernel.tree.quota, data=os.fsencode(text()))
+        return OpenRegular(kernel.current.mappings, kernel.tree, file, flags)
 
     return Special(stat.S_IFREG | 0o444, open)
 

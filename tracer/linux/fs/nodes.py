@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tracer.linux.clock import EPOCH
 from tracer.linux.userspace import Unsupported, failure
+from tracer.machine.arena import SharedPages
 
 END = 1 << 63
 """The end of a lock that covers the file however it grows."""
@@ -35,7 +36,7 @@ class Lock(NamedTuple):
     type: int
     """F_RDLCK or F_WRLCK. A request may also be F_UNLCK."""
     owner: object
-    """An open file description, or None for the process."""
+    """An open file description, or the descriptors of a process."""
     start: int = 0
     end: int = END
     is_flock: bool = False
@@ -111,6 +112,8 @@ class File(Node):
         super().__init__(stat.S_IFREG | mode, host)
         self.is_shown = False
         """Whether it was ever mapped."""
+        self.pages: SharedPages | None = None
+        """What its shared mappings show, once there are two of a page."""
         self.is_memory = False
         """Whether memfd_create(2) made it."""
         self.seals = 0

@@ -13,6 +13,13 @@ _LIBRARY_DIRECTORIES = tuple(
     for prefix in ("", "/usr", "/usr/local")
     for name in ("lib", "lib32", "lib64")
 )
+_PROGRAM_DIRECTORIES = tuple(
+    f"{prefix}/{name}"
+    for prefix in ("", "/usr", "/usr/local")
+    for name in ("bin", "sbin", "libexec")
+)
+SHELLS = frozenset({"sh", "dash", "bash"})
+"""Even as the target, these are there to run other programs, and have no user code."""
 _SYSTEM_FILES = (
     *(f"/usr/share/{name}" for name in ("locale", "i18n", "zoneinfo", "terminfo")),
     *("/etc/ld.so.cache", "/etc/ld-musl-i386.path", "/etc/ld-musl-x86_64.path"),
@@ -32,7 +39,7 @@ class Policy:
         self._writable = _roots(world.allow_write)
         own = _roots((working_directory, *world.allow_read))
         pythons = Path("/etc").glob("python3*")
-        system = _roots((*_LIBRARY_DIRECTORIES, *_SYSTEM_FILES, *pythons))
+        system = _roots((*_LIBRARY_DIRECTORIES, *_PROGRAM_DIRECTORIES, *_SYSTEM_FILES, *pythons))
         self._readable = (*own, *self._writable, *system)
 
     def may_read(self, path: str) -> bool:
@@ -49,6 +56,11 @@ def is_system_library(path: str) -> bool:
     """Whether a shared library is the system's or the compiler's, as against the user's own."""
     installed = _as_root(path).startswith(tuple(map(_as_root, _LIBRARY_DIRECTORIES)))
     return installed or is_runtime(os.path.basename(path))
+
+
+def is_system_program(path: str) -> bool:
+    directories = _PROGRAM_DIRECTORIES + _LIBRARY_DIRECTORIES
+    return path.startswith(tuple(map(_as_root, directories)))
 
 
 def _roots(paths: Iterable[str | Path]) -> tuple[str, ...]:

@@ -13,7 +13,6 @@ from tracer.linux.clock import EPOCH, Clock
 from tracer.linux.fs.libraries import Libraries
 from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
 from tracer.linux.fs.policy import Policy
-from tracer.linux.ids import PID
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
 from tracer.notices import Notice, Topic
@@ -25,8 +24,7 @@ _MOST_LINKS = 40
 _NAME_MAX = 255
 _MOST_NAMED = 8
 _VIRTUAL = ("/proc/", "/sys/")
-_OWN_PROCESS = rf"^/proc/(self|{PID})/(task/\d+/)?"
-_OWN_DESCRIPTOR = rf"/(dev|proc/self|proc/{PID})/fd/"
+_OF_A_PROCESS = re.compile(r"/proc/(self|\d+)(/task/\d+)?(/.*|$)")
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
 """The guest finds these empty, as a new machine has them."""
 
@@ -55,8 +53,11 @@ class Tree:
         self.quota = Quota()
         self.umask = 0o022
         self.root = self.cwd = Directory(host="/")
-        for name in ("proc", "sys"):
-            self.root.add(name, Directory())
+        self._processes, self._self = Directory(), Symlink("")
+        self._gone: set[str] = set()
+        self.root.add("proc", self._processes)
+        self._processes.add("self", self._self)
+        self.root.add("sys", Directory())
         self.root.add("dev", devices := Directory())
         # People work in /dev/shm as they do in /tmp.
         devices.add("shm", Directory(0o1777, "/dev/shm"))
@@ -74,6 +75,14 @@ class Tree:
             if isinstance(node := nodes.pop(), Directory):
                 nodes += node.entries.values()
                 node.entries.clear()
+
+    def serve(self, pid: int, cwd: Directory, umask: int) -> None:
+        """Resolve paths for another process."""
+        self._self.target, self.cwd, self.umask = str(pid), cwd, umask
+
+    def forget_process(self, pid: int) -> None:
+        self._processes.entries.pop(str(pid), None)
+        self._gone.add(str(pid))
 
     def locate(self, path: str, start: Directory | None = None, follow: bool = True) -> Place:
         """Resolve a path whose last part need not exist."""
@@ -102,9 +111,9 @@ class Tree:
             raise failure(errno.ENOENT)
         return node
 
-    def library(self, path: str) -> File:
-        """A loader that the program names, wherever it is installed."""
-        if os.path.basename(path).startswith("ld-"):
+    def library(self, path: str, is_trusted: bool) -> File:
+        """A program's loader. That of one which the user named may be installed anywhere."""
+        if is_trusted and os.path.basename(path).startswith("ld-"):
             self.libraries.allow(path)
         if not isinstance(node := self.find(path), File):
             raise failure(errno.EACCES)
@@ -127,7 +136,7 @@ class Tree:
     def note_omissions(self, directory: Directory) -> None:
         """Report a listing that lacks what the host has there."""
         path = self.path_of(directory)
-        if directory.supply or path in _SCRATCH:
+        if (directory.supply and directory.parent is not self._processes) or path in _SCRATCH:
             return
         if directory.host is None:
             if f"{path}/".startswith(("/dev/", *_VIRTUAL)) and not path.startswith("/dev/shm/"):
@@ -304,10 +313,13 @@ class Tree:
         ):
             path = os.path.join(base, path)
         host = os.path.join(directory.host or "/dev/null", path)
-        if host.startswith(("/dev/fd/", "/proc/")):
-            if re.match(_OWN_DESCRIPTOR, host):
+        if host.startswith("/dev/fd/"):
+            return
+        if match := _OF_A_PROCESS.match(host):
+            if match[1] in self._gone or match[3].startswith("/fd/"):
                 return
-            host = re.sub(_OWN_PROCESS, "/proc/self/", host)
+            if match[1] in self._processes.entries:
+                host = f"/proc/self{match[3]}"
         if os.path.exists(host) and not self.libraries.offers(host):
             real, plain = os.path.realpath(host), os.path.isfile(host) or os.path.isdir(host)
             if not (plain and self._policy.may_read(real)):

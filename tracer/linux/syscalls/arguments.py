@@ -29,9 +29,16 @@ def support(holds: object, what: str, otherwise: int = errno.EINVAL) -> None:
 
 
 def thread_of(process: Process, tid: int) -> Thread:
-    """A thread of the process by its id, which is 0 for the caller."""
+    """A thread of any process by its id, which is 0 for the caller."""
     require(not tid or tid in process.scheduler.threads, errno.ESRCH)
     return process.scheduler.threads.get(tid, process.thread)
+
+
+def process_of(process: Process, pid: int) -> Process:
+    """Likewise for a process, which may have ended. The id of any of its threads serves."""
+    kernel = process.kernel
+    known = kernel.living.get(pid) or kernel.zombies.get(pid)
+    return known or kernel.living[thread_of(process, pid).pid]
 
 
 def read_time(process: Process, address: int, wide: bool, unit: int = 1) -> int:

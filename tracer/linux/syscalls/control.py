@@ -122,7 +122,7 @@ def _seals(process: Process, file: OpenFile, added: int | None) -> int:
     if added is None:
         return node.seals
     require(not node.seals & commands.F_SEAL_SEAL, errno.EPERM)
-    is_writable = any(view.may_write for view in process.mappings.views_of(node) if view.shared)
+    is_writable = any(v.may_write for _, v in process.mappings.everywhere(node) if v.shared)
     require(not (added & commands.F_SEAL_WRITE and is_writable), errno.EBUSY)
     node.seals |= added
     return 0

@@ -31,6 +31,7 @@ class Dispatcher:
         self._registers = process.cpu.state.regs
         self._calls: dict[Arch, dict[int, Call]] = {I386: {}, X86_64: {}}
         self._native = self._calls[process.arch]
+        process.repeat_call = lambda: self._bind(process.arch)()
 
     def system_call(self) -> None:
         """The `syscall` instruction."""

@@ -5,9 +5,9 @@ import os
 from fcntl import F_RDLCK, F_UNLCK, F_WRLCK, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN
 
 from tracer.linux.fs import locks
+from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.fs.nodes import END, Lock
 from tracer.linux.fs.open_files import OpenFile
-from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require
 from tracer.linux.threads import Wait
@@ -39,14 +39,14 @@ def lock_range(process: Process, file: OpenFile, command: int, address: int) -> 
     start, end = sorted((start, start + length)) if length else (start, END)
     require(start >= 0)
     require(start < end <= END, errno.EOVERFLOW)
-    wanted = Lock(type, owner, start, end)
+    wanted = Lock(type, owner or process.descriptors, start, end)
     if command != family:
         require({F_RDLCK: file.reads, F_WRLCK: file.writes}.get(type, True), errno.EBADF)
         return _take(file, wanted, waits=command == family + 2)
     require(type != F_UNLCK)
     if held := locks.conflict(file.node, wanted):
         require(fields != "hhiii" or held.start + held.length < 1 << 31, errno.EOVERFLOW)
-        holder = -1 if held.owner else PID
+        holder = held.owner.pid if isinstance(held.owner, Descriptors) else -1
         process.user.put(address, fields, held.type, os.SEEK_SET, held.start, held.length, holder)
     else:
         process.user.put(address, "h", F_UNLCK)

@@ -110,7 +110,6 @@ def mprotect(process: Process, address: int, size: int, access: Int) -> int:
     if access & PROT_WRITE and not memory.allows(address, size, PROT_WRITE):
         for view in mappings.views_in(address, address + size):
             require(view.may_write, errno.EACCES)
-            _require_coherent(process, view.allowing(access))
         _require_memory(process, size)
     mappings.protect(address, size, access)
     return 0
@@ -203,24 +202,20 @@ def _move(process: Process, old: int, new: int, size: int, access: int) -> None:
         # Pages that were never touched should stay free of cost.
         if not zeros.startswith(chunk):
             memory.poke(new + offset, chunk)
-
-
-def _require_coherent(process: Process, view: View) -> None:
-    """Each mapping is a copy, so a store to a shared one could not show in another."""
-    for other in process.mappings.views_of(view.file, view.offset, view.end - view.start):
-        stays = not view.start <= other.start < view.end
-        if stays and view.shared and other.shared and (view.writes_back or other.writes_back):
-            raise Unsupported("two shared mappings of a page, if one is writable", errno.ENODEV)
+    for share in memory.shares_in(old, old + size):
+        memory.attach(share._replace(start=share.start + new - old, end=share.end + new - old))
 
 
 def _show(process: Process, view: View) -> None:
     mappings, file, size = process.mappings, view.file, view.end - view.start
-    _require_coherent(process, view.allowing(view.protection))
     mappings.save(file, view.offset, size)
     mappings.unmap(view.start, size)
     process.memory.map(view.start, size, view.protection)
     mappings.fill(view)
     mappings.add(view)
+    if view.shared:
+        mappings.join(view)
+        process.futexes.rehome()
     if view.protection & PROT_EXEC and file.read(0, len(MAGIC)) == MAGIC:
         _announce_library(process, view)
 

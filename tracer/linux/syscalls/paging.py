@@ -16,7 +16,10 @@ class _Advice(IntEnum):
     DONTNEED = 4
     FREE = 8
     REMOVE = 9
+    DONTFORK = 10
+    DOFORK = 11
     WIPEONFORK = 18
+    KEEPONFORK = 19
     COLD = 20
     PAGEOUT = 21
     POPULATE_READ = 22
@@ -57,6 +60,14 @@ def madvise(process: Process, address: int, size: int, advice: Int) -> int:
                     mappings.fill(view)
         case _Advice.FREE | _Advice.WIPEONFORK:
             require(not views and not shared)
+            if advice == _Advice.WIPEONFORK:
+                mappings.wiped_on_fork.add(address, end)
+        case _Advice.KEEPONFORK:
+            mappings.wiped_on_fork.remove(address, end)
+        case _Advice.DONTFORK:
+            mappings.not_forked.add(address, end)
+        case _Advice.DOFORK:
+            mappings.not_forked.remove(address, end)
         case _Advice.REMOVE:
             parts = shared + [(view.start, view.end) for view in views]
             require(sum(high - low for low, high in parts) == size)

@@ -212,7 +212,7 @@ def _prepare(process: Process, node: Node, flags: int) -> None:
     changes = flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
     require(not (isinstance(node, Directory) and changes), errno.EISDIR)
     _require_rights(node, _NEEDED_RIGHTS.get(flags & os.O_ACCMODE, os.R_OK | os.W_OK))
-    require(node is not process.executable or not changes & ~os.O_CREAT, errno.ETXTBSY)
+    require(node is not process.program.file or not changes & ~os.O_CREAT, errno.ETXTBSY)
     if flags & os.O_TRUNC and isinstance(node, File):
         process.mappings.truncate(node, 0)
         process.tree.touch(node)

@@ -4,7 +4,7 @@ import errno
 import os
 from functools import partial
 
-from tracer.linux.ids import PID, UID
+from tracer.linux.ids import UID
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, offer_times, require, support, thread_of
 from tracer.linux.threads import PROCESSORS, Thread
@@ -109,5 +109,9 @@ def _chosen(process: Process, which: int, who: int) -> list[Thread]:
     if which == os.PRIO_PROCESS:
         return [thread_of(process, who)]
     require(which in (os.PRIO_PGRP, os.PRIO_USER))
-    require(who in (0, PID if which == os.PRIO_PGRP else UID), errno.ESRCH)
-    return list(process.scheduler.threads.values())
+    group, living = who or process.group, process.kernel.living.values()
+    members = [
+        p for p in living if (p.group == group if which == os.PRIO_PGRP else who in (0, UID))
+    ]
+    require(members, errno.ESRCH)
+    return [thread for member in members for thread in member.threads.values()]

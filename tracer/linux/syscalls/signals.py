@@ -8,8 +8,8 @@ from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGSEGV
 from struct import calcsize
 from typing import NoReturn
 
-from tracer.linux import signal_frames
-from tracer.linux.ids import PARENT, PID
+from tracer.linux import jobs, signal_frames
+from tracer.linux.ids import INIT, PARENT, PID
 from tracer.linux.process import Process
 from tracer.linux.signals import (
     LAST_SIGNAL,
@@ -25,7 +25,7 @@ from tracer.linux.signals import (
     Pending,
     bit,
 )
-from tracer.linux.syscalls.arguments import Int, read_time, require, support
+from tracer.linux.syscalls.arguments import Int, process_of, read_time, require, support
 from tracer.linux.threads import Thread, Wait
 from tracer.linux.userspace import failure
 from tracer.machine.memory import BadAddress
@@ -148,30 +148,38 @@ def _set_signal_stack(process: Process, address: int) -> None:
 
 
 def kill(process: Process, pid: Int, number: Int) -> int:
-    if pid == PARENT and not number:
-        return 0
-    if pid not in (PID, -PID, 0, *process.scheduler.threads):
-        exists = pid in (PARENT, -1) or os.path.exists(f"/proc/{abs(pid)}")
-        support(not exists, "signals to other processes", errno.ESRCH)
-        raise failure(errno.ESRCH)
-    return _send(process, Pending(number))
+    if pid in (PARENT, INIT) and not number:
+        return 0 if pid == PARENT else -errno.EPERM
+    _require_inside(process, pid)
+    if pid == -1:
+        targets = [other for other in process.kernel.living.values() if other is not process]
+    elif pid <= 0:
+        targets = jobs.members(process, -pid or process.group)
+    else:
+        targets = [process_of(process, pid)]
+    require(targets, errno.ESRCH)
+    for target in targets:
+        _send(target, Pending.sent_by(process.pid, number))
+    return 0
 
 
 def tkill(process: Process, tid: Int, number: Int) -> int:
-    return tgkill(process, PID, tid, number)
+    thread = process.scheduler.threads.get(tid, process.thread)
+    return tgkill(process, thread.pid, tid, number)
 
 
 def tgkill(process: Process, pid: Int, tid: Int, number: Int) -> int:
-    return _send(process, Pending(number, SI_TKILL), _thread(process, pid, tid))
+    return _send_to_thread(process, pid, tid, Pending.sent_by(process.pid, number, SI_TKILL))
 
 
 def rt_sigqueueinfo(process: Process, pid: Int, number: Int, info: int) -> int:
-    support(pid == PID, "signals to other processes", errno.ESRCH)
-    return _send(process, _read_info(process, number, info))
+    require(pid > 0, errno.ESRCH)
+    _require_inside(process, pid)
+    return _send(process_of(process, pid), _read_info(process, number, info))
 
 
 def rt_tgsigqueueinfo(process: Process, pid: Int, tid: Int, number: Int, info: int) -> int:
-    return _send(process, _read_info(process, number, info), _thread(process, pid, tid))
+    return _send_to_thread(process, pid, tid, _read_info(process, number, info))
 
 
 def _read_set(process: Process, address: int) -> int:
@@ -185,15 +193,23 @@ def _read_info(process: Process, number: int, address: int) -> Pending:
     )
 
 
-def _thread(process: Process, pid: int, tid: int) -> Thread:
+def _require_inside(process: Process, pid: int) -> None:
+    """A signal that is meant for one of the host's processes goes nowhere."""
+    if pid not in (0, -1) and not 0 <= abs(pid) - PID < process.scheduler.created:
+        exists = abs(pid) == PARENT or os.path.exists(f"/proc/{abs(pid)}")
+        support(not exists, "signals to other processes than the program's own", errno.ESRCH)
+
+
+def _send_to_thread(process: Process, pid: int, tid: int, pending: Pending) -> int:
     require(pid > 0 and tid > 0)
-    if pid != PID or tid not in process.scheduler.threads:
+    target = process.kernel.living.get(pid)
+    if target is None or tid not in target.threads:
         raise failure(errno.ESRCH)
-    return process.scheduler.threads[tid]
+    return _send(target, pending, target.threads[tid])
 
 
 def _send(process: Process, pending: Pending, thread: Thread | None = None) -> int:
     require(0 <= pending.number <= LAST_SIGNAL)
-    is_sent = not pending.number or process.signals.send(pending, thread)
+    is_sent = not pending.number or jobs.send(process, pending, thread)
     support(is_sent, f"more than {MOST_QUEUED:,} queued signals", errno.EAGAIN)
     return 0

@@ -8,8 +8,10 @@ from functools import partial
 from itertools import starmap
 from mmap import PROT_READ, PROT_WRITE
 from select import POLLERR, POLLHUP, POLLIN, POLLOUT
-from signal import SIGPIPE
+from signal import SIGPIPE, SIGTTIN
 
+from tracer.linux import jobs
+from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular, Seekable
 from tracer.linux.fs.pipes import MOST_PIPE_BYTES, EventCounter, Pipe, PipeEnd
 from tracer.linux.process import Process
@@ -146,7 +148,7 @@ def close(process: Process, descriptor: Int) -> int:
 def close_range(process: Process, first: Int, last: Int, flags: Int) -> int:
     table, first, last = process.descriptors, first % (1 << 32), last % (1 << 32)
     require(first <= last and not flags & ~(_CLOSE_RANGE_UNSHARE | _CLOSE_RANGE_CLOEXEC))
-    is_alone = len(process.scheduler.threads) == 1
+    is_alone = len(process.threads) == 1
     support(is_alone or not flags & _CLOSE_RANGE_UNSHARE, "CLOSE_RANGE_UNSHARE among threads")
     for descriptor in [number for number in table.files if first <= number <= last]:
         (table.close_on_exec.add if flags & _CLOSE_RANGE_CLOEXEC else table.close)(descriptor)
@@ -261,6 +263,8 @@ def _read(
     process: Process, file: OpenFile, source: Callable[[int], bytes], spans: list[Span]
 ) -> int:
     require(file.reads, errno.EBADF)
+    if process.group != process.console.foreground and isinstance(file.node, Terminal):
+        jobs.require_foreground(process, SIGTTIN)
     usable, total = _usable(process, spans, PROT_WRITE)
     # A bad buffer is a fault only if there is something to put in it.
     is_bad = not total and any(size for _, size in spans)
@@ -307,7 +311,7 @@ def _write(
         if done == len(data) or not waits:
             return done
     except BrokenPipeError:
-        process.signals.send(Pending(SIGPIPE), process.thread)
+        process.signals.send(Pending.sent_by(process.pid, SIGPIPE), process.thread)
         return done or -errno.EPIPE
     except BlockingIOError:
         if file.flags & os.O_NONBLOCK:

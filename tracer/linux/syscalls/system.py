@@ -6,13 +6,12 @@ from mmap import PROT_WRITE
 
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
-from tracer.linux.ids import PARENT, PID, UID
+from tracer.linux.ids import UID
 from tracer.linux.mappings import MOST_WRITABLE
 from tracer.linux.process import Process
 from tracer.linux.signals import MOST_QUEUED
-from tracer.linux.syscalls.arguments import Int, require, support, thread_of
+from tracer.linux.syscalls.arguments import Int, process_of, require, support
 from tracer.linux.threads import MOST_THREADS
-from tracer.linux.userspace import Unsupported
 from tracer.machine.memory import PAGE
 from tracer.notices import Topic
 
@@ -24,11 +23,11 @@ _ADDR_NO_RANDOMIZE = 0x4_0000
 
 
 def getpid(process: Process) -> int:
-    return PID
+    return process.pid
 
 
 def getppid(process: Process) -> int:
-    return PARENT
+    return process.parent_pid
 
 
 def getuid(process: Process) -> int:
@@ -61,30 +60,6 @@ def getgroups(process: Process, size: Int) -> int:
     return 0
 
 
-def getpgid(process: Process, pid: Int) -> int:
-    """The process leads its own group, as a shell's command does, in its parent's session."""
-    if pid == PARENT:
-        return PARENT
-    thread_of(process, pid)
-    return PID
-
-
-def getsid(process: Process, pid: Int) -> int:
-    return getpgid(process, pid) and PARENT
-
-
-def setpgid(process: Process, pid: Int, group: Int) -> int:
-    require(group >= 0)
-    require(pid in (0, PID), errno.ESRCH)
-    support(group != PARENT, "joining another process group", errno.EPERM)
-    require(group in (0, PID), errno.EPERM)
-    return 0
-
-
-def setsid(process: Process) -> int:
-    raise Unsupported("a new session", errno.EPERM)
-
-
 def personality(process: Process, wanted: Int) -> int:
     support(wanted in (-1, _ADDR_NO_RANDOMIZE), f"the personality {wanted:#x}")
     return _ADDR_NO_RANDOMIZE
@@ -99,7 +74,7 @@ def syncfs(process: Process, descriptor: Int) -> int:
     return 0
 
 
-getpgrp, getgroups32 = getpid, getgroups
+getgroups32 = getgroups
 geteuid = getgid = getegid = getuid32 = geteuid32 = getgid32 = getegid32 = getuid
 getresgid = getresuid32 = getresgid32 = getresuid
 setgid = setuid32 = setgid32 = setuid
@@ -129,10 +104,10 @@ def getrandom(process: Process, buffer: int, size: int, flags: Int) -> int:
 
 
 def prlimit64(process: Process, pid: Int, which: Int, new: int, old: int) -> int:
-    require(pid in (0, PID), errno.ESRCH)
-    previous = _limit(process, which)
+    target = process_of(process, pid)
+    previous = _limit(target, which)
     if new:
-        _set_limit(process, which, *process.user.get(new, "QQ"))
+        _set_limit(target, which, *process.user.get(new, "QQ"))
     process.user.offer(old, "QQ", *previous)
     return 0
 

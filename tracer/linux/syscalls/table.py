@@ -34,9 +34,12 @@ _SERVED = {
         pause kill tkill tgkill
     """,
     "tasks": """
-        exit exit_group clone clone3 gettid set_tid_address set_robust_list arch_prctl
+        exit exit_group gettid set_tid_address set_robust_list arch_prctl
         set_thread_area prctl sched_yield get_robust_list
     """,
+    "processes": "fork vfork clone clone3 wait4 waitpid waitid",
+    "programs": "execve execveat",
+    "groups": "getpgid getpgrp getsid setpgid setsid",
     "futex": "futex futex_time64",
     "time": """
         time gettimeofday clock_gettime clock_gettime64 clock_getres clock_getres_time64 nanosleep
@@ -46,9 +49,9 @@ _SERVED = {
     """,
     "polling": "poll ppoll ppoll_time64 select _newselect pselect6 pselect6_time64",
     "system": """
-        getpid getppid getpgrp getpgid getsid getuid geteuid getgid getegid getuid32 geteuid32
+        getpid getppid getuid geteuid getgid getegid getuid32 geteuid32
         getgid32 getegid32 getresuid getresgid getresuid32 getresgid32 getgroups getgroups32 uname
-        sysinfo getrandom getrlimit ugetrlimit setrlimit prlimit64 sync setpgid setsid personality
+        sysinfo getrandom getrlimit ugetrlimit setrlimit prlimit64 sync personality
         syncfs setuid setgid setreuid setregid setresuid setresgid setuid32 setgid32 setreuid32
         setregid32 setresuid32 setresgid32
     """,
@@ -65,15 +68,12 @@ _SERVED = {
 # The answers of Linux itself to a process without children, sockets or extended attributes. The C
 # library tries `rseq` at each start, and does without it.
 _FAILING = {
-    **dict.fromkeys(("wait4", "waitid", "waitpid"), errno.ECHILD),
     **dict.fromkeys(("getsockname", "getpeername", "getsockopt"), errno.ENOTSOCK),
     **dict.fromkeys(("getxattr", "lgetxattr", "fgetxattr"), errno.EOPNOTSUPP),
     **dict.fromkeys(("listxattr", "llistxattr", "flistxattr"), errno.EOPNOTSUPP),
     "rseq": errno.ENOSYS,
 }
 _REFUSED = {
-    **dict.fromkeys(("fork", "vfork"), ("forking", errno.ENOSYS)),
-    **dict.fromkeys(("execve", "execveat"), ("running another program", errno.EACCES)),
     **dict.fromkeys(("socket", "socketpair", "socketcall"), ("sockets", errno.EAFNOSUPPORT)),
 }
 

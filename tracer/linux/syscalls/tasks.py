@@ -1,26 +1,16 @@
-"""Calls that start, describe and end threads."""
+"""Calls that describe and end threads."""
 
 import errno
-from contextlib import suppress
 from typing import NamedTuple
 
+from tracer.linux import lifecycle
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL
 from tracer.linux.syscalls.arguments import Int, require, support, thread_of
-from tracer.linux.syscalls.table import fail
-from tracer.linux.thread_stacks import stack_block
-from tracer.linux.threads import MOST_THREADS
 from tracer.linux.userspace import Unsupported
 from tracer.machine.cpu import FIRST_TLS_DESCRIPTOR
 from tracer.machine.cpu_state import FS, GS
-from tracer.machine.memory import BadAddress
 
-_CLONE_VM, _CLONE_SIGHAND, _CLONE_THREAD, _CLONE_SETTLS = 0x100, 0x800, 0x1_0000, 0x8_0000
-_CLONE_PARENT_SETTID, _CLONE_CHILD_CLEARTID, _CLONE_CHILD_SETTID = 0x10_0000, 0x20_0000, 0x100_0000
-_CLONE_FS, _CLONE_FILES, _CLONE_SYSVSEM, _CLONE_DETACHED = 0x200, 0x400, 0x4_0000, 0x40_0000
-_CLONE_REQUIRED = _CLONE_VM | _CLONE_FS | _CLONE_FILES | _CLONE_SIGHAND | _CLONE_THREAD
-_CLONE_TIDS = _CLONE_PARENT_SETTID | _CLONE_CHILD_CLEARTID | _CLONE_CHILD_SETTID
-_CLONE_OPTIONAL = _CLONE_TIDS | _CLONE_SETTLS | _CLONE_SYSVSEM | _CLONE_DETACHED
 _ARCH_GET_CPUID, _ARCH_SET_CPUID = 0x1011, 0x1012
 _SETS_BASE, _GETS_BASE = {0x1001: GS, 0x1002: FS}, {0x1003: FS, 0x1004: GS}
 _PR_SET_NAME, _PR_GET_NAME, _PR_GET_SECCOMP, _PR_CAPBSET_READ = 15, 16, 21, 23
@@ -28,7 +18,7 @@ _LAST_OPTION, _LAST_CAPABILITY = 80, 40
 
 
 class _Option(NamedTuple):
-    """A setting of prctl(2) that changes nothing in a lone process, and is kept to be read back."""
+    """A setting of prctl(2) that is kept to be read back."""
 
     set: int
     get: int
@@ -59,31 +49,15 @@ def exit_group(process: Process, status: Int) -> int:
 
 
 def exit(process: Process, status: Int) -> int:
-    thread, threads = process.thread, process.scheduler.threads
+    thread, threads = process.thread, process.threads
     if len(threads) == 1:
         return exit_group(process, status)
-    from tracer.linux.syscalls.futex import release_held_locks
-
-    release_held_locks(process)
-    with suppress(BadAddress):
-        process.user.offer(thread.clear_tid, "I", 0)
-        process.futexes.wake(thread.clear_tid, 1)
+    lifecycle.release_locks(process)
     del threads[thread.tid]
+    process.scheduler.remove(thread)
     process.mappings.stack_bytes -= thread.stack_size
     process.monitor.thread_exited()
     return sched_yield(process)
-
-
-def clone(process: Process, flags: int, sp: int, parent_tid: int, fourth: int, fifth: int) -> int:
-    child_tid, tls = (fourth, fifth) if process.arch.word == 8 else (fifth, fourth)
-    return _start_thread(process, flags, range(sp, sp), (parent_tid, child_tid), tls)
-
-
-def clone3(process: Process, arguments: int, size: int) -> int:
-    require(size >= 64)
-    flags, _, child_tid, parent_tid, _, start, length, tls = process.user.get(arguments, "8Q")
-    require(process.memory.is_user_range(start, length))
-    return _start_thread(process, flags, range(start, start + length), (parent_tid, child_tid), tls)
 
 
 def gettid(process: Process) -> int:
@@ -161,33 +135,3 @@ def prctl(process: Process, request: Int, argument: int) -> int:
 def sched_yield(process: Process) -> int:
     process.turn_ends = 0
     return 0
-
-
-def _start_thread(
-    process: Process, flags: int, stack: range, tids: tuple[int, int], tls: int
-) -> int:
-    cpu, scheduler, (parent_tid, child_tid) = process.cpu, process.scheduler, tids
-    if not flags & _CLONE_THREAD:
-        return fail("fork")
-    require(flags & _CLONE_VM and flags & _CLONE_SIGHAND)
-    unlike = flags & ~(_CLONE_OPTIONAL | 0xFF) ^ _CLONE_REQUIRED
-    support(not unlike, f"a thread whose flags differ from a pthread's by {unlike:#x}")
-    support(len(scheduler.threads) < MOST_THREADS, f"over {MOST_THREADS:,} threads", errno.EAGAIN)
-    if flags & _CLONE_SETTLS and cpu.arch.word == 4:
-        (tls,) = process.user.get(tls, "4xI")
-    thread, parent = scheduler.create(process.thread.mask), cpu.save()
-    cpu[cpu.arch.registers[0]], cpu.sp = 0, stack.stop or cpu.sp
-    if flags & _CLONE_SETTLS:
-        cpu.state.segs[FS if cpu.arch.word == 8 else GS].base = tls
-    thread.context, thread.attributes = cpu.save(), process.thread.attributes
-    cpu.restore(parent)
-    thread.clear_tid = child_tid if flags & _CLONE_CHILD_CLEARTID else 0
-    for flag, address in ((_CLONE_PARENT_SETTID, parent_tid), (_CLONE_CHILD_SETTID, child_tid)):
-        with suppress(BadAddress):
-            process.user.offer(address if flags & flag else 0, "I", thread.tid)
-    if block := stack_block(process.memory, stack, tls if flags & _CLONE_SETTLS else 0):
-        process.monitor.stack_created("thread", block, stack.stop)
-        thread.stack_size = min(len(stack), process.mappings.stack[1] - process.mappings.stack[0])
-        process.mappings.stack_bytes += thread.stack_size
-    process.turn_ends = min(process.turn_ends, process.monitor.steps + scheduler.quantum())
-    return thread.tid

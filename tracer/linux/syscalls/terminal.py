@@ -2,13 +2,13 @@
 
 import errno
 import termios
-from signal import SIGWINCH
+from signal import SIGTTOU, SIGWINCH
 from typing import Any
 
+from tracer.linux import jobs
 from tracer.linux.fs.console import Settings, Terminal
-from tracer.linux.ids import PARENT, PID
+from tracer.linux.ids import PARENT
 from tracer.linux.process import Process
-from tracer.linux.signals import SI_KERNEL, Pending
 from tracer.linux.syscalls.arguments import require, support
 from tracer.linux.userspace import layout
 
@@ -19,7 +19,7 @@ _GETS = {termios.TCGETS: _TERMIOS, _TCGETS2: _TERMIOS2}
 # for the one or drop the other are the same.
 _SETS = dict.fromkeys((termios.TCSETS, termios.TCSETSW, termios.TCSETSF), _TERMIOS)
 _SETS |= dict.fromkeys((0x402C_542B, 0x402C_542C, 0x402C_542D), _TERMIOS2)
-_NUMBERS = {termios.TIOCGPGRP: PID, _TIOCGSID: PARENT, termios.TIOCOUTQ: 0, termios.TIOCGETD: 0}
+_NUMBERS = {_TIOCGSID: PARENT, termios.TIOCOUTQ: 0, termios.TIOCGETD: 0}
 _SPEEDS = {
     code: int(name[1:])
     for name, code in vars(termios).items()
@@ -29,6 +29,10 @@ _SPEEDS = {
 
 def control(process: Process, terminal: Terminal, request: int, argument: int) -> None:
     memory, user = process.memory, process.user
+    if request in (termios.TIOCGPGRP, termios.TIOCSPGRP, _TIOCGSID):
+        require(process.session == PARENT, errno.ENOTTY)
+    if request in _SETS or request == termios.TIOCSPGRP:
+        jobs.require_foreground(process, SIGTTOU)
     if request in _GETS:
         memory.write(argument, _TERMIOS2.pack(*terminal.settings)[: _GETS[request].size])
     elif request in _SETS:
@@ -36,15 +40,21 @@ def control(process: Process, terminal: Terminal, request: int, argument: int) -
         _configure(process, terminal, fields)
     elif request in _NUMBERS:
         user.put(argument, "i", _NUMBERS[request])
+    elif request == termios.TIOCGPGRP:
+        user.put(argument, "i", process.console.foreground)
     elif request == termios.TIOCGWINSZ:
         user.put(argument, "4H", *terminal.window)
     elif request == termios.TIOCSWINSZ:
         old, terminal.window = terminal.window, user.get(argument, "4H")
         if terminal.window != old:
-            process.signals.send(Pending(SIGWINCH, SI_KERNEL, b""))
+            jobs.send_to_group(process, process.console.foreground, SIGWINCH)
     elif request == termios.TIOCSPGRP:
         (group,) = user.get(argument, "i")
-        require(group == PID, errno.EINVAL if group < 0 else errno.ESRCH)
+        require(group >= 0)
+        members = jobs.members(process, group)
+        require(members or group == PARENT, errno.ESRCH)
+        require(all(member.session == PARENT for member in members), errno.EPERM)
+        process.console.foreground = group
     elif request in (termios.TCFLSH, termios.TCXONC):
         require(
             argument % (1 << 32)

@@ -8,7 +8,6 @@ from signal import SIGALRM, SIGPROF, SIGVTALRM
 from typing import NoReturn
 
 from tracer.linux.clock import EPOCH, SECOND, Timer
-from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL, SI_KERNEL, SI_TIMER, Pending
 from tracer.linux.syscalls.arguments import (
@@ -81,13 +80,16 @@ def nanosleep(process: Process, request: int, remaining: int) -> NoReturn:
 
 
 def times(process: Process, result: int) -> int:
-    process.user.offer(result, "4W", process.clock.busy() // _TICK & process.arch.mask, 0, 0, 0)
+    own, children = (
+        t // _TICK & process.arch.mask for t in (process.busy(), process.children_busy)
+    )
+    process.user.offer(result, "4W", own, 0, children, 0)
     return _reading(process, _MONOTONIC) // _TICK
 
 
 def getrusage(process: Process, who: Int, result: int) -> int:
     require(who in (-1, 0, 1))
-    used = _reading(process, _PROCESS_CLOCK + who) if who >= 0 else 0
+    used = _reading(process, _PROCESS_CLOCK + who) if who >= 0 else process.children_busy
     process.user.put(result, "18w", used // SECOND, used % SECOND // MICROSECOND, *[0] * 16)
     return 0
 
@@ -118,7 +120,7 @@ def timer_create(process: Process, clock: Int, event: int, result: int) -> int:
     support(identity < _MOST_TIMERS, f"more than {_MOST_TIMERS} timers", errno.EAGAIN)
     default = identity, SIGALRM, _SIGEV_SIGNAL, 0
     value, number, notice, tid = process.user.get(event, "Wiii") if event else default
-    threads = process.scheduler.threads
+    threads = process.threads
     require(notice == _SIGEV_NONE or 1 <= number <= LAST_SIGNAL)
     require(
         notice in (_SIGEV_SIGNAL, _SIGEV_NONE) or (notice == _SIGEV_THREAD_ID and tid in threads)
@@ -180,13 +182,13 @@ timer_settime64 = partial(timer_settime, wide=True)
 
 def _source(process: Process, clock: int) -> tuple[Callable[[], int], int]:
     """What a clock counts, and from what."""
-    threads, owner = process.scheduler.threads, ~(clock >> 3) if clock < 0 else 0
+    threads, owner = process.threads, ~(clock >> 3) if clock < 0 else 0
     if clock == _THREAD_CLOCK or (clock < 0 and clock & _OF_A_THREAD):
         require(not owner or owner in threads)
         return partial(process.scheduler.busy, threads.get(owner, process.thread)), 0
     if clock == _PROCESS_CLOCK or clock < 0:
-        require(owner in (0, PID))
-        return process.clock.busy, 0
+        require(not owner or owner in process.kernel.living)
+        return process.kernel.living.get(owner, process).busy, 0
     require(clock in _WALL_CLOCKS + _STEADY_CLOCKS)
     return process.clock.now, EPOCH if clock in _WALL_CLOCKS else 0
 
@@ -206,7 +208,7 @@ def _interval_timer(process: Process, which: int) -> Timer:
     def ring(expiries: int) -> None:
         process.signals.send(Pending(_INTERVAL_SIGNALS[which], SI_KERNEL, b""))
 
-    read = process.clock.busy if which else process.clock.now
+    read = process.busy if which else process.clock.now
     return process.timers.setdefault(~which, Timer(read, ring))
 
 

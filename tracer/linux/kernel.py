@@ -1,0 +1,79 @@
+"""What all processes share: the clock, the schedule, the files and the table of processes."""
+
+import shlex
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from tracer.linux.clock import Clock
+from tracer.linux.dlopen import is_loading
+from tracer.linux.fs.console import Link
+from tracer.linux.fs.nodes import File
+from tracer.linux.fs.tree import Tree
+from tracer.linux.futexes import Queues
+from tracer.linux.mappings import Mappings
+from tracer.linux.monitor import Monitor, Program
+from tracer.linux.randomness import Randomness
+from tracer.linux.threads import Scheduler
+from tracer.linux.world import Console, World
+from tracer.notices import Notice, Notices, Topic
+
+AnyProcess = TypeVar("AnyProcess")
+
+
+class Kernel(Generic[AnyProcess]):
+    current: AnyProcess
+    """The process whose turn it is."""
+    first_program: Program
+
+    def __init__(
+        self, world: World, console: Console, monitor: Monitor, steps: Callable[[], int]
+    ) -> None:
+        self.world = world
+        self.monitor = monitor
+        """That of the current process."""
+        self.follows_children = True
+        self.clock = Clock(steps)
+        self.random = Randomness()
+        self.scheduler = Scheduler(self.clock, world.seed)
+        self.futexes = Queues(self.scheduler)
+        self.tree = Tree(world, self.clock, self._refused_file)
+        self.console = Link(console, lambda *output: self.monitor.wrote_output(*output))
+        self.address_spaces: list[Mappings] = []
+        self.living: dict[int, AnyProcess] = {}
+        """By pid."""
+        self.zombies: dict[int, AnyProcess] = {}
+        """Those that have ended, and that no parent has waited for yet."""
+        self.refused_forks = 0
+        self._notices = Notices()
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self._notices, *self.tree.notices()]
+
+    def note(self, kind: Topic, subject: str, cause: str, fix: str = "") -> None:
+        """Tell the user once. What the C library only tried for itself fails no gate."""
+        from tracer.linux.probes import asks_a_service
+
+        if asks_a_service(self.monitor.library_calls()):
+            kind = Topic.REMARK
+        self._notices.add(kind, subject, cause, fix)
+
+    def keep(self, notice: Notice) -> None:
+        """As `note`, for what no running function is the cause of."""
+        self._notices.add(notice.kind, notice.subject, notice.cause, notice.fix)
+
+    def new_address_space(self, monitor: Monitor) -> Mappings:
+        return Mappings(monitor.memory, self.world.stack_size, self._doubt, self.address_spaces)
+
+    def _refused_file(self, path: str, allowable: bool) -> None:
+        from tracer.linux.probes import is_optional
+
+        calls = self.monitor.library_calls()
+        if not is_optional(path, calls):
+            kind = Topic.LIBRARY if is_loading(calls) else Topic.FILE
+            fix = f"--allow-read {shlex.quote(path)} lets it in" if allowable else ""
+            self.note(kind, path, f"the program was refused {path}", fix)
+
+    def _doubt(self, file: File) -> None:
+        cause = f"{file.name or 'a file'} changed under a private mapping, which tracer copies"
+        self.note(Topic.SYSTEM_CALL, "mmap", cause)

@@ -1,0 +1,41 @@
+"""Reads the `#!` line of a script, as fs/binfmt_script.c does."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tracer.errors import UsageError
+from tracer.linux.world import World
+
+HEAD = 256
+"""The bytes that Linux looks at."""
+
+_LINE = re.compile(rb"#![ \t]*([^ \t\n\0]+)(?:[ \t]+([^\n\0]*))?")
+
+
+def interpreter_of(head: bytes) -> tuple[str, ...]:
+    """The interpreter's path and its one argument, if it has one; nothing if this is no script."""
+    match = _LINE.match(head[: HEAD - 1])
+    if not match or match.end(1) == HEAD - 1:
+        return ()
+    words = match[1], (match[2] or b"").rstrip(b" \t")
+    return tuple(map(os.fsdecode, filter(None, words)))
+
+
+def resolved(target: Path, world: World) -> tuple[Path, World]:
+    """The ELF file that runs a target: itself, or for a script its interpreter."""
+    try:
+        with open(target, "rb") as file:
+            words = interpreter_of(file.read(HEAD))
+    except OSError:
+        return target, world
+    if not words:
+        return target, world
+    if not os.path.isfile(words[0]):
+        fix = "Give it Unix line endings." if words[0].endswith("\r") else "Check its `#!` line."
+        raise UsageError(f"{target} needs the interpreter {words[0]!r}, which does not exist", fix)
+    path = target.absolute()
+    name = f"./{path.relative_to(Path.cwd())}" if path.is_relative_to(Path.cwd()) else str(path)
+    readable = *world.allow_read, target
+    return Path(words[0]), replace(world, script=(*words, name), allow_read=readable)
