@@ -288,7 +288,7 @@ class Tree:
         """What lies behind an alias, or where the guest may read only libraries."""
         path, directory = self._on_host(path, start)
         host = os.path.join(directory.host or "/dev/null", path)
-        if not os.path.exists(host):
+        if not path or not os.path.exists(host):
             return None
         real = os.path.realpath(host)
         if self._policy.may_read(real):
