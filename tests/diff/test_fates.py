@@ -10,6 +10,7 @@ import tracer
 from tests.support.corpus import seeded_slice, torture_cases
 from tests.support.fates import check_fates, check_program
 from tests.support.programs import BITS, LEVELS, SAMPLES, compile_files
+from tracer.render.diff.comparison import home_text
 
 SOURCE = Path(__file__).with_name("fates.c")
 
@@ -24,7 +25,7 @@ def fates_of(function):
 
 
 def places_of(function):
-    return {v.name: (v.left.text, v.right.text) for v in function.variables}
+    return {v.name: (home_text(v.left), home_text(v.right)) for v in function.variables}
 
 
 @pytest.mark.parametrize("bits", BITS)
@@ -134,7 +135,7 @@ def test_keep_calls_keeps_recursion():
 
 def test_a_counter_that_is_known_only_at_its_start_is_not_always_that():
     counter = next(v for v in compared("-m32", "clang -O2")["fates"].variables if v.name == "i")
-    assert (counter.right.fate, counter.right.text) == ("constant", "constant 0 in places")
+    assert (counter.right.fate, home_text(counter.right)) == ("constant", "constant 0 in places")
 
 
 def test_inlining_is_followed_through_link_time_optimisation():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import tracer
 from tests.support.programs import SAMPLES, compile_files, write_source
 from tracer.analysis.diff.pairing import pair_up
-from tracer.analysis.diff.reasons import declaration
+from tracer.render.diff.comparison import home_text
+from tracer.render.diff.reasons import declaration
 
 OLD = """
 #include <stdio.h>
@@ -70,7 +71,10 @@ def test_32_bits_against_64():
     add = comparison["add"]
     assert (comparison.left.label, comparison.right.label) == ("-m32", "-m64")
     assert (add.left.layout.convention, add.right.layout.convention) == ("cdecl", "sysv64")
-    assert (add.variables[0].left.text, add.variables[0].right.text) == ("[ebp+8]", "[rbp-20]")
+    assert (home_text(add.variables[0].left), home_text(add.variables[0].right)) == (
+        "[ebp+8]",
+        "[rbp-20]",
+    )
     assert not comparison.outputs_differ
 
 
@@ -79,7 +83,7 @@ def test_gcc_against_clang(right):
     comparison = tracer.diff(SAMPLES / "add.c", right=right)
     assert (comparison.left.label, comparison.right.label) == ("gcc", "clang")
     x = comparison["add"].variables[0]
-    assert (x.left.text, x.right.text) == ("[rbp-20]", "[rbp-4]")
+    assert (home_text(x.left), home_text(x.right)) == ("[rbp-20]", "[rbp-4]")
 
 
 def test_static_namesakes_keep_to_their_files(tmp_path):

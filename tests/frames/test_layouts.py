@@ -13,6 +13,7 @@ from tests.support.programs import BITS, SAMPLES, compile_files, write_source
 from tests.support.samples import ALL_SAMPLES
 from tracer.analysis.layout.claims import Claim, Rank, settle
 from tracer.analysis.layout.layouts import Layouts
+from tracer.render.names import label_text
 
 
 def rows(layout):
@@ -150,8 +151,8 @@ def test_variables_that_share_a_slot(flags, compiler, tmp_path):
         for event in trace.events("write")
         if event.frame == call.frame
     }
-    assert (written[1].description, written[2].description) == ("int first[3]", "int second.y")
-    assert written[0].description.endswith("of inlined helper")
+    assert (label_text(written[1]), label_text(written[2])) == ("int first[3]", "int second.y")
+    assert label_text(written[0]).endswith("of inlined helper")
 
 
 def test_a_prologue_that_did_not_run_leaves_nothing(tmp_path):

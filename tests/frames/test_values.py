@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import tracer
 from tests.support.layouts import check_optimised_variables, check_variables
 from tests.support.programs import BITS, ROOT, SAMPLES, compile_files, write_source
-from tracer.analysis.numbers import float_text
-from tracer.analysis.spelling import format_value, quoted
+from tracer.analysis.literals import float_text
 from tracer.binary.dwarf.types import Type
+from tracer.render.spelling import format_value, quoted
 
 TYPES = ROOT / "tests/frames/types.c"
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
@@ -82,7 +82,8 @@ def test_values_read_as_the_source_wrote_them(bits, compiler):
     stack = tracer.stack(trace, at="measure")
     assert expected.items() <= values(stack, "main").items()
     assert values(stack, "measure")["bias"] == "0.1"
-    assert values(tracer.stack(trace, at="rows"), "rows")["squares"] == "{0, 1, 4, 9, 16}"
+    rows = values(tracer.stack(trace, at="rows"), "rows")
+    assert [rows[f"squares[{n}]"] for n in range(5)] == ["0", "1", "4", "9", "16"]
 
 
 @seeded

@@ -110,7 +110,10 @@ def _check_page(trace, tab, write, store):
 def _check_finding(trace):
     [finding] = tracer.check(trace)
     assert (finding.rule, finding.function) == ("out-of-bounds", "overrun"), finding.message
-    assert re.search(r"\blast\b", finding.variable), finding.message
+    assert "`volatile int last[4]`" in finding.message
+    cells = tracer.stack(trace, at=finding.step).to_json()["frames"][-1]["cells"]
+    [last] = (cell for cell in cells if cell["name"] == "last[3]")
+    assert last["address"] + last["size"] == finding.address
 
 
 def _check_depths(trace, directory):

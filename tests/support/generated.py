@@ -55,7 +55,8 @@ class Generated:
             self._functions.append(f"f{number}")
         self._function("static void *work(void *unused)", "work", "return 0;")
         self.lines += [
-            "__attribute__((noinline)) static void overrun(void) {",
+            '__attribute__((noinline, optimize("O0", "no-omit-frame-pointer")))',
+            "static void overrun(void) {",
             "volatile int last[length + 1];",
             "keep(last);",
             "sink = last[length + 1];",

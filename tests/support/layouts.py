@@ -13,8 +13,8 @@ import tracer
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.labels import label_in
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.spelling import field_text
 from tracer.binary.names import origin
+from tracer.render.spelling import field_text
 from tracer.render.values import Values
 
 _FLOATS = {4: np.float32, 8: np.float64, 12: np.longdouble, 16: np.longdouble}

@@ -163,8 +163,8 @@ def _in_call(trace: Trace, call: Call, name: str) -> Moment:
         return Moment(step, call.thread, f"before the last instruction of inlined {name}")
     if not call.function.user:
         return Moment(call.first, call.thread, f"on entry to {name}")
-    if step := _before_epilogue(trace, call.frame, unfinished=False):
-        return Moment(step, call.thread, f"just before {name} returns")
+    if last := _before_epilogue(trace, call.frame, unfinished=False):
+        return Moment(last, call.thread, f"just before {name} returns")
     return Moment(_last_step_in(trace, call.frame), call.thread, f"in {name}")
 
 

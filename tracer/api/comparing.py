@@ -6,8 +6,6 @@ from os import PathLike
 from typing import Unpack
 
 from tracer import launch
-from tracer.analysis.diff.compare import compare, compare_sides
-from tracer.analysis.diff.model import Comparison
 from tracer.analysis.diff.side import Side, SideFold
 from tracer.api.options import Options, StrPath, host_for, request_for
 from tracer.api.sides import Choices, Flags, name_of, requests_for
@@ -15,6 +13,7 @@ from tracer.api.targets import Target, paths_among
 from tracer.errors import UsageError
 from tracer.host import Host
 from tracer.record.events import Detail
+from tracer.render.diff.comparison import Comparison, compare, compare_sides
 from tracer.render.diff.markdown import markdown_lines
 from tracer.render.diff.text import text_lines
 from tracer.render.terminal import Terminal

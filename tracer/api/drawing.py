@@ -1,11 +1,11 @@
 """`tracer.frames` and `tracer.stack`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Unpack, cast
 
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.layout.model import Layout
+from tracer.analysis.layout.model import Layout, Slot
 from tracer.analysis.moment import parse_where
 from tracer.api.options import Options
 from tracer.api.targets import Target, fold, trace_of
@@ -14,11 +14,34 @@ from tracer.render.diagram.build import layout_diagram, picture_diagram
 from tracer.render.diagram.drawable import Drawable
 from tracer.render.diagram.model import Diagram
 from tracer.render.diagram.picture import DEFAULT_FRAMES, Picture, picture_at
+from tracer.render.names import layout_json, slot_json, slot_text
+
+
+class DescribedSlot(Slot):
+    @property
+    def description(self) -> str:
+        return slot_text(self)
+
+    def to_json(self) -> dict[str, Any]:
+        return slot_json(self)
 
 
 @dataclass(frozen=True, repr=False)
 class Frame(Drawable, Layout):
     """A layout that draws itself."""
+
+    slots: tuple[DescribedSlot, ...]
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Frame":
+        slots = tuple(DescribedSlot(**vars(slot)) for slot in layout.slots)
+        return cls(**vars(replace(layout, slots=slots)))
+
+    def slot_at(self, offset: int) -> DescribedSlot | None:
+        return cast(DescribedSlot | None, super().slot_at(offset))
+
+    def to_json(self) -> dict[str, Any]:
+        return layout_json(self)
 
     def diagrams(self) -> list[Diagram]:
         return [layout_diagram(self)]
@@ -80,4 +103,4 @@ def stack(
 
 
 def frames_of(layouts: Sequence[Layout]) -> Frames:
-    return Frames([Frame(**vars(layout)) for layout in layouts])
+    return Frames(list(map(Frame.of, layouts)))

@@ -7,8 +7,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tracer.analysis.cut_short import cut_short
-from tracer.analysis.diff.compare import compare_sides
-from tracer.analysis.diff.model import Comparison
 from tracer.analysis.diff.side import Side, SideFold
 from tracer.api.sides import Choices, name_of, requests_for
 from tracer.build.toolchain import CompileError
@@ -18,6 +16,7 @@ from tracer.errors import UsageError
 from tracer.file_kinds import COMPARISONS, PAGE
 from tracer.launch import Request
 from tracer.record.events import Detail
+from tracer.render.diff.comparison import Comparison, compare_sides
 from tracer.render.diff.markdown import markdown_lines
 from tracer.render.diff.text import text_lines
 from tracer.render.terminal import Terminal

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tracer.analysis.diff.reasons import reasons, size_change
 from tracer.analysis.snapshot.capture import SHOWN_VALUES, Capture, SeriesKey
 from tracer.analysis.snapshot.digest import Digest
 from tracer.analysis.snapshot.model import Callee, Edge, Level, Series
 from tracer.analysis.snapshot.text import Snapshot
+from tracer.render.diff.reasons import reasons, size_change
 from tracer.text import counted
 
 

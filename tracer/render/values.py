@@ -6,9 +6,9 @@ from functools import lru_cache
 from tracer.analysis.addresses import Addresses, CallStack, Description, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
-from tracer.analysis.spelling import field_text, format_value, is_text, plain_pointer, quoted
 from tracer.binary.dwarf.types import VOID, Type, UnionChoice
 from tracer.code.inlining import inlined_name
+from tracer.render.spelling import field_text, format_value, is_text, plain_pointer, quoted
 from tracer.trace.state import OpenFrame, State
 
 _LONGEST_STRING = 40

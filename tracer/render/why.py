@@ -11,6 +11,7 @@ from tracer.analysis.moment import Moment, Where
 from tracer.analysis.why.history import last_series, replayed
 from tracer.analysis.why.subjects import Subject, find_subject
 from tracer.record.events import Batch, Store
+from tracer.render.names import label_text
 from tracer.render.terminal import Terminal
 from tracer.render.values import Values
 from tracer.text import counted, printable
@@ -158,7 +159,7 @@ def _subject_text(subject: Subject) -> str:
 def _owned(owner: Owner) -> str:
     label = owner.label
     joint = "in" if label.variable and label.variable.inlined else "of"
-    return f"{'the ' * label.is_linkage}{label.description} {joint} {owner.frame.function.name}"
+    return f"{'the ' * label.is_linkage}{label_text(label)} {joint} {owner.frame.function.name}"
 
 
 def history_json(history: History) -> dict[str, Any]:

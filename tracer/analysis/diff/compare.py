@@ -4,43 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tracer.analysis.diff.fates import Copy, Placed
-from tracer.analysis.diff.labels import labels_of, same_sources
-from tracer.analysis.diff.model import Build, Comparison, Frame, FunctionDiff, Status, VariableDiff
-from tracer.analysis.diff.outputs import ending_difference, output_differences
+from tracer.analysis.diff.model import Absence, FunctionMatch, Status, VariableDiff
 from tracer.analysis.diff.pairing import pair_up
-from tracer.analysis.diff.reasons import reasons, size_change
 from tracer.analysis.diff.side import Routine, Side, source_name
 from tracer.analysis.layout.model import Layout
-from tracer.record.events import Detail
 from tracer.record.recording import Function
-from tracer.trace.trace import Trace
-
-_MOST_NAMED = 3
-_UNTOLD = "inlined or folded away"
-"""Only debug information tells the two apart."""
+from tracer.trace.metadata import Header
 
 
-def compare(left: Trace, right: Trace) -> Comparison:
-    for trace in left, right:
-        trace.require(Detail.WRITES, "a comparison")
-    return compare_sides(Side.of(left), Side.of(right))
+def match_functions(left: Side, right: Side) -> Iterator[FunctionMatch]:
+    """In the order of their first calls."""
+    return _Matcher(left, right).functions()
 
 
-def compare_sides(left: Side, right: Side, names: tuple[str, str] | None = None) -> Comparison:
-    """`names` are those of the targets; by default, the programs'."""
-    headers = left.program.header, right.program.header
-    labels = labels_of(*headers, names or (headers[0].program, headers[1].program))
-    differences = [
-        *output_differences(left.output, right.output, labels),
-        *ending_difference(left.outcome, right.outcome, labels),
-    ]
-    return Comparison(
-        left=_build(left, labels[0]),
-        right=_build(right, labels[1]),
-        functions=tuple(_Matcher(left, right).functions()),
-        outputs_differ=bool(differences),
-        notes=(*differences, *_cautions(left, right, labels)),
-    )
+def same_sources(left: Header, right: Header) -> bool:
+    return sorted(left.digests.values()) == sorted(right.digests.values())
 
 
 @dataclass(frozen=True)
@@ -49,11 +27,12 @@ class _Absence:
 
     status: Status | None
     """None if it has no such function."""
-    summary: str
+    why: Absence
     copies: list[Copy] | None = None
     """What is left of its code; None if nothing can be said of its variables."""
     hosts: tuple[str, ...] = ()
     optimised_out: bool = False
+    twin: str = ""
 
 
 class _Matcher:
@@ -61,7 +40,7 @@ class _Matcher:
         self._left, self._right = left, right
         self._same_source = _has_same_source(left, right)
 
-    def functions(self) -> Iterator[FunctionDiff]:
+    def functions(self) -> Iterator[FunctionMatch]:
         pairs = pair_up(
             self._left.routines,
             self._right.routines,
@@ -76,52 +55,52 @@ class _Matcher:
             elif routine := left or right:
                 yield self._called_by_one(routine, on_left=routine is left)
 
-    def _called_by_both(self, left: Routine, right: Routine) -> FunctionDiff:
+    def _called_by_both(self, left: Routine, right: Routine) -> FunctionMatch:
         old, new = self._left.frame(left), self._right.frame(right)
         variables = self._variables(self._left.own_copies(left), self._right.own_copies(right))
         moved = any(len(set(variable.fates)) > 1 for variable in variables)
         described = left.subprogram and right.subprogram
         same = _shape(old.layout) == _shape(new.layout) and not (moved and described)
-        summary = f"the same {new.layout.size:,} bytes" if same else _change(old, new)
         status: Status = "same" if same else "changed"
-        return FunctionDiff(right.name, right.file, status, summary, old, new, variables)
+        return FunctionMatch(right.name, right.file, status, old, new, variables)
 
-    def _called_by_one(self, routine: Routine, on_left: bool) -> FunctionDiff:
+    def _called_by_one(self, routine: Routine, on_left: bool) -> FunctionMatch:
         side, other = (self._left, self._right) if on_left else (self._right, self._left)
         frame, copies = side.frame(routine), side.own_copies(routine)
         absence = self._absence(routine, other)
         both = (copies, absence.copies) if on_left else (absence.copies, copies)
-        return FunctionDiff(
+        return FunctionMatch(
             name=routine.name,
             file=routine.file,
             status=absence.status or ("removed" if on_left else "added"),
-            summary=absence.summary,
             left=frame if on_left else None,
             right=None if on_left else frame,
             variables=self._variables(*both),
             hosts=absence.hosts,
             optimised_out=absence.optimised_out,
+            absence=absence.why,
+            twin=absence.twin,
         )
 
     def _absence(self, routine: Routine, side: Side) -> _Absence:
         inlined = side.inlined_copies(routine)
         if live := [copy for copy in inlined if copy.call and copy.call.ranges]:
             hosts = tuple(dict.fromkeys(source_name(copy.function.name) for copy in live))
-            return _Absence("inlined", f"inlined into {listed(hosts)}", live, hosts, True)
+            return _Absence("inlined", "inlined", live, hosts, True)
         # A run of other sources, or one that was cut short, may just have taken another path.
         folded = side.optimised and self._same_source and side.outcome.reason == "exited"
         if function := side.compiled(routine):
             return _idle(function, side, folded)
         if side.stripped or isinstance(routine.identity, bytes):
-            return _Absence(None, "no name to match")
+            return _Absence(None, "nameless")
         if folded and not side.producers:
-            return _Absence("inlined", _UNTOLD, None, (), True)
+            return _Absence("inlined", "untold", None, (), True)
         if was_inlined := side.was_inlined(routine):
-            summary = "inlined, then folded away" if folded else "inlined; no call ran"
-            return _Absence("inlined", summary, inlined, (), folded)
+            why: Absence = "inlined_and_folded" if folded else "inlined_and_idle"
+            return _Absence("inlined", why, inlined, (), folded)
         if was_inlined is not None or (folded and routine.subprogram):
-            return _Absence("not_called", "folded away; no code left", [], (), side.optimised)
-        return _Absence(None, "no such function")
+            return _Absence("not_called", "no_code", [], (), side.optimised)
+        return _Absence(None, "missing")
 
     def _variables(
         self, left: list[Copy] | None, right: list[Copy] | None
@@ -146,7 +125,7 @@ class _Matcher:
     def _vanished(self, variable: Placed, side: Side, copies: list[Copy]) -> Placed | None:
         """An optimiser may leave a variable out of the DWARF altogether."""
         if side.optimised and side.lists_variables and (self._same_source or not copies):
-            gone = replace(variable.home, fate="gone", text="gone", offset=None, registers=())
+            gone = replace(variable.home, fate="gone", places=(), offset=None, registers=())
             return variable._replace(home=gone)
         return None
 
@@ -155,18 +134,11 @@ def _idle(function: Function, side: Side, folded: bool) -> _Absence:
     """What to say of a function that was compiled, and that nothing entered by its name."""
     twin = side.program.function_at(function.start)
     if twin and twin.start == function.start:
-        return _Absence("not_called", f"merged with {twin.name}", None, (), folded)
-    summary = "compiled, but not called"
+        return _Absence("not_called", "merged", None, (), folded, twin.name)
+    why: Absence = "idle"
     if folded:
-        summary = "calls folded away" if side.producers else _UNTOLD
-    return _Absence("not_called", summary, side.idle_copies(function), (), folded)
-
-
-def listed(names: tuple[str, ...]) -> str:
-    """`a, b, c and 4 more`."""
-    if len(names) <= _MOST_NAMED + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
+        why = "folded" if side.producers else "untold"
+    return _Absence("not_called", why, side.idle_copies(function), (), folded)
 
 
 def _has_same_source(left: Side, right: Side) -> bool:
@@ -188,32 +160,3 @@ def _line(routine: Routine) -> int:
 def _shape(layout: Layout) -> object:
     slots = [(slot.offset, slot.size, slot.role, slot.name, slot.type) for slot in layout.slots]
     return layout.size, layout.red_zone, layout.frame_pointer, layout.convention, slots
-
-
-def _change(old: Frame, new: Frame) -> str:
-    why = ", ".join(reasons(old.layout, new.layout)) or "its variables or arguments moved"
-    return f"{size_change(old.layout, new.layout)}: {why}"
-
-
-def _build(side: Side, label: str) -> Build:
-    calls = sum(layout.calls for layout in side.layouts)
-    writes = sum(layout.writes for layout in side.layouts)
-    return Build(label, side.peak, calls, writes, side.outcome, side.program)
-
-
-def _cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]:
-    first, second = list(_troubles(left)), list(_troubles(right))
-    for trouble in dict.fromkeys(first + second):
-        if trouble in first and trouble in second:
-            yield f"On both sides, {trouble}."
-        else:
-            yield f"With {labels[0] if trouble in first else labels[1]}, {trouble}."
-
-
-def _troubles(side: Side) -> Iterator[str]:
-    if side.outcome.reason != "exited":
-        yield "the run was cut short: " + side.outcome.message.partition("\n")[0]
-    if side.stripped:
-        yield "the program is stripped, so only functions with the very same code are matched"
-    elif not side.lists_variables:
-        yield "there is no debug information on variables"

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracer.analysis.diff.model import FATES, Fate, Home
+from tracer.analysis.diff.model import FATES, Fate, Home, Place
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, spell
-from tracer.analysis.spelling import format_value
 from tracer.binary.dwarf.functions import Inlined, Subprogram, Variable
 from tracer.binary.dwarf.locations import CFA, EVERYWHERE, Location, Piece
 from tracer.record.recording import Function
 from tracer.trace.program import Program
 
-_MOST_PLACES = 3
 _CONSTANT_OPERATIONS = {"addr", "const", "const_type", "plus", "plus_uconst", "convert"}
 
 
@@ -38,16 +36,6 @@ class Placed(NamedTuple):
     home: Home
 
 
-class _Place(NamedTuple):
-    fate: Fate
-    text: str
-    whole: bool
-    host: str
-    offset: int | None = None
-    throughout: bool = False
-    """Whether a constant holds in all of the variable's scope."""
-
-
 class Fates:
     """The homes of one run's variables."""
 
@@ -58,7 +46,7 @@ class Fates:
         self._offsets: dict[Function, dict[Variable | None, list[int]]] = {}
 
     def of(self, copies: Iterable[Copy]) -> list[Placed]:
-        found: dict[tuple[str, int, int], tuple[Variable, list[_Place]]] = {}
+        found: dict[tuple[str, int, int], tuple[Variable, list[Place]]] = {}
         for copy in copies:
             # A macro may declare one name twice on a line.
             seen = Counter[tuple[str, int]]()
@@ -69,23 +57,24 @@ class Fates:
                 places += self._places(variable, copy)
         return [Placed(v.name, _home(v, places)) for v, places in found.values()]
 
-    def _places(self, variable: Variable, copy: Copy) -> Iterator[_Place]:
+    def _places(self, variable: Variable, copy: Copy) -> Iterator[Place]:
         host = copy.function.name
         for location in variable.locations:
             for piece in location.pieces:
                 fate = self._fate(variable, copy, location, piece)
                 whole = piece.size is None or piece.size >= variable.type.size
+                place = Place(fate, whole, host, type=variable.type)
                 if fate == "stack":
-                    offset, text = self._stack_place(variable, copy, piece)
-                    yield _Place(fate, text, whole, host, offset)
+                    offset, name = self._stack_place(variable, copy, piece)
+                    yield place._replace(name=name, offset=offset)
                 elif fate == "register":
                     size = piece.size or variable.type.size
-                    yield _Place(
-                        fate, self._program.target.register_part(piece.register, size), whole, host
+                    yield place._replace(
+                        name=self._program.target.register_part(piece.register, size)
                     )
                 else:
-                    value = self._constant(variable, piece) if whole else ""
-                    yield _Place(fate, value, whole, host, None, _spans(location, variable))
+                    value = _constant(variable, piece) if whole else None
+                    yield place._replace(value=value, throughout=_spans(location, variable))
 
     def _fate(self, variable: Variable, copy: Copy, location: Location, piece: Piece) -> Fate:
         if piece.kind in ("register", "constant"):
@@ -120,14 +109,14 @@ class Fates:
         if not variable.type.size:
             slots = copy.layout.slots if copy.layout else ()
             offset = next((slot.offset for slot in slots if slot.variable is variable), None)
-            return offset, "sized at run time" if variable.type.plain.kind == "array" else "empty"
+            return offset, ""
         offsets = self._offsets_of(copy).get(variable, [])
         if piece.kind == "memory" and piece.register == CFA:
             offset = piece.offset
         elif offsets:
             offset = offsets[0]
         else:
-            return None, spell(piece.register, piece.offset) if piece.register else "on the stack"
+            return None, spell(piece.register, piece.offset) if piece.register else ""
         return offset, copy.layout.place(offset) if copy.layout else spell("CFA", offset)
 
     def _offsets_of(self, copy: Copy) -> dict[Variable | None, list[int]]:
@@ -138,13 +127,14 @@ class Fates:
                 offsets.setdefault(claim.variable, []).append(claim.offset)
         return self._offsets[copy.function]
 
-    def _constant(self, variable: Variable, piece: Piece) -> str:
-        if piece.kind != "constant":
-            return ""
-        value, size = piece.value, variable.type.size
-        if isinstance(value, int):
-            value = (value % (1 << 8 * size)).to_bytes(size, "little")
-        return format_value(variable.type, value[:size].ljust(size, b"\0"), limit=16)
+
+def _constant(variable: Variable, piece: Piece) -> bytes | None:
+    if piece.kind != "constant":
+        return None
+    value, size = piece.value, variable.type.size
+    if isinstance(value, int):
+        value = (value % (1 << 8 * size)).to_bytes(size, "little")
+    return value[:size].ljust(size, b"\0")
 
 
 def _is_in_source(variable: Variable) -> bool:
@@ -155,32 +145,11 @@ def _spans(location: Location, variable: Variable) -> bool:
     return all(location.start <= start and end <= location.end for start, end in variable.scope)
 
 
-def _home(variable: Variable, places: list[_Place]) -> Home:
+def _home(variable: Variable, places: list[Place]) -> Home:
     if not places:
-        return Home("gone", "gone", variable.declaration, variable.line)
+        return Home("gone", (), variable.declaration, variable.line)
     fate = FATES[min(FATES.index(place.fate) for place in places)]
     own = [place for place in places if place.fate == fate]
-    registers = tuple(dict.fromkeys(place.text for place in places if place.fate == "register"))
-    text = _text(fate, own, places, registers)
+    registers = tuple(dict.fromkeys(place.name for place in places if place.fate == "register"))
     offset, host = own[0].offset, own[0].host
-    return Home(fate, text, variable.declaration, variable.line, offset, registers, host)
-
-
-def _text(fate: Fate, own: list[_Place], places: list[_Place], registers: tuple[str, ...]) -> str:
-    texts = list(dict.fromkeys(place.text for place in own))
-    if fate == "computed":
-        return "computed"
-    if fate != "constant":
-        split = "" if any(place.whole for place in own) else "split: "
-        return split + _some(list(dict.fromkeys([*texts, *registers])))
-    values = f"constant {_some(texts)}" if all(texts) else "constant"
-    if len(own) < len(places):
-        return f"{values}, or computed"
-    if len(texts) > 1 or not texts[0]:
-        return values
-    # A loop's counter may be described only before the loop, where it is 0.
-    return f"always {texts[0]}" if all(p.throughout for p in own) else f"{values} in places"
-
-
-def _some(texts: list[str]) -> str:
-    return ", ".join(texts[:_MOST_PLACES] + ["…"] * (len(texts) > _MOST_PLACES))
+    return Home(fate, tuple(places), variable.declaration, variable.line, offset, registers, host)

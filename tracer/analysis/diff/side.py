@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from tracer.analysis.diff.fates import Copy, Fates
-from tracer.analysis.diff.model import Frame
+from tracer.analysis.diff.model import CalledFunction
 from tracer.analysis.diff.outputs import Output
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout
@@ -98,10 +98,12 @@ class Side:
         levels = {[w for w in ("-O0", *words) if w.startswith("-O")][-1] for words in commands}
         return levels != {"-O0"}
 
-    def frame(self, routine: Routine) -> Frame:
+    def frame(self, routine: Routine) -> CalledFunction:
         layouts = sorted(routine.layouts, key=lambda layout: -layout.size - layout.red_zone)
         calls = (copy.call for layout in layouts for copy in self._copies[layout.function])
-        return Frame(tuple(layouts), tuple(dict.fromkeys(c.name for c in calls if c and c.ranges)))
+        return CalledFunction(
+            tuple(layouts), tuple(dict.fromkeys(c.name for c in calls if c and c.ranges))
+        )
 
     def own_copies(self, routine: Routine) -> list[Copy]:
         copies = (copy for layout in routine.layouts for copy in self._copies[layout.function])

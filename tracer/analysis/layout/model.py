@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tracer.arch import Arch
 from tracer.record.recording import Function
@@ -70,16 +70,6 @@ class Slot:
     def type(self) -> str | None:
         return str(self.declared) if self.declared else None
 
-    @property
-    def description(self) -> str:
-        """`int result`, `saved ebp`, `return address`."""
-        return _slot_text(self)
-
-    def to_json(self) -> dict[str, Any]:
-        keys = "offset", "size", "role", "name", "type"
-        more = {"aliases": list(self.aliases), "description": self.description}
-        return {key: getattr(self, key) for key in keys} | more
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -122,6 +112,13 @@ class Layout:
     def counts_from_sp(self, offset: int) -> bool:
         return self.fp_offset is None or offset in self.sp_based
 
+    @property
+    def has_moving_places(self) -> bool:
+        """Whether places count from a stack pointer that moves on after the prologue."""
+        return self.sp_offset > -self.size and any(
+            self.counts_from_sp(s.offset) for s in self.slots
+        )
+
     def place(self, offset: int, sp: int | None = None) -> str:
         """An offset as the disassembly spells it: `[ebp-4]`, `[rsp+16]`.
 
@@ -130,12 +127,6 @@ class Layout:
         if self.counts_from_sp(offset):
             return spell(self.arch.sp, offset - (self.sp_offset if sp is None else sp))
         return spell(self.arch.fp, offset - (self.fp_offset or 0))
-
-    def to_json(self) -> dict[str, Any]:
-        keys = "name", "calls", "size", "red_zone", "frame_pointer", "convention"
-        slots = [slot.to_json() | {"place": self.place(slot.offset)} for slot in self.slots]
-        more = {"candidates": list(self.candidates), "slots": slots}
-        return {key: getattr(self, key) for key in keys} | more
 
 
 @dataclass(frozen=True)
@@ -167,64 +158,9 @@ class Label:
         by_caller = self.use is not None and self.use.purpose == "caller_saved"
         return self.role in ("return_address", "saved_register", "canary") and not by_caller
 
-    @property
-    def description(self) -> str:
-        """`int cells[3]`, `saved ebp`, `argument y of add`."""
-        return _label_text(self)
-
 
 def spell(register: str, displacement: int) -> str:
     return f"[{register}{displacement:+}]" if displacement else f"[{register}]"
 
 
 # The words for a slot or a label are for people alone: decide by roles and uses.
-
-_ROLES = {
-    "return_address": "return address",
-    "outgoing": "outgoing argument",
-    "canary": "stack canary",
-    "va_save": "register save area",
-    "dynamic": "allocated at run time",
-}
-_USES = {
-    "argument": "argument {name}{path}",
-    "result_address": "address for the result",
-    "address": "address of {name}",
-    "home": "home for arguments",
-    "from_register": "parameter from {name}",
-    "caller_saved": "saved {name}, by the caller",
-    "cfa": "saved {name}, the CFA",
-    "return_address": "copy of the return address",
-    "argc": "argc, since nothing called it",
-    "alignment": "padding, to align to {size}",
-    "unused": "register save area, unused",
-    "probe": "stack probe, given back",
-}
-
-
-def _slot_text(slot: Slot) -> str:
-    partial = slot.declared is not None and slot.size < slot.declared.size
-    return "part of " * partial + _text(slot, slot.declared)
-
-
-def _label_text(label: Label) -> str:
-    if label.variable and label.out_of_scope:
-        return f"slot of {label.variable.name}, out of scope"
-    if label.name and label.hole:
-        return f"padding in {label.name}"
-    return label.name if label.name and label.fields else _text(label, label.type)
-
-
-def _text(named: Slot | Label, type: "Type | None") -> str:
-    name, use = named.name, named.use
-    if name and type:
-        inlined = named.variable and named.variable.inlined
-        return type.declare(name) + (f" of inlined {inlined.name}" if inlined else "")
-    if use and use.purpose == "home" and not use.callee:
-        return "unused home space"
-    if use:
-        text = _USES[use.purpose].format(**use._asdict()).rstrip()
-        return f"{text} of {use.callee}" if use.callee else text
-    if name and named.role in ("saved_register", "va_save"):
-        return f"saved {name}"
-    return name or _ROLES.get(named.role, named.role)

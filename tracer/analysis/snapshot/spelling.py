@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tracer.analysis.layout.claims import Claim
+from tracer.analysis.literals import is_address, scalar_text
 from tracer.analysis.snapshot.names import steady_name
 from tracer.analysis.snapshot.targets import Holds, Leaf
 from tracer.analysis.snapshot.text import field
-from tracer.analysis.spelling import format_value
 from tracer.trace.program import Program
 
 if TYPE_CHECKING:
@@ -90,7 +90,11 @@ def spell_value(leaf: Leaf, kept: "Kept") -> str:
         text = f"{name}+{value}{inside}{frame}" if value else str(place.name)
     elif is_whole and leaf.type and not leaf.type.aggregate:
         data = value.to_bytes(size, "little")
-        text = format_value(leaf.type, data, lambda at, _: _raw(at, size) if at else "NULL")
+        if not is_address(leaf.type):
+            text = scalar_text(leaf.type, data)
+        else:
+            address = int.from_bytes(data, "big") if leaf.type.plain.big_endian else value
+            text = _raw(address, size) if address else "NULL"
     else:
         text = _raw(value, size)
     return field(f"{prefix}={text}" if prefix else text)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from tracer.analysis.check.members import array_at
 from tracer.analysis.check.model import Access, Bug, Reason, Referent
-from tracer.analysis.spelling import format_value
 from tracer.binary.dwarf.types import Type, part_at
 from tracer.render.check.finding import Finding, Note
 from tracer.render.check.pictures import picture_of, place_in, word_text
 from tracer.render.check.places import actor, finding, location
+from tracer.render.names import label_text
+from tracer.render.spelling import format_value
 from tracer.text import counted
 from tracer.trace.program import Program
 
@@ -219,4 +220,4 @@ def _victim(bug: Bug) -> tuple[str, str] | None:
         return None
     if label.variable and label.name:
         return label.type.declare(label.name) if label.type else label.name, f"`{label.name}`"
-    return (label.description, f"the {label.description}") if label.is_linkage else None
+    return (label_text(label), f"the {label_text(label)}") if label.is_linkage else None

@@ -6,8 +6,9 @@ from itertools import pairwise
 from tracer.analysis.check.contents import Contents, Held
 from tracer.analysis.check.model import Bug, FrameState
 from tracer.analysis.layout.model import spell
-from tracer.analysis.spelling import format_value
 from tracer.render.check.finding import Picture, Row
+from tracer.render.names import label_text
+from tracer.render.spelling import format_value
 from tracer.trace.program import Program
 
 _MOST_ROWS = 8
@@ -32,7 +33,7 @@ def picture_of(program: Program, bug: Bug, marks: Mapping[int, str]) -> Picture 
         if rows and number - 1 not in nearest[:_MOST_ROWS]:
             above = held[max(n for n in nearest[:_MOST_ROWS] if n < number)]
             rows.append(Row("", above.start - each.start - each.size, "…", ""))
-        place, holds = place_in(program, frame, each.start), each.label and each.label.description
+        place, holds = place_in(program, frame, each.start), each.label and label_text(each.label)
         rows.append(
             Row(place, each.size, holds or "", _change(program, each), marked.get(number, ""))
         )

@@ -9,6 +9,7 @@ from tracer.analysis.layout.model import Layout, Slot
 from tracer.render.cells import Cell
 from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
 from tracer.render.diagram.picture import FramePicture, Picture
+from tracer.render.names import label_text, slot_text
 from tracer.text import counted
 
 _NAMED_ROLES = ("argument", "parameter", "local", "dynamic", "va_save")
@@ -21,6 +22,8 @@ def layout_diagram(layout: Layout) -> Diagram:
     facts.append(" or ".join(layout.candidates) or layout.convention)
     facts.append(f"frame pointer {layout.arch.fp}" if layout.frame_pointer else "no frame pointer")
     facts.append(counted(layout.calls, "call"))
+    if layout.has_moving_places:
+        facts.append(f"{layout.arch.sp} as the prologue leaves it")
     return Diagram(layout.name, ", ".join(facts), tuple(_layout_entries(layout)), sizes=True)
 
 
@@ -35,7 +38,7 @@ def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
             in_red_zone = True
         yield Box(
             margin=(layout.place(slot.offset),),
-            label=slot.description,
+            label=slot_text(slot),
             value=f"{slot.size:,}",
             remark=_slot_remark(slot),
             role=slot.role,
@@ -96,7 +99,7 @@ def _folded_box(picture: Picture, frame: FramePicture) -> Box:
 
 def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
     label, arch = cell.row.label, picture.arch
-    description, value, remark = label.description, cell.value, ""
+    description, value, remark = label_text(label), cell.value, ""
     if label.hole or (label.role == "padding" and cell.stale):
         value = counted(cell.row.size, "byte")
     elif label.role == "padding":

@@ -14,6 +14,7 @@ from tracer.arch import Arch
 from tracer.binary.dwarf.lines import Line
 from tracer.errors import TracerError
 from tracer.render.cells import Cell, Cells
+from tracer.render.names import label_text
 from tracer.render.values import Values
 from tracer.trace.state import OpenFrame
 from tracer.trace.trace import Trace
@@ -169,7 +170,7 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
         "role": label.role,
         "name": None if label.out_of_scope else label.name,
         "type": str(label.type) if label.type and not label.out_of_scope else None,
-        "description": label.description,
+        "description": label_text(label),
         "value": cell.value,
         "idle": row.idle,
         "stale": cell.stale,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracer.analysis.diff.model import Comparison
+from tracer.render.diff.comparison import Comparison
 from tracer.render.diff.tables import Row, closing_notes, tables
 from tracer.text import printable
 

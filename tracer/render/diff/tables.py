@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracer.analysis.diff.compare import listed
-from tracer.analysis.diff.model import Build, Comparison, Frame, FunctionDiff, Home, VariableDiff
-from tracer.analysis.diff.reasons import UNNAMED_ROLES, unnamed_bytes
+from tracer.analysis.diff.model import CalledFunction, Home, VariableDiff
+from tracer.render.diff.comparison import Build, Comparison, FunctionDiff, home_text, listed
+from tracer.render.diff.reasons import UNNAMED_ROLES, unnamed_bytes
+from tracer.render.names import slot_text
 from tracer.text import counted
 
 NOTHING = "-"
@@ -55,6 +56,11 @@ def closing_notes(comparison: Comparison, advice: str) -> Iterator[str]:
     if lost := tuple(f.name for f in comparison.functions if f.optimised_out):
         frames = "there is no frame" if len(lost) == 1 else "there are no frames"
         yield f"The optimiser left no call of {listed(lost)}, so {frames} to compare. {advice}"
+    sides = (
+        side for f in comparison.functions if not is_identical(f) for side in (f.left, f.right)
+    )
+    if any(side and side.layout.has_moving_places for side in sides):
+        yield "Places count from the stack pointer as the prologue leaves it, before any push."
     yield from comparison.notes
 
 
@@ -71,14 +77,14 @@ def _totals(build: Build) -> tuple[str, str, str]:
     return counted(build.peak, "byte"), f"{build.calls:,}", f"{build.writes:,}"
 
 
-def _size(function: FunctionDiff, frame: Frame | None) -> str:
+def _size(function: FunctionDiff, frame: CalledFunction | None) -> str:
     return counted(frame.layout.size, "byte") if frame else function.summary
 
 
 def _rows(function: FunctionDiff) -> Iterator[Row]:
     frames = function.left, function.right
 
-    def row(label: str, cell: Callable[[Frame], str], usual: str = _NONE) -> Iterator[Row]:
+    def row(label: str, cell: Callable[[CalledFunction], str], usual: str = _NONE) -> Iterator[Row]:
         """Left out where no frame has anything but the usual."""
         cells = [cell(frame) or _NONE if frame else NOTHING for frame in frames]
         if set(cells) - {usual, NOTHING}:
@@ -110,7 +116,7 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
     yield from row("stack writes", lambda frame: f"{frame.writes:,}")
 
 
-def _copies(frame: Frame) -> str:
+def _copies(frame: CalledFunction) -> str:
     if len(frame.layouts) == 1:
         # A nested function's symbol has a number, and is no clone for that.
         return re.sub(r"^(\w+)\.\d+$", r"\1", frame.layout.name)
@@ -126,10 +132,10 @@ def _lives_on_both_sides(variable: VariableDiff) -> bool:
 
 
 def _variable(function: FunctionDiff, variable: VariableDiff) -> Row:
-    def cell(home: Home | None, frame: Frame | None) -> str:
+    def cell(home: Home | None, frame: CalledFunction | None) -> str:
         if home is None:
             return NOTHING
-        text = home.text
+        text = home_text(home)
         if frame is None and function.hosts and home.fate == "stack":
             text += f" in {home.host}"
         return text if home.declaration == variable.declaration else f"{text} as {home.declaration}"
@@ -138,10 +144,10 @@ def _variable(function: FunctionDiff, variable: VariableDiff) -> Row:
     return Row(variable.declaration, left, right)
 
 
-def _guests(frame: Frame) -> dict[str, str]:
+def _guests(frame: CalledFunction) -> dict[str, str]:
     """The places of the variables that inlined calls keep in this frame."""
     return {
-        slot.description: frame.layout.place(slot.offset)
+        slot_text(slot): frame.layout.place(slot.offset)
         for slot in frame.layout.slots
         if slot.variable and slot.variable.inlined
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
 
-from tracer.analysis.diff.model import Comparison
+from tracer.render.diff.comparison import Comparison
 from tracer.render.diff.tables import Row, closing_notes, tables
 from tracer.render.terminal import Terminal, Tone
 from tracer.text import printable

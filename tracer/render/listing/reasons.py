@@ -11,6 +11,7 @@ from tracer.code import liveness
 from tracer.code.function import FunctionModel
 from tracer.code.prologue import Duty, Step
 from tracer.record.recording import Function
+from tracer.render.names import label_text, slot_text
 from tracer.targets.conventions import Signature
 from tracer.targets.effects import Constant, Effect, Instruction, Op, Register, register_name
 from tracer.text import counted
@@ -101,19 +102,19 @@ class Reasons:
                 "", "pads, to align the stack" if instruction.pushes else "outside its frame"
             )
         if label.role == "canary" and model.canary and model.canary.pc == pc:
-            return Reason("prologue", label.description, True)
+            return Reason("prologue", label_text(label), True)
         if label.role == "va_save":
-            return Reason("prologue", f"{label.description}, for va_arg", True)
+            return Reason("prologue", f"{label_text(label)}, for va_arg", True)
         if label.role == "padding" and instruction.pushes:
             return Reason("", "pads, to align the stack")
         if label.is_linkage:
-            return Reason("", f"overwrites the {label.description}")
+            return Reason("", f"overwrites the {label_text(label)}")
         stored = _stored_register(instruction)
         if label.role in ("parameter", "argument") and pc < model.body:
             arrived = stored and stored.name in model.signature.registers
             source = stored and f", from {model.target.register_part(stored.name, stored.size)}"
             return Reason(
-                "prologue", label.description + (source if source and arrived else ""), True
+                "prologue", label_text(label) + (source if source and arrived else ""), True
             )
         kept = (
             label.role == "temporary"
@@ -123,7 +124,7 @@ class Reasons:
         if stored and (kept or label.role == "saved_register"):
             return Reason("", f"saves {stored.name}, which the call may change")
         return (
-            Reason("", label.description, True) if label.slot else Reason("", "outside its frame")
+            Reason("", label_text(label), True) if label.slot else Reason("", "outside its frame")
         )
 
     def _move(self, function: Function, pc: int, before: int, after: int, cfa: int) -> Reason:
@@ -167,8 +168,8 @@ class Reasons:
         if label.role == "padding":
             return ""
         if takes_address:
-            return f"takes the address of {label.slot.description}" if label.slot else ""
-        return f"reads {label.description}"
+            return f"takes the address of {slot_text(label.slot)}" if label.slot else ""
+        return f"reads {label_text(label)}"
 
     def _reserves(self, function: Function, low: int, high: int, cfa: int) -> str:
         sizes: Counter[str] = Counter()

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from tracer.analysis.addresses import Owner
 from tracer.analysis.layout.writes import merged
 from tracer.analysis.selection import Pick
-from tracer.analysis.spelling import format_value
 from tracer.record.events import Store
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted
 from tracer.render.listing.reasons import Reason
+from tracer.render.names import label_text, slot_text
+from tracer.render.spelling import format_value
 from tracer.text import counted
 
 _MOST_PIECES = 12
@@ -81,7 +82,7 @@ class WriteEntries:
             value = self._cursor.values.stored(owner, low, size)
         text = f"fills {counted(size, 'byte')}"
         if owner and (slot := owner.label.slot) and high <= owner.frame.cfa + slot.end:
-            text += f" of {slot.description}"
+            text += f" of {slot_text(slot)}"
         return f"{self._place(owner, low)} ← {value}", Reason("", text)
 
     def _pieces(self, low: int, high: int) -> Iterator[tuple[str, Reason]]:
@@ -113,4 +114,4 @@ def replaced(old: int, size: int) -> str:
 
 def _by_another(owner: Owner) -> Reason:
     label = owner.label
-    return Reason("", "overwrites the " * label.is_linkage + label.description)
+    return Reason("", "overwrites the " * label.is_linkage + label_text(label))

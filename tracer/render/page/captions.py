@@ -8,6 +8,7 @@ from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.record.events import Via
 from tracer.render.listing.reasons import Reason, Reasons
+from tracer.render.names import label_text, slot_text
 from tracer.render.page.calls import Call, Calls
 from tracer.render.values import Values
 from tracer.targets.effects import Flow, Op
@@ -164,7 +165,7 @@ class Captions:
             while low < high and (owner := self._values.describe(low).owner) and owner.label.slot:
                 slot = owner.label.slot
                 if owner.frame.id not in new and low >= self._state.sp:
-                    names.append(f"{owner.frame.function.name}'s {slot.description}")
+                    names.append(f"{owner.frame.function.name}'s {slot_text(slot)}")
                 low = owner.frame.cfa + slot.end
         return names
 
@@ -188,7 +189,7 @@ def as_sentence(text: str) -> str:
 
 def _slot_name(owner: Owner, running: Call) -> str:
     whose = "" if owner.frame is running.frame else f"{owner.frame.function.name}'s "
-    return whose + owner.label.description
+    return whose + label_text(owner.label)
 
 
 def _entry(call: Call) -> str:

@@ -5,12 +5,12 @@ from functools import cache, lru_cache
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.rows import Row
-from tracer.analysis.spelling import format_value
 from tracer.render.cells import Cells
 from tracer.render.page.calls import Call, Calls
 from tracer.render.page.packing import NONE, Pools, Table, exact
 from tracer.render.page.pointers import NotingValues
 from tracer.render.page.shapes import NO_SHAPE, Shape, Shapes
+from tracer.render.spelling import format_value
 from tracer.trace.state import State
 
 FREE_WORDS = 6

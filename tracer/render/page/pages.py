@@ -1,7 +1,7 @@
 """The page of a run, and the page of two builds."""
 
-from tracer.analysis.diff.model import Comparison
 from tracer.record.events import Detail
+from tracer.render.diff.comparison import Comparison
 from tracer.render.page.document import Page, assemble
 from tracer.render.page.marks import marks_of
 from tracer.render.page.pairs import function_json, stops_of

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracer.analysis.diff.model import Comparison, FunctionDiff, Home
+from tracer.analysis.diff.model import Home
 from tracer.binary.names import origin
+from tracer.render.diff.comparison import Comparison, FunctionDiff, home_text
 from tracer.render.page.lockstep import align
 from tracer.render.page.packing import NONE, Columns, Stop, Table
 from tracer.render.page.tables import Tables
@@ -67,7 +68,12 @@ def _home_json(home: Home | None) -> dict[str, object] | None:
     if home is None:
         return None
     host = printable(home.host)
-    return {"fate": home.fate, "text": printable(home.text), "host": host, "offset": home.offset}
+    return {
+        "fate": home.fate,
+        "text": printable(home_text(home)),
+        "host": host,
+        "offset": home.offset,
+    }
 
 
 def _visits(tables: Tables, program: Program, same_source: bool) -> list[Visit]:

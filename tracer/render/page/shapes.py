@@ -8,6 +8,7 @@ from tracer.analysis.addresses import Addresses
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.analysis.rows import Row, frame_rows, rows_above
+from tracer.render.names import label_text
 from tracer.render.page.calls import Call
 from tracer.render.page.packing import Pool, Table, exact
 
@@ -103,7 +104,7 @@ class Shapes:
     def _numbered(self, row: Row) -> tuple[Row, int]:
         """The browser counts places from the stack pointer, so that a push changes no other row."""
         label = row.label
-        shown = row.size, label.role, label.description, "" if row.from_sp else row.place
+        shown = row.size, label.role, label_text(label), "" if row.from_sp else row.place
         key = *shown, row.from_sp, row.offset, row.idle, label.type, label.start
         if key not in self._rows:
             self._rows[key] = row, self.add_row(*shown, row.from_sp)

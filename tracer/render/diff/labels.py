@@ -2,6 +2,7 @@
 
 import re
 
+from tracer.analysis.diff.compare import same_sources
 from tracer.trace.metadata import Header
 
 
@@ -12,10 +13,6 @@ def labels_of(left: Header, right: Header, names: tuple[str, str]) -> tuple[str,
         named = names if names[0] != names[1] else ("left", "right")
         first, second = [named[0], *first], [named[1], *second]
     return " ".join(first) or f"without {second[0]}", " ".join(second) or f"without {first[0]}"
-
-
-def same_sources(left: Header, right: Header) -> bool:
-    return sorted(left.digests.values()) == sorted(right.digests.values())
 
 
 def _words(own: Header, other: Header) -> list[str]:

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
 
-from tracer.analysis.numbers import float_text
+from tracer.analysis.literals import integer_text, is_address, scalar_text
 from tracer.binary.dwarf.types import VOID, Member, Type
 from tracer.text import decode, printable
 
@@ -53,7 +54,7 @@ def field_text(field: Member, data: bytes) -> str:
     if field.type.plain.big_endian:
         data, below = data[::-1], 8 * field.size - field.bit_size - field.bit_offset
     bits = int.from_bytes(data, "little") >> below
-    return _integer(field.type.plain, bits % (1 << field.bit_size), field.bit_size)
+    return integer_text(field.type.plain, bits % (1 << field.bit_size), field.bit_size)
 
 
 class _Speller:
@@ -71,19 +72,10 @@ class _Speller:
         data = self._data[start : start + plain.size]
         if len(data) < min(plain.size, 10) or not data:
             return "?"
-        data = data[::-1] if plain.big_endian else data
-        number = int.from_bytes(data, "little")
-        if plain.kind == "pointer" and plain.name != "::*":
-            return self._pointer(number, plain.inner)
-        if plain.encoding == "float":
-            return float_text(data, plain.name)
-        if plain.encoding == "complex" and plain.name.split()[-1] not in ("int", "__unknown__"):
-            halves = data[: len(data) // 2], data[len(data) // 2 :]
-            halves = halves[::-1] if plain.big_endian else halves
-            return "{} + {}i".format(*(float_text(half, plain.name) for half in halves))
-        if plain.encoding in ("complex", "decimal", ""):
-            return f"{number:#x}"
-        return _integer(plain, number, 8 * len(data))
+        if is_address(plain):
+            order: Literal["big", "little"] = "big" if plain.big_endian else "little"
+            return self._pointer(int.from_bytes(data, order), plain.inner)
+        return scalar_text(plain, data)
 
     def _part(self, type: Type, start: int, limit: int) -> str:
         return self.value(type, start, limit) if self._is_written(start, type.size) else "?"
@@ -148,18 +140,6 @@ class _Speller:
         if abs(signed) < _SMALL:
             return str(signed)
         return self._pointer(int.from_bytes(data, "little"), VOID)
-
-
-def _integer(type: Type, number: int, bits: int) -> str:
-    value = number - (number >> bits - 1 << bits) if type.encoding == "signed" else number
-    for name, constant in type.enumerators:
-        if constant % (1 << bits) == number:
-            return name
-    if type.encoding == "bool" and number < 2:
-        return "true" if number else "false"
-    if type.name == "char" and 32 <= value < 127:
-        return f"{value} {chr(value)!r}"
-    return str(value)
 
 
 def _braced(texts: Iterable[str], limit: int) -> str:
