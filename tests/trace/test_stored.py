@@ -15,7 +15,7 @@ from tracer.trace.schema import FORMAT
 STORED = Path(__file__).with_name("formats")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_both_files_of_a_format_open_whole(version):
     trace, twin = (tracer.load(STORED / f"{version}.{kind}") for kind in ("parquet", "jsonl"))
     assert trace.table() == twin.table()

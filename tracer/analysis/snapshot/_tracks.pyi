@@ -1,4 +1,4 @@
-from typing import TypeAlias, final
+from typing import Never, TypeAlias, final
 
 @final
 class Place:
@@ -27,7 +27,7 @@ class Tally:
     weighted: int
     marks: bytes
     kept: list[Kept]
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never) -> None: ...
 
 @final
 class Track:
