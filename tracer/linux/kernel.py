@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 from tracer.linux.clock import Clock
 from tracer.linux.dlopen import is_loading
 from tracer.linux.fs.console import Link
-from tracer.linux.fs.nodes import File
+from tracer.linux.fs.nodes import File, Segment
+from tracer.linux.fs.open_files import OpenFile
 from tracer.linux.fs.tree import Tree
 from tracer.linux.futexes import Queues
 from tracer.linux.mappings import Mappings
@@ -43,6 +44,9 @@ class Kernel(Generic[AnyProcess]):
         """By pid."""
         self.zombies: dict[int, AnyProcess] = {}
         """Those that have ended, and that no parent has waited for yet."""
+        self.socket_names: dict[bytes, OpenFile] = {}
+        """The abstract ones. The others are in the tree."""
+        self.segments: list[Segment | None] = []
         self.refused_forks = 0
         self._notices = Notices()
 

@@ -30,12 +30,12 @@ _MOST_REFUSED_FORKS = 10_000
 def fork(parent: Process, shares_memory: bool) -> Process:
     """A child that lacks only its registers and its monitor."""
     _require_room(parent)
+    mappings = parent.mappings if shares_memory else parent.mappings.copy()
+    parent.futexes.rehome()
     kernel, thread = parent.kernel, parent.scheduler.create(parent.thread.mask)
     thread.attributes = parent.thread.attributes
     thread.signal_stack = parent.thread.signal_stack
     thread.disarms_signal_stack = parent.thread.disarms_signal_stack
-    mappings = parent.mappings if shares_memory else parent.mappings.copy()
-    parent.futexes.rehome()
     child = Process(kernel, thread, parent.program, parent.monitor, mappings)
     child.parent, child.parent_pid, parent.children[child.pid] = parent, parent.pid, child
     child.group, child.session = parent.group, parent.session

@@ -3,8 +3,11 @@
 import ctypes
 import mmap
 import os
+import re
 import weakref
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_int, c_long, c_size_t, c_void_p
 
 from tracer.errors import TracerError
@@ -46,17 +49,31 @@ class SharedPages:
     """Host memory that several ranges of arenas may show at once."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("shared")
+        with _sharing():
+            self.descriptor = os.memfd_create("shared")
         weakref.finalize(self, os.close, self.descriptor)
 
     def reserve(self, size: int) -> None:
         if size > os.fstat(self.descriptor).st_size:
-            os.ftruncate(self.descriptor, size)
+            with _sharing():
+                os.ftruncate(self.descriptor, size)
 
     def write(self, offset: int, data: memoryview) -> None:
         while data:
-            count = os.pwrite(self.descriptor, data, offset)
+            with _sharing():
+                count = os.pwrite(self.descriptor, data, offset)
             offset, data = offset + count, data[count:]
+
+
+@contextmanager
+def _sharing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TracerError(
+            f"cannot share memory between the program's processes: {error.strerror}",
+            "Raise the limits on open files and on file size (ulimit -n and -f).",
+        ) from error
 
 
 class Arena:
@@ -85,25 +102,36 @@ class Arena:
 
     def chunks(self) -> list[range]:
         """The offsets that have ever been in use."""
-        return [range(n * _CHUNK, (n + 1) * _CHUNK) for n, used in enumerate(self._mapped) if used]
+        starts = (used.start() * _CHUNK for used in re.finditer(b"\1", self._mapped))
+        return [range(start, start + _CHUNK) for start in starts]
 
-    def show(self, offset: int, size: int, pages: SharedPages | None, at: int = 0) -> None:
-        """Put shared pages in a range, or else zeros of its own."""
-        self.part(offset, size)
-        flags, descriptor = (mmap.MAP_SHARED, pages.descriptor) if pages else (_FLAGS, -1)
-        address = self.address + offset
-        if _libc.mmap(address, size, _READ_WRITE, flags | _MAP_FIXED, descriptor, at) != address:
-            raise _out_of_addresses()
+    def show(
+        self, offset: int, size: int, pages: SharedPages, at: int, is_private: bool = False
+    ) -> None:
+        """Put shared pages in a range. If it is private, the host copies each at its first store."""
+        self._remap(
+            offset, size, mmap.MAP_PRIVATE if is_private else mmap.MAP_SHARED, pages.descriptor, at
+        )
+
+    def renew(self, offset: int, size: int) -> None:
+        """Put zeros of its own in a range, whatever it showed."""
+        self._remap(offset, size, _FLAGS, -1, 0)
 
     def zero_shared(self, offset: int, size: int) -> None:
         _libc.madvise(self.address + offset, size, mmap.MADV_REMOVE)
 
     def zero(self, offset: int, size: int) -> None:
-        """Give the memory of whole pages back. Shared ones keep their contents."""
+        """Give the memory of whole pages back. Those that `show` gave do not change."""
         for chunk in range(offset >> _CHUNK_BITS, (offset + size - 1 >> _CHUNK_BITS) + 1):
             if self._mapped[chunk]:
                 start, end = max(offset, chunk * _CHUNK), min(offset + size, (chunk + 1) * _CHUNK)
                 _libc.madvise(self.address + start, end - start, mmap.MADV_DONTNEED)
+
+    def _remap(self, offset: int, size: int, flags: int, descriptor: int, at: int) -> None:
+        self.part(offset, size)
+        address = self.address + offset
+        if _libc.mmap(address, size, _READ_WRITE, flags | _MAP_FIXED, descriptor, at) != address:
+            raise _out_of_addresses()
 
     def _map(self, chunk: int) -> None:
         require_addresses(_CHUNK)

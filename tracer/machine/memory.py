@@ -30,6 +30,7 @@ USED = 64
 SHARED = 128
 """The page is part of a `Share`."""
 
+_SMALLEST_LENT = 16 * PAGE
 _ARENA_BITS = {4: 32, 8: 34}
 _ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC
 _AS_IF_RUN = bytes(flags | EXECUTED if flags & PROT_EXEC else flags for flags in range(256))
@@ -90,6 +91,10 @@ class Memory:
         self.shares: list[Share] = []
         self.copied = 0
         """The bytes that it took to make, if it is a copy."""
+        self._lent: dict[tuple[int, int], tuple[SharedPages, int]] = {}
+        """By offset and size, where forks find the read-only runs, which they need not copy."""
+        self._borrowed: list[tuple[int, int]] = []
+        """The runs that it got in that way."""
         self.code_changes: dict[tuple[int, int], object] | None = None
         """Once it has relatives, a token for the last change to each range of code."""
         self.before_code_change: Callable[[int, int], None] = ignore
@@ -105,22 +110,47 @@ class Memory:
         """The same, before `unmap` frees it."""
 
     def copy(self) -> "Memory":
-        """What a fork makes. Only the pages that have been used cost anything."""
-        twin = Memory(self.arch)
+        """What a fork makes. It costs the writable pages that have been used."""
+        twin, constant = Memory(self.arch), list[tuple[int, int]]()
         for chunk in self.arena.chunks():
             pages = slice(chunk.start >> PAGE_BITS, chunk.stop >> PAGE_BITS)
             # Relatives share translations, so either may come to run what the other has.
             self.flags[pages] = twin.flags[pages] = flags = self.flags[pages].translate(_AS_IF_RUN)
             twin.tags[pages] = self.tags[pages]
             twin.arena.part(chunk.start, 0)
-            for offset, size in _runs(flags, chunk.start, USED, SHARED):
-                twin.arena.part(offset, size)[:] = self.arena.part(offset, size)
-                twin.copied += size
+            constant += _runs(flags, chunk.start, USED, SHARED | PROT_WRITE)
+            for offset, size in _runs(flags, chunk.start, USED | PROT_WRITE, SHARED):
+                twin._take(self, offset, size)
+        self._lend([run for run in constant if run[1] >= _SMALLEST_LENT])
+        for offset, size in constant:
+            if lent := self._lent.get((offset, size)):
+                twin.arena.show(offset, size, *lent, is_private=True)
+            else:
+                twin._take(self, offset, size)
+        twin._lent, twin._borrowed = dict(self._lent), list(self._lent)
         for share in self.shares:
             twin.attach(share)
         self.code_changes = self.code_changes or {}
         twin.code_changes, twin.writable_pages = dict(self.code_changes), self.writable_pages
         return twin
+
+    def _take(self, source: "Memory", offset: int, size: int) -> None:
+        self.arena.part(offset, size)[:] = source.arena.part(offset, size)
+        self.copied += size
+
+    def _lend(self, runs: list[tuple[int, int]]) -> None:
+        self._lent = {run: self._lent[run] for run in runs if run in self._lent}
+        if new := [run for run in runs if run not in self._lent]:
+            pages, at = SharedPages(), 0
+            for run in new:
+                pages.write(at, self.arena.part(*run))
+                self._lent[run], at = (pages, at), at + run[1]
+
+    def _stop_lending(self, offset: int, size: int) -> None:
+        """The range may be about to change."""
+        for start, length in list(self._lent):
+            if start < offset + size and offset < start + length:
+                del self._lent[start, length]
 
     def code_unlike(self, relative: "Memory") -> list[tuple[int, int]]:
         """The ranges in which the two may hold different code."""
@@ -173,6 +203,8 @@ class Memory:
     def poke(self, address: int, data: bytes | memoryview) -> None:
         """Fill mapped memory, whatever its protection, unseen by the recorder."""
         offset = address & (self.size - 1)
+        if self._lent:
+            self._stop_lending(offset, len(data))
         self.arena.part(offset, len(data))[:] = data
         if offset % PAGE + len(data) > PAGE or not self.flags[offset >> PAGE_BITS] & USED:
             self._add_flag(address, len(data), USED)
@@ -180,6 +212,7 @@ class Memory:
     def window(self, address: int, size: int) -> memoryview:
         """Mapped memory itself, to fill as `poke` does."""
         offset = address & (self.size - 1)
+        self._stop_lending(offset, size)
         self._add_flag(address, size, USED)
         return self.arena.part(offset, size)
 
@@ -274,7 +307,7 @@ class Memory:
             if self._any(address, size, WATCHED):
                 self.before_unmap(address, address + size)
             if self.shares and self._any(address, size, SHARED):
-                self.arena.show(address & (self.size - 1), size, None)
+                self.arena.renew(address & (self.size - 1), size)
                 self.shares = self.shares_in(0, address) + self.shares_in(address + size, 1 << 64)
             self._change_flags(address, size, keep=0, add=0)
             self.discard(address, size)
@@ -289,7 +322,10 @@ class Memory:
         """Zero a range and give its memory back to the host."""
         if self._any(address, size, WATCHED):
             self.before_discard(address, address + size)
-        self.arena.zero(address & (self.size - 1), size)
+        offset = address & (self.size - 1)
+        self.arena.zero(offset, size)
+        if self._borrowed:
+            self._give_back(offset, offset + size)
         for start, end, _, _ in self.shares_in(address, address + size):
             self.arena.zero_shared(start & (self.size - 1), end - start)
 
@@ -303,6 +339,18 @@ class Memory:
         self._add_flag(address, size, WATCHED)
         self.stale = True
 
+    def _give_back(self, start: int, end: int) -> None:
+        """Zero what is borrowed in a range of offsets."""
+        kept = []
+        for low, size in self._borrowed:
+            first, last = max(low, start), min(low + size, end)
+            if first < last:
+                self.arena.renew(first, last - first)
+                kept += [(low, first - low), (last, low + size - last)]
+            else:
+                kept.append((low, size))
+        self._borrowed = [run for run in kept if run[1]]
+
     def _add_flag(self, address: int, size: int, flag: int) -> None:
         pages = self._span(address, size)
         self.flags[pages] = self.flags[pages].translate(_change(0xFF, flag))
@@ -312,6 +360,7 @@ class Memory:
             self.before_code_change(address, address + size)
         if add & PROT_EXEC or self._any(address, size, PROT_EXEC):
             self._note_code_change(address, size)
+        self._stop_lending(address & (self.size - 1), size)
         pages = self._span(address, size)
         old = self.flags[pages]
         self.flags[pages] = new = old.translate(_change(keep, add))

@@ -57,17 +57,26 @@ class Descriptors:
         file = self[descriptor]
         del self.files[descriptor]
         self.close_on_exec.discard(descriptor)
-        file.descriptors -= 1
-        if file.node.locks and not file.flags & os.O_PATH:
-            from tracer.linux.fs.locks import release
-
+        if not file.flags & os.O_PATH:
             # Closing any descriptor of a file drops the process's own locks on it.
-            release(file.node, self)
-            if not file.descriptors:
-                release(file.node, file)
-        if not file.descriptors:
-            file.close()
+            _unlock(file, self)
+        let_go(file)
 
     def close_all(self) -> None:
         for descriptor in list(self.files):
             self.close(descriptor)
+
+
+def let_go(file: OpenFile) -> None:
+    """A descriptor is closed, or a message that carried the file has been read."""
+    file.descriptors -= 1
+    if not file.descriptors:
+        _unlock(file, file)
+        file.close()
+
+
+def _unlock(file: OpenFile, owner: object) -> None:
+    if file.node.locks:
+        from tracer.linux.fs.locks import release
+
+        release(file.node, owner)

@@ -203,3 +203,13 @@ class File(Node):
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+class Segment(NamedTuple):
+    """What shmget(2) makes."""
+
+    file: File
+    key: int
+    size: int
+    creator: int
+    is_removed: bool = False

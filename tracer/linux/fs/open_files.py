@@ -17,6 +17,11 @@ _SEEK_DATA, _SEEK_HOLE = 3, 4
 class OpenFile:
     """`read` and `write` raise BlockingIOError where the guest would have to wait."""
 
+    writes_whole = False
+    """Whether a write waits until all of it has gone."""
+    after_patience = 0
+    """The result of a read that has waited for as long as `patience` says."""
+
     def __init__(self, node: Node, flags: int) -> None:
         self.node = node
         self.flags = flags
@@ -39,12 +44,16 @@ class OpenFile:
         """The POLL* bits that hold now. Those that are not wanted may be left out."""
         return POLLIN | POLLOUT
 
+    def edges(self, wanted: int) -> object:
+        """What changes whenever Linux would wake a waiter, or None if that is not known."""
+        return None
+
     def unread(self) -> int:
         """The bytes that are known to be waiting."""
         return 0
 
     def patience(self) -> int | None:
-        """How long a read waits before it gives no bytes, if not for ever."""
+        """How long a read waits before it gives up, if not for ever."""
         return None
 
     def close(self) -> None:

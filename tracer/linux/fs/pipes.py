@@ -21,6 +21,8 @@ class Pipe(Special):
         self.readers = self.writers = 0
         self.opened_to_read = self.opened_to_write = 0
         """How often it has been."""
+        self.fillings = self.openings = 0
+        """How often it has been written to, and has ceased to be full."""
         self.reset()
 
     def reset(self) -> None:
@@ -31,6 +33,8 @@ class Pipe(Special):
 
 
 class PipeEnd(OpenFile):
+    writes_whole = True
+
     def __init__(self, pipe: Pipe, flags: int) -> None:
         super().__init__(pipe, flags)
         self.pipe = pipe
@@ -53,6 +57,7 @@ class PipeEnd(OpenFile):
             data += (part := pipe.pages[0][pipe.taken : pipe.taken + size - len(data)])
             pipe.taken += len(part)
             if pipe.taken == len(pipe.pages[0]):
+                pipe.openings += len(pipe.pages) == pipe.most_pages
                 pipe.pages.popleft()
                 pipe.taken = 0
         return bytes(data)
@@ -69,6 +74,7 @@ class PipeEnd(OpenFile):
             done += len(pages[-1])
         if data and not done:
             raise failure(errno.EAGAIN)
+        self.pipe.fillings += 1
         return done
 
     def events(self, wanted: int) -> int:
@@ -77,6 +83,11 @@ class PipeEnd(OpenFile):
         reading = POLLIN * bool(pipe.pages) | POLLHUP * hung_up
         writing = POLLOUT * (len(pipe.pages) < pipe.most_pages) | POLLERR * (not pipe.readers)
         return reading * self.reads | writing * self.writes
+
+    def edges(self, wanted: int) -> object:
+        pipe = self.pipe
+        reading, writing = (pipe.fillings, not pipe.writers), (pipe.openings, not pipe.readers)
+        return self.reads and reading, self.writes and writing
 
     def unread(self) -> int:
         return sum(map(len, self.pipe.pages)) - self.pipe.taken
@@ -99,12 +110,14 @@ class EventCounter(OpenFile):
     def __init__(self, count: int, is_semaphore: bool, flags: int) -> None:
         super().__init__(Node(0o600), flags)
         self._count, self._is_semaphore = count, is_semaphore
+        self._reads = self._writes = 0
 
     def read(self, size: int) -> bytes:
         if size < 8 or not self._count:
             raise failure(errno.EINVAL if size < 8 else errno.EAGAIN)
         taken = 1 if self._is_semaphore else self._count
         self._count -= taken
+        self._reads += 1
         return taken.to_bytes(8, "little")
 
     def write(self, data: bytes) -> int:
@@ -114,7 +127,11 @@ class EventCounter(OpenFile):
         if self._count + added >= self._FULL:
             raise failure(errno.EAGAIN)
         self._count += added
+        self._writes += 1
         return 8
+
+    def edges(self, wanted: int) -> object:
+        return wanted & POLLIN and self._writes, wanted & POLLOUT and self._reads
 
     def events(self, wanted: int) -> int:
         return POLLIN * bool(self._count) | POLLOUT * (self._count + 1 < self._FULL)

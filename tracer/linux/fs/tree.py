@@ -179,7 +179,7 @@ class Tree:
     def touch(self, node: Node) -> None:
         """Note that the guest has changed a node."""
         node.modified = node.changed = EPOCH + self._clock.now()
-        if node.parent and not node.writes_through and isinstance(node, File):
+        if node.parent and node.links and not node.writes_through and isinstance(node, File):
             self._changed.setdefault((node.parent, node.name), node.host is not None)
 
     def attach(self, place: Place, node: Node) -> None:

@@ -3,6 +3,7 @@
 import errno
 import fcntl as commands
 import os
+import stat
 from select import PIPE_BUF
 
 from tracer.linux.fs.console import ConsoleStream, Terminal
@@ -80,7 +81,8 @@ fcntl64 = fcntl
 def ioctl(process: Process, descriptor: Int, request: Int, argument: int) -> int:
     file, user, request = process.descriptors.usable(descriptor), process.user, request % (1 << 32)
     if request == _FIONREAD:
-        require(isinstance(file, OpenRegular | PipeEnd | ConsoleStream), errno.ENOTTY)
+        counts = isinstance(file, OpenRegular | PipeEnd | ConsoleStream)
+        require(counts or stat.S_ISSOCK(file.node.mode), errno.ENOTTY)
         user.put(argument, "I", file.unread() % (1 << 32))
     elif request == _FIONBIO:
         file.flags = file.flags & ~os.O_NONBLOCK | os.O_NONBLOCK * any(user.get(argument, "i"))

@@ -1,4 +1,4 @@
-"""epoll(7), level-triggered."""
+"""epoll(7)."""
 
 import errno
 import os
@@ -7,7 +7,6 @@ from select import EPOLLET, EPOLLONESHOT, POLLERR, POLLHUP, POLLIN
 from tracer.linux.fs.console import ConsoleStream
 from tracer.linux.fs.nodes import Node
 from tracer.linux.fs.open_files import OpenFile
-from tracer.linux.fs.pipes import EventCounter, PipeEnd
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require, support
 from tracer.linux.syscalls.polling import MILLISECOND, events_of, wait
@@ -25,10 +24,16 @@ class _Instance(OpenFile):
         super().__init__(Node(0o600), os.O_RDWR)
         self.interests: dict[_Key, tuple[int, int]] = {}
         """The events wanted of each descriptor, and the guest's own data."""
+        self.reported: dict[_Key, object] = {}
+        """For EPOLLET, the `edges` of each when it was last reported."""
 
     def ready(self) -> list[tuple[_Key, int]]:
         self.interests = {key: item for key, item in self.interests.items() if key[1].descriptors}
-        found = ((key, events_of(key[1], wanted)) for key, (wanted, _) in self.interests.items())
+        found = (
+            (key, events_of(key[1], wanted))
+            for key, (wanted, _) in self.interests.items()
+            if not wanted & EPOLLET or self.reported.get(key) != key[1].edges(wanted)
+        )
         return [(key, events) for key, events in found if events]
 
     def events(self, wanted: int) -> int:
@@ -48,13 +53,15 @@ def epoll_create(process: Process, size: Int) -> int:
 def epoll_ctl(process: Process, instance: Int, operation: Int, descriptor: Int, event: int) -> int:
     wanted, data = (0, 0) if operation == _DELETE else process.user.get(event, "IQ")
     file = process.descriptors.usable(descriptor)
-    require(isinstance(file, PipeEnd | EventCounter | ConsoleStream | _Instance), errno.EPERM)
+    has_edges = file.edges(wanted) is not None
+    require(has_edges or isinstance(file, ConsoleStream | _Instance), errno.EPERM)
     watcher, key = _instance(process, instance), (descriptor, file)
     require(file is not watcher and operation in (_ADD, _DELETE, _MODIFY))
     support(not isinstance(file, _Instance), "one epoll instance in another")
-    support(not wanted & EPOLLET, "EPOLLET")
+    support(has_edges or not wanted & EPOLLET, "EPOLLET on a standard stream")
     is_new = operation == _ADD
     require(is_new != (key in watcher.interests), errno.EEXIST if is_new else errno.ENOENT)
+    watcher.reported.pop(key, None)
     if operation == _DELETE:
         del watcher.interests[key]
     else:
@@ -81,6 +88,7 @@ def epoll_pwait(
         for key, _ in found:
             # It goes last, so that a short list of results starves no descriptor.
             wanted, data = interests.pop(key)
+            watcher.reported[key] = key[1].edges(wanted)
             interests[key] = 0 if wanted & EPOLLONESHOT else wanted, data
         return len(found)
 

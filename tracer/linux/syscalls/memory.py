@@ -60,11 +60,11 @@ def mmap(
         _require_memory(process, size, is_reserved=not file and not flags & _MAP_NORESERVE)
     if isinstance(file, OpenRegular) and not hint and not flags & (_MAP_FIXED | _MAP_32BIT):
         hint = mappings.kept_for(file.file)
-    address = _choose(process, hint, size, flags)
+    address = choose(process, hint, size, flags)
     if isinstance(file, OpenRegular):
         may_write = not is_shared or (file.writes and not file.file.seals & SEALS_WRITING)
         require(may_write or not access & PROT_WRITE, errno.EPERM)
-        _show(
+        show(
             process, View(address, address + size, file.file, offset, access, is_shared, may_write)
         )
     else:
@@ -139,14 +139,14 @@ def mremap(process: Process, old: int, old_size: int, size: int, flags: Int, tar
     else:
         require(flags & _MREMAP_MAYMOVE, errno.ENOMEM)
         require(not flags & _MREMAP_FIXED or target >= old + old_size or target + size <= old)
-        new = _choose(process, *((target, size, _MAP_FIXED) if flags == 3 else (0, size, 0)))
+        new = choose(process, *((target, size, _MAP_FIXED) if flags == 3 else (0, size, 0)))
         _move(process, old, new, kept, access)
         mappings.unmap(old, old_size)
         for view in (view.cut(old, old + kept) for view in views if view.start < old + kept):
             mappings.add(view._replace(start=view.start + new - old, end=view.end + new - old))
     if size > old_size and views:
         offset = views[-1].offset + old + old_size - views[-1].start
-        _show(process, views[-1]._replace(start=new + old_size, end=new + size, offset=offset))
+        show(process, views[-1]._replace(start=new + old_size, end=new + size, offset=offset))
     elif size > old_size:
         mappings.unmap(new + old_size, size - old_size)
         memory.map(new + old_size, size - old_size, access)
@@ -174,7 +174,7 @@ def _require_memory(process: Process, size: int, is_reserved: bool = True) -> No
         raise Unsupported(f"over {MOST_WRITABLE >> 30} GiB of writable memory", errno.ENOMEM)
 
 
-def _choose(process: Process, hint: int, size: int, flags: int) -> int:
+def choose(process: Process, hint: int, size: int, flags: int) -> int:
     memory = process.memory
     if flags & (_MAP_FIXED | _MAP_FIXED_NOREPLACE):
         require(not hint % PAGE)
@@ -206,7 +206,7 @@ def _move(process: Process, old: int, new: int, size: int, access: int) -> None:
         memory.attach(share._replace(start=share.start + new - old, end=share.end + new - old))
 
 
-def _show(process: Process, view: View) -> None:
+def show(process: Process, view: View) -> None:
     mappings, file, size = process.mappings, view.file, view.end - view.start
     mappings.save(file, view.offset, size)
     mappings.unmap(view.start, size)

@@ -39,17 +39,19 @@ def read(process: Process, descriptor: Int, buffer: int, size: int) -> int:
 
 def write(process: Process, descriptor: Int, buffer: int, size: int) -> int:
     file = process.descriptors[descriptor]
-    return _write(process, file, file.write, _gather(process, file, [(buffer, size)]))
+    return _write(process, file, file.write, gather(process, file, [(buffer, size)]))
 
 
 def readv(process: Process, descriptor: Int, vector: int, count: Int) -> int:
     file = process.descriptors[descriptor]
-    return _read(process, file, file.read, _spans(process, vector, count))
+    return _read(process, file, file.read, read_spans(process, vector, count))
 
 
 def writev(process: Process, descriptor: Int, vector: int, count: Int) -> int:
     file = process.descriptors[descriptor]
-    return _write(process, file, file.write, _gather(process, file, _spans(process, vector, count)))
+    return _write(
+        process, file, file.write, gather(process, file, read_spans(process, vector, count))
+    )
 
 
 def pread64(process: Process, descriptor: Int, buffer: int, size: int, offset: Offset) -> int:
@@ -61,11 +63,11 @@ def pwrite64(process: Process, descriptor: Int, buffer: int, size: int, offset: 
 
 
 def preadv(process: Process, descriptor: Int, vector: int, count: Int, offset: Offset) -> int:
-    return _read_at(process, descriptor, _spans(process, vector, count), offset)
+    return _read_at(process, descriptor, read_spans(process, vector, count), offset)
 
 
 def pwritev(process: Process, descriptor: Int, vector: int, count: Int, offset: Offset) -> int:
-    return _write_at(process, descriptor, _spans(process, vector, count), offset)
+    return _write_at(process, descriptor, read_spans(process, vector, count), offset)
 
 
 def preadv2(
@@ -230,14 +232,14 @@ def _require_plain(flags: int) -> None:
     support(not flags & (_RWF_NOWAIT | _RWF_APPEND), "RWF_NOWAIT or RWF_APPEND", errno.EOPNOTSUPP)
 
 
-def _spans(process: Process, vector: int, count: int) -> list[Span]:
+def read_spans(process: Process, vector: int, count: int) -> list[Span]:
     require(0 <= count <= _MOST_SPANS)
     fields = process.user.get(vector, "Ww" * count)
     require(all(size >= 0 for size in fields[1::2]))
     return list(zip(fields[::2], fields[1::2], strict=True))
 
 
-def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span], int]:
+def usable_spans(process: Process, spans: list[Span], access: int) -> tuple[list[Span], int]:
     """Linux transfers what comes before the first bad page."""
     memory, usable, total = process.memory, list[Span](), 0
     for address, size in spans:
@@ -251,12 +253,19 @@ def _usable(process: Process, spans: list[Span], access: int) -> tuple[list[Span
     return usable, total
 
 
-def _gather(process: Process, file: OpenFile, spans: list[Span]) -> bytes:
+def gather(process: Process, file: OpenFile, spans: list[Span]) -> bytes:
     require(file.writes, errno.EBADF)
-    usable, total = _usable(process, spans, PROT_READ)
+    usable, total = usable_spans(process, spans, PROT_READ)
     if not total and any(size for _, size in spans):
         raise failure(errno.EFAULT)
     return b"".join(starmap(process.memory.peek, usable))
+
+
+def scatter(process: Process, spans: list[Span], data: bytes) -> None:
+    start = 0
+    for address, size in spans:
+        process.memory.write(address, data[start : start + size])
+        start += size
 
 
 def _read(
@@ -265,7 +274,7 @@ def _read(
     require(file.reads, errno.EBADF)
     if process.group != process.console.foreground and isinstance(file.node, Terminal):
         jobs.require_foreground(process, SIGTTIN)
-    usable, total = _usable(process, spans, PROT_WRITE)
+    usable, total = usable_spans(process, spans, PROT_WRITE)
     # A bad buffer is a fault only if there is something to put in it.
     is_bad = not total and any(size for _, size in spans)
     if is_bad and file.unread() > 0:
@@ -282,17 +291,18 @@ def _read(
 
         raise Wait(
             "something to read",
-            lambda: _read(process, file, source, spans) if patience is None or ready() else 0,
+            lambda: (
+                _read(process, file, source, spans)
+                if patience is None or ready()
+                else file.after_patience
+            ),
             ready=ready,
             until=None if patience is None else process.clock.now() + patience,
             restartable=True,
         ) from None
     if is_bad and data:
         raise failure(errno.EFAULT)
-    start = 0
-    for address, size in usable:
-        process.memory.write(address, data[start : start + size])
-        start += size
+    scatter(process, usable, data)
     return len(data)
 
 
@@ -304,10 +314,10 @@ def _write(
     done: int = 0,
     whole: bool = True,
 ) -> int:
-    """With `whole`, a write to a pipe waits until all of it has gone."""
+    """With `whole`, a write to a pipe or a stream socket waits until all of it has gone."""
     try:
         done += sink(data[done : done + MOST_PIPE_BYTES] if done else data)
-        waits = whole and isinstance(file, PipeEnd) and not file.flags & os.O_NONBLOCK
+        waits = whole and file.writes_whole and not file.flags & os.O_NONBLOCK
         if done == len(data) or not waits:
             return done
     except BrokenPipeError:
@@ -342,7 +352,7 @@ def _read_at(process: Process, descriptor: int, spans: list[Span], offset: int) 
 
 def _write_at(process: Process, descriptor: int, spans: list[Span], offset: int) -> int:
     file = _positioned(process, descriptor, offset)
-    data = _gather(process, file, spans)
+    data = gather(process, file, spans)
     if not isinstance(file, OpenRegular):
         return file.write(data)
     # On Linux, O_APPEND wins over the offset.

@@ -40,6 +40,13 @@ _SERVED = {
     "processes": "fork vfork clone clone3 wait4 waitpid waitid",
     "programs": "execve execveat",
     "groups": "getpgid getpgrp getsid setpgid setsid",
+    "sockets": """
+        socket socketpair bind listen connect accept accept4 shutdown getsockname getpeername
+        setsockopt getsockopt
+    """,
+    "messages": "sendto sendmsg recvfrom recvmsg",
+    "segments": "shmget shmat shmdt shmctl",
+    "multiplexed": "socketcall ipc",
     "futex": "futex futex_time64",
     "time": """
         time gettimeofday clock_gettime clock_gettime64 clock_getres clock_getres_time64 nanosleep
@@ -65,16 +72,12 @@ _SERVED = {
     """,
 }
 
-# The answers of Linux itself to a process without children, sockets or extended attributes. The C
-# library tries `rseq` at each start, and does without it.
+# The answers of Linux itself on a file system without extended attributes. The C library tries
+# `rseq` at each start, and does without it.
 _FAILING = {
-    **dict.fromkeys(("getsockname", "getpeername", "getsockopt"), errno.ENOTSOCK),
     **dict.fromkeys(("getxattr", "lgetxattr", "fgetxattr"), errno.EOPNOTSUPP),
     **dict.fromkeys(("listxattr", "llistxattr", "flistxattr"), errno.EOPNOTSUPP),
     "rseq": errno.ENOSYS,
-}
-_REFUSED = {
-    **dict.fromkeys(("socket", "socketpair", "socketcall"), ("sockets", errno.EAFNOSUPPORT)),
 }
 
 WORD_FREE = frozenset({"exit", "exit_group", "read", "write", "open", "close", "getpid"})
@@ -91,4 +94,4 @@ def fail(name: str) -> int:
     """The result of a call that is not served."""
     if name in _FAILING:
         return -_FAILING[name]
-    raise Unsupported(*_REFUSED.get(name, ("it", errno.ENOSYS)), call=name)
+    raise Unsupported("it", errno.ENOSYS)
