@@ -2,26 +2,38 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from tracer.analysis.check._machine import Shadow
+from tracer.analysis.check.functions import FunctionFacts
 from tracer.analysis.check.library import is_known
+from tracer.analysis.check.mentions import Statement
 from tracer.analysis.check.model import Bug, Reason, Style
 from tracer.record.events import Via
+from tracer.record.recording import Function
 from tracer.targets.effects import Instruction, Memory
 from tracer.trace.program import Program
-
-if TYPE_CHECKING:
-    from tracer.analysis.check.run import Check
 
 _NESTED = re.compile(r"\w+\.\d+(\..*)?")
 
 
-def is_exempt(check: "Check", bug: Bug) -> bool:
+class Check(Protocol):
+    """What an exemption may ask of the running check."""
+
+    program: Program
+    shadow: Shadow
+
+    def facts(self, function: Function) -> FunctionFacts: ...
+
+    def statement(self, facts: FunctionFacts, pc: int) -> Statement | None: ...
+
+
+def is_exempt(check: Check, bug: Bug) -> bool:
     exemption = _EXEMPTIONS.get(bug.reason)
     return bool(exemption and exemption(check, bug))
 
 
-def _redirects_on_purpose(check: "Check", bug: Bug) -> bool:
+def _redirects_on_purpose(check: Check, bug: Bug) -> bool:
     """The unwinder plants a landing pad's address, and a retpoline stores one and returns.
 
     A thread that is cancelled unwinds from within whatever call it waits in.
@@ -38,7 +50,7 @@ def _redirects_on_purpose(check: "Check", bug: Bug) -> bool:
     return _stores_on_top(program, store) and _is_code(program, bug.access.new)
 
 
-def _reaches_past_by_design(check: "Check", bug: Bug) -> bool:
+def _reaches_past_by_design(check: Check, bug: Bug) -> bool:
     """A nested function reaches all its host's variables from the address of the first.
 
     The host builds its trampolines from that address too, on the line that declares it.
@@ -56,7 +68,7 @@ def _reaches_past_by_design(check: "Check", bug: Bug) -> bool:
     return any(_NESTED.fullmatch(frame.function.name) for frame in bug.users)
 
 
-def _index_is_folded(check: "Check", bug: Bug) -> bool:
+def _index_is_folded(check: Check, bug: Bug) -> bool:
     """The optimiser indexes `b[i - 8]` from within a neighbour, so the statement has to agree."""
     referent = bug.referent
     assert referent and referent.variable
@@ -70,7 +82,7 @@ def _index_is_folded(check: "Check", bug: Bug) -> bool:
     return inside or any(v.type.aggregate or v.type.plain.kind == "pointer" for v in rivals)
 
 
-def _writes_an_argument(check: "Check", bug: Bug) -> bool:
+def _writes_an_argument(check: Check, bug: Bug) -> bool:
     frame, *callers = bug.frames
     program, address, word = check.program, bug.access.address, check.program.arch.word
     if frame.via in (Via.START, Via.SIGNAL) or not callers:
@@ -101,7 +113,7 @@ def _writes_an_argument(check: "Check", bug: Bug) -> bool:
     return True
 
 
-def _copies_a_struct(check: "Check", bug: Bug) -> bool:
+def _copies_a_struct(check: Check, bug: Bug) -> bool:
     """Of the stores to other memory, only one that fills a global scalar is surely a use."""
     module, variable = check.program.module_at(bug.detail), bug.referent and bug.referent.variable
     symbols = module and check.program.symbols(module)
@@ -112,7 +124,7 @@ def _copies_a_struct(check: "Check", bug: Bug) -> bool:
     return size > 8 or size < bug.access.size or (type.aggregate and type.size == size)
 
 
-def _jumps_by_returning(check: "Check", bug: Bug) -> bool:
+def _jumps_by_returning(check: Check, bug: Bug) -> bool:
     """It pushes an address, and returns to that."""
     before = check.program.instruction_at(bug.detail)
     pushes = before and (before.pushes or _stores_on_top(check.program, before))
@@ -120,7 +132,7 @@ def _jumps_by_returning(check: "Check", bug: Bug) -> bool:
     return bool(pushes) and not is_saved and _is_code(check.program, bug.access.old)
 
 
-def _register_is_global(check: "Check", bug: Bug) -> bool:
+def _register_is_global(check: Check, bug: Bug) -> bool:
     program, facts = check.program, check.facts(bug.frames[0].function)
     full = program.arch.registers[bug.detail]
     names = "|".join(program.target.register_part(full, size) for size in (program.arch.word, 4, 2))
@@ -130,7 +142,7 @@ def _register_is_global(check: "Check", bug: Bug) -> bool:
     return bool(info and full in info.global_registers)
 
 
-def _alignment_is_waived(check: "Check", bug: Bug) -> bool:
+def _alignment_is_waived(check: Check, bug: Bug) -> bool:
     flags = (check.facts(frame.function).flags for frame in bug.users)
     return any(re.search(r"-mpreferred-stack-boundary=[23]|-mstack-alignment", f) for f in flags)
 
@@ -149,7 +161,7 @@ def _is_code(program: Program, address: int) -> bool:
     return symbols.locate(linked) is not None or symbols.in_plt(linked)
 
 
-_EXEMPTIONS: dict[Reason, Callable[["Check", Bug], bool]] = {
+_EXEMPTIONS: dict[Reason, Callable[[Check, Bug], bool]] = {
     Reason.RETURN_ADDRESS: _redirects_on_purpose,
     Reason.PAST_BOUNDS: _reaches_past_by_design,
     Reason.STRAY_INDEX: _index_is_folded,
