@@ -67,7 +67,7 @@ def test_files_and_signals_run_out(run, body, error):
     [
         ("fork(); fork()", "ENOSYS", "fork"),
         ('execl("/proc/self/exe", "x", NULL)', "EACCES", "execve"),
-        ("socket(AF_UNIX, SOCK_STREAM, 0)", "EAFNOSUPPORT", "socket"),
+        ("socket(AF_INET, SOCK_STREAM, 0)", "EAFNOSUPPORT", "socket"),
         ("syscall(9999); syscall(9999)", "ENOSYS", "9999"),
     ],
 )

@@ -108,7 +108,7 @@ class Arena:
     def show(
         self, offset: int, size: int, pages: SharedPages, at: int, is_private: bool = False
     ) -> None:
-        """Put shared pages in a range. If it is private, the host copies each at its first store."""
+        """Put shared pages in a range. The host copies a private one at its first store."""
         self._remap(
             offset, size, mmap.MAP_PRIVATE if is_private else mmap.MAP_SHARED, pages.descriptor, at
         )
