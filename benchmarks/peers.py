@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tracer as api
 from benchmarks.measure import PEER_FAILS, Command, Timing, in_turns, measure, ratio, table, tracer
-from benchmarks.programs import CALL_HEAVY, SMALL, WORKLOADS, Workload
+from benchmarks.programs import CALL_HEAVY, SMALL, SOURCES, WORKLOADS, Workload
 from tracer.record.events import Kind
 
 Rows = Iterator[Sequence[object]]
@@ -30,9 +30,9 @@ QILING_SCRIPT = Path(__file__).with_name("qiling_trace.py").absolute()
 
 
 class Jobs:
-    def __init__(self, only: str, qiling: Path | None) -> None:
+    def __init__(self, only: str, qiling: Path | None, forked_tests: int) -> None:
         self._workloads = [workload for workload in WORKLOADS if only in str(workload)]
-        self._qiling_python = qiling
+        self._qiling_python, self._forked_tests = qiling, forked_tests
 
     def full(self) -> None:
         headings = "Workload", "Writes", "`run -o`", "Memory", "Bytes an event"
@@ -52,6 +52,10 @@ class Jobs:
     def check(self) -> None:
         headings = "Workload", "`check`", "Memory", "Times `run -o`", "Memcheck"
         table("Finding bugs", headings, self._check())
+
+    def forks(self) -> None:
+        headings = "Command", "Time", "Memory", "Memcheck"
+        table(f"A Check suite of {self._forked_tests:,} forked tests", headings, self._forks())
 
     def _full(self) -> Rows:
         for workload in self._workloads:
@@ -100,6 +104,19 @@ class Jobs:
             memcheck = measure([*MEMCHECK, program, *arguments])
             figures = f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB"
             yield workload, *figures, f"{own.seconds / recording.seconds:.1f}", ratio(memcheck, own)
+
+    def _forks(self) -> Rows:
+        libraries = subprocess.check_output(["pkg-config", "--libs", "check"], text=True).split()
+        subprocess.run(["gcc", "-g", SOURCES / "forked_tests.c", *libraries], check=True)
+        program, count = "./a.out", str(self._forked_tests)
+        expected = _native_output([program, count])
+        memcheck = measure([*MEMCHECK, program, count])
+        for words in ["run", "-o", "trace.parquet"], ["usage"], ["check"]:
+            own = tracer(*words, program, "--", count, repeats=1)
+            if expected not in own.output:
+                raise SystemExit(f"the suite printed {own.output!r}, not {expected!r}")
+            figures = f"{own.seconds:.1f} s", f"{own.megabytes:.0f} MB"
+            yield f"`{' '.join(words[:2])}`", *figures, ratio(memcheck, own, expected)
 
     def _beside_qiling(self) -> Rows:
         for workload in self._workloads:
@@ -151,8 +168,9 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(names)}")
     parser.add_argument("--only", default="", help="the workloads whose names hold this text")
     parser.add_argument("--qiling", type=Path, metavar="PYTHON", help="a Python that has Qiling")
+    parser.add_argument("--tests", type=int, default=1000, help="how many, for the job `forks`")
     arguments = parser.parse_args()
-    jobs = Jobs(arguments.only, arguments.qiling and arguments.qiling.absolute())
+    jobs = Jobs(arguments.only, arguments.qiling and arguments.qiling.absolute(), arguments.tests)
     # In memory, so that no disk slows the tools that write most.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory, contextlib.chdir(directory):
         for name in arguments.jobs or names:

@@ -76,7 +76,7 @@ class Case:
         """The built Program, or None if it does not compile, fails natively or runs too long."""
         directory = CACHE / self.suite / f"{self.name}{self.bits}{self.level}"
         if not directory.exists():
-            with _appearing(directory) as draft:
+            with appearing(directory) as draft:
                 (draft / "native.json").write_text(json.dumps(self._build_and_run(draft)))
         native = json.loads((directory / "native.json").read_text())
         if native["status"] != 0:
@@ -136,7 +136,7 @@ def _torture_sources():
         if not directory.exists():
             archives = sorted(Path("/usr/src").glob("gcc-*/gcc-*.tar.xz"))
             assert archives, "gcc's sources are missing: apt install gcc-12-source"
-            with _appearing(directory) as draft:
+            with appearing(directory) as draft:
                 members = ["--wildcards", f"*/{_TORTURE_DIRECTORY}/*", "--strip-components=5"]
                 subprocess.run(["tar", "-xf", archives[0], "-C", draft, *members], check=True)
     return directory
@@ -145,14 +145,14 @@ def _torture_sources():
 def _csmith_source(seed):
     directory = CACHE / "csmith-sources" / seed
     if not directory.exists():
-        with _appearing(directory) as draft:
+        with appearing(directory) as draft:
             # csmith also leaves a platform.info in its working directory.
             subprocess.run(["csmith", "--seed", seed, "-o", "random.c"], cwd=draft, check=True)
     return directory / "random.c"
 
 
 @contextmanager
-def _appearing(directory):
+def appearing(directory):
     """Yields a draft directory that becomes `directory`, unless another process is first."""
     directory.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=directory.parent))

@@ -6,6 +6,8 @@ import tempfile
 from itertools import zip_longest
 from pathlib import Path
 
+LACKEY = ("valgrind", "--tool=lackey", "--trace-mem=yes", "--basic-counts=no")
+
 _PIE_BIAS = 0x108000
 """Where Valgrind loads a position-independent program."""
 _STACK = 8 << 20
@@ -21,7 +23,7 @@ _INEXACT = re.compile(
 
 def compare_stores(run):
     """Check instruction, address and size of every store on the main stack. Returns how many."""
-    ours = _comparable(
+    ours = comparable(
         run,
         (
             (event.pc - run.bias, event.addr, event.size)
@@ -29,7 +31,7 @@ def compare_stores(run):
             if event.kind == "write" and event.by == "cpu"
         ),
     )
-    lackey = _comparable(run, _lackey_stores(run))
+    lackey = comparable(run, _lackey_stores(run))
     for number, (our, their) in enumerate(zip_longest(ours, lackey)):
         assert our == their, f"store {number} (pc, offset, size) is {our} but Lackey has {their}"
     return len(ours)
@@ -38,21 +40,24 @@ def compare_stores(run):
 def _lackey_stores(run):
     with tempfile.TemporaryDirectory() as directory:
         log = Path(directory, "lackey.log")
-        options = ["--tool=lackey", "--trace-mem=yes", "--basic-counts=no", f"--log-file={log}"]
-        command = ["valgrind", *options, run.path]
+        command = [*LACKEY, f"--log-file={log}", run.path]
         subprocess.run(command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True)
-        text = log.read_text()
-    bias = _PIE_BIAS if run.image.relocatable else 0
-    stores = [
-        (int(pc, 16) - bias, int(address, 16), int(size))
-        for pc, accesses in _STORES.findall(text)
-        for address, size in _STORE.findall(accesses)
-    ]
+        stores = logged_stores(run, log)
     # A process's first store is a push.
     return [store for store in stores if abs(store[1] - stores[0][1]) < _STACK]
 
 
-def _comparable(run, stores):
+def logged_stores(code, log):
+    """The link-time PC, the address and the size of each."""
+    bias = _PIE_BIAS if code.image.relocatable else 0
+    return [
+        (int(pc, 16) - bias, int(address, 16), int(size))
+        for pc, accesses in _STORES.findall(log.read_text())
+        for address, size in _STORE.findall(accesses)
+    ]
+
+
+def comparable(run, stores):
     """User code's stores, addressed from the first. The pieces of one wide store are joined."""
     joined = []
     for pc, address, size in stores:

@@ -8,23 +8,15 @@ from tracer.binary.symbols import Symbols
 from tracer.binary.usercode import UserCode
 
 
-class Run:
-    """`events` is a plain list, so that a test can tamper with it."""
+class Code:
+    """Which of a program's code is the user's."""
 
-    def __init__(self, path, **options):
+    def __init__(self, path):
         self.path = path
         self.image = load_image(path)
-        self.trace = tracer.run(path, **options)
-        self.arch = self.trace.arch
-        self.modules = self.trace.program.modules
-        self.bias = self.modules[0].bias
         self._symbols = Symbols(self.image)
         self._user = UserCode(self._symbols)
         self._verdicts = {}
-
-    @cached_property
-    def events(self):
-        return list(self.trace.events())
 
     @cached_property
     def user_functions(self):
@@ -37,6 +29,21 @@ class Run:
             function = self._symbols.locate(address)
             self._verdicts[address] = function is not None and self._user.owns(function)
         return self._verdicts[address]
+
+
+class Run(Code):
+    """`events` is a plain list, so that a test can tamper with it."""
+
+    def __init__(self, path, **options):
+        super().__init__(path)
+        self.trace = tracer.run(path, **options)
+        self.arch = self.trace.arch
+        self.modules = self.trace.program.modules
+        self.bias = self.modules[0].bias
+
+    @cached_property
+    def events(self):
+        return list(self.trace.events())
 
 
 def user_story(trace):

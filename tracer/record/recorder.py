@@ -66,7 +66,7 @@ class Recorder:
         if self.failure is not None:
             raise self.failure
         if self._run.settings.detail and self._family.memories.count(self.memory) > 1:
-            self._last_seen = self._stacks.contents()
+            self._last_seen = self._last_seen or self._stacks.contents()
 
     def _take_over(self) -> None:
         if self._run.current is self:
@@ -77,8 +77,6 @@ class Recorder:
         hooks.restore(self._saved, self)
         hooks.go_on_from(*progress)
         self._stacks.resume()
-        self._stacks.catch_up(self._last_seen, hooks.chain()[1])
-        self._last_seen = []
         memory.before_discard, memory.before_unmap = self._stacks.zeroed, self._stacks.unmapped
         if self._run.settings.detail is not Detail.FRAMES:
             memory.before_write = self._record_write
@@ -155,8 +153,14 @@ class Recorder:
         return successor
 
     def _successor(self) -> Execution:
-        now = {"step": self.steps, "thread": self._thread, "parent": self._index}
-        return replace(self._execution, via="exec", inherited={}, **now)  # type: ignore[arg-type]
+        return replace(
+            self._execution,
+            via="exec",
+            parent=self._index,
+            step=self.steps,
+            thread=self._thread,
+            inherited={},
+        )
 
     def library_calls(self) -> list[str]:
         return [self._catalog.functions[index].name for index in self._hooks.library_calls()]
@@ -170,6 +174,12 @@ class Recorder:
 
     def thread_selected(self, thread: int) -> None:
         self._take_over()
+        self._select(thread)
+        if self._last_seen:
+            self._stacks.catch_up(self._last_seen, self.cpu.sp)
+            self._last_seen = []
+
+    def _select(self, thread: int) -> None:
         top, sp = self._hooks.chain()
         if top and thread == self._thread:
             return
@@ -216,9 +226,8 @@ class Recorder:
         self.step_aside()
         self._run.current = None
         self._family.release(self.memory)
-        # These refer back to it, and would hold the plans until a collection.
-        hooks.restore(self._family.blank, None)
-        del self._stacks, self._directory
+        # The hooks refer back to it, and would hold their plans until a collection.
+        vars(self).clear()
 
     # The hooks' side.
 
