@@ -4,11 +4,9 @@ from itertools import groupby
 
 import pytest
 
-from tests.support.bugs import alarms_in, all_bugs, findings_of
+from tests.support.bugs import UNSEEN, alarms_in, all_bugs, findings_of
 from tracer.render.check.finding import RULES
 
-UNSEEN = {"member_by_pointer"}
-"""docs/check.md lists these among what `check` cannot see."""
 # One bitness for each program, in turns.
 BUGS = [
     (builds := list(same))[number % len(builds)]

@@ -174,6 +174,7 @@ def test_a_crash_is_blamed_only_on_its_cause(tmp_path, bits, body, blamed):
     result = run_cli("run", write_source(tmp_path, text), bits, "-w")
     assert result.returncode > 128
     assert blamed in result.stderr if blamed else b"tracer check" not in result.stderr
+    assert (b"a null pointer" in result.stderr) == (result.returncode == 139)
 
 
 def test_an_inlined_function_is_shown_within_its_host(tmp_path, bits):

@@ -13,6 +13,8 @@ from tests.support.totals import unchanged
 
 DIRECTORY = ROOT / "tests" / "check" / "bugs"
 STDIN = b"A" * 100
+UNSEEN = {"member_by_pointer"}
+"""docs/check.md lists these among what `check` cannot see."""
 MAX_STEPS = 3_000_000
 """An overrun may keep resetting its own loop counter."""
 

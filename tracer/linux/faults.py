@@ -13,6 +13,7 @@ _STACK_SEGMENT, _GENERAL_PROTECTION, _PAGE_FAULT = 12, 13, 14
 _ACCESSES = {PROT_READ: ("read", 4), PROT_WRITE: ("write", 6), PROT_EXEC: ("execute", 20)}
 """In words, and as the error code of a page fault."""
 
+_NULL_PAGE = 4096
 _TRAPS = {
     0: (SIGFPE, 1, "an integer division by zero, or one whose result does not fit"),
     1: (SIGTRAP, 1, "a debug trap"),
@@ -62,5 +63,6 @@ def _page_fault(stop: Stop, cpu: Cpu) -> Pending:
         return Pending(number, SI_KERNEL, b"", f"{cause}, which cannot exist", address, trap)
     mapped = cpu.memory.allows(address, 1, 0)
     cause += ", which does not allow that" if mapped else ", where nothing is mapped"
+    cause += ": a null pointer" if address < _NULL_PAGE and not mapped else ""
     code, trap = _SEGV_ACCERR if mapped else _SEGV_MAPERR, (_PAGE_FAULT, error | mapped)
     return Pending(SIGSEGV, code, address.to_bytes(8, "little"), cause, address, trap)

@@ -1,7 +1,6 @@
 from typing import final
 
 from tracer.analysis.check.model import Bug, Reason, Writer
-from tracer.analysis.check.run import Check
 from tracer.record.events import Batch
 from tracer.targets.target import Target
 from tracer.trace.state import State
@@ -11,8 +10,8 @@ NOTE_SIZE: int
 
 @final
 class Shadow:
-    def __init__(self, target: Target, replay: State, check: Check) -> None:
-        """`check` answers what needs Python, and must outlive the shadow."""
+    def __init__(self, target: Target, replay: State, check: object) -> None:
+        """`check`, a `run.Check`, answers what needs Python, and must outlive the shadow."""
     def advance(self, batch: Batch, start: int, stop: int) -> None:
         """Apply the rows from `start` up to `stop`, to the replay too."""
     def overflow(self) -> Bug:

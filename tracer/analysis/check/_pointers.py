@@ -160,7 +160,7 @@ def _indexed(m, pointer, base, index):
     elif m.top.function.traits.folds_constants:
         into_frame(m.top, pointer, k.LOOSE, base)
     else:
-        # gcc reaches `cells[i].x` by `lea -8(%eax),%eax; add %ebp,%eax; sub $52,%eax`.
+        # gcc may add a part of the constant of `cells[i].x` to the index, just before.
         if m.previous and not m.operation.form.displacement:
             before: cython.pointer[Form] = cython.address(m.previous.form)
             if before.action == k.ADDRESS and before.target == index and before.index == k.CONSTANT:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from tracer.analysis.addresses import Activation, Addresses, CallStack
 from tracer.analysis.check._machine import Shadow
-from tracer.analysis.check.model import Access, Bug, FrameState, Reason
+from tracer.analysis.check.model import Access, Bug, Contents, FrameState, Held, Reason, Writer
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.record.events import Via
@@ -14,28 +13,6 @@ from tracer.trace.program import Program
 from tracer.trace.state import OpenFrame, State
 
 _MOST_BYTES = 256
-
-
-class Held(NamedTuple):
-    """Some bytes of a frame. The values are those of the first `_MOST_BYTES`."""
-
-    start: int
-    size: int
-    label: Label | None
-    before: bytes
-    """As they were before the bug's write."""
-    data: bytes
-    written: bytes
-    """1 for each byte that the frame's call has written."""
-
-
-class Contents(NamedTuple):
-    frame: FrameState
-    held: tuple[Held, ...]
-    """From high addresses down."""
-
-    def at(self, address: int) -> Held | None:
-        return next((each for each in self.held if 0 <= address - each.start < each.size), None)
 
 
 class Inspector:
@@ -65,14 +42,15 @@ class Inspector:
 
     def completed(self, bug: Bug, contents: Contents) -> Contents:
         """With what the same instruction or library function has gone on to write."""
-        held, own = [], (0, bug.library) if bug.library else (bug.pc,)
+        held = []
         for each in contents.held:
             data = bytearray(each.data)
             for offset, byte in enumerate(self._state.read(each.start, len(data))):
                 writer = self._shadow.writer(each.start + offset, 0)
-                if writer and writer[: len(own)] == own:
+                if writer and _is_by(bug, writer):
                     data[offset] = byte
-            is_hit = each.start < bug.access.end and bug.access.address < each.start + each.size
+            # What the other slots held at that step may itself be half written.
+            is_hit = each is contents.at(_marked(bug, contents.frame))
             held.append(
                 each._replace(data=bytes(data), before=each.before if is_hit else bytes(data))
             )
@@ -90,10 +68,10 @@ class Inspector:
             label = at.fitted.label(slot.offset, slot.size, at.pc)
             if label.role != "padding" and not label.out_of_scope:
                 places[range(frame.cfa + slot.offset, frame.cfa + slot.end)] = label
-        for address in _marked(bug, frame):
-            start = address - address % self._word
-            if address and not any(p.start < start + self._word and start < p.stop for p in places):
-                places[range(start, start + self._word)] = None
+        address = _marked(bug, frame)
+        if address and not any(address in place for place in places):
+            end = min((p.start for p in places if p.start > address), default=address + self._word)
+            places[range(address, min(end, address + self._word))] = None
         for place in sorted(places, key=lambda each: -each.start):
             yield self._read(frame, place, places[place], bug.access)
 
@@ -107,8 +85,14 @@ class Inspector:
         return Held(place.start, len(place), label, before, data, written)
 
 
-def _marked(bug: Bug, frame: FrameState) -> tuple[int, ...]:
-    """The addresses that a picture needs a row for, even if the frame keeps nothing there."""
+def _is_by(bug: Bug, writer: Writer) -> bool:
+    if bug.library and writer.function and not writer.pc:
+        return writer.function.start == bug.library.start
+    return writer.pc == bug.pc
+
+
+def _marked(bug: Bug, frame: FrameState) -> int:
+    """The address that a picture needs a row for, even if the frame keeps nothing there."""
     if bug.reason <= Reason.CANARY:
-        return (bug.detail,)
-    return (frame.sp,) if Reason.UNBALANCED <= bug.reason <= Reason.MISALIGNED else (bug.address,)
+        return bug.detail
+    return frame.sp if Reason.UNBALANCED <= bug.reason <= Reason.MISALIGNED else bug.address

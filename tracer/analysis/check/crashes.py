@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from signal import SIGBUS, SIGILL, SIGSEGV, SIGTRAP
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tracer.analysis.check.forms import named_memory
-from tracer.analysis.check.model import Access, Bug, FrameState, Reason
+from tracer.analysis.check.model import Access, Bug, Exhaustion, Reason
 from tracer.record.events import Batch, Kind
 from tracer.record.extents import Extent, Overflow
 from tracer.record.recording import Function, Recording
@@ -28,29 +28,12 @@ _SLACK = 256
 _PAGE = 4096
 
 
-class Exhaustion(NamedTuple):
-    """What used up a stack: one large frame, a recursion, or just many calls."""
-
-    stack: Extent
-    calls: int
-    """Those of the recursive function; otherwise all that are open."""
-    size: int = 0
-    """That of the large frame, or of each recursive call."""
-    large: FrameState | None = None
-    variable: "Variable | None" = None
-    """What makes that frame large."""
-    recursive: Function | None = None
-
-
 def first_use(batch: Batch, start: int, overflow: Overflow) -> int | None:
     """The row at which to tell of an overflow: that is also where a guard page stops it."""
     for row in range(max(start, bisect_left(batch.step, overflow.step)), len(batch)):
-        uses = batch.kind[row] == Kind.WRITE and batch.addr[row] < overflow.stack.start
-        if (
-            uses
-            or batch.kind[row] in (Kind.ENTER, Kind.LEAVE)
-            or batch.thread[row] != overflow.thread
-        ):
+        kind, is_other = batch.kind[row], batch.thread[row] != overflow.thread
+        uses = kind == Kind.WRITE and batch.addr[row] < overflow.stack.start
+        if uses or is_other or kind in (Kind.ENTER, Kind.LEAVE):
             return row
     return None
 
@@ -97,24 +80,17 @@ def faulting_access(program: Program, end: Bug) -> Bug | None:
     address, writes = end.access.address, bool(instruction.store) and not instruction.pushes
     end = replace(end, access=Access(address, 0, 0, 0, writes), detail=0)
     if address % instruction.alignment:
-        is_misaligned = (
-            frame.cfa % instruction.alignment and frame.sp - _SLACK <= address < frame.cfa
-        )
-        return replace(end, reason=Reason.MISALIGNED_ACCESS) if is_misaligned else None
+        is_callers_fault = frame.cfa % instruction.alignment and frame.sp - _SLACK <= address
+        return replace(end, reason=Reason.MISALIGNED_ACCESS) if is_callers_fault else None
     if referent and not referent.frame:
         return replace(end, reason=Reason.DEAD)
     if referent and referent.end and not referent.start <= address < referent.end:
         return replace(end, reason=Reason.PAST_BOUNDS)
-    is_framed = (
-        memory.base == program.arch.fp
-        and frame.fp
-        and (memory.index or address == frame.fp + memory.offset)
-    )
-    if writes and (is_framed or memory.base == program.arch.sp):
-        return replace(
-            end, reason=Reason.ABOVE_FRAME if address >= frame.cfa else Reason.BELOW_STACK
-        )
-    return None
+    # A frame pointer that was overwritten no longer leads to the frame.
+    is_intact = frame.fp and (memory.index or address == frame.fp + memory.offset)
+    is_framed = memory.base == program.arch.sp or (memory.base == program.arch.fp and is_intact)
+    reason = Reason.ABOVE_FRAME if address >= frame.cfa else Reason.BELOW_STACK
+    return replace(end, reason=reason) if writes and is_framed else None
 
 
 def cause_of_crash(bugs: Sequence[Bug], recording: Recording) -> Bug | None:
@@ -135,16 +111,12 @@ def cause_of_crash(bugs: Sequence[Bug], recording: Recording) -> Bug | None:
         variable = bug.referent and bug.referent.variable
         is_number = variable and variable.type.plain.kind in ("base", "enum")
         is_followed = is_wild if address is None else 0 <= address - bug.access.old < _PAGE
-        return (
-            is_followed and not is_number and 8 * bug.access.size >= bug.access.address.bit_length()
-        )
+        is_wide_enough = 8 * bug.access.size >= bug.access.address.bit_length()
+        return is_followed and is_wide_enough and not is_number
 
     ranks = {reason: rank for rank, reason in enumerate(_CAUSES)}
-    return min(
-        filter(explains, reversed(bugs)),
-        key=lambda b: ranks.get(b.reason, len(ranks)),
-        default=None,
-    )
+    causes = filter(explains, reversed(bugs))
+    return min(causes, key=lambda bug: ranks.get(bug.reason, len(ranks)), default=None)
 
 
 def _large_variable(program: Program, function: Function, size: int) -> "Variable | None":

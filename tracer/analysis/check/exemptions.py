@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple
 
 from tracer.analysis.check._machine import Shadow
 from tracer.analysis.check.functions import FunctionFacts
 from tracer.analysis.check.library import is_known
-from tracer.analysis.check.mentions import Statement
+from tracer.analysis.check.mentions import statement_at
 from tracer.analysis.check.model import Bug, Reason, Style
 from tracer.record.events import Via
 from tracer.record.recording import Function
@@ -17,28 +17,23 @@ from tracer.trace.program import Program
 _NESTED = re.compile(r"\w+\.\d+(\..*)?")
 
 
-class Check(Protocol):
-    """What an exemption may ask of the running check."""
-
+class Run(NamedTuple):
     program: Program
+    facts: Callable[[Function], FunctionFacts]
     shadow: Shadow
 
-    def facts(self, function: Function) -> FunctionFacts: ...
 
-    def statement(self, facts: FunctionFacts, pc: int) -> Statement | None: ...
-
-
-def is_exempt(check: Check, bug: Bug) -> bool:
+def is_exempt(run: Run, bug: Bug) -> bool:
     exemption = _EXEMPTIONS.get(bug.reason)
-    return bool(exemption and exemption(check, bug))
+    return bool(exemption and exemption(run, bug))
 
 
-def _redirects_on_purpose(check: Check, bug: Bug) -> bool:
+def _redirects_on_purpose(run: Run, bug: Bug) -> bool:
     """The unwinder plants a landing pad's address, and a retpoline stores one and returns.
 
     A thread that is cancelled unwinds from within whatever call it waits in.
     """
-    program = check.program
+    program = run.program
     if bug.library:
         unwinds = any(frame.function.name.startswith("_Unwind_") for frame in bug.frames)
         whole = bug.access.address == bug.detail and _is_code(program, bug.access.new)
@@ -50,7 +45,7 @@ def _redirects_on_purpose(check: Check, bug: Bug) -> bool:
     return _stores_on_top(program, store) and _is_code(program, bug.access.new)
 
 
-def _reaches_past_by_design(check: Check, bug: Bug) -> bool:
+def _reaches_past_by_design(run: Run, bug: Bug) -> bool:
     """A nested function reaches all its host's variables from the address of the first.
 
     The host builds its trampolines from that address too, on the line that declares it.
@@ -58,23 +53,23 @@ def _reaches_past_by_design(check: Check, bug: Bug) -> bool:
     referent = bug.referent
     if referent is None or referent.variable is None or referent.frame is None:
         return False
-    host = check.facts(referent.function).subprogram
+    host = run.facts(referent.function).subprogram
     if referent.variable.parameter and host and host.variadic:
         # `&last + 1` is the oldest way to the variable arguments.
         return referent.base >= referent.frame.cfa
     if bug.users[0].function == referent.function:
-        line = check.program.line_at(bug.pc)
+        line = run.program.line_at(bug.pc)
         return bool(host and host.has_nested and line and line.line == host.line)
     return any(_NESTED.fullmatch(frame.function.name) for frame in bug.users)
 
 
-def _index_is_folded(check: Check, bug: Bug) -> bool:
+def _index_is_folded(run: Run, bug: Bug) -> bool:
     """The optimiser indexes `b[i - 8]` from within a neighbour, so the statement has to agree."""
     referent = bug.referent
     assert referent and referent.variable
-    facts, array = check.facts(referent.function), referent.variable
-    statement = check.statement(facts, bug.pc)
-    inlined = check.program.source_calls(referent.function, bug.pc)[0].inlined
+    facts, array = run.facts(referent.function), referent.variable
+    statement = statement_at(facts, bug.pc)
+    inlined = run.program.source_calls(referent.function, bug.pc)[0].inlined
     if not statement or array.inlined != inlined or array.name not in statement.subscripted():
         return True
     rivals = (v for v in facts.model.variables if v is not array and v.name in statement.words)
@@ -82,14 +77,14 @@ def _index_is_folded(check: Check, bug: Bug) -> bool:
     return inside or any(v.type.aggregate or v.type.plain.kind == "pointer" for v in rivals)
 
 
-def _writes_an_argument(check: Check, bug: Bug) -> bool:
+def _writes_an_argument(run: Run, bug: Bug) -> bool:
     frame, *callers = bug.frames
-    program, address, word = check.program, bug.access.address, check.program.arch.word
+    program, address, word = run.program, bug.access.address, run.program.arch.word
     if frame.via in (Via.START, Via.SIGNAL) or not callers:
         return True
-    facts, caller = check.facts(frame.function), callers[0]
+    facts, caller = run.facts(frame.function), callers[0]
     for each in bug.users:
-        if check.facts(each.function).keeps(each, address):
+        if run.facts(each.function).keeps(each, address):
             return each is frame
         if address < each.cfa:
             break
@@ -103,7 +98,7 @@ def _writes_an_argument(check: Check, bug: Bug) -> bool:
     # not write the home space that some conventions have.
     first = frame.cfa + max(each.home_bytes for each in program.target.conventions())
     for at in range(min(first, address), address + 1, word):
-        writer = check.shadow.writer(at, caller.birth)
+        writer = run.shadow.writer(at, caller.birth)
         if writer is None and first <= at <= address - word:
             return False
         store = program.instruction_at(writer.pc) if writer and writer.pc and caller.fp else None
@@ -113,10 +108,10 @@ def _writes_an_argument(check: Check, bug: Bug) -> bool:
     return True
 
 
-def _copies_a_struct(check: Check, bug: Bug) -> bool:
+def _copies_a_struct(run: Run, bug: Bug) -> bool:
     """Of the stores to other memory, only one that fills a global scalar is surely a use."""
-    module, variable = check.program.module_at(bug.detail), bug.referent and bug.referent.variable
-    symbols = module and check.program.symbols(module)
+    module, variable = run.program.module_at(bug.detail), bug.referent and bug.referent.variable
+    symbols = module and run.program.symbols(module)
     target = module and symbols and symbols.object_at(bug.detail - module.bias)
     if not target or not variable:
         return True
@@ -124,16 +119,16 @@ def _copies_a_struct(check: Check, bug: Bug) -> bool:
     return size > 8 or size < bug.access.size or (type.aggregate and type.size == size)
 
 
-def _jumps_by_returning(check: Check, bug: Bug) -> bool:
+def _jumps_by_returning(run: Run, bug: Bug) -> bool:
     """It pushes an address, and returns to that."""
-    before = check.program.instruction_at(bug.detail)
-    pushes = before and (before.pushes or _stores_on_top(check.program, before))
+    before = run.program.instruction_at(bug.detail)
+    pushes = before and (before.pushes or _stores_on_top(run.program, before))
     is_saved = bug.access.address in bug.frames[0].saved
-    return bool(pushes) and not is_saved and _is_code(check.program, bug.access.old)
+    return bool(pushes) and not is_saved and _is_code(run.program, bug.access.old)
 
 
-def _register_is_global(check: Check, bug: Bug) -> bool:
-    program, facts = check.program, check.facts(bug.frames[0].function)
+def _register_is_global(run: Run, bug: Bug) -> bool:
+    program, facts = run.program, run.facts(bug.frames[0].function)
     full = program.arch.registers[bug.detail]
     names = "|".join(program.target.register_part(full, size) for size in (program.arch.word, 4, 2))
     if re.search(rf"-f(?:fixed|call-used)-%?(?:{names})\b", facts.flags):
@@ -142,8 +137,8 @@ def _register_is_global(check: Check, bug: Bug) -> bool:
     return bool(info and full in info.global_registers)
 
 
-def _alignment_is_waived(check: Check, bug: Bug) -> bool:
-    flags = (check.facts(frame.function).flags for frame in bug.users)
+def _alignment_is_waived(run: Run, bug: Bug) -> bool:
+    flags = (run.facts(frame.function).flags for frame in bug.users)
     return any(re.search(r"-mpreferred-stack-boundary=[23]|-mstack-alignment", f) for f in flags)
 
 
@@ -161,7 +156,7 @@ def _is_code(program: Program, address: int) -> bool:
     return symbols.locate(linked) is not None or symbols.in_plt(linked)
 
 
-_EXEMPTIONS: dict[Reason, Callable[[Check, Bug], bool]] = {
+_EXEMPTIONS: dict[Reason, Callable[[Run, Bug], bool]] = {
     Reason.RETURN_ADDRESS: _redirects_on_purpose,
     Reason.PAST_BOUNDS: _reaches_past_by_design,
     Reason.STRAY_INDEX: _index_is_folded,

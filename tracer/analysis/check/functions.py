@@ -9,6 +9,7 @@ from tracer.analysis.check.model import FrameState, Style
 from tracer.binary.dwarf.locations import EVERYWHERE
 from tracer.binary.dwarf.types import Type
 from tracer.record.recording import Function
+from tracer.targets.effects import Instruction
 from tracer.trace.program import Program
 
 if TYPE_CHECKING:
@@ -102,6 +103,15 @@ class FunctionFacts:
     def row_at(self, pc: int) -> "LineRow | None":
         info = self.model.code.debug_info()
         return info.row_at(pc - self.model.bias) if info else None
+
+    @cached_property
+    def by_line(self) -> dict[tuple[str, int], list[tuple[int, Instruction]]]:
+        """Each source line's instructions, with their columns."""
+        lines: dict[tuple[str, int], list[tuple[int, Instruction]]] = {}
+        for instruction in self.model.instructions:
+            if (row := self.row_at(instruction.address)) and row.line:
+                lines.setdefault(row.line, []).append((row.column, instruction))
+        return lines
 
     def entry_of(self, local: "Placement", pc: int) -> int:
         """The position in `entries` of a variable that is in scope."""

@@ -101,10 +101,8 @@ class Statement:
     @cached_property
     def _code_run(self) -> list[Instruction]:
         """Its instructions."""
-        rows = ((each, self._facts.row_at(each.address)) for each in self._facts.model.instructions)
-        return [
-            i for i, row in rows if row and row.line == self._line and row.column in self._columns
-        ]
+        placed = self._facts.by_line.get(self._line, ())
+        return [instruction for column, instruction in placed if column in self._columns]
 
     def _forms_address(self, instruction: Instruction) -> bool:
         arch, memory = self._facts.program.arch, instruction.memory
@@ -153,3 +151,8 @@ class Statement:
             if array and fits and not (array.is_last and array.type.count == 1)
             else None
         )
+
+
+def statement_at(facts: FunctionFacts, pc: int) -> Statement | None:
+    row = facts.row_at(pc)
+    return Statement(facts, *row.line, row.column) if row and row.line else None

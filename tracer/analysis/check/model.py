@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from tracer.record.extents import Extent
 from tracer.record.recording import Function
 
 if TYPE_CHECKING:
     from tracer.analysis.addresses import Description
-    from tracer.analysis.check.contents import Contents
-    from tracer.analysis.check.crashes import Exhaustion
     from tracer.analysis.layout.model import Label
     from tracer.binary.dwarf.functions import Variable
 
@@ -109,6 +108,42 @@ class Writer(NamedTuple):
     variable: "Variable | None"
 
 
+class Held(NamedTuple):
+    """Some bytes of a frame. Of a large object, only the first values are kept."""
+
+    start: int
+    size: int
+    label: "Label | None"
+    before: bytes
+    """As they were before the bug's write."""
+    data: bytes
+    written: bytes
+    """1 for each byte that the frame's call has written."""
+
+
+class Contents(NamedTuple):
+    frame: FrameState
+    held: tuple[Held, ...]
+    """From high addresses down."""
+
+    def at(self, address: int) -> Held | None:
+        return next((each for each in self.held if 0 <= address - each.start < each.size), None)
+
+
+class Exhaustion(NamedTuple):
+    """What used up a stack: one large frame, a recursion, or just many calls."""
+
+    stack: Extent
+    calls: int
+    """Those of the recursive function; otherwise all that are open."""
+    size: int = 0
+    """That of the large frame, or of each recursive call."""
+    large: FrameState | None = None
+    variable: "Variable | None" = None
+    """What makes that frame large."""
+    recursive: Function | None = None
+
+
 @dataclass(frozen=True)
 class Bug:
     """The first time that an instruction went wrong for one reason."""
@@ -131,8 +166,8 @@ class Bug:
     """What lay at `address`."""
     block: "Label | None" = None
     """The referent, if it was allocated at run time."""
-    contents: "Contents | None" = None
-    exhaustion: "Exhaustion | None" = None
+    contents: Contents | None = None
+    exhaustion: Exhaustion | None = None
 
     @property
     def users(self) -> list[FrameState]:

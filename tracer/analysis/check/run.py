@@ -1,18 +1,18 @@
 """Checks a run: feeds the shadow machine, answers its questions, and collects the bugs."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from signal import SIGBUS, SIGSEGV
 from typing import TYPE_CHECKING, Any
 
 from tracer.analysis.check import crashes
 from tracer.analysis.check._machine import NOTE_SIZE, Shadow
-from tracer.analysis.check.exemptions import is_exempt
+from tracer.analysis.check.exemptions import Run, is_exempt
 from tracer.analysis.check.forms import CONSTANT, EXPLICIT, Form, Forms, named_memory
 from tracer.analysis.check.functions import FunctionFacts
 from tracer.analysis.check.library import argument_modes
 from tracer.analysis.check.members import array_at, indexed_member
-from tracer.analysis.check.mentions import Statement
+from tracer.analysis.check.mentions import statement_at
 from tracer.analysis.check.model import Bug, Reason, Style
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
@@ -45,7 +45,6 @@ class Check:
         self._state = State(program.arch, program.functions, note_size=NOTE_SIZE)
         self.shadow = Shadow(program.target, self._state, self)
         self._facts: dict[tuple[int | None, int], FunctionFacts] = {}
-        self._statement = cache(Statement)
         self._entries: list[_Entry] = []
         self._overflows = 0
         self.failure: BaseException | None = None
@@ -89,10 +88,6 @@ class Check:
             self._facts[key] = FunctionFacts(self.program, function)
         return self._facts[key]
 
-    def statement(self, facts: FunctionFacts, pc: int) -> Statement | None:
-        row = facts.row_at(pc)
-        return self._statement(facts, *row.line, row.column) if row and row.line else None
-
     # The machine's questions.
 
     def facts_at(self, index: int) -> FunctionFacts:
@@ -122,7 +117,7 @@ class Check:
     def consider(self, bug: Bug) -> None:
         if bug.reason in (Reason.HANDLED_FAULT, Reason.END):
             self._consider_fault(bug)
-        elif not is_exempt(self, bug):
+        elif not is_exempt(Run(self.program, self.facts, self.shadow), bug):
             # Coroutines that share a stack have their frames copied away, and back before they run.
             owner = bug.referent.frame if bug.referent and bug.reason <= Reason.CANARY else None
             is_waiting = bool(owner) and owner not in bug.frames
@@ -160,7 +155,7 @@ class Check:
     def _meant(self, facts: FunctionFacts, pc: int, form: Form) -> "tuple[Placement, range] | None":
         """The array that an access belongs in, or the local whose address a result stands for."""
         instruction = self.program.instruction_at(pc)
-        statement = self.statement(facts, pc) if facts.locals else None
+        statement = statement_at(facts, pc) if facts.locals else None
         if not instruction or not statement:
             return None
         match instruction.effects:

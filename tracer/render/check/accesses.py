@@ -27,7 +27,8 @@ def slot_overwritten(program: Program, bug: Bug) -> Finding:
     else:
         rule, name = "return-address-overwritten", "return address"
     held = bug.contents.at(slot)
-    sides = (held.before, held.data) if held else (b"", b"")
+    assert held
+    sides = held.before[slot - held.start :], held.data[slot - held.start :]
     old, new = (int.from_bytes(side[:word], "little") for side in sides)
     message = f"{actor(program, bug)} overwrites the {name} of {frame.function.name}"
     return replace(

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from tracer.analysis.check.contents import Contents, Held
-from tracer.analysis.check.model import Bug, FrameState
+from tracer.analysis.check.model import Bug, Contents, FrameState, Held
 from tracer.analysis.layout.model import spell
 from tracer.render.check.finding import Picture, Row
 from tracer.render.names import label_text
