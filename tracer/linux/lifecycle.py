@@ -2,6 +2,7 @@
 
 import errno
 from contextlib import suppress
+from copy import copy
 from os import CLD_EXITED, CLD_KILLED
 from signal import SIGCHLD
 
@@ -42,7 +43,7 @@ def fork(parent: Process, shares_memory: bool) -> Process:
     child.directory, child.umask = kernel.tree.cwd, kernel.tree.umask
     child.descriptors.inherit(parent.descriptors)
     child.signals.actions[:] = parent.signals.actions
-    child.limits, child.detour = dict(parent.limits), parent.detour
+    child.limits, child.detour = dict(parent.limits), copy(parent.detour)
     own = PARENT_DEATH_SIGNAL, CHILD_SUBREAPER
     child.options = {key: value for key, value in parent.options.items() if key not in own}
     install_process_files(child)

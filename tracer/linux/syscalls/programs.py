@@ -21,6 +21,8 @@ from tracer.machine.memory import PAGE
 
 _LONGEST_STRING = 32 * PAGE
 _MOST_SCRIPTS = 5
+_MOST_PROGRAMS = 64
+"""Each takes an engine of its own, of several megabytes, which its forks share."""
 
 
 def execve(process: Process, path: Path, arguments: int, environment: int) -> int:
@@ -44,6 +46,8 @@ def execveat(
         words, name = (*interpreter, name, *words[1:]), interpreter[0]
         file = _runnable(process.tree.find(name))
     image, user = _image(process, file)
+    engines = {other.cpu for other in process.kernel.living.values() if other is not process}
+    support(len(engines) < _MOST_PROGRAMS, f"over {_MOST_PROGRAMS} programs at once", errno.ENOMEM)
     process.successor, process.turn_ends = Program(image, file, path, words, variables, user), 0
     return 0
 
