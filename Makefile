@@ -48,6 +48,7 @@ lint: setup node_modules/.package-lock.json ## Check style, types, stubs and imp
 		--mypy-config-file pyproject.toml --allowlist scripts/stubtest-allowlist.txt $(COMPILED)
 	$(BIN)/lint-imports
 	$(BIN)/python -m scripts.import_circles
+	$(BIN)/python -m scripts.neutral
 	npm run --silent lint
 
 format:

@@ -1,4 +1,4 @@
-"""Fails if analysis/ or render/ names a register or tests a mnemonic. Those belong in targets/."""
+"""Fails if code/, analysis/ or render/ names a register or a mnemonic. Those belong in targets/."""
 
 import ast
 import re
@@ -11,7 +11,8 @@ from capstone import x86_const
 from tracer.arch import ARCHES
 from tracer.targets import target_of
 
-PACKAGES = "tracer/analysis", "tracer/render"
+PACKAGES = "tracer/code", "tracer/analysis", "tracer/render"
+OF_ONE_TARGET = "capstone", "tracer.targets.x86"
 # Mnemonics that are also plain words, or tracer's own names for events and operations.
 WORDS = {"add", "and", "or", "not", "in", "out", "call", "ret", "enter", "leave", "push", "pop"}
 WORDS |= {"test", "int", "lock", "loop", "str", "sub", "wait", "into", "bound", "data16"}
@@ -29,14 +30,16 @@ REGISTER = re.compile(rf"\b({'|'.join(sorted(REGISTERS))}|xmm)\b", re.IGNORECASE
 
 def faults(source: str) -> Iterator[tuple[int, str]]:
     nodes = list(ast.walk(ast.parse(source)))
-    # Docstrings may give examples, and a message may show an instruction's own mnemonic.
-    shown = {node.value for node in nodes if isinstance(node, ast.Expr | ast.FormattedValue)}
+    # Docstrings may give examples.
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     for node in nodes:
         match node:
-            case _ if node in shown:
+            case _ if node in docstrings:
                 continue
             case ast.Constant(str() as text) if text in MNEMONICS or REGISTER.search(text):
                 yield node.lineno, repr(text)
+            case ast.ImportFrom(str() as name) | ast.alias(name) if name.startswith(OF_ONE_TARGET):
+                yield node.lineno, name
             case ast.Name(name) | ast.Attribute(_, name):
                 if name == "mnemonic" or REGISTER.fullmatch(name):
                     yield node.lineno, name

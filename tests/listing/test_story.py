@@ -137,7 +137,7 @@ def test_every_store_and_call_of_user_code_is_told(program):
             elif (
                 kind == Kind.WRITE and batch.frame[row] in user and batch.flag[row] != Store.KERNEL
             ):
-                stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).name))
+                stores.add((batch.step[row], trace.program.instruction_at(batch.pc[row]).mnemonic))
     entries = list(entries_of(trace, Selection()))
     assert sum(isinstance(e, Called) and not e.folded for e in entries) == len(user)
     told = [e for e in entries if isinstance(e, Acted) and "] ← " in e.effect]

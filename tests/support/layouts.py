@@ -55,10 +55,10 @@ def _verdict(trace, layout, figure, qualifiers):
         return "dynamic, so gcc has no figure"
     sp, start = trace.arch.sp, layout.function.start
     code = list(trace.program.code_at(start).instructions(range(start, layout.function.end)))
-    before = list(takewhile(lambda each: not (each.name == "and" and sp in each.writes), code))
+    before = list(takewhile(lambda each: not (each.mnemonic == "and" and sp in each.writes), code))
     realigns = len(before) < len(code)
     # The call's own push counts too.
-    pushed = trace.arch.word * (1 + sum(each.name == "push" for each in before))
+    pushed = trace.arch.word * (1 + sum(each.mnemonic == "push" for each in before))
     if realigns and 0 < layout.size - figure <= pushed:
         return "larger: gcc counts the pushes before realigning as part of the gap"
     assert layout.size <= figure, f"{layout.name}: {layout.size} bytes, and gcc says {figure}"
@@ -69,7 +69,7 @@ def _verdict(trace, layout, figure, qualifiers):
     if realigns:
         return "static and smaller: gcc counts the widest gap that realigning can leave"
     ran = set(trace.table("write", "sp")["pc"].to_pylist())
-    lowering = [e for e in code if e.name in ("push", "sub", "add") and sp in e.writes]
+    lowering = [e for e in code if e.mnemonic in ("push", "sub", "add") and sp in e.writes]
     if any(each.address not in ran for each in lowering) or _has_cold_part(trace, layout):
         return "static and smaller: part of the prologue did not run"
     raise AssertionError(f"{layout.name}: {layout.size} bytes, and gcc says {figure} static")
@@ -125,8 +125,8 @@ def _first_epilogues(trace):
             first_pc, first_step = pc, step
         if pc not in tried and (function := program.function_at(pc)) and function.user:
             instruction = program.instruction_at(pc)
-            if instruction.name in ("leave", "pop") and trace.arch.fp in instruction.writes:
-                start = (pc, step) if instruction.name == "leave" else (first_pc, first_step)
+            if instruction.mnemonic in ("leave", "pop") and trace.arch.fp in instruction.writes:
+                start = (pc, step) if instruction.mnemonic == "leave" else (first_pc, first_step)
                 stops.setdefault(start[0], (range(function.start, function.end), start[1]))
         tried.add(pc)
         last_step = step

@@ -89,8 +89,8 @@ class Flow(Enum):
 class Instruction(NamedTuple):
     address: int
     size: int
-    name: str
-    """The mnemonic. It is there to be shown, and nothing outside its target tests it."""
+    mnemonic: str
+    """It is there to be shown, and nothing outside its target tests it."""
     effects: tuple[Effect, ...]
     """They happen in order. A register of `writes` that none of them sets is simply changed."""
     reads: Mapping[str, int]

@@ -95,6 +95,11 @@ class Program:
     def instruction_at(self, pc: int) -> Instruction | None:
         return self.code_at(pc).instruction_at(pc)
 
+    def mnemonic_at(self, pc: int) -> str:
+        """For a message."""
+        instruction = self.instruction_at(pc)
+        return instruction.mnemonic if instruction else ""
+
     def instruction_text(self, pc: int, syntax: Syntax = "att") -> str:
         """An instruction as a disassembler shows it, with the target of a branch by name."""
         code = self.read(pc, self.target.longest_instruction)

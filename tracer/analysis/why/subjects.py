@@ -20,8 +20,8 @@ from tracer.record.recording import Function
 from tracer.trace.trace import Trace
 
 OF_HELP = (
-    "a variable (total, p.x, cells[3]), a slot (return-address, saved-ebp), either after its "
-    "function (greet:buffer), or an address with a size (0xbffffe3c, 0xbffffe3c:8)"
+    "a variable (total, p.x, cells[3]), a slot (return-address, saved-REGISTER), either after "
+    "its function (greet:buffer), or an address with a size (0xbffffe3c, 0xbffffe3c:8)"
 )
 _ADDRESS = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18})(?::([1-9]\d{0,8}))?")
 _VARIABLE = re.compile(r"(?:(.+?)::?)?([^\W\d][\w -]*)((?:\.\w+|\[\d{1,9}\])*)")

@@ -22,7 +22,7 @@ def unbalanced(program: Program, bug: Bug) -> Finding:
     taken = f"saved {arch.registers[frame.saved[frame.sp]]}" if frame.sp in frame.saved else None
     cause = "something was pushed and never removed" if excess > 0 else "too much was removed"
     what = f"the {taken}" if taken else word_text(program, bug.access.old)
-    name = instruction.name if (instruction := program.instruction_at(bug.pc)) else ""
+    name = program.mnemonic_at(bug.pc)
     marks = {frame.cfa - arch.word: "should be taken", frame.sp: f"taken by {name}"}
     return replace(
         finding(program, bug, "unbalanced-return", message),
@@ -72,9 +72,9 @@ def misaligned(program: Program, bug: Bug) -> Finding:
 
 
 def misaligned_access(program: Program, bug: Bug) -> Finding:
-    frame, instruction = bug.frames[0], program.instruction_at(bug.pc)
+    frame = bug.frames[0]
     message = (
-        f"`{instruction and instruction.name}` faults, because {frame.function.name} "
+        f"`{program.mnemonic_at(bug.pc)}` faults, because {frame.function.name} "
         f"was called with {_off_line(program, frame.cfa)}"
     )
     notes = _misaligned_caller(program, bug)

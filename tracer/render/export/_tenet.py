@@ -140,12 +140,14 @@ class Lines:
     writes: Accesses
     names: list
     replay: Replay
+    sp_number: cython.int
     shown: uint64_t[16]
     pc = cython.declare(uint64_t, visibility="readonly")
     count = cython.declare(uint64_t, visibility="readonly")
 
     def __init__(self, program, write):
         self.replay = Replay(program.arch.word, program.functions)
+        self.sp_number = program.arch.registers.index(program.arch.sp)
         names = *program.arch.registers, program.arch.pc
         self.names = [f"{name}=0x".encode() for name in names]
         self.reads, self.writes = Accesses(b",mr=0x"), Accesses(b",mw=0x")
@@ -173,14 +175,14 @@ class Lines:
         values = cython.declare(uint64_t[16])
         for number, value in enumerate(registers):
             values[number] = value
-        self._line(pc, values, values[m.RSP])
+        self._line(pc, values, values[self.sp_number])
         self.text.flush()
 
     @cython.cfunc
     def _line(self, pc: uint64_t, registers: cython.pointer[uint64_t], sp: uint64_t):
         number: cython.int
         for number in range(len(self.names) - 1):
-            value: uint64_t = sp if number == m.RSP else registers[number]
+            value: uint64_t = sp if number == self.sp_number else registers[number]
             if value != self.shown[number] or not self.count:
                 self.shown[number] = value
                 self.text.put_number(self.names[number], value)

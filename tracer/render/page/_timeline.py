@@ -86,6 +86,7 @@ class Timeline:
     word: int64_t
     red_zone: uint64_t
     register_count: cython.int
+    sp_number: cython.int
     shown: uint64_t[16]  # the registers of the last moment
     is_unsure: cython.bint  # whether those may yet be corrected
     unreported: dict
@@ -104,6 +105,7 @@ class Timeline:
         )  # fmt: skip
         self.registers, self.is_unsure = array("Q"), True
         self.red_zone, self.register_count = trace.arch.red_zone, len(trace.arch.registers)
+        self.sp_number = trace.arch.registers.index(trace.arch.sp)
         self.trace, self.scope, self.texts, self.word = trace, scope, pools.texts, trace.arch.word
         layouts, program = Layouts.of(trace), trace.program
         self.state = state = State(trace.arch, program.functions, writers=True)
@@ -205,7 +207,7 @@ class Timeline:
         if frame in self.unreported:
             at: cython.Py_ssize_t = self.unreported.pop(frame)
             for number in range(self.register_count):
-                if number != m.RSP:
+                if number != self.sp_number:
                     self.registers[at + 3 * number + 2] = self.state.registers[number]
         self.act = Act(step, pc, self.top, self.state.sp)
 
@@ -276,7 +278,7 @@ class Timeline:
     def _note_registers(self, sp: uint64_t, is_unsure: cython.bint):
         number: cython.int
         for number in range(self.register_count):
-            value: uint64_t = sp if number == m.RSP else self.state.registers[number]
+            value: uint64_t = sp if number == self.sp_number else self.state.registers[number]
             if value != self.shown[number] or is_unsure or self.is_unsure:
                 self.registers.extend((number, self.count, value))
                 self.shown[number] = value

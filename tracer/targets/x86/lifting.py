@@ -97,7 +97,7 @@ class _Lifter:
         return Instruction(
             address=decoded.address,
             size=decoded.size,
-            name=name,
+            mnemonic=name,
             effects=effects,
             reads={register: self._bytes_read(register) for register in self._inputs()},
             writes=(decoded.writes | targets | self._unlisted_writes()) - _FLAGS - {self._arch.pc},
