@@ -1,10 +1,12 @@
 """From a target to a trace: builds what needs building, records it, or opens what is stored."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from signal import SIGTERM
 from typing import NamedTuple
@@ -22,14 +24,16 @@ from tracer.linux import scripts
 from tracer.linux.world import Console, Entry, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
+from tracer.record.executions import Execution, deaths_in
 from tracer.record.recording import Catalog, Recording
 from tracer.record.run import Settings
 from tracer.record.session import Job, record
 from tracer.trace import files
 from tracer.trace.metadata import Header
+from tracer.trace.processes import AnyFold, Processes
 from tracer.trace.program import Program
 from tracer.trace.storing import format_of, storing
-from tracer.trace.trace import AnyFold, Trace
+from tracer.trace.trace import Trace
 
 DEFAULT_MAX_SIZE = 8 << 30
 
@@ -107,7 +111,7 @@ def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
     with _prepared(request, host) as run:
         spool = Spool()
         recording = _record(run, host, spool.write, lambda: spool.size, request.max_size)
-    return Trace(run.program, unless_interrupted(recording), spool.batches)
+    return Trace(run.processes.program, unless_interrupted(recording), spool.batches, run.processes)
 
 
 def store(request: Request, host: Host, path: Path) -> Recording:
@@ -119,7 +123,7 @@ def store(request: Request, host: Host, path: Path) -> Recording:
     with (
         suppress(_KeepOldFile),
         _prepared(request, host) as run,
-        storing(path, run.program, format) as file,
+        storing(path, run.processes, format) as file,
     ):
         recording = _record(run, host, file.write, lambda: file.size, request.max_size)
         terminated = recording.interrupted and recording.outcome.signal == SIGTERM
@@ -134,14 +138,14 @@ class _KeepOldFile(Exception):
 
 
 def fold(
-    request: Request, host: Host, start: Callable[[Program], AnyFold], purpose: str = "this"
+    request: Request, host: Host, start: Callable[[Processes], AnyFold], purpose: str = "this"
 ) -> tuple[AnyFold, Recording]:
     """Feed a target's events to an analysis as they happen, and keep none of them."""
     if request.is_stored:
         trace = _stored(request, purpose)
-        return trace.feed(start(trace.program)), trace.recording
+        return trace.feed(start(trace.processes)), trace.recording
     with _prepared(request, host) as run:
-        analysis = start(run.program)
+        analysis = start(run.processes)
         recording = _record(run, host, analysis.feed, int, request.max_size)
     return analysis, unless_interrupted(recording)
 
@@ -167,9 +171,9 @@ def _stored(request: Request, purpose: str) -> Trace:
 
 class _Run(NamedTuple):
     job: Job
-    program: Program
+    processes: Processes
     notices: list[Notice]
-    """What is known of the program before it runs."""
+    """What is known of each program before it runs."""
 
 
 @contextmanager
@@ -206,7 +210,9 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
         stdin = Reader(host.stdin)
         console = Console(stdin.wait, stdin.read, host.echo, host.stdin.terminal)
         job = Job(image, world, console, settings)
-        return _Run(job, Program(header, Catalog(), paths, inputs), notices)
+        first = Program(header, Catalog(), paths, inputs)
+        describe = partial(_executed, first, request.finds_sources, notices)
+        return _Run(job, Processes(first, [], describe), notices)
 
     targets, world = request.targets, request.world
     if not targets:
@@ -235,6 +241,28 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
         )
 
 
+def _executed(
+    first: Program, finds_sources: bool, notices: list[Notice], execution: Execution
+) -> Program:
+    """A program that the run has loaded by an exec."""
+    module, paths = execution.catalog.modules[0], dict[str, Path]()
+    if finds_sources and module.data and execution.path and Path(execution.path).is_file():
+        from tracer.binary.sources import find_sources
+
+        image = Image(module.data, module.name, module.debug_files)
+        paths, stale = find_sources(image, Path(execution.path))
+        notices += [notice for notice in stale if notice not in notices]
+    header = Header(
+        arch=execution.arch,
+        detail=first.header.detail,
+        program=execution.program,
+        arguments=execution.arguments,
+        stack_size=first.header.stack_size,
+        sources={name: source.read_bytes() for name, source in paths.items()},
+    )
+    return Program(header, execution.catalog, paths, first.inputs)
+
+
 def _require_buildable(request: Request) -> None:
     for target in request.targets if "-x" not in request.flags else ():
         if not is_source(target) and not is_link_input(target):
@@ -245,7 +273,16 @@ def _require_buildable(request: Request) -> None:
 
 
 def _record(run: _Run, host: Host, sink: Sink, size: Callable[[], int], max_size: int) -> Recording:
-    background = _Background(sink, size)
+    background, processes = _Background(sink, size), run.processes
+    executions, counts, latest = processes.executions, Counter[int](), 0
+
+    def submit(batch: Batch) -> None:
+        nonlocal latest
+        if batch.execution != latest and executions[latest].ending:
+            processes.sizes[latest] = counts.pop(latest, 0)
+        latest = batch.execution
+        counts[latest] += len(batch)
+        background.submit(batch)
 
     def poll(steps: int) -> None:
         if background.size > max_size:
@@ -256,11 +293,14 @@ def _record(run: _Run, host: Host, sink: Sink, size: Callable[[], int], max_size
         host.progress(steps)
 
     try:
-        recording = record(run.job, run.program.catalog, background.submit, poll)
-        return replace(recording, notices=(*run.notices, *recording.notices))
+        recording = record(run.job, processes.program.catalog, submit, poll, executions)
     finally:
         host.progress(None)
         background.close()
+    for execution in executions:
+        # This may add notices of its sources.
+        processes.program_of(execution)
+    return replace(recording, notices=(*run.notices, *recording.notices, *deaths_in(executions)))
 
 
 class _Background:

@@ -5,6 +5,8 @@ import pytest
 
 import tracer
 from tests.support.programs import SAMPLES, run_cli
+from tracer.trace.processes import Processes
+from tracer.trace.program import Program
 from tracer.trace.to_arrow import Tables
 
 
@@ -28,5 +30,9 @@ def test_a_batch_is_stored_alike_however_far_the_recorder_is_ahead():
     trace = tracer.run(SAMPLES / "add.c")
     batch, functions = next(iter(trace.batches())), trace.program.functions
     later = replace(functions[0], name="not entered yet")
-    one, other = (Tables(known).of(batch) for known in (functions, [*functions, later]))
+    programs = (
+        Program(trace.program.header, replace(trace.program.catalog, functions=known), {})
+        for known in (functions, [*functions, later])
+    )
+    one, other = (Tables(Processes.single(program)).of([batch]) for program in programs)
     assert one["function"].chunk(0).dictionary == other["function"].chunk(0).dictionary

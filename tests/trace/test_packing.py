@@ -1,10 +1,11 @@
-"""Packed registers come back whole, are as the format's page says, and are checked on reading."""
+"""The packed registers of format 1 are as the format's page says, and are checked on reading."""
 
 import struct
 from array import array
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,18 +13,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracer
-from tests.support.programs import BITS, SAMPLES
-from tracer.record.events import COLUMN_FORMATS, REGISTER_SLOTS, Batch, Kind
-from tracer.trace._packing import Packing
+from tracer.record.events import COLUMN_FORMATS, Batch, Kind
+from tracer.trace._unpacking import Unpacker
+from tracer.trace.from_arrow import _unpacked
 from tracer.trace.metadata import DamagedTrace
 
+PACKED = Path(__file__).with_name("formats") / "1-packed.parquet"
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
 # A few bases, so that values recur and lie near each other.
 bases = st.sampled_from((0, 0x80, 0x7FFF_FFFF_E000, 2**63, 2**64 - 100))
 values = st.builds(lambda base, step: (base + step) % 2**64, bases, st.integers(-200, 200))
 values |= st.integers(0, 2**64 - 1)
-registers = st.dictionaries(st.integers(0, REGISTER_SLOTS - 1), values, min_size=1)
 
 
 def plain(changed):
@@ -46,14 +47,13 @@ def batch_of(rows):
     ends = accumulate(map(len, payloads), initial=0)
     cells = {"kind": kinds, "pc": pcs, "value": numbers, "offsets": ends}
     cells["payloads"] = b"".join(payloads)
-    return Batch.of(array(form, cells.get(name, ())) for name, form in COLUMN_FORMATS.items())
+    return Batch.of(
+        array(form, cells.get(name, [0] * len(rows))) for name, form in COLUMN_FORMATS.items()
+    )
 
 
-@SEEDED
-@given(st.lists(rows_with(registers.map(plain)).map(batch_of), max_size=3))
-def test_any_registers_come_back(batches):
-    packing, unpacking = Packing(), Packing()
-    assert [unpacking.unpack(packing.pack(batch)) for batch in batches] == batches
+def unpacked(batch):
+    return Unpacker().unpack(batch, batch, 0)
 
 
 @SEEDED
@@ -64,7 +64,7 @@ def test_any_cell_is_refused_or_gives_a_value_for_each_slot(rows):
         return payload[0].to_bytes(5, "little") + payload[1] if is_drawn else payload
 
     with suppress(DamagedTrace):
-        batch = Packing().unpack(batch_of([(*row[:3], cell(row[3])) for row in rows]))
+        batch = unpacked(batch_of([(*row[:3], cell(row[3])) for row in rows]))
         for row, (*_, payload) in enumerate(rows):
             if isinstance(payload, tuple):
                 assert len(batch.payload(row)) == 8 + 8 * payload[0].bit_count()
@@ -87,10 +87,10 @@ def test_any_cell_is_refused_or_gives_a_value_for_each_slot(rows):
 )
 def test_a_cell_that_points_nowhere_is_refused(cell):
     sound = batch_of([(Kind.ENTER, 0, 0, b"\x01\0\0\0\0\xc1"), (Kind.WRITE, 0, 7, b"")])
-    assert Packing().unpack(sound).payload(0) == plain({0: 7})
+    assert unpacked(sound).payload(0) == plain({0: 7})
     ends = memoryview(array("I", (0, len(cell), len(cell))))
     with pytest.raises(DamagedTrace):
-        Packing().unpack(replace(sound, offsets=ends, payloads=memoryview(cell)))
+        unpacked(replace(sound, offsets=ends, payloads=memoryview(cell)))
 
 
 def decoded_by_the_page(rows):
@@ -118,9 +118,15 @@ def decoded_by_the_page(rows):
         yield plain(changed)
 
 
-@pytest.mark.parametrize("bits", BITS)
-def test_the_format_page_is_enough_to_decode_them(tmp_path, bits):
-    trace = tracer.run(SAMPLES / "varargs.c", flags=bits, detail="steps")
-    trace.save(tmp_path / "run.parquet")
-    rows = pq.read_table(tmp_path / "run.parquet").to_pylist()
-    assert list(decoded_by_the_page(rows)) == trace.table()["registers"].to_pylist()
+def test_the_format_page_is_enough_to_decode_them():
+    rows = pq.read_table(PACKED).to_pylist()
+    assert list(decoded_by_the_page(rows)) == tracer.load(PACKED).table()["registers"].to_pylist()
+
+
+def test_a_cell_may_refer_to_a_row_of_another_batch():
+    write = batch_of([(Kind.WRITE, 0, 7, b"")])
+    ahead, behind = (
+        batch_of([(Kind.ENTER, 0, 0, b"\x01\0\0\0\0" + c)]) for c in (b"\xc1", b"\xbf")
+    )
+    first, _, last = _unpacked([ahead, write, behind])
+    assert first.payload(0) == last.payload(0) == plain({0: 7})

@@ -155,8 +155,9 @@ def long_run(tmp_path_factory):
 def test_a_long_parquet_file_is_one_plain_table(long_run):
     directory, trace = long_run
     assert pq.read_metadata(directory / "run.parquet").num_row_groups > 6
-    stored = pq.read_table(directory / "run.parquet").drop_columns("packed_registers")
-    assert stored.equals(trace.table().drop_columns("registers"))
+    stored = pq.read_table(directory / "run.parquet")
+    plain = trace.table().drop_columns("registers")
+    assert stored.select(plain.column_names).equals(plain)
     assert tracer.load(directory / "run.parquet").table() == trace.table()
 
 

@@ -11,7 +11,8 @@ from tracer.cli.main import main
 from tracer.render.export.formats import FORMATS
 from tracer.trace.schema import FORMAT
 
-# Never remake one. Each is c_samples/bare_start.c with -m32 -nostdlib -static --detail steps.
+# Never remake one. Each is c_samples/bare_start.c with -m32 -nostdlib -static --detail steps,
+# but 2-family.* are of tests/processes/programs/bare.c.
 STORED = Path(__file__).with_name("formats")
 
 
@@ -23,6 +24,18 @@ def test_both_files_of_a_format_open_whole(version):
     assert (trace.status, call.parent.name, call.size) == (0, "_start", 24)
     assert trace.stack_at(call.entered, call.cfa, 8) == bytes([1, 0, 0, 0, 2, 0, 0, 0])
     assert "int total" in str(tracer.frames(trace))
+
+
+@pytest.mark.parametrize("name", ["2-family.parquet", "2-family.jsonl"])
+def test_a_fork_and_an_exec_open_whole(name):
+    trace = tracer.load(STORED / name)
+    ends = [(e.process, e.via, e.ending.outcome.reason) for e in trace.executions]
+    assert ends == [(0, "start", "exited"), (1, "fork", "exec"), (1, "exec", "exited")]
+    copies = [event.function for event in trace.events("enter") if event.inherited]
+    assert copies == ["_start", "start", "call"]
+    (call,) = trace.calls("sum")
+    assert (trace.status, trace.process(1).status, call.process) == (0, 3, 1)
+    assert trace.stack_at(call.entered, call.cfa, 8) == bytes([1, 0, 0, 0, 2, 0, 0, 0])
 
 
 def test_packed_registers_open_whole():

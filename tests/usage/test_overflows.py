@@ -11,7 +11,7 @@ import pytest
 import tracer
 from tests.support.programs import BITS, SAMPLES, compile_files, run_cli, run_native, write_source
 from tracer.notices import Topic
-from tracer.trace.from_arrow import to_batch
+from tracer.trace.from_arrow import old_batches_of
 from tracer.trace.trace import Trace
 
 HERE = Path(__file__).parent
@@ -218,8 +218,8 @@ def test_a_trace_that_marks_no_stacks_has_the_same_peaks(build, kind):
     trace = tracer.run(build("-m64", "-O1"), args=[kind, "recurse", "50000"], detail="frames")
     table = trace.table()
     is_mark = (pc.field("kind") == "stack") & (pc.field("length") == 0)
-    batch = to_batch(table.filter(~is_mark), len(trace.program.functions))
-    unmarked = Trace(trace.program, trace.recording, lambda: iter([batch]))
+    batches = list(old_batches_of([table.filter(~is_mark)], trace.processes, "registers"))
+    unmarked = Trace(trace.program, trace.recording, lambda: iter(batches))
     peaks = [[thread.peak for thread in tracer.usage(each).threads] for each in (trace, unmarked)]
     assert peaks[0] == peaks[1] and max(peaks[0]) > 50_000
     assert tracer.usage(unmarked).deepest.stack_size is None

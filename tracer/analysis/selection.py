@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from tracer.analysis.layout.writes import merged
 from tracer.code.inlining import inlined_matching, matches
 from tracer.errors import UsageError
 from tracer.record.events import Batch, Detail, Kind
+from tracer.record.executions import Execution
 from tracer.record.recording import Function
 from tracer.targets.target import Syntax
+from tracer.trace.processes import PerExecution
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
@@ -60,17 +63,28 @@ Sifted = tuple[Batch, NDArray[np.uint64]]
 
 def sift(trace: Trace, selection: Selection) -> Iterator[Sifted]:
     """Each batch, with a row of `Pick` fields for each of its selected events."""
-    hosts = _Hosts(trace.program, selection)
-    functions = enumerate(trace.program.functions)
-    shown = bytes(selection.unfolds(f) or index in hosts.indexes for index, f in functions)
-    if selection.only and not any(shown):
+    first, stop = min(selection.steps.start, _ENDLESS), selection.steps.stop
+
+    @cache
+    def unfolded(program: Program) -> tuple[bytes, _Hosts]:
+        hosts, functions = _Hosts(program, selection), enumerate(program.functions)
+        return bytes(selection.unfolds(f) or n in hosts.indexes for n, f in functions), hosts
+
+    def start(execution: Execution) -> tuple[Picker, _Hosts]:
+        program = trace.processes.program_of(execution)
+        (shown, hosts), depth = unfolded(program), min(selection.depth, _ENDLESS)
+        # What a fork has copied is there before the child's first step.
+        since = max(first, execution.step + 1) if execution.via == "fork" else first
+        return Picker(program, shown, depth, since, selection.detail), hosts
+
+    if selection.only and not any(any(unfolded(p)[0]) for p in trace.processes.programs):
         raise UsageError(
             f"the run never calls {' or '.join(selection.only)}",
             "`tracer usage` lists the functions that it does call.",
         )
-    first, stop = min(selection.steps.start, _ENDLESS), selection.steps.stop
-    picker = Picker(trace.program, shown, min(selection.depth, _ENDLESS), first, selection.detail)
+    pickers = PerExecution(trace.processes, start)
     for batch in trace.batches():
+        picker, hosts = pickers.of(batch)
         picks = np.empty((len(batch), len(Pick._fields)), np.uint64)
         picks = hosts.narrow(batch, picks[: picker.pick(batch, picks)])
         rows = bisect_right(batch.step, stop - 1)
@@ -110,4 +124,4 @@ class _Hosts:
         kept = (kinds == Kind.OUTPUT) | ~(own | np.isin(anchors, self._dropped))
         self._hosts = np.setdiff1d(self._hosts, anchors[leaves])
         self._dropped = np.setdiff1d(self._dropped, anchors[leaves])
-        return picks[kept]
+        return np.compress(kept, picks, axis=0)

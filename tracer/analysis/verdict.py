@@ -13,7 +13,7 @@ from tracer.analysis.witness import Witness
 from tracer.errors import UsageError
 from tracer.notices import Notice, Topic
 from tracer.record.recording import Recording
-from tracer.trace.program import Program
+from tracer.trace.processes import Processes
 from tracer.trace.trace import Trace
 
 ExpectedStatus = int | Literal["any"]
@@ -82,10 +82,11 @@ class Verdict:
     def noting(self, notices: Iterable[Notice]) -> "Verdict":
         return replace(self, notices=(*notices, *self.notices))
 
-    def after_reading(self, program: Program) -> "Verdict":
+    def after_reading(self, processes: Processes) -> "Verdict":
         """With the damage that the gate's analysis has met in the debug information."""
         known = {(notice.kind, notice.subject) for notice in self.notices}
-        return self.noting(n for n in program.notices if (n.kind, n.subject) not in known)
+        met = dict.fromkeys(n for program in processes.programs for n in program.notices)
+        return self.noting(n for n in met if (n.kind, n.subject) not in known)
 
     def only(self, *kinds: Topic) -> "Verdict":
         """With every other notice as a remark."""
@@ -95,18 +96,21 @@ class Verdict:
 
 def verdict_of(trace: Trace, expected: Expectation) -> Verdict:
     witness = cache(lambda: trace.feed(Witness(trace.program)))
-    return judge_run(trace.program, trace.recording, witness, expected)
+    return judge_run(trace.processes, trace.recording, witness, expected)
 
 
 def judge_run(
-    program: Program, recording: Recording, witness: Callable[[], Witness], expected: Expectation
+    processes: Processes,
+    recording: Recording,
+    witness: Callable[[], Witness],
+    expected: Expectation,
 ) -> Verdict:
     """`witness` is asked only about a run that seems to have failed."""
-    outcome, entry = recording.outcome, program.header.entry
+    outcome, entry = recording.outcome, processes.program.header.entry
     status = outcome.status
     if status and entry and (outcome.result is not None or witness().main_returned):
         status = 0
-    ending = list(_ending(program, recording, witness, status, expected.status or 0))
+    ending = list(_ending(processes, recording, witness, status, expected.status or 0))
     notices = tuple(_as_expected(notice, expected) for notice in (*recording.notices, *ending))
     if any(notice.kind in _REFUSALS for notice in notices):
         # The refusal may be why the program failed, so its status is not one to accept.
@@ -118,13 +122,13 @@ def judge_run(
 
 
 def _ending(
-    program: Program,
+    processes: Processes,
     recording: Recording,
     witness: Callable[[], Witness],
     status: int,
     expected: ExpectedStatus,
 ) -> Iterator[Notice]:
-    outcome, name = recording.outcome, program.header.program
+    outcome, name = recording.outcome, processes.program.header.program
     if outcome.reason != "exited":
         cause = f"the run was cut short: {outcome.message}"
         yield Notice(_ENDINGS[outcome.reason], name, cause, outcome.fix)
@@ -135,7 +139,7 @@ def _ending(
         fix = "name its directory in LD_LIBRARY_PATH, or link with -Wl,-rpath,DIR"
         fix = fix if "No such file" in error[2] else ""
         yield Notice(Topic.LIBRARY, error[1], f"{error[1]} did not load: {error[2]}", fix)
-    if not any(function.user for function in program.functions):
+    if not any(execution.catalog.has_user_code for execution in processes.executions):
         fix = "" if error else "--user GLOB names some"
         yield Notice(Topic.NO_USER_CODE, name, "no user code ran", fix)
     elif outcome.reason == "exited" and expected not in ("any", status):

@@ -27,7 +27,7 @@ class Witness:
             pieces[1 if batch.flag[row] == 1 else 2].append(batch.payload(row))
         self._tails = {n: b"".join(parts)[-_MOST_BYTES:] for n, parts in pieces.items()}
         # The C runtime calls `main` itself, so the outcome has no result for it.
-        if self._program.header.entry == "main":
+        if self._program.header.entry == "main" and not batch.execution:
             self._follow_main(batch, kinds)
 
     def last_lines(self, descriptor: int) -> tuple[str, ...]:

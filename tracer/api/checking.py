@@ -6,6 +6,7 @@ from typing import Unpack
 
 from tracer.analysis.moment import parse_where
 from tracer.api.options import Options
+from tracer.api.picking import in_a_process
 from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
 from tracer.render.check.checker import Checker
@@ -33,4 +34,4 @@ def why(
     where = None if at is None else parse_where(at)
     detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
     trace = trace_of([target], options, detail, "why", test)
-    return history_of(trace, of, where, limit)
+    return in_a_process(trace, where, lambda part: history_of(part, of, where, limit))[1]

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack, cast
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, Slot
 from tracer.analysis.moment import parse_where
 from tracer.api.options import Options
+from tracer.api.picking import in_a_process
 from tracer.api.targets import Target, fold, trace_of
 from tracer.record.events import Detail
 from tracer.render.diagram.build import layout_diagram, picture_diagram
@@ -15,6 +17,7 @@ from tracer.render.diagram.drawable import Drawable
 from tracer.render.diagram.model import Diagram
 from tracer.render.diagram.picture import DEFAULT_FRAMES, Picture, picture_at
 from tracer.render.names import layout_json, slot_json, slot_text
+from tracer.trace.processes import PerProgram
 
 
 class DescribedSlot(Slot):
@@ -84,8 +87,9 @@ class Stack(Drawable, Picture):
 
 def frames(*targets: Target, **options: Unpack[Options]) -> Frames:
     """The frame of each user function that ran."""
-    layouts, _ = fold(targets, options, Detail.WRITES, Layouts, "laying out frames")
-    return frames_of(layouts.all())
+    start = partial(PerProgram, start=Layouts)
+    programs, _ = fold(targets, options, Detail.WRITES, start, "laying out frames")
+    return frames_of([layout for layouts in programs.folds.values() for layout in layouts.all()])
 
 
 def stack(
@@ -99,7 +103,8 @@ def stack(
     trace = trace_of(
         targets, options, where.detail, "drawing the stack there", where.gains_by_steps
     )
-    return Stack(**vars(picture_at(trace, where, depth)))
+    _, picture = in_a_process(trace, where, lambda part: picture_at(part, where, depth))
+    return Stack(**vars(picture))
 
 
 def frames_of(layouts: Sequence[Layout]) -> Frames:

@@ -11,7 +11,7 @@ from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.text import Snapshot
 from tracer.analysis.usage.budget import Budget, hold
-from tracer.analysis.usage.measure import Usage, UsageFold, usage_of
+from tracer.analysis.usage.measure import RunUsage, Usage, usage_of
 from tracer.analysis.verdict import Expectation, ExpectedStatus, Verdict, verdict_of
 from tracer.api.assertions import require
 from tracer.api.options import Options, StrPath
@@ -29,7 +29,7 @@ from tracer.trace.trace import Trace
 def usage(*targets: Target, **options: Unpack[Options]) -> Usage:
     """Each thread's peak and each function's frame. See `Usage.outcome` for how the run ended."""
     measured, recording = fold(
-        targets, options, Detail.FRAMES, UsageFold, "usage", finds_sources=False
+        targets, options, Detail.FRAMES, RunUsage, "usage", finds_sources=False
     )
     return measured.finish(recording)
 
@@ -70,7 +70,7 @@ def assert_budget(
         raise UsageError("there is no budget to hold the run to", 'Give one, such as "8K".')
     run = verdict_of(trace, Expectation.of(expect_status, expect_refused))
     failures = budget_failures(trace, [Budget.parse(budget) for budget in budgets], run)
-    require(run.after_reading(trace.program).finding(failures), failures)
+    require(run.after_reading(trace.processes).finding(failures), failures)
 
 
 def require_passed(result: Result, accept: str) -> None:

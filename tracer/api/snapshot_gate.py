@@ -50,7 +50,7 @@ def verify(
     is_format_1 = old is not None and old.status is None
     capture = Capture(as_linked(trace) if is_format_1 else trace, level)
     new = replace(capture.snapshot(), status=run.program_status)
-    if not (run := run.after_reading(trace.program)).run_passed:
+    if not (run := run.after_reading(trace.processes)).run_passed:
         return Result(path, "failed", run=run)
     # A file of format 1 that matches stays as it is, unless it is asked to hold a status.
     if is_format_1 and not isinstance(expected.status, int):

@@ -10,17 +10,14 @@ from tracer.record.recording import Recording
 from tracer.render.check.checker import Checker
 from tracer.render.check.finding import Finding
 from tracer.render.findings import draw_findings
-from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 
-def checked(
-    checker: Checker, program: Program, recording: Recording, run: Verdict
-) -> tuple[list[Finding], Verdict]:
+def checked(checker: Checker, recording: Recording, run: Verdict) -> tuple[list[Finding], Verdict]:
     """The findings, and the verdict on the run with them."""
     findings = checker.finish(None if recording.interrupted else recording)
     notes = [Notice(Topic.REMARK, "", note.removesuffix(".")) for note in checker.notes()]
-    run = run.after_reading(program)
+    run = run.after_reading(checker.processes)
     if any(notice.kind in (Topic.NO_USER_CODE, Topic.DEBUG_INFO) for notice in run.notices):
         # The checker knows only that it lacked something, and these say why.
         notes = []
@@ -38,10 +35,8 @@ def assert_no_bugs(
     __tracebackhide__ = True
     expected, checker = (
         Expectation.of(expect_status, expect_refused),
-        Checker(trace.program, ignore),
+        Checker(trace.processes, ignore),
     )
     trace.require(Detail.STEPS, "checking for stack bugs")
-    findings, verdict = checked(
-        trace.feed(checker), trace.program, trace.recording, verdict_of(trace, expected)
-    )
+    findings, verdict = checked(trace.feed(checker), trace.recording, verdict_of(trace, expected))
     require(verdict, draw_findings(findings))

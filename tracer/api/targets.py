@@ -9,8 +9,8 @@ from tracer.api.options import Options, StrPath, host_for, request_for
 from tracer.errors import UsageError
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
-from tracer.trace.program import Program
-from tracer.trace.trace import AnyFold, Trace
+from tracer.trace.processes import AnyFold, Processes
+from tracer.trace.trace import Trace
 
 Target = Trace | StrPath
 
@@ -47,7 +47,7 @@ def fold(
     targets: Sequence[Target],
     options: Options,
     detail: Detail,
-    start: Callable[[Program], AnyFold],
+    start: Callable[[Processes], AnyFold],
     purpose: str,
     finds_sources: bool = True,
 ) -> tuple[AnyFold, Recording]:
@@ -55,6 +55,6 @@ def fold(
     source = resolve(targets, options)
     if isinstance(source, Trace):
         source.require(detail, purpose)
-        return source.feed(start(source.program)), source.recording
+        return source.feed(start(source.processes)), source.recording
     request = replace(source.with_detail(detail), finds_sources=finds_sources)
     return launch.fold(request, host_for(options), start, purpose)

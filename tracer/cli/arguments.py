@@ -52,6 +52,12 @@ def add_target(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add("--max-size", metavar="BYTES", type=byte_count, help="stop once the trace is this big (8G)")
 
 
+def add_process(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--process", metavar="N", help="only this process; N.1 is the first program that it ran"
+    )
+
+
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
     """Parse a command's words. gcc's flags go to `flags`, and what follows `--` to `args`."""
     cut = argv.index("--") if "--" in argv else len(argv)

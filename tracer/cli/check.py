@@ -41,8 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
     start, expected = partial(Checker, ignore=known_rules(arguments.ignore)), expectation(arguments)
     session = Session(arguments)
     # An overrun that resets its own loop counter runs until it is stopped.
-    fold, program, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
-    findings, verdict = checked(fold, program, recording, verdict)
+    fold, _, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
+    findings, verdict = checked(fold, recording, verdict)
     if arguments.json:
         ending = {"reason": recording.outcome.reason, "status": recording.outcome.status}
         report = {"findings": [each.to_json() for each in findings], "exit": ending}

@@ -11,6 +11,7 @@ from tracer.analysis.diff.side import Side, SideFold
 from tracer.api.sides import Choices, name_of, requests_for
 from tracer.build.toolchain import CompileError
 from tracer.cli.arguments import add_target
+from tracer.cli.messages import tell
 from tracer.cli.session import Session, outputs_at
 from tracer.errors import UsageError
 from tracer.file_kinds import COMPARISONS, PAGE
@@ -93,7 +94,10 @@ def _page_trace(session: Session, request: Request) -> Trace:
 
 def _side(session: Session, request: Request) -> Side:
     fold, recording = session.fold(Detail.WRITES, SideFold, request)
-    return Side(fold, recording)
+    side = Side(fold, recording)
+    if names := ", ".join(dict.fromkeys(program.header.program for program in side.left_out)):
+        tell(f"this compares the frames of {side.program.header.program}, and not of {names}")
+    return side
 
 
 def _selected(comparison: Comparison, globs: list[str] | None) -> Comparison:

@@ -1,6 +1,7 @@
 """`tracer frames`: draw each user function's frame."""
 
 import argparse
+from functools import partial
 
 from tracer.analysis.layout.layouts import Layouts
 from tracer.api.drawing import frames_of
@@ -13,7 +14,9 @@ from tracer.errors import TracerError
 from tracer.file_kinds import DRAWING
 from tracer.record.events import Detail
 from tracer.record.recording import Function
-from tracer.trace.program import Program
+from tracer.trace.processes import PerProgram
+
+_Called = tuple[Layouts, Function]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,22 +29,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     session = Session(arguments, *outputs_at(arguments.output, DRAWING))
-    layouts, recording = session.fold(Detail.WRITES, Layouts)
-    status, functions = status_after(recording.outcome), layouts.called()
+    programs, recording = session.fold(Detail.WRITES, partial(PerProgram, start=Layouts))
+    status = status_after(recording.outcome)
+    functions = [(layouts, f) for layouts in programs.folds.values() for f in layouts.called()]
     if arguments.function:
-        functions = _matching(layouts.program, functions, arguments.function)
+        functions = _matching(functions, arguments.function)
     elif not functions:
         tell("no user function ran\n--user GLOB counts a function as user code.")
-    show(frames_of([layouts.layout(f) for f in functions]), arguments, session.terminal)
+    names = [each.program.header.program for each in dict(functions)]
+    if len(names) > 1:
+        tell(f"these are the frames of several programs, in this order: {', '.join(names)}")
+    show(frames_of([layouts.layout(f) for layouts, f in functions]), arguments, session.terminal)
     return status
 
 
-def _matching(program: Program, functions: list[Function], globs: list[str]) -> list[Function]:
+def _matching(functions: list[_Called], globs: list[str]) -> list[_Called]:
     """An inlined function stands for those that it was inlined into."""
-    wanted: set[Function] = set()
+    wanted: set[_Called] = set()
     for glob in globs:
-        found = {function for function in functions if matches(function.name, [glob])}
-        hosts = (f for f in functions if inlined_matching(program.subprogram(f), [glob]))
+        found = {(layouts, f) for layouts, f in functions if matches(f.name, [glob])}
+        hosts = (
+            (of, f) for of, f in functions if inlined_matching(of.program.subprogram(f), [glob])
+        )
         if not found and (found := set(hosts)):
             tell(f"{glob} was inlined, so this shows the frames that hold its variables")
         if not found:

@@ -16,8 +16,7 @@ from tracer.record.events import Batch, Detail
 from tracer.record.recording import Recording
 from tracer.record.session import interrupted_by
 from tracer.render.verdict import notice_lines, output_lines
-from tracer.trace.program import Program
-from tracer.trace.trace import AnyFold
+from tracer.trace.processes import AnyFold, Processes
 
 
 def add_expectations(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +39,8 @@ def expectation(arguments: argparse.Namespace) -> Expectation:
 
 
 def judged_fold(
-    session: Session, detail: Detail, start: Callable[[Program], AnyFold], expected: Expectation
-) -> tuple[AnyFold, Program, Recording, Verdict]:
+    session: Session, detail: Detail, start: Callable[[Processes], AnyFold], expected: Expectation
+) -> tuple[AnyFold, Processes, Recording, Verdict]:
     """Feed the target to an analysis. After Ctrl-C or SIGTERM, it has what came before."""
     run, number = _Watched(start), 0
     try:
@@ -54,8 +53,8 @@ def judged_fold(
         number = signal_behind(interrupt)
         recorded = isinstance(interrupt, launch.RunInterrupted) and interrupt.recording
         recording = recorded or Recording(interrupted_by(number), 0, 0, 0, {}, ())
-    verdict = judge_run(run.program, recording, lambda: run.witness, expected)
-    return run.analysis, run.program, recording, replace(verdict, stopped_by=number)
+    verdict = judge_run(run.processes, recording, lambda: run.witness, expected)
+    return run.analysis, run.processes, recording, replace(verdict, stopped_by=number)
 
 
 def conclude(verdict: Verdict) -> int:
@@ -71,12 +70,13 @@ def conclude(verdict: Verdict) -> int:
 class _Watched(Generic[AnyFold]):
     """An analysis with a witness beside it."""
 
-    def __init__(self, start: Callable[[Program], AnyFold]) -> None:
+    def __init__(self, start: Callable[[Processes], AnyFold]) -> None:
         self.started = False
         self._start = start
 
-    def __call__(self, program: Program) -> "_Watched[AnyFold]":
-        self.program, self.witness, self.analysis = program, Witness(program), self._start(program)
+    def __call__(self, processes: Processes) -> "_Watched[AnyFold]":
+        self.processes, self.witness = processes, Witness(processes.program)
+        self.analysis = self._start(processes)
         self.started = True
         return self
 

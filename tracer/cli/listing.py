@@ -38,7 +38,8 @@ def list_run(session: Session, arguments: argparse.Namespace) -> Trace:
         )
     for line in draw_listing(entries_of(trace, selection), trace.program, session.terminal):
         sys.stdout.write(line + "\n")
-    if not arguments.only and not any(map(selection.unfolds, trace.program.functions)):
+    functions = (f for program in trace.processes.programs for f in program.functions)
+    if not arguments.only and not any(map(selection.unfolds, functions)):
         print("No user code ran. --all lists the libraries' code.")
     if trace.outcome.reason == "exited":
         print(f"exit status {trace.status}, after {counted(trace.steps, 'step')}")

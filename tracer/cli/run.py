@@ -7,7 +7,7 @@ from pathlib import Path
 from tracer.api.tracing import load
 from tracer.cli.arguments import add_target, count
 from tracer.cli.messages import tell
-from tracer.cli.session import Session
+from tracer.cli.session import Session, describe_process
 from tracer.errors import UsageError
 from tracer.record.recording import Recording
 from tracer.text import printable
@@ -93,6 +93,12 @@ def _report(
     if recording.interrupted and not trace:
         return
     trace = trace or load(arguments.output)
+    if len(trace.executions) > 1:
+        # A signal has ended the first process. A limit stops whichever is running.
+        firsts = [n for n, each in enumerate(trace.executions) if not each.process]
+        is_first = outcome.reason == "signal" or outcome.message.startswith("deadlock")
+        trace = trace.part(firsts[-1] if is_first else trace.execution_at(trace.steps))
+        _say([f"In {describe_process(trace)}:"])
     every_thread = outcome.message.startswith("deadlock")
     ending = ending_of(trace)
     _say(draw_ending(ending, trace.program, every_thread, arguments.all, arguments.syntax))

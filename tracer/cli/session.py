@@ -18,8 +18,8 @@ from tracer.host import Host, Input
 from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.terminal import Terminal
-from tracer.trace.program import Program
-from tracer.trace.trace import AnyFold, Trace
+from tracer.trace.processes import AnyFold, Processes
+from tracer.trace.trace import Trace
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.2
@@ -56,7 +56,7 @@ class Session:
     def fold(
         self,
         detail: Detail,
-        start: Callable[[Program], AnyFold],
+        start: Callable[[Processes], AnyFold],
         request: launch.Request | None = None,
     ) -> tuple[AnyFold, Recording]:
         """As `trace`, for an analysis that needs only one pass: nothing is kept."""
@@ -85,6 +85,22 @@ def _other_inputs(arguments: argparse.Namespace) -> tuple[Path, ...]:
 def outputs_at(path: Path | None, kind: FileKind) -> list[Output]:
     """The output that an option names, if it was given."""
     return [Output(path, kind)] if path else []
+
+
+def chosen_process(trace: Trace, arguments: argparse.Namespace) -> Trace:
+    """The process that --process names, or else the whole run."""
+    return trace if arguments.process is None else trace.process(arguments.process)
+
+
+def describe_process(part: Trace) -> str:
+    return f"process {part.executions[0].process} ({part.executions[0].program})"
+
+
+def tell_choice(trace: Trace, part: Trace, can_pick: bool = True) -> None:
+    if part is not trace:
+        last = max(execution.process for execution in trace.executions)
+        others = f"; --process picks another, from 0 to {last}" if can_pick and last else ""
+        tell(f"this shows {describe_process(part)}{others}")
 
 
 def tell_notes(recording: Recording) -> None:

@@ -4,9 +4,10 @@ import argparse
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
 from tracer.api.drawing import Stack
-from tracer.cli.arguments import add_target, count
+from tracer.api.picking import in_a_process
+from tracer.cli.arguments import add_process, add_target, count
 from tracer.cli.pictures import add_outputs, show, status_after
-from tracer.cli.session import Session, outputs_at
+from tracer.cli.session import Session, chosen_process, outputs_at, tell_choice
 from tracer.errors import TracerError
 from tracer.file_kinds import DRAWING
 from tracer.render.diagram.picture import DEFAULT_FRAMES, picture_at
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_FRAMES,
         help=f"draw N user frames and fold those between (default: {DEFAULT_FRAMES}; 0: all)",
     )
+    add_process(parser)
     add_outputs(parser)
 
 
@@ -33,10 +35,12 @@ def main(arguments: argparse.Namespace) -> int:
     trace = session.trace(where.detail, gains_by_steps=where.gains_by_steps)
     status = status_after(trace.outcome)
     try:
-        picture = picture_at(trace, where, arguments.depth)
+        trace = chosen_process(trace, arguments)
+        part, picture = in_a_process(trace, where, lambda p: picture_at(p, where, arguments.depth))
     except TracerError as error:
         # A run that was cut short may not have come that far.
         error.status = status or error.status
         raise
+    tell_choice(trace, part)
     show(Stack(**vars(picture)), arguments, session.terminal)
     return status

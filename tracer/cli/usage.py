@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 
 from tracer.analysis.usage.budget import Budget, hold
-from tracer.analysis.usage.measure import UsageFold
+from tracer.analysis.usage.measure import RunUsage
 from tracer.cli.arguments import add_target
 from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
 from tracer.cli.session import Session
@@ -35,9 +35,9 @@ def main(arguments: argparse.Namespace) -> int:
     is_gate = budgets or given.status is not None
     expected = given if is_gate else replace(given, status="any")
     session.request = replace(session.request, finds_sources=False)
-    fold, program, recording, verdict = judged_fold(session, Detail.FRAMES, UsageFold, expected)
+    fold, processes, recording, verdict = judged_fold(session, Detail.FRAMES, RunUsage, expected)
     usage = fold.finish(recording)
-    verdict = verdict.after_reading(program)
+    verdict = verdict.after_reading(processes)
     if not is_gate:
         verdict = verdict.only(Topic.SIGNAL, Topic.LIMIT, Topic.ERROR, Topic.OVERFLOW)
     readings = hold(usage, budgets, verdict.run_passed)

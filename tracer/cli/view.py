@@ -6,10 +6,10 @@ import tempfile
 import webbrowser
 from pathlib import Path
 
-from tracer.api.viewing import record
-from tracer.cli.arguments import add_target, count
+from tracer.api.viewing import record, shown_part
+from tracer.cli.arguments import add_process, add_target, count
 from tracer.cli.messages import tell
-from tracer.cli.session import Session, outputs_at, tell_notes
+from tracer.cli.session import Session, outputs_at, tell_choice, tell_notes
 from tracer.file_kinds import PAGE
 from tracer.launch import Request
 from tracer.render.page.document import Page
@@ -27,13 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--from", dest="first", type=count, default=0, metavar="STEP", help="start at this step")
     add("--to", dest="last", type=count, default=ENDLESS, metavar="STEP", help="end at this step")
     add("--function", metavar="NAME", help="show one call: the first, or with NAME#3 the third")
+    add_process(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     output: Path | None = arguments.output
     window = Window(arguments.first, arguments.last, arguments.function)
     session = Session(arguments, *outputs_at(output, PAGE), tty=True)
-    trace = page_trace(session, session.request, window)
+    trace = page_trace(session, session.request, window, process=arguments.process)
     page = run_page(trace, window)
     if output:
         page.save(output)
@@ -45,9 +46,18 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def page_trace(session: Session, request: Request, window: Window, fix: str = NARROW) -> Trace:
-    trace = record(request, session.host, window, fix)
-    tell_notes(trace.recording)
+def page_trace(
+    session: Session,
+    request: Request,
+    window: Window,
+    fix: str = NARROW,
+    process: str | None = None,
+) -> Trace:
+    whole = record(request, session.host, window, fix, process is not None)
+    tell_notes(whole.recording)
+    trace = shown_part(whole, window, fix) if process is None else whole.process(process)
+    if process is None:
+        tell_choice(whole, trace, can_pick=fix == NARROW)
     if (steps := Scope.of(trace, window, fix).shown) > _SLOW:
         tell(f"working out the stack at each of {steps:,} steps; this takes a while")
     return trace

@@ -5,9 +5,10 @@ import json
 
 from tracer.analysis.moment import WHERE_HELP, parse_where
 from tracer.analysis.why.subjects import OF_HELP
-from tracer.cli.arguments import add_target, count
+from tracer.api.picking import in_a_process
+from tracer.cli.arguments import add_process, add_target, count
 from tracer.cli.pictures import status_after
-from tracer.cli.session import Session
+from tracer.cli.session import Session, chosen_process, tell_choice
 from tracer.record.events import Detail
 from tracer.render.why import DEFAULT_LIMIT, history_json, history_lines, history_of
 
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     limit = f"list N entries (default: {DEFAULT_LIMIT}; 0: all)"
     add("--limit", metavar="N", type=count, default=DEFAULT_LIMIT, help=limit)
     add("--json", action="store_true", help="print the report as JSON")
+    add_process(parser)
     add_target(parser)
 
 
@@ -29,7 +31,11 @@ def main(arguments: argparse.Namespace) -> int:
     detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
     trace = session.trace(detail, gains_by_steps=test)
     status = status_after(trace.outcome)
-    history = history_of(trace, arguments.of, where, arguments.limit)
+    trace = chosen_process(trace, arguments)
+    part, history = in_a_process(
+        trace, where, lambda each: history_of(each, arguments.of, where, arguments.limit)
+    )
+    tell_choice(trace, part)
     if arguments.json:
         print(json.dumps(history_json(history)))
     else:

@@ -86,7 +86,9 @@ def enter(calls, target, via, sp, return_address):
     frame.cfa = sp + calls.log.machine.word
     frame.low = sp
     frame.return_address = return_address
-    frame.pc = calls.log.pc
+    if via != m.VIA_TAIL:
+        # A tail call has just freed this memory, and goes on with the same call.
+        frame.pc = calls.log.pc
     frame.owner = target.owner
     frame.function = target.callee
     frame.parent = parent

@@ -58,7 +58,10 @@ class Journal:
         calls.log.frame, calls.log.pc = frame.id, frame.pc
         above: uint64_t = parent.id if parent else 0
         index: uint64_t = frame.function.index
-        events.emit(cython.address(calls.log), m.ENTER, frame.via, 1, frame.cfa, above, index)
+        via: cython.int = frame.via
+        if via == m.VIA_TAIL:
+            via = m.VIA_CALL if frame.return_address else m.VIA_SIGNAL if above else m.VIA_START
+        events.emit(cython.address(calls.log), m.ENTER, via, 1, frame.cfa, above, index)
         return frame.id
 
     def stand_as(self, saved: bytes):

@@ -13,7 +13,7 @@
 
 Every row has `step`, `thread`, `frame` and `pc`. Frame ids start at 1, and 0 is no frame. Cells
 left blank above are 0. An ENTER of size 1 is inherited: it opens a forked child's copy of a frame,
-with the Via and PC of the original and without its registers.
+with the Via and PC of the call that made the original, before any tail call, and no registers.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -115,10 +115,8 @@ class Batch:
     def __len__(self) -> int:
         return len(self.kind)
 
-    @property
-    def process(self) -> memoryview:
-        """A run has one process, which is number 0."""
-        return typed(bytes(self.thread.nbytes), "I")
+    def copy(self) -> "Batch":
+        return Batch.of((bytearray(getattr(self, n)) for n in COLUMN_FORMATS), self.execution)
 
     def payload(self, row: int) -> memoryview:
         return self.payloads[self.offsets[row] : self.offsets[row + 1]]

@@ -1,10 +1,16 @@
 """The parts of a run: each is one program in one process."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from signal import Signals
 from typing import Literal
 
 from tracer.arch import Arch
+from tracer.notices import Notice, Topic
 from tracer.record.recording import Catalog, Recording
+
+_MOST_NAMED = 8
 
 
 @dataclass(eq=False)
@@ -36,5 +42,26 @@ class Execution:
     """Its first thread. After an exec, that is the one which made the call."""
     inherited: dict[int, int] = field(default_factory=dict)
     """For each frame that a fork gave it, the frame of its parent that it is a copy of."""
+    shares_memory: bool = False
+    """Whether it ran in its parent's memory, as after a `vfork`."""
     ending: Recording | None = None
     """Set when it ends, with no notices: those are the run's."""
+
+
+def signal_name(number: int) -> str:
+    return next((known.name for known in Signals if known == number), f"signal {number}")
+
+
+def deaths_in(executions: list[Execution]) -> Iterator[Notice]:
+    """The children that a signal ended. Tests kill them on purpose, so this fails no gate."""
+    victims = defaultdict(list)
+    for each in executions:
+        if each.process and each.ending and not each.ending.interrupted:
+            outcome = each.ending.outcome
+            if outcome.reason == "signal" and outcome.signal:
+                victims[each.program, outcome.signal].append(str(each.process))
+    for (program, number), processes in victims.items():
+        who = f"process{'es' * (len(processes) > 1)} {', '.join(processes[:_MOST_NAMED])}"
+        more = f" and {len(processes) - _MOST_NAMED:,} more" * (len(processes) > _MOST_NAMED)
+        cause = f"{who}{more} ({program}) died of {signal_name(number)}"
+        yield Notice(Topic.REMARK, f"process {processes[0]}", cause)

@@ -133,6 +133,7 @@ class Recorder:
     def forked(self, memory: Memory, pid: int, thread: int, keeps_stack: bool) -> "Recorder":
         process, running = self._run.next_process(), self._hooks.chain()[0]
         execution = replace(self._successor(), via="fork", process=process, pid=pid, thread=thread)
+        execution.shares_memory = memory is self.memory
         child = Recorder(self._run, self._family, memory, execution)
         child.begin()
         child._inherit(self, running, keeps_stack)
@@ -160,6 +161,7 @@ class Recorder:
             step=self.steps,
             thread=self._thread,
             inherited={},
+            shares_memory=False,
         )
 
     def library_calls(self) -> list[str]:

@@ -61,6 +61,11 @@ class Catalog:
     ran: list[int] = field(default_factory=list)
     """The user code that ran, as the starts and ends of its ranges in order."""
 
+    @property
+    def has_user_code(self) -> bool:
+        """Whether any has run."""
+        return any(function.user for function in self.functions)
+
     def has_run(self, start: int, end: int) -> bool:
         """Whether any of a range of user code has."""
         index = bisect_right(self.ran, start)

@@ -27,6 +27,7 @@ def _finding(finding: Finding, previous: Finding | None, terminal: Terminal) -> 
             source = finding.source.expandtabs(1)[:_WIDEST_SOURCE]
             yield f"{paint(f'{finding.line:5} |', 'dim')} {printable(source)}"
         thread = f" of thread {finding.thread}" if finding.thread else ""
+        thread += f" in process {finding.process}" if finding.process else ""
         times = f", the first of {finding.count:,} times" if finding.count > 1 else ""
         when = paint(f"at step {finding.step:,}{thread}{times}", "dim")
         yield f"{paint('      |', 'dim')} {printable(finding.instruction)}   {when}"

@@ -158,7 +158,8 @@ def _parting(function: str, old: Series | None, new: Series, capture: Capture) -
 
 def _describe(parting: _Parting, capture: Capture) -> str:
     old, new, index = parting.old, parting.new, parting.indices[0]
-    write, program = capture.write(parting.key, index), capture.trace.program
+    write = capture.write(parting.key, index)
+    program = write.program
     line = program.line_at(write.pc)
     at = f" ({program.path(line.file)}:{line.line})" if line else ""
     who, what = f"`{parting.key.function}`", f"`{new.target}`"

@@ -36,7 +36,7 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
         "threads": [
             {"thread": peak.thread, "peak": peak.peak, "process_peak": peak.process_peak}
             | _stack_json(peak)
-            | {"process": peak.process, "start": peak.start}
+            | {"process": peak.process, "program": peak.program, "start": peak.start}
             | {"stacks": [_stack_json(each) for each in peak.stacks]}
             for peak in usage.threads
         ],
@@ -89,7 +89,7 @@ def usage_lines(
 
 def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iterator[str]:
     """A thread's peak, and each frame's share of it."""
-    yield terminal.paint(f"thread {peak.thread}: peak {peak.peak:,} bytes", "bold") + (
+    yield terminal.paint(f"{printable(peak.name)}: peak {peak.peak:,} bytes", "bold") + (
         terminal.paint(f" ({peak.process_peak:,} with start-up and exit)", "dim")
     )
     rows = _rows(peak, everything)

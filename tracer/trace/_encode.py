@@ -75,17 +75,13 @@ def rows_of(kinds: cython.const[uint8_t][::1], kind: uint8_t):
     return memoryview(found).cast("I")[:count]
 
 
-def select_where(rows: cython.const[uint32_t][::1], cells: cython.const[uint64_t][::1], table):
+def select_where(rows: cython.const[uint32_t][::1], cells: cython.const[uint64_t][::1]):
     bitmap = bytearray(cells.shape[0] // 8 + 1)
     bits: cython.pointer[uint8_t] = bitmap
-    marks: cython.pointer[uint8_t] = cython.NULL
-    if table is not None:
-        marks = table
     index: cython.Py_ssize_t
     with cython.nogil:
         for index in range(rows.shape[0]):
-            row: uint32_t = rows[index]
-            bits[row >> 3] |= ((marks[cells[row]] if marks else cells[row]) != 0) << (row & 7)
+            bits[rows[index] >> 3] |= (cells[rows[index]] != 0) << (rows[index] & 7)
     return bitmap
 
 
@@ -114,14 +110,27 @@ def look_up(
     rows: cython.const[uint32_t][::1],
     cells: cython.const[uint64_t][::1],
     table: cython.const[int32_t][::1],
+    numbers: int32_t[::1],
+    flags: uint8_t[::1],
 ):
-    found = bytearray(4 * cells.shape[0])
-    out = cython.cast(cython.pointer[int32_t], cython.cast(Text, found))
     index: cython.Py_ssize_t
     with cython.nogil:
         for index in range(rows.shape[0]):
-            out[rows[index]] = table[cells[rows[index]]]
-    return found
+            row: uint32_t = rows[index]
+            numbers[row] = table[cells[row]] >> 1
+            flags[row >> 3] |= (table[cells[row]] & 1) << (row & 7)
+
+
+def join_offsets(parts: list):
+    joined = bytearray(4 + 4 * sum([len(each) - 1 for each in parts]))
+    out = cython.cast(cython.pointer[uint32_t], cython.cast(Text, joined))
+    part: cython.const[uint32_t][::1]
+    row: cython.Py_ssize_t
+    for part in parts:
+        for row in range(1, part.shape[0]):
+            out[row] = out[0] + part[row] - part[0]
+        out += part.shape[0] - 1
+    return joined
 
 
 @cython.final

@@ -11,8 +11,8 @@ class Planes:
         """A bitmap of the rows that hold one of these. Bits past the last row are arbitrary."""
 
 def rows_of(kinds: memoryview, kind: int) -> memoryview: ...
-def select_where(rows: memoryview, cells: memoryview, table: bytes | None) -> bytearray:
-    """A bitmap of those of the rows whose cell is not 0, or is marked in a `table`."""
+def select_where(rows: memoryview, cells: memoryview) -> bytearray:
+    """A bitmap of those of the rows whose cell is not 0."""
 
 def select_filled(among: bytearray | None, offsets: memoryview) -> bytearray:
     """Of the rows in a bitmap, those that have a payload."""
@@ -20,8 +20,13 @@ def select_filled(among: bytearray | None, offsets: memoryview) -> bytearray:
 def count_needed(rows: memoryview, cells: memoryview) -> int:
     """How long a table must be for the cells of these rows to index it."""
 
-def look_up(rows: memoryview, cells: memoryview, table: memoryview) -> bytearray:
-    """A 32-bit column with, at these rows, the cell's entry in `table`."""
+def look_up(
+    rows: memoryview, cells: memoryview, table: memoryview, numbers: memoryview, flags: bytearray
+) -> None:
+    """At these rows, the low bit of the cell's entry goes to a bitmap and the rest to `numbers`."""
+
+def join_offsets(parts: list[memoryview]) -> bytearray:
+    """The offsets into the payloads of several batches, once those are laid end to end."""
 
 @final
 class Piece:

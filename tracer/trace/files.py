@@ -1,13 +1,15 @@
 """Opens a stored trace, in either format."""
 
 import weakref
+from codecs import BOM_UTF8
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from tracer.errors import TracerError
 from tracer.trace.metadata import DamagedTrace
-from tracer.trace.program import Program
+from tracer.trace.records import from_records
 from tracer.trace.storing import FORMATS
 from tracer.trace.trace import Trace
 
@@ -19,7 +21,7 @@ def is_trace(path: Path) -> bool:
     if path.suffix[1:] in FORMATS:
         return True
     with suppress(OSError), path.open("rb") as file:
-        return file.read(8).startswith((b"PAR1", b'{"'))
+        return file.read(8).removeprefix(BOM_UTF8).startswith((b"PAR1", b'{"'))
     return False
 
 
@@ -27,7 +29,7 @@ def open_trace(path: Path) -> Trace:
     """The trace keeps its file open, so replacing the file later does not change it."""
     try:
         file = path.open("rb")
-        start = file.read(4)
+        start = file.read(4).removeprefix(BOM_UTF8)
     except OSError as error:
         raise TracerError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
     try:
@@ -35,14 +37,12 @@ def open_trace(path: Path) -> Trace:
         if module is None:
             raise DamagedTrace("it does not start as a trace does")
         reader = import_module(f"tracer.trace.{module}").Reader(file, path)
-        program = Program(reader.header, reader.catalog, {}, (path.absolute(),))
-        trace = Trace(program, reader.recording, reader.batches)
+        processes, recording = from_records(reader.records, reader.count_events(), path.absolute())
+        trace = Trace(processes.program, recording, partial(reader.batches, processes), processes)
         if reader.format == 1:
             from tracer.trace.completeness import require_whole
 
             require_whole(trace)
-        elif (count := reader.count_events()) != reader.stated_events:
-            raise DamagedTrace(f"it has {count} events, and states {reader.stated_events!r:.20}")
     except TracerError as error:
         file.close()
         raise (

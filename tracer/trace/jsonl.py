@@ -4,52 +4,62 @@ import json
 from typing import BinaryIO
 
 from tracer.record.events import Batch, Kind
-from tracer.record.recording import Catalog, Recording
+from tracer.record.executions import Execution
 from tracer.text import decode
 from tracer.trace import metadata
 from tracer.trace._encode import Piece, json_lines
-from tracer.trace.metadata import Header
+from tracer.trace.processes import Processes
 from tracer.trace.schema import FIELDS, Field, Style, slot_names
 
 _LONGEST_BUT_NAME = 4096
 
+_Choices = dict[str, list[bytes]]
+
 
 class Writer:
-    def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
-        self._file = file
-        self._catalog = catalog
-        self._events = 0
-        self._choices = {field.name: list(map(_quoted, field.choices)) for field in FIELDS}
-        self._choices["registers"] = [b",%b:" % _quoted(name) for name in slot_names(header.arch)]
-        self._write_record(metadata.header_record(header))
+    def __init__(self, file: BinaryIO, processes: Processes) -> None:
+        self._file, self._processes = file, processes
+        self._by_catalog: dict[int, _Choices] = {}
+        self._write_record(metadata.header_record(processes.program.header))
 
     def write(self, batch: Batch) -> None:
-        self._events += len(batch)
-        names = self._choices["function"]
-        for function in self._catalog.functions[len(names) :]:
-            names.append(_quoted(function.name))
-            self._choices["user"].append(_quoted(function.user))
-        pieces = {field: self._piece(batch, field) for field in FIELDS}
-        by_kind = [[pieces[field] for field in FIELDS if kind in field.kinds] for kind in Kind]
-        longest = _LONGEST_BUT_NAME + max(map(len, names), default=0)
+        choices = self._choices(self._processes.executions[batch.execution])
+        pieces = [(field.kinds, _piece(batch, field, choices[field.name])) for field in FIELDS]
+        by_kind = [[piece for kinds, piece in pieces if kind in kinds] for kind in Kind]
+        longest = _LONGEST_BUT_NAME + max(map(len, choices["function"]), default=0)
         json_lines(batch, by_kind, longest, _quoted_bytes, self._file.write)
 
-    def finish(self, header: Header, recording: Recording) -> None:
-        for record in metadata.closing_records(header, self._catalog, recording, self._events):
-            self._write_record(record)
+    def finish(self, program: metadata.Record, end: metadata.Record) -> None:
+        self._write_record(program)
+        self._write_record(end)
 
     def close(self) -> None:
         """Nothing is held but the file, which is the caller's."""
 
-    def _piece(self, batch: Batch, field: Field) -> Piece:
-        prefix = (b"{" if field is FIELDS[0] else b",") + _quoted(field.name) + b":"
-        cells = getattr(batch, field.column)
-        if field.style in (Style.BYTES, Style.REGISTERS) and not cells:
-            cells = memoryview(b"\0")
-        return Piece(prefix, field.style, cells, self._choices[field.name])
+    def _choices(self, execution: Execution) -> _Choices:
+        if (choices := self._by_catalog.get(id(execution.catalog))) is None:
+            choices = {field.name: list(map(_quoted, field.choices)) for field in FIELDS}
+            choices["registers"] = [b",%b:" % _quoted(name) for name in slot_names(execution.arch)]
+            self._by_catalog[id(execution.catalog)] = choices
+        for function in execution.catalog.functions[len(choices["function"]) :]:
+            choices["function"].append(_quoted(function.name))
+            choices["user"].append(_quoted(function.user))
+        choices["process"] = [_quoted(execution.process)] * len(Kind)
+        return choices
 
     def _write_record(self, record: metadata.Record) -> None:
         self._file.write(_quoted(record) + b"\n")
+
+
+def _piece(batch: Batch, field: Field, choices: list[bytes]) -> Piece:
+    prefix = b'%b"%b":' % (b"{" if field is FIELDS[0] else b",", field.name.encode())
+    if not field.column:
+        # It is the same for every kind.
+        return Piece(prefix, Style.CHOICE, batch.kind, choices)
+    cells = getattr(batch, field.column)
+    if field.style in (Style.BYTES, Style.REGISTERS) and not cells:
+        cells = memoryview(b"\0")
+    return Piece(prefix, field.style, cells, choices)
 
 
 def _quoted(value: object) -> bytes:

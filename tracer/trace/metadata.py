@@ -1,4 +1,4 @@
-"""Everything in a trace but its events, and the three JSON records that store it."""
+"""Everything in a trace but its events, as the JSON that stores it."""
 
 import binascii
 import zlib
@@ -13,6 +13,7 @@ from tracer.errors import TracerError
 from tracer.linux.world import Outcome
 from tracer.notices import Notice, Topic
 from tracer.record.events import Detail
+from tracer.record.executions import Execution
 from tracer.record.extents import KINDS, Extent, Overflow, StackTable
 from tracer.record.recording import Catalog, Function, Module, Recording
 from tracer.trace.schema import FORMAT
@@ -21,13 +22,6 @@ from tracer.version import __version__
 Record = dict[str, Any]
 
 _LARGEST_FILE = 1 << 30
-_EXIT_REASONS = ("exited", "signal", "limit", "error")
-_FORMAT_1_DEFAULTS: dict[str, Record] = {
-    "header": {},
-    "program": {"other_sources": {}, "stacks": [], "overflows": [], "ran": [0, 1 << 48]},
-    "exit": {"events": None},
-}
-"""For each record, what stands in for the fields that format 2 added."""
 
 
 class DamagedTrace(TracerError):
@@ -66,7 +60,7 @@ class Header:
         return held | dict(self.other_sources)
 
 
-Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice, Extent, Overflow)
+Plain = TypeVar("Plain", Header, Outcome, Function, Module, Notice, Extent, Overflow, Execution)
 
 
 def header_record(header: Header) -> Record:
@@ -76,14 +70,9 @@ def header_record(header: Header) -> Record:
     return {"kind": "header", "format": FORMAT, "tracer": __version__, **known}
 
 
-def closing_records(
-    header: Header, catalog: Catalog, recording: Recording, events: int
-) -> tuple[Record, Record]:
-    """The `program` record, which makes the trace self-contained, and the `exit` record."""
-    where = {"step": recording.steps, "thread": recording.thread}
-    program = {
-        "kind": "program",
-        **where,
+def program_record(header: Header, catalog: Catalog) -> Record:
+    """What makes a trace self-contained."""
+    return {
         "functions": [vars(function) for function in catalog.functions],
         "modules": list(map(_module_record, catalog.modules)),
         "sources": {name: _pack(text) for name, text in header.sources.items()},
@@ -94,17 +83,13 @@ def closing_records(
         "ran": catalog.ran,
         "overflows": [asdict(overflow) for overflow in catalog.stacks.overflows],
     }
-    end = {
-        "kind": "exit",
-        **where,
-        "events": events,
-        **asdict(recording.outcome),
-        "pc": recording.pc,
-    }
+
+
+def ending_record(recording: Recording) -> Record:
+    where = {"step": recording.steps, "thread": recording.thread}
     registers = {name: hex(value) for name, value in recording.registers.items()}
-    end["heaps"] = recording.heaps
-    end["notices"] = [asdict(notice) for notice in recording.notices]
-    return program, end | {"registers": registers, "notes": recording.notes}
+    state = {"pc": recording.pc, "heaps": recording.heaps, "registers": registers}
+    return where | asdict(recording.outcome) | state
 
 
 def check_format(header: object, name: object) -> None:
@@ -119,24 +104,7 @@ def check_format(header: object, name: object) -> None:
         )
 
 
-def from_records(head: Record, program: Record, end: Record) -> tuple[Header, Catalog, Recording]:
-    try:
-        if head["format"] == 1:
-            records = zip(_FORMAT_1_DEFAULTS.values(), (head, program, end), strict=True)
-            head, program, end = (defaults | record for defaults, record in records)
-        header, catalog = _header(head, program), _catalog(program)
-        recording = _recording(end, _notices(head, end, catalog))
-    except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
-        raise DamagedTrace(f"its description of the run is unreadable ({error!r})") from error
-    held = range(len(catalog.modules))
-    if not held or any(f.module not in (None, *held) for f in catalog.functions):
-        raise DamagedTrace("a module is missing")
-    if recording.outcome.reason not in _EXIT_REASONS or not 0 <= recording.outcome.status < 256:
-        raise DamagedTrace("it does not say how the run ended")
-    return header, catalog, recording
-
-
-def _header(head: Record, program: Record) -> Header:
+def read_header(head: Record, program: Record) -> Header:
     return replace(
         _plain(Header, head),
         arch=ARCHES[head["arch"]],
@@ -148,17 +116,32 @@ def _header(head: Record, program: Record) -> Header:
     )
 
 
-def _catalog(program: Record) -> Catalog:
+def read_catalog(program: Record) -> Catalog:
     code, blocks, offset = _unpack(program["code"]), {}, 0
     for address, size in program["blocks"]:
         blocks[_number(address)] = code[offset : offset + size]
         offset += size
-    return Catalog(
+    catalog = Catalog(
         functions=list(map(_function, program["functions"])),
         modules=list(map(_module, program["modules"])),
         code=blocks,
         stacks=_stacks(program),
         ran=sorted(map(_number, program["ran"])),
+    )
+    held = range(len(catalog.modules))
+    if not held or any(f.module not in (None, *held) for f in catalog.functions):
+        raise DamagedTrace("a module is missing")
+    return catalog
+
+
+def read_execution(record: Record, header: Header, catalog: Catalog) -> Execution:
+    if record["via"] not in ("start", "fork", "exec"):
+        raise ValueError(record["via"])
+    return replace(
+        _plain(Execution, record | {"arch": header.arch, "catalog": catalog, "path": None}),
+        arguments=_texts(record["arguments"]),
+        inherited={_number(copy): _number(original) for copy, original in record["inherited"]},
+        ending=read_ending(record["exit"]),
     )
 
 
@@ -196,7 +179,7 @@ def _function(record: Record) -> Function:
     return _plain(Function, record)
 
 
-def _notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, ...]:
+def read_notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, ...]:
     if head["format"] == 1:
         from tracer.trace.old_notes import notices_in
 
@@ -204,7 +187,7 @@ def _notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, ...]:
     return tuple(replace(_plain(Notice, n), kind=Topic(n["kind"])) for n in end["notices"])
 
 
-def _recording(end: Record, notices: tuple[Notice, ...]) -> Recording:
+def read_ending(end: Record, notices: tuple[Notice, ...] = ()) -> Recording:
     return Recording(
         outcome=_plain(Outcome, end),
         steps=_number(end["step"]),

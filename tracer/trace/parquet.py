@@ -10,52 +10,55 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tracer.record.events import BATCHES_KEPT, Batch
-from tracer.record.recording import Catalog, Recording
 from tracer.trace import metadata
-from tracer.trace._packing import Packing
-from tracer.trace.metadata import DamagedTrace, Header
+from tracer.trace.grouping import Grouper
+from tracer.trace.metadata import DamagedTrace, Record
+from tracer.trace.processes import Processes
 from tracer.trace.row_groups import Joiner
-from tracer.trace.schema import ADDED_IN_FORMAT_2, FIELDS, PACKED_REGISTERS
+from tracer.trace.schema import ADDED_IN_FORMAT_2, FIELDS, REGISTER_COLUMNS
 from tracer.trace.to_arrow import Tables, schema
 
 _KEYS = ("tracer.header", "tracer.program", "tracer.exit")
 _STRINGS = [field.name for field in FIELDS if field.type == "string"]
 _PAGE_ROWS = 1 << 17
-_SCHEMA = schema(True, packed=True)
+_SCHEMA = schema(True, stored=True)
 # These mostly hold few distinct values. Once a dictionary is full, pyarrow writes plain ones.
-_REPETITIVE = ["pc", "process"]
+_REPETITIVE = ["pc"]
 _DICTIONARY_BYTES = 64 << 10
 # For the other numbers, byte planes are the quickest encoding and the one that zstd likes best.
 _NUMBERS = [f.name for f in FIELDS if "int" in f.type and f.name not in _REPETITIVE]
-_ENCODINGS = dict.fromkeys(_NUMBERS, "BYTE_STREAM_SPLIT")
-_ENCODINGS |= dict.fromkeys(("step", "cfa", "sp"), "DELTA_BINARY_PACKED") | {"thread": "PLAIN"}
+_ENCODINGS = dict.fromkeys([*_NUMBERS, *REGISTER_COLUMNS], "BYTE_STREAM_SPLIT")
+_ENCODINGS |= dict.fromkeys(("step", "cfa", "sp"), "DELTA_BINARY_PACKED")
+_ENCODINGS |= {"process": "PLAIN", "thread": "PLAIN"}
 # The guest's data is most of a file. It recurs as whole words, which a higher level finds.
 _ENCODINGS |= {"value": "PLAIN", "old": "PLAIN"}
-_LEVELS = {name: 3 if name in ("value", "old", PACKED_REGISTERS) else 1 for name in _SCHEMA.names}
+_LEVELS = {name: 3 if name in ("value", "old") else 1 for name in _SCHEMA.names}
 
 
 class Writer:
-    def __init__(self, file: BinaryIO, header: Header, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._tables, self._packing = Tables(catalog.functions, packed=True), Packing()
+    def __init__(self, file: BinaryIO, processes: Processes) -> None:
+        self._head = metadata.header_record(processes.program.header)
+        self._grouper, self._tables = Grouper(), Tables(processes, stored=True)
         self._joiner = Joiner(file)
         self._workers = ThreadPoolExecutor(BATCHES_KEPT)
-        self._encoding: deque[Future[pa.Buffer]] = deque()
-        self._events = 0
+        self._encoding: deque[Future[pa.Buffer] | None] = deque()
+        """What each of the latest batches set off."""
 
     def write(self, batch: Batch) -> None:
-        self._events += len(batch)
-        if len(self._encoding) == BATCHES_KEPT:
-            self._joiner.append(self._encoding.popleft().result())
-        table = self._tables.of(self._packing.pack(batch))
-        self._encoding.append(self._workers.submit(_encoded, table, {}))
+        self._encode(self._grouper.add(batch))
 
-    def finish(self, header: Header, recording: Recording) -> None:
-        closing = metadata.closing_records(header, self._catalog, recording, self._events)
-        texts = map(json.dumps, (metadata.header_record(header), *closing))
-        for part in self._encoding:
+    def finish(self, program: Record, end: Record) -> None:
+        self._encode(self._grouper.rest())
+        texts = map(json.dumps, (self._head, program, end))
+        for part in filter(None, self._encoding):
             self._joiner.append(part.result())
         self._joiner.close(_encoded(None, dict(zip(_KEYS, texts, strict=True))))
+
+    def _encode(self, group: list[Batch]) -> None:
+        if len(self._encoding) == BATCHES_KEPT and (oldest := self._encoding.popleft()):
+            self._joiner.append(oldest.result())
+        task = self._workers.submit(_encoded, self._tables.of(group), {}) if group else None
+        self._encoding.append(task)
 
     def close(self) -> None:
         self._workers.shutdown()
@@ -95,10 +98,8 @@ class Reader:
             head, program, end = (json.loads(stored.get(key.encode(), "null")) for key in _KEYS)
             metadata.check_format(head, name)
             found = self._file.schema_arrow
-            self._is_packed = PACKED_REGISTERS in found.names
-            absent = ADDED_IN_FORMAT_2 if head["format"] == 1 else ()
-            expected = [f for f in schema(False, self._is_packed) if f.name not in absent]
-            if not found.equals(pa.schema(expected)):
+            self._columns = _columns(head["format"], found.names)
+            if not set(self._columns.names) <= set(found.names):
                 raise DamagedTrace("its columns are not those of a trace")
             self._file = pq.ParquetFile(
                 file,
@@ -109,25 +110,43 @@ class Reader:
             )
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DamagedTrace(error) from error
-        self.header, self.catalog, self.recording = metadata.from_records(head, program, end)
-        self.format, self.stated_events = head["format"], end.get("events")
+        self.format, self.records = head["format"], (head, program, end)
 
     def count_events(self) -> int:
-        return sum(self._group_sizes())
-
-    def _group_sizes(self) -> list[int]:
         described = self._file.metadata
-        return [described.row_group(n).num_rows for n in range(described.num_row_groups)]
+        return sum(described.row_group(n).num_rows for n in range(described.num_row_groups))
 
-    def batches(self) -> Iterator[Batch]:
-        from tracer.trace.from_arrow import to_batch
+    def batches(self, processes: Processes) -> Iterator[Batch]:
+        from tracer.trace.from_arrow import batches_of, old_batches_of
 
-        names = [name for name in self._file.schema.names if name not in ("function", "user")]
-        packing = Packing() if self._is_packed else None
         try:
-            # A group is read whole, since its packed registers refer to its other rows.
-            for group, size in enumerate(self._group_sizes()):
-                for rows in self._file.iter_batches(max(size, 1), [group], names):
-                    yield to_batch(pa.table(rows), len(self.catalog.functions), packing)
+            if self.format == 1:
+                yield from old_batches_of(self._tables(), processes, self._columns.names[-1])
+            else:
+                yield from batches_of(self._tables(), processes)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DamagedTrace(error) from error
+
+    def _tables(self) -> Iterator[pa.Table]:
+        """Of a useful size, however the file's rows are grouped."""
+        held, rows = [], 0
+        for part in self._file.iter_batches(_PAGE_ROWS, columns=self._columns.names):
+            held.append(part.select(self._columns.names).cast(self._columns))
+            if (rows := rows + len(part)) >= _PAGE_ROWS // 2:
+                yield pa.Table.from_batches(held)
+                held, rows = [], 0
+        yield pa.Table.from_batches(held, self._columns)
+
+
+def _columns(format: int, found: list[str]) -> pa.Schema:
+    """Those that are read."""
+    unread = ("function", "user", *(ADDED_IN_FORMAT_2 if format == 1 else ()))
+    words = pa.dictionary(pa.int32(), pa.string())
+    wanted = {
+        field.name: words if field.name in _STRINGS else field.type
+        for field in schema(False, stored=format > 1)
+        if field.name not in unread
+    }
+    if format == 1 and "packed_registers" in found:
+        wanted["packed_registers"] = wanted.pop("registers")
+    return pa.schema(wanted)

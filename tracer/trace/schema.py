@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tracer.arch import Arch
+from tracer.arch import X86_64, Arch
 from tracer.record.events import FIRST_X87_SLOT, FIRST_XMM_SLOT, Kind, Via
 
 FORMAT = 2
@@ -28,7 +28,7 @@ class Field(NamedTuple):
     type: str
     """Its Arrow type."""
     column: str
-    """The `Batch` column that it shows."""
+    """The `Batch` column that it shows, if any does."""
     kinds: tuple[Kind, ...]
     style: Style = Style.NUMBER
     choices: tuple[str, ...] | tuple[bool, ...] = ()
@@ -43,7 +43,7 @@ _ACCESS = (Kind.WRITE, Kind.READ)
 FIELDS = (
     Field("kind", "string", "kind", _ALL, Style.CHOICE, tuple(k.name.lower() for k in Kind)),
     Field("step", "int64", "step", _ALL),
-    Field("process", "int32", "process", _ALL),
+    Field("process", "int32", "", _ALL),
     Field("thread", "int32", "thread", _ALL),
     Field("frame", "int64", "frame", _ALL),
     Field("parent", "int64", "value", _ENTER, Style.OPTIONAL),
@@ -52,6 +52,7 @@ FIELDS = (
     Field("user", "bool", "old", _ENTER, Style.CHOICE),
     Field("cfa", "uint64", "addr", _FRAME),
     Field("via", "string", "flag", _FRAME, Style.CHOICE, tuple(v.name.lower() for v in Via)),
+    Field("inherited", "bool", "size", _ENTER, Style.CHOICE, (False, True)),
     Field("pc", "uint64", "pc", _ALL),
     Field("addr", "uint64", "addr", (*_ACCESS, Kind.STACK)),
     Field("size", "uint8", "size", _ACCESS),
@@ -66,9 +67,7 @@ FIELDS = (
     Field("registers", "binary", "payloads", (*_FRAME, Kind.STEP), Style.REGISTERS),
 )
 
-ADDED_IN_FORMAT_2 = ("process",)
-PACKED_REGISTERS = "packed_registers"
-"""The column that a Parquet file has in place of `registers`."""
+ADDED_IN_FORMAT_2 = ("process", "inherited")
 
 
 def slot_names(arch: Arch) -> tuple[str, ...]:
@@ -76,3 +75,9 @@ def slot_names(arch: Arch) -> tuple[str, ...]:
     wide = [f"xmm{n}" for n in range((FIRST_X87_SLOT - FIRST_XMM_SLOT) // 2)] + ["st0", "st1"]
     unused = ("",) * (FIRST_XMM_SLOT - len(arch.registers))
     return (*arch.registers, *unused, *(name + half for name in wide for half in ("", "_high")))
+
+
+REGISTER_COLUMNS = {name: slot for slot, name in enumerate(slot_names(X86_64)) if name != X86_64.sp}
+"""What a Parquet file has in place of `registers`, with each one's slot."""
+ARGUMENT_COLUMNS, RESULT_COLUMN = ("rdi", "rsi", "rdx", "rcx", "r8", "r9"), "rax"
+"""These are given at calls and at returns, also where they have not changed."""

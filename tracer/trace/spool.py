@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import IO
 
 from tracer.errors import TracerError
@@ -10,37 +10,46 @@ from tracer.record.events import COLUMN_FORMATS, Batch
 
 _IN_MEMORY = 64 << 20
 
+_Kept = Batch | list[tuple[int, int, int]]
+"""A batch, or where its columns are in the file."""
+
 
 class Spool:
     def __init__(self) -> None:
         self.size = 0
         """Bytes held, in memory and on disk."""
-        self._kept: list[Batch] = []
         self._file: IO[bytes] | None = None
-        self._extents: list[list[tuple[int, int, int]]] = []
+        self._kept: list[tuple[int, _Kept]] = []
 
     def __del__(self) -> None:
         if self._file:
             self._file.close()
 
     def write(self, batch: Batch) -> None:
+        self._kept.append((batch.execution, self._keep(batch)))
+
+    def batches(self, executions: Container[int] | None = None) -> Iterator[Batch]:
+        """Those of some executions, or all."""
+        for execution, kept in self._kept:
+            if executions is not None and execution not in executions:
+                continue
+            if isinstance(kept, Batch):
+                yield kept
+            else:
+                yield Batch.of((self._fetch(*extent) for extent in kept), execution)
+
+    def _keep(self, batch: Batch) -> _Kept:
         columns = [getattr(batch, name) for name in COLUMN_FORMATS]
         if self.size < _IN_MEMORY:
-            self._kept.append(Batch.of(map(bytearray, columns)))
             self.size += sum(column.nbytes for column in columns)
-            return
+            return batch.copy()
         try:
-            self._extents.append([self._spill(column) for column in columns])
+            return [self._spill(column) for column in columns]
         except OSError as error:
             raise TracerError(
                 f"cannot hold the run in {tempfile.gettempdir()}: {error.strerror}",
                 "Free some space there, or point TMPDIR at another directory.",
             ) from error
-
-    def batches(self) -> Iterator[Batch]:
-        yield from self._kept
-        for extents in self._extents:
-            yield Batch.of(self._fetch(*extent) for extent in extents)
 
     def _spill(self, column: memoryview) -> tuple[int, int, int]:
         import pyarrow as pa

@@ -1,5 +1,6 @@
 """Writes a trace to a file, in either format."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
@@ -11,8 +12,8 @@ from tracer.file_kinds import TRACE
 from tracer.files import Output
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
-from tracer.trace.program import Program
-from tracer.trace.sharing import shared_header, shared_recording
+from tracer.trace.processes import Processes
+from tracer.trace.records import closing_records
 
 FORMATS = ("parquet", "jsonl")
 
@@ -29,30 +30,29 @@ def format_of(path: Path) -> str:
 class Store:
     """A trace file that is being written."""
 
-    def __init__(self, file: BinaryIO, program: Program, format: str) -> None:
-        self._file, self._program = file, program
-        module = import_module(f"tracer.trace.{format}")
-        self._writer = module.Writer(file, program.header, program.catalog)
+    def __init__(self, file: BinaryIO, processes: Processes, format: str) -> None:
+        self._file, self._processes, self._sizes = file, processes, Counter[int]()
+        self._writer = import_module(f"tracer.trace.{format}").Writer(file, processes)
 
     @property
     def size(self) -> int:
         return self._file.tell() if self._file.seekable() else 0
 
     def write(self, batch: Batch) -> None:
+        self._sizes[batch.execution] += len(batch)
         self._writer.write(batch)
 
     def finish(self, recording: Recording) -> None:
-        program = self._program
-        self._writer.finish(shared_header(program), shared_recording(program, recording))
+        self._writer.finish(*closing_records(self._processes, recording, self._sizes))
 
     def close(self) -> None:
         self._writer.close()
 
 
 @contextmanager
-def storing(path: Path, program: Program, format: str | None = None) -> Iterator[Store]:
+def storing(path: Path, processes: Processes, format: str | None = None) -> Iterator[Store]:
     """The file is replaced when the block ends, which must have called `finish`."""
     format, output = format or format_of(path), Output(path, TRACE)
-    output.check(program.inputs)
-    with output.open() as file, closing(Store(file, program, format)) as store:
+    output.check(processes.program.inputs)
+    with output.open() as file, closing(Store(file, processes, format)) as store:
         yield store

@@ -2,11 +2,12 @@
 """Runs the events past a shadow of the machine: where each pointer came from, what is undefined."""
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.tracer.analysis.check import _accesses as accesses
 from cython.cimports.tracer.analysis.check import _callbacks as callbacks
 from cython.cimports.tracer.analysis.check import _calls as calls
+from cython.cimports.tracer.analysis.check import _forks as forks
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _memory as memory
 from cython.cimports.tracer.analysis.check import _model as k
@@ -20,6 +21,7 @@ from cython.cimports.tracer.analysis.check._model import (
     Machine,
     Operation,
     Page,
+    Value,
 )
 from cython.cimports.tracer.record import _model as events
 from cython.cimports.tracer.trace._replay import Replay
@@ -35,6 +37,8 @@ class Shadow:
     m: cython.pointer[Machine]
     replay: Replay
     spare: cython.pointer[Page]
+    heirs: dict  # after a fork, the copies of frames that the replay has yet to open
+    lacks_registers: cython.bint
 
     def __init__(self, target, replay: Replay, check):
         self.m = cython.cast(cython.pointer[Machine], calloc(1, cython.sizeof(Machine)))
@@ -58,18 +62,64 @@ class Shadow:
         if self.m:
             _release(self.m)
 
+    def inherit(self, parent, inherited):
+        ids = {original: copy for copy, original in inherited.items()}
+        self.heirs, self.lacks_registers = (
+            forks.copy(cython.cast(Shadow, parent).m, self.m, ids),
+            True,
+        )
+
+    def take_over(self, other):
+        forks.hand_over(cython.cast(Shadow, other).m, self.m)
+
+    def give_back(self, parent):
+        forks.give_back(self.m, cython.cast(Shadow, parent).m)
+
     def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t):
         m = self.m
         replay: Replay = self.replay
         row: cython.Py_ssize_t
         stop = min(stop, replay.load(batch))
+        while self.lacks_registers and start < stop and not m.failed:
+            self._apply_after_fork(start)
+            start += 1
         with cython.nogil:
-            for row in range(start, stop):
+            for row in range(start, start if m.failed else stop):
                 _apply(m, replay, row)
                 if m.failed:
                     break
         if m.failed:
             raise cython.cast(object, m.check).failure
+
+    @cython.cfunc
+    def _apply_after_fork(self, row: cython.Py_ssize_t):
+        """A child's first events restate its stacks, frames and registers, and change nothing."""
+        m, rows = self.m, cython.address(self.replay.rows)
+        kind: uint8_t = rows.kind[row]
+        is_inherited: cython.bint = kind == events.ENTER and rows.frame[row] in self.heirs
+        if is_inherited or (kind == events.STACK and self.heirs):
+            self.replay.apply(row)
+            m.thread = self.replay.thread
+            if is_inherited:
+                address: uintptr_t = self.heirs.pop(rows.frame[row])
+                m.top = cython.cast(cython.pointer[Frame], address)
+                m.top.slot = self.replay.slot
+                cython.cast(cython.pointer[cython.p_void], self.replay.notes)[m.top.slot] = m.top
+            return
+        if kind in (events.STACK, events.OUTPUT) or rows.offsets[row] == rows.offsets[row + 1]:
+            _apply(m, self.replay, row)
+            return
+        numbers = cython.declare(uint64_t[16])
+        values = cython.declare(Value[16])
+        place: uint32_t
+        for place in range(16):
+            numbers[place], values[place] = m.registers[place], m.values[place]
+            m.registers[place] = 0
+        _apply(m, self.replay, row)
+        for place in range(16):
+            if m.callee_saved >> place & 1 and m.registers[place] == numbers[place]:
+                m.values[place] = values[place]
+        self.lacks_registers = False
 
     def overflow(self):
         m = self.m

@@ -12,6 +12,12 @@ NOTE_SIZE: int
 class Shadow:
     def __init__(self, target: Target, replay: State, check: object) -> None:
         """`check`, a `run.Check`, answers what needs Python, and must outlive the shadow."""
+    def inherit(self, parent: Shadow, inherited: dict[int, int]) -> None:
+        """Start as a copy of a process that has just forked. See `Execution.inherited`."""
+    def take_over(self, other: Shadow) -> None:
+        """Go on with the instructions, and their counts, of the process that ran last."""
+    def give_back(self, parent: Shadow) -> None:
+        """What a child wrote in the memory that they shared is defined for its parent too."""
     def advance(self, batch: Batch, start: int, stop: int) -> None:
         """Apply the rows from `start` up to `stop`, to the replay too."""
     def overflow(self) -> Bug:

@@ -9,7 +9,6 @@ from tracer.analysis.check.model import Access, Bug, Contents, FrameState, Held,
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.record.events import Via
-from tracer.trace.program import Program
 from tracer.trace.state import OpenFrame, State
 
 _MOST_BYTES = 256
@@ -18,9 +17,9 @@ _MOST_BYTES = 256
 class Inspector:
     """Adds to a bug what its addresses are, while the replay still stands there."""
 
-    def __init__(self, program: Program, state: State, shadow: Shadow) -> None:
-        self._state, self._shadow, self._word = state, shadow, program.arch.word
-        self._addresses = Addresses(Layouts(program), state)
+    def __init__(self, layouts: Layouts, state: State, shadow: Shadow) -> None:
+        self._state, self._shadow, self._word = state, shadow, state.arch.word
+        self._addresses = Addresses(layouts, state)
 
     def inspect(self, bug: Bug) -> Bug:
         referent, stack = bug.referent, CallStack.of(self._state)

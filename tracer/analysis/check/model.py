@@ -162,6 +162,7 @@ class Bug:
     writer: Writer | None
     detail: int
     count: int = 1
+    process: int = 0
     victim: "Description | None" = None
     """What lay at `address`."""
     block: "Label | None" = None

@@ -1,7 +1,6 @@
 """Checks a run: feeds the shadow machine, answers its questions, and collects the bugs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from signal import SIGBUS, SIGSEGV
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +13,18 @@ from tracer.analysis.check.library import argument_modes
 from tracer.analysis.check.members import array_at, indexed_member
 from tracer.analysis.check.mentions import statement_at
 from tracer.analysis.check.model import Bug, Reason, Style
+from tracer.errors import UsageError
 from tracer.record.events import Batch
+from tracer.record.executions import Execution
 from tracer.record.recording import Function, Recording
 from tracer.targets.effects import Constant, Effect, Op, Register
+from tracer.trace.processes import PerExecution, Processes
 from tracer.trace.program import Program
 from tracer.trace.state import State
 
 if TYPE_CHECKING:
     from tracer.analysis.check.contents import Inspector
+    from tracer.analysis.layout.layouts import Layouts
     from tracer.code.variables import Placement
 
 _LONGEST_FORMAT = 1024
@@ -34,16 +37,21 @@ class _Entry:
     """The instruction and reason under which the machine counts it, if it does."""
     needs_fault: bool = False
     needs_return: bool = False
+    execution: Execution | None = None
 
 
 class Check:
-    """A fold over the events of `--detail steps`."""
+    """A fold over the events of `--detail steps`, for the processes of one program."""
 
-    def __init__(self, program: Program) -> None:
+    shadow: Shadow
+    """That of the process which ran last."""
+
+    def __init__(self, processes: Processes, program: Program) -> None:
         self.program, self._forms = program, Forms(program)
         self.places = self._forms.places
-        self._state = State(program.arch, program.functions, note_size=NOTE_SIZE)
-        self.shadow = Shadow(program.target, self._state, self)
+        self._shadows = PerExecution(processes, self._start, self._end)
+        self._execution: Execution | None = None
+        self._layouts: Layouts | None = None
         self._facts: dict[tuple[int | None, int], FunctionFacts] = {}
         self._entries: list[_Entry] = []
         self._overflows = 0
@@ -52,7 +60,10 @@ class Check:
         """The machine's record of each instruction, by its address in host memory."""
 
     def feed(self, batch: Batch) -> None:
-        start = 0
+        start, (execution, self._state, shadow) = 0, self._shadows.of(batch)
+        if self._execution not in (None, execution):
+            shadow.take_over(self.shadow)
+        self._execution, self.shadow = execution, shadow
         for overflow in self.program.catalog.stacks.overflows[self._overflows :]:
             row = crashes.first_use(batch, start, overflow)
             if row is None:
@@ -63,15 +74,31 @@ class Check:
             start, self._overflows = row, self._overflows + 1
         self.shadow.advance(batch, start, len(batch))
 
+    def _start(self, execution: Execution) -> tuple[Execution, State, Shadow]:
+        state = State(self.program.arch, self.program.functions, note_size=NOTE_SIZE)
+        shadow = Shadow(self.program.target, state, self)
+        if execution.via == "fork":
+            if execution.parent not in self._shadows.running:
+                raise UsageError(
+                    "a forked process cannot be checked without its parent", "Check the whole run."
+                )
+            shadow.inherit(self._shadows.running[execution.parent][2], execution.inherited)
+        return execution, state, shadow
+
+    def _end(self, execution: Execution, ended: tuple[Execution, State, Shadow]) -> None:
+        if execution.shares_memory and execution.parent in self._shadows.running:
+            ended[2].give_back(self._shadows.running[execution.parent][2])
+
     def bugs(self, recording: Recording | None) -> list[Bug]:
         """In the order in which they were seen. Without `recording`, the run was interrupted."""
         found = []
         for entry in self._entries:
             count = self.shadow.count(*entry.counted) if entry.counted else 1
+            ending = entry.execution.ending if recording and entry.execution else None
             if (
                 count
                 and not entry.needs_return
-                and (not entry.needs_fault or _faulted(entry.bug, recording))
+                and (not entry.needs_fault or _faulted(entry.bug, ending))
             ):
                 found.append(replace(entry.bug, count=count))
         return found
@@ -143,14 +170,18 @@ class Check:
             self._add(_Entry(bug, None, needs_fault=True))
 
     def _add(self, entry: _Entry) -> None:
-        entry.bug = self._inspector.inspect(entry.bug)
+        assert self._execution is not None
+        entry.bug = replace(self._inspector.inspect(entry.bug), process=self._execution.process)
+        entry.execution = self._execution
         self._entries.append(entry)
 
-    @cached_property
+    @property
     def _inspector(self) -> "Inspector":
         from tracer.analysis.check.contents import Inspector
+        from tracer.analysis.layout.layouts import Layouts
 
-        return Inspector(self.program, self._state, self.shadow)
+        self._layouts = self._layouts or Layouts(self.program)
+        return Inspector(self._layouts, self._state, self.shadow)
 
     def _meant(self, facts: FunctionFacts, pc: int, form: Form) -> "tuple[Placement, range] | None":
         """The array that an access belongs in, or the local whose address a result stands for."""

@@ -12,12 +12,12 @@ from tracer.analysis.diff.model import CalledFunction
 from tracer.analysis.diff.outputs import Output
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout
-from tracer.analysis.usage.measure import UsageFold
+from tracer.analysis.usage.measure import RunUsage
 from tracer.binary.dwarf.functions import Inlined, Subprogram, Variable
 from tracer.binary.names import demangle, origin
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
-from tracer.trace.program import Program
+from tracer.trace.processes import PerProgram, Processes
 from tracer.trace.trace import Trace
 
 _DEMANGLED_CLONE = re.compile(r"( \[clone [^]]*\])+$")
@@ -26,9 +26,9 @@ _DEMANGLED_CLONE = re.compile(r"( \[clone [^]]*\])+$")
 class SideFold:
     """All that a comparison needs of a run, in one pass."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.layouts, self.usage, self.output = Layouts(program), UsageFold(program), Output()
+    def __init__(self, processes: Processes) -> None:
+        self.layouts, self.usage = PerProgram(processes, Layouts), RunUsage(processes)
+        self.output = Output()
 
     def feed(self, batch: Batch) -> None:
         for fold in self.layouts, self.usage, self.output:
@@ -53,16 +53,22 @@ class Routine:
 
 
 class Side:
+    """The frames of the first program with user code, and the peak and output of the whole run."""
+
     def __init__(self, fold: SideFold, recording: Recording) -> None:
-        self.program, self.output, self.outcome = fold.program, fold.output, recording.outcome
+        programs = list(fold.layouts.folds)
+        self.program, *self.left_out = [p for p in programs if p.catalog.has_user_code] or programs[
+            :1
+        ]
+        self.output, self.outcome = fold.output, recording.outcome
         self.peak = fold.usage.finish(recording).peak
-        self.layouts = fold.layouts.all()
-        self.fates = Fates(self.program, fold.layouts)
+        layouts = fold.layouts.folds[self.program]
+        self.layouts, self.fates = layouts.all(), Fates(self.program, layouts)
         self._copies = {layout.function: list(self._copies_in(layout)) for layout in self.layouts}
 
     @classmethod
     def of(cls, trace: Trace) -> "Side":
-        return cls(trace.feed(SideFold(trace.program)), trace.recording)
+        return cls(trace.feed(SideFold(trace.processes)), trace.recording)
 
     @cached_property
     def routines(self) -> list[Routine]:

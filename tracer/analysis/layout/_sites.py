@@ -62,6 +62,8 @@ class SiteTable:
     table: cython.pointer[Site]
     capacity: uint64_t
     site_count: uint64_t
+    forker: int32_t  # the frame that ran before the latest change of thread between batches
+    originals: dict
 
     def __init__(self, program, motion_at):
         self.replay = Replay(program.arch.word, program.functions, note_size=cython.sizeof(Call))
@@ -76,6 +78,8 @@ class SiteTable:
         needed: cython.Py_ssize_t = self.replay.function_count * cython.sizeof(Tally)
         self.tally_storage.extend(bytes(needed - len(self.tally_storage)))
         self.tallies = cython.cast(cython.pointer[Tally], _start(self.tally_storage))
+        if count and rows.thread[0] != self.replay.thread:
+            self.forker, self.originals = self.replay.top, None
         row: cython.Py_ssize_t
         for row in range(count):
             self.replay.apply(row)
@@ -83,7 +87,7 @@ class SiteTable:
             frame: cython.pointer[Frame] = self.replay.frames + self.replay.slot
             call: cython.pointer[Call] = self.calls + self.replay.slot
             if rows.kind[row] == m.ENTER:
-                self._enter(frame, call)
+                self._enter(frame, call, rows.size[row])
             elif rows.kind[row] == m.WRITE:
                 self._write(call, rows.addr[row], rows.size[row], rows.flag[row])
             elif rows.kind[row] == m.SP and call.function >= 0:
@@ -103,7 +107,9 @@ class SiteTable:
 
     @cython.cfunc
     @cython.exceptval(-1)
-    def _enter(self, frame: cython.pointer[Frame], call: cython.pointer[Call]) -> cython.int:
+    def _enter(
+        self, frame: cython.pointer[Frame], call: cython.pointer[Call], inherited: cython.bint
+    ) -> cython.int:
         frames: cython.pointer[Frame] = self.replay.frames
         caller: cython.pointer[Call] = self.calls + frame.parent
         # Myers' skew-binary jump pointers.
@@ -112,6 +118,8 @@ class SiteTable:
         jump: int32_t = self.calls[caller.jump].jump if evenly else frame.parent
         function: int32_t = frame.function if self.replay.is_user[frame.function] else -1
         call[0] = Call(self.replay.sp - frame.cfa, 0, 0, Shape(0, 0, 0, 0, 0), function, jump)
+        if inherited:
+            return self._inherit(frame, call)
         self.tallies[frame.function].calls += 1
         if frame.via != m.VIA_CALL:
             return 0
@@ -122,6 +130,23 @@ class SiteTable:
             caller.sp, caller.call_pc = frame.cfa - frames[frame.parent].cfa, frame.caller_pc
             site: cython.pointer[Site] = self._site(caller, CALL, caller.call_pc, frame.function)
             site.under_dynamic |= caller.allocated > 0
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _inherit(self, frame: cython.pointer[Frame], call: cython.pointer[Call]) -> cython.int:
+        """A forked child's frame goes on from where the original stands."""
+        slot: int32_t = self.forker
+        if self.originals is None:
+            self.originals = {}
+            while slot:
+                self.originals[self.replay.frames[slot].cfa] = slot
+                slot = self.replay.frames[slot].parent
+        slot = self.originals.get(frame.cfa, 0)
+        if slot and self.replay.frames[slot].function == frame.function:
+            jump: int32_t = call.jump
+            call[0] = self.calls[slot]
+            call.jump = jump
         return 0
 
     @cython.cfunc

@@ -46,6 +46,11 @@ class Layouts:
     def alongside(cls, trace: Trace) -> Iterator[tuple["Layouts", Trace]]:
         """Share the pass with another: the trace given may be read once, in whole or in part."""
         trace.require(Detail.WRITES, "laying out frames")
+        if trace.origin:
+            # A child's frames were partly built by its parent.
+            whole, index = trace.origin
+            yield cls.of(whole.of_program(whole.executions[index])), trace
+            return
         if trace in _OF_TRACE:
             yield _OF_TRACE[trace], trace
             return

@@ -128,7 +128,7 @@ class TrackFold:
     writer: Call
     site: Site
 
-    def __init__(self, host, root, program, with_writes):
+    def __init__(self, host, root, program, with_writes, earlier=None):
         self.host, self.place_at, self.line = host, host.places.at, host.places.line
         self.word, self.with_writes = program.arch.word, with_writes
         self.replay = Replay(self.word, program.functions)
@@ -136,6 +136,9 @@ class TrackFold:
         self.writer.routine, self.writer.pile = root, []
         self.calls, self.routines = [self.writer], [None] * len(program.functions)
         self.sites, self.piles, self.tops = {}, [], []
+        if earlier is not None:
+            known: TrackFold = earlier
+            self.routines, self.sites = known.routines, known.sites
 
     def feed(self, batch):
         rows: cython.pointer[Rows] = cython.address(self.replay.rows)
@@ -147,7 +150,7 @@ class TrackFold:
             if rows.kind[row] == m.ENTER:
                 if self.replay.slot == len(self.calls):
                     self.calls.append(self.calls[0])
-                self.calls[self.replay.slot] = self._enter(frame, rows.value[row])
+                self.calls[self.replay.slot] = self._enter(frame, rows.value[row], rows.size[row])
             elif not self.replay.slot or frame.user != self.replay.slot:
                 continue
             elif rows.kind[row] == m.LEAVE:
@@ -158,7 +161,9 @@ class TrackFold:
                 self._write(rows.addr[row], rows.size[row], rows.value[row], pushed)
 
     @cython.cfunc
-    def _enter(self, frame: cython.pointer[Frame], parent: uint64_t) -> Call:
+    def _enter(
+        self, frame: cython.pointer[Frame], parent: uint64_t, inherited: cython.bint
+    ) -> Call:
         now = cython.address(self.now)
         function: uint64_t = frame.function
         outer: Call = self.calls[frame.parent]
@@ -168,6 +173,10 @@ class TrackFold:
             routine = self.routines[function] = self.host.routine(function)
         if outer.id == parent and frame.via != m.VIA_TAIL:
             outer.pc = now.pc
+        if inherited:
+            return (
+                self._open(routine, frame, outer) if routine.user or outer.routine.user else outer
+            )
         if not routine.user and not caller.routine.user:
             return caller
         # Whether a library calls back by a tail call is its own affair.
@@ -183,6 +192,10 @@ class TrackFold:
         if caller.routine.user and kind != m.VIA_SIGNAL:
             caller.routine.calls.add(now, 0, 0, edge.key, None)
             caller.routine.writes.add(now, 0, 0, edge.key, None)
+        return self._open(routine, frame, outer)
+
+    @cython.cfunc
+    def _open(self, routine: Routine, frame: cython.pointer[Frame], outer: Call) -> Call:
         call: Call = Call.__new__(Call)
         call.routine, call.id, call.cfa, call.pile = routine, frame.id, frame.cfa, outer.pile
         if routine.user:

@@ -76,7 +76,16 @@ class Host(Protocol):
 
 @final
 class TrackFold:
-    def __init__(self, host: Host, root: Routine, program: Program, with_writes: bool) -> None: ...
+    """Follows one execution. It shares what an `earlier` one of its program has learnt."""
+
+    def __init__(
+        self,
+        host: Host,
+        root: Routine,
+        program: Program,
+        with_writes: bool,
+        earlier: TrackFold | None = None,
+    ) -> None: ...
     def feed(self, batch: Batch) -> None: ...
 
 # These are used from compiled code alone.

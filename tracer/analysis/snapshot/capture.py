@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from tracer.analysis.layout.claims import Claim, Rank
@@ -13,7 +13,7 @@ from tracer.analysis.snapshot._writes import Routine, Span, TrackFold
 from tracer.analysis.snapshot.copies import Copies
 from tracer.analysis.snapshot.digest import Digest
 from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
-from tracer.analysis.snapshot.names import function_names, key_of
+from tracer.analysis.snapshot.names import function_names, key_of, prefixes
 from tracer.analysis.snapshot.places import Places, slot_places
 from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
@@ -21,6 +21,8 @@ from tracer.analysis.snapshot.text import Snapshot, field
 from tracer.record.events import Via
 from tracer.record.recording import is_thunk
 from tracer.targets.effects import Constant
+from tracer.trace.processes import PerExecution
+from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 SHOWN_VALUES = 6
@@ -41,6 +43,7 @@ class Write(NamedTuple):
     step: int
     pc: int
     value: str
+    program: Program
 
 
 class Capture:
@@ -49,53 +52,75 @@ class Capture:
     def __init__(
         self, trace: Trace, level: Level, watched: Mapping[SeriesKey, int] | None = None
     ) -> None:
-        self.trace, self._level, self._watched = trace, level, watched or {}
-        self._program = program = trace.program
+        self.trace, self.level, self.watched = trace, level, watched or {}
+        self.edges: dict[tuple[Callee, Callee, str], Track] = {}
+        self.series: dict[SeriesKey, tuple[Track, Target]] = {}
+        self.functions: dict[str, tuple[Program, Frame, tuple[Track, Track]]] = {}
+        own = {id(e.catalog): e for e in trace.executions if e.catalog.has_user_code}
+        views = [trace.of_program(execution) for execution in own.values()]
+        self._program = views[0].program if views else trace.program
+        for view, prefix in zip(views, prefixes([view.program for view in views]), strict=True):
+            _Follower(self, view, prefix).follow()
+
+    def snapshot(self) -> Snapshot:
+        calls, writes = defaultdict(list), defaultdict(list)
+        for (caller, callee, via), track in sorted(self.edges.items(), key=lambda e: _first(e[1])):
+            calls[caller].append(Edge(callee, via, sum(t.count for t in track.tallies.values())))
+        written = [key for key, (track, _) in self.series.items() if track.tallies]
+        for key in sorted(written, key=lambda key: _first(self.series[key][0])):
+            writes[key.function].append(self._summary(key))
+        functions = {
+            name: Function(frame, tuple(writes[name]), tuple(_digest(o).brief for o in orders))
+            for name, (_, frame, orders) in self.functions.items()
+        }
+        edges = {caller: tuple(edges) for caller, edges in calls.items()}
+        arch, (compiler, flags) = self._program.arch.name, map(field, build_of(self._program))
+        return Snapshot(Level.WRITES, arch, compiler, flags, edges, functions).at(self.level)
+
+    def write(self, key: SeriesKey, index: int) -> Write:
+        """One of a series' first few writes, or its watched one, in its first thread."""
+        track, target = self.series[key]
+        entry = track.tallies[min(track.tallies)].kept[: index + 1][-1]
+        return Write(*entry[:2], spell_value(target.leaf, entry), self.functions[key.function][0])
+
+    def is_shared(self, key: SeriesKey) -> bool:
+        """Whether several threads write a series."""
+        return len(self.series[key][0].tallies) > 1
+
+    def _summary(self, key: SeriesKey) -> Series:
+        track, target = self.series[key]
+        tallies = [track.tallies[thread] for thread in sorted(track.tallies)]
+        times = sum(tally.count for tally in tallies)
+        if target.leaf.holds == Holds.NOTHING:
+            return Series(key.offset, key.target, times, ())
+        kept = [entry for tally in tallies for entry in tally.kept[:SHOWN_VALUES]]
+        values = tuple(spell_value(target.leaf, entry) for entry in kept[:SHOWN_VALUES])
+        digest = str(_digest(track)) if times > SHOWN_VALUES else ""
+        return Series(key.offset, key.target, times, values, digest)
+
+
+class _Follower:
+    """Adds the processes of one program to a capture, and answers what the compiled fold asks."""
+
+    def __init__(self, capture: Capture, trace: Trace, prefix: str) -> None:
+        self._capture, self._trace, self._program = capture, trace, trace.program
         self._layouts = Layouts.of(trace)
-        self._names = function_names(program)
+        self._names = function_names(trace.program, prefix)
         self._routines: dict[Callee, Routine] = {}
         self._thunk = Routine(-1)
         self._callees: dict[Routine, Callee] = {}
-        self._orders: dict[int, tuple[Track, Track]] = {}
-        self._edges: dict[tuple[Callee, Callee, str], Track] = {}
-        self._series: dict[SeriesKey, tuple[Track, Target]] = {}
         self._dissections: dict[tuple[int, str, Claim], Dissection] = {}
         self._lines = cache(self._lines_passed)
         self._copies = cache(lambda function: Copies(self._frame(function)))
         self.places = Places(trace)
-        root = self._library_routine(Callee(ROOT))
-        trace.feed(TrackFold(self, root, program, level == Level.WRITES))
 
-    def snapshot(self) -> Snapshot:
-        calls, writes = defaultdict(list), defaultdict(list)
-        for (caller, callee, via), track in sorted(self._edges.items(), key=lambda e: _first(e[1])):
-            calls[caller].append(Edge(callee, via, sum(t.count for t in track.tallies.values())))
-        written = [key for key, (track, _) in self._series.items() if track.tallies]
-        for key in sorted(written, key=lambda key: _first(self._series[key][0])):
-            writes[key.function].append(self._summary(key))
-        functions = {
-            self._names[index]: Function(
-                self._outline(index),
-                tuple(writes[self._names[index]]),
-                tuple(_digest(order).brief for order in orders),
-            )
-            for index, orders in self._orders.items()
-        }
-        edges = {caller: tuple(edges) for caller, edges in calls.items()}
-        arch, (compiler, flags) = self._program.arch.name, map(field, build_of(self._program))
-        return Snapshot(Level.WRITES, arch, compiler, flags, edges, functions).at(self._level)
-
-    def write(self, key: SeriesKey, index: int) -> Write:
-        """One of a series' first few writes, or its watched one, in its first thread."""
-        track, target = self._series[key]
-        entry = track.tallies[min(track.tallies)].kept[: index + 1][-1]
-        return Write(*entry[:2], spell_value(target.leaf, entry))
-
-    def is_shared(self, key: SeriesKey) -> bool:
-        """Whether several threads write a series."""
-        return len(self._series[key][0].tallies) > 1
-
-    # What the compiled fold asks.
+    def follow(self) -> None:
+        root, with_writes = self._library_routine(Callee(ROOT)), self._capture.level == Level.WRITES
+        start = partial(TrackFold, self, root, self._program, with_writes)
+        first = start()
+        folds = PerExecution(self._trace.processes, lambda _: start(first))
+        for batch in self._trace.batches():
+            folds.of(batch).feed(batch)
 
     def routine(self, function: int) -> Routine:
         name, known = self._names[function], self._program.functions[function]
@@ -103,10 +128,11 @@ class Capture:
             return self._thunk if is_thunk(known) else self._library_routine(Callee(name, True))
         frame = self._frame(function)
         layout, aligned = frame.layout, frame.facts.model.realignment
-        self._orders[function] = Track(0, 0), Track(0, 0)
+        known_as = self._program, self._outline(function), (Track(0, 0), Track(0, 0))
+        orders = self._capture.functions.setdefault(name, known_as)[2]
         slots, top = slot_places(layout, name), layout.slots[0].end
         realignment = (aligned.top, aligned.start, aligned.alignment) if aligned else (0, 0, 0)
-        routine = Routine(function, self._orders[function], slots, top, realignment)
+        routine = Routine(function, orders, slots, top, realignment)
         self._callees[routine] = Callee(name)
         return routine
 
@@ -115,7 +141,7 @@ class Capture:
         if callee is self._thunk or (self._callees[callee].library and self._in_plt(pc)):
             return None
         key = self._callees[caller], self._callees[callee], _VIAS[Via(via)]
-        return self._edges.setdefault(key, Track(key_of(*key[1], key[2]), 1))
+        return self._capture.edges.setdefault(key, Track(key_of(*key[1], key[2]), 1))
 
     def span(self, writer: int, pc: int, frame: tuple[int, int, bool] | None, offset: int) -> Span:
         if not self._frame(writer).facts.model.owns(pc) or self._is_call(pc):
@@ -144,8 +170,8 @@ class Capture:
         def track_of(leaf: Leaf) -> Track:
             target = Target(claim, leaf, where)
             key = SeriesKey(self._names[writer], origin + leaf.position, field(target.name))
-            track = Track(key_of(*key[1:]), SHOWN_VALUES, self._watched.get(key, 0))
-            return self._series.setdefault(key, (track, target))[0]
+            track = Track(key_of(*key[1:]), SHOWN_VALUES, self._capture.watched.get(key, 0))
+            return self._capture.series.setdefault(key, (track, target))[0]
 
         if (writer, where, claim) not in self._dissections:
             self._dissections[writer, where, claim] = Dissection(claim, track_of, self._lines)
@@ -185,17 +211,6 @@ class Capture:
             for s in layout.slots
         )
         return Frame(layout.size, layout.red_zone, layout.frame_pointer, tuple(slots))
-
-    def _summary(self, key: SeriesKey) -> Series:
-        track, target = self._series[key]
-        tallies = [track.tallies[thread] for thread in sorted(track.tallies)]
-        times = sum(tally.count for tally in tallies)
-        if target.leaf.holds == Holds.NOTHING:
-            return Series(key.offset, key.target, times, ())
-        kept = [entry for tally in tallies for entry in tally.kept[:SHOWN_VALUES]]
-        values = tuple(spell_value(target.leaf, entry) for entry in kept[:SHOWN_VALUES])
-        digest = str(_digest(track)) if times > SHOWN_VALUES else ""
-        return Series(key.offset, key.target, times, values, digest)
 
 
 def _first(track: Track) -> tuple[int, int]:

@@ -28,17 +28,30 @@ def steady_name(name: str) -> str:
 
 def as_linked(trace: Trace) -> Trace:
     """The trace with `__memcpy_chk` for `memcpy`, as format 1 and its digests have it."""
+    if len(trace.executions) > 1:
+        return trace
     program = copy(trace.program)
     program.functions = [replace(each, name=each.symbol) for each in program.functions]
     return Trace(program, trace.recording, trace.batches)
 
 
-def function_names(program: Program) -> list[str]:
+def prefixes(programs: list[Program]) -> list[str]:
+    """What sets apart the functions of each file but the first: `helper:main`."""
+    known: dict[tuple[str, bytes], str] = {}
+    for program in programs:
+        name = program.header.program
+        earlier = sum(name == other for other, _ in known)
+        prefix = field(f"{name}#{earlier + 1}:" if earlier else f"{name}:") if known else ""
+        known.setdefault((name, program.modules[0].data), prefix)
+    return [known[program.header.program, program.modules[0].data] for program in programs]
+
+
+def function_names(program: Program, prefix: str = "") -> list[str]:
     """By index. Of user functions that share a name, the second to be called is `name#2`."""
     seen = Counter[str]()
     names = []
     for function in program.functions:
-        name = steady_name(function.name)
+        name = prefix * function.user + steady_name(function.name)
         seen[name] += function.user
         names.append(f"{name}#{seen[name]}" if function.user and seen[name] > 1 else name)
     return names

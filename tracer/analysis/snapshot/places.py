@@ -29,11 +29,13 @@ class Places:
     def __init__(self, trace: Trace) -> None:
         self.line = _place(0, 0, "__LINE__")
         self._program = program = trace.program
-        main_stack = trace.state_at(0).stacks[:1]
+        own = {n: e for n, e in enumerate(trace.executions) if e.catalog is program.catalog}
+        main_stack = trace.part(min(own)).state_at(own[min(own)].step).stacks[:1]
+        heaps = {heap for each in own.values() if each.ending for heap in each.ending.heaps}
         self._zones = [
             *((module.start, module.end + 1, "&library") for module in program.modules),
             *((start, end, "&stack") for start, end in main_stack),
-            *((start, end + 1, "&heap") for start, end in trace.recording.heaps),
+            *((start, end + 1, "&heap") for start, end in heaps),
         ]
         self._user_code = cache(UserCode)
         self._starts: list[int] = []

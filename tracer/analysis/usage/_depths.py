@@ -41,6 +41,8 @@ class Depths:
             for row in range(count):
                 self.replay.apply(row)
                 if self.replay.rows.kind[row] == m.ENTER:
+                    # A frame that a fork has copied is no new call.
+                    self.tallies[self.replay.rows.old[row]].calls += not self.replay.rows.size[row]
                     self._enter(self.replay.frames + self.replay.slot)
                 elif self.replay.rows.kind[row] == m.LEAVE:
                     self._leave(self.replay.frames + self.replay.slot, self.replay.rows.value[row])
@@ -70,7 +72,6 @@ class Depths:
     @cython.exceptval(-1)
     def _leave(self, frame: cython.pointer[Frame], size: uint64_t) -> cython.int:
         tally: cython.pointer[Tally] = self.tallies + frame.function
-        tally.calls += 1
         tally.size = max(tally.size, size)
         notes = cython.cast(cython.pointer[Note], self.replay.notes)
         group: uint64_t = notes[self.replay.slot].group

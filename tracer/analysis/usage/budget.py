@@ -60,13 +60,13 @@ def _readings(usage: Usage, budget: Budget, run_passed: bool) -> list[Reading]:
         if not usage.deepest:
             return [Reading(budget, "user code", None)]
         over = [peak for peak in usage.threads if peak.peak > budget.limit]
-        return [Reading(budget, f"thread {p.thread}", p.peak) for p in over or [usage.deepest]]
+        return [Reading(budget, p.name, p.peak) for p in over or [usage.deepest]]
     uses: list[FunctionUse] = [use for use in usage.functions if _means(budget.function, use.name)]
     uses = [use for use in uses if use.function.user] or uses
     if uses:
         return [Reading(budget, f"`{use.name}`", use.size + use.red_zone) for use in uses]
-    for _, pc in inlined_runs(usage.program, partial(_means, budget.function)):
-        host = usage.program.function_at(pc)
+    is_meant = partial(_means, budget.function)
+    for host in (p.function_at(pc) for p in usage.programs for _, pc in inlined_runs(p, is_meant)):
         raise UsageError(
             f"there is a budget for {budget.function!r}, which ran inlined and has no frame",
             f"Give the budget to {host.name!r}, which holds its variables." if host else "",

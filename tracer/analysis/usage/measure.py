@@ -12,11 +12,15 @@ from tracer.binary.usercode import UserCode
 from tracer.linux.world import Outcome
 from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
+from tracer.trace.processes import PerProgram, Processes
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
     from tracer.analysis.usage._depths import DeepCall
+
+    _Call = tuple[*DeepCall, int]
+    """With its execution."""
 
 
 class PathFrame(NamedTuple):
@@ -52,6 +56,14 @@ class Peak:
     stacks: "tuple[Peak, ...]" = field(default=(), repr=False)
     """The peak on each of the thread's stacks. Those of one kind and size count as one."""
     process: int = 0
+    program: str = ""
+    execution: int = 0
+    """An index into `Trace.executions`."""
+
+    @property
+    def name(self) -> str:
+        owner = f" of process {self.process} ({self.program})" if self.execution else ""
+        return f"thread {self.thread}{owner}"
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ class Usage:
     functions: tuple[FunctionUse, ...]
     """All that ran, the largest frame first."""
     outcome: Outcome
-    program: Program = field(repr=False)
+    programs: tuple[Program, ...] = field(repr=False)
 
     @property
     def deepest(self) -> Peak | None:
@@ -86,29 +98,60 @@ class Usage:
     @cached_property
     def never_ran(self) -> list[str]:
         """The user's functions that were compiled, but that ran neither by a call nor inlined."""
-        entered = {function.start for function in self.program.functions}
-        names: list[str] = []
-        for module in self.program.modules:
-            if symbols := self.program.symbols(module):
-                owned = filter(UserCode(symbols).owns, symbols.functions())
-                names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
-        # gcc inlines all of a clone, but only the rest of a function that it has split.
-        origins = {name: name if ".part." in name else spellings(name)[1] for name in names}
-        runs = inlined_runs(self.program, set(origins.values()).__contains__) if names else ()
-        inlined = {name for name, _ in runs}
-        return sorted(name for name in names if origins[name] not in inlined)
+        by_file: dict[tuple[bytes, ...], list[str]] = {}
+        for program in self.programs:
+            # One file may have run as several programs, with other libraries.
+            names, files = _never_ran(program), tuple(m.data for m in program.modules if m.data)
+            by_file[files] = list(filter(set(by_file.get(files, names)).__contains__, names))
+        return sorted(name for names in by_file.values() for name in names)
 
     def inlined(self, function: Function) -> dict[str, int]:
         """The bytes of a function's frame that hold the variables of each inlined callee."""
-        return inlined_bytes(self.program, function)
+        owner = next((p for p in self.programs[1:] if function in p.functions), self.programs[0])
+        return inlined_bytes(owner, function)
+
+
+def _never_ran(program: Program) -> list[str]:
+    entered = {function.start for function in program.functions}
+    names: list[str] = []
+    for module in program.modules:
+        if symbols := program.symbols(module):
+            owned = filter(UserCode(symbols).owns, symbols.functions())
+            names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
+    # gcc inlines all of a clone, but only the rest of a function that it has split.
+    origins = {name: name if ".part." in name else spellings(name)[1] for name in names}
+    runs = inlined_runs(program, set(origins.values()).__contains__) if names else ()
+    inlined = {name for name, _ in runs}
+    return [name for name in names if origins[name] not in inlined]
 
 
 def usage_of(trace: Trace) -> Usage:
-    return trace.feed(UsageFold(trace.program)).finish(trace.recording)
+    return trace.feed(RunUsage(trace.processes)).finish(trace.recording)
+
+
+class RunUsage(PerProgram["UsageFold"]):
+    """One pass over all the processes of a run."""
+
+    def __init__(self, processes: Processes) -> None:
+        super().__init__(processes, UsageFold)
+
+    def finish(self, recording: Recording) -> Usage:
+        parts = [fold.finish(recording) for fold in self.folds.values()]
+        runs, peaks = self.processes.executions, []
+        for peak in (peak for part in parts for peak in part.threads):
+            run = runs[peak.execution]
+            peaks.append(replace(peak, process=run.process, program=run.program))
+        peaks.sort(key=lambda peak: (peak.thread, peak.execution))
+        uses = sorted((use for part in parts for use in part.functions), key=_by_size)
+        return Usage(tuple(peaks), tuple(uses), recording.outcome, tuple(self.folds))
+
+
+def _by_size(use: FunctionUse) -> tuple[int, str]:
+    return -use.size - use.red_zone, use.name
 
 
 class UsageFold:
-    """One pass over a run, at any detail.
+    """One pass over the processes of one program, at any detail.
 
     How far a function reaches into the red zone is known only at the end. So two calls of each
     stay candidates for the peak: the one with the lowest CFA, and the one with the lowest sp.
@@ -118,11 +161,13 @@ class UsageFold:
         self._program = program
         self._groups: dict[tuple[str | None, int | None], int] = {}
         self._starts: dict[int, int] = {}
-        self._calls: dict[tuple[int, int], dict[int, tuple[DeepCall, DeepCall]]] = defaultdict(dict)
+        self._calls: dict[tuple[int, int], dict[int, tuple[_Call, _Call]]] = defaultdict(dict)
         self._process: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
         self._depths = Depths(program, self)
+        self._execution = 0
 
     def feed(self, batch: Batch) -> None:
+        self._execution = batch.execution
         self._depths.feed(batch)
 
     def finish(self, recording: Recording) -> Usage:
@@ -133,7 +178,7 @@ class UsageFold:
             if calls:
                 red_zone = max(reaches[index] - size, 0)
                 uses.append(FunctionUse(function, function.name, calls, size, red_zone))
-        uses.sort(key=lambda use: (-use.size - use.red_zone, use.name))
+        uses.sort(key=_by_size)
         by_thread = defaultdict(list)
         for thread, group in sorted(self._calls):
             by_thread[thread].append(self._peak(thread, group, reaches))
@@ -146,7 +191,7 @@ class UsageFold:
             )
             for thread, stacks in by_thread.items()
         )
-        return Usage(peaks, tuple(uses), recording.outcome, self._program)
+        return Usage(peaks, tuple(uses), recording.outcome, (self._program,))
 
     def reaches(self) -> list[int]:
         """How far below its CFA each function uses the red zone, once the run has been fed."""
@@ -164,7 +209,8 @@ class UsageFold:
         by_cfa, by_sp = self._process[thread].get(function, (0, 0))
         self._process[thread][function] = max(by_cfa, depth), max(by_sp, depth + size)
 
-    def note_call(self, thread: int, group: int, function: int, call: "DeepCall") -> None:
+    def note_call(self, thread: int, group: int, function: int, deep: "DeepCall") -> None:
+        call = (*deep, self._execution)
         by_cfa, by_sp = self._calls[thread, group].get(function, (call, call))
         depth, size = call[:2]
         self._calls[thread, group][function] = (
@@ -194,7 +240,7 @@ class UsageFold:
         ]
         # Of equal depths, the first to be reached.
         peak, call = max(candidates, key=lambda pair: (pair[0], -pair[1][3]))
-        depth, size, frame, entered, left, link, end = call
+        depth, size, frame, entered, left, link, end, execution = call
         assert link is not None
         cfa = link[1]
         path = path_of(link, cfa + depth - peak, self._path_frame)
@@ -215,6 +261,7 @@ class UsageFold:
             stack_size=stack_size,
             reserved=end - cfa - depth if end else None,
             overflowed=overflowed,
+            execution=execution,
         )
 
     def _path_frame(self, index: int, share: int) -> PathFrame:

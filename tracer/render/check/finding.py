@@ -82,6 +82,7 @@ class Finding:
     step: int
     """Of its first occurrence."""
     thread: int
+    process: int = 0
     count: int = 1
     address: int | None = None
     size: int = 0

@@ -11,7 +11,7 @@ from tracer.errors import LimitError
 from tracer.record.events import Batch
 from tracer.record.recording import Recording
 from tracer.render.export.formats import Format, Writer
-from tracer.trace.program import Program
+from tracer.trace.processes import Processes
 from tracer.trace.storing import storing
 
 
@@ -25,25 +25,25 @@ class Exporter(ExitStack):
         super().__init__()
         self._format, self._path, self._max_size = format, path, max_size
 
-    def start(self, program: Program) -> Self:
-        name = self._format.name
+    def start(self, processes: Processes) -> Self:
+        name, self.processes = self._format.name, processes
         if self._format.is_native:
-            store = self.enter_context(storing(self._path, program, name))
+            store = self.enter_context(storing(self._path, processes, name))
             self._writer, self._size = store, lambda: store.size
             return self
         if name == "perfetto" and self._path.suffix == ".json":
             name = "trace_events"
         output = self._format.output(self._path)
-        output.check(program.inputs)
+        output.check(processes.program.inputs)
         file = self.enter_context(output.open())
         writer = import_module(f"{__package__}.{name}").Writer
         self._size = file.tell if file.seekable() else int
         if self._format.name == "perfetto":
             from tracer.render.export.two_passes import TwoPasses
 
-            self._writer = TwoPasses(program, partial(writer, file, program), self._limit)
+            self._writer = TwoPasses(processes, partial(writer, file, processes), self._limit)
         else:
-            self._writer = writer(file, program)
+            self._writer = writer(file, processes)
         return self
 
     def feed(self, batch: Batch) -> None:

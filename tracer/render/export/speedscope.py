@@ -12,6 +12,7 @@ from tracer.record.events import Batch
 from tracer.record.recording import Function, Recording
 from tracer.render.export.timeline import Mark, Marks, Timeline, Track
 from tracer.trace._encode import Piece
+from tracer.trace.processes import Processes
 from tracer.trace.program import Program
 from tracer.trace.schema import Style
 from tracer.version import __version__
@@ -22,16 +23,15 @@ _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 class Writer:
     """The first track goes straight to the file. The others wait in a temporary one."""
 
-    def __init__(self, file: BinaryIO, program: Program) -> None:
+    def __init__(self, file: BinaryIO, processes: Processes) -> None:
         self._file = file
-        self._program = program
-        self._timeline = Timeline(program, [])
+        self._timeline = Timeline(processes, {})
         self._spans: dict[int, tuple[int, int]] = {}
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
         self._extents: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._is_first_event = True
         head = {"$schema": _SCHEMA, "exporter": f"tracer@{__version__}"}
-        file.write(_members(head | {"name": program.header.program}, b'{%b,"profiles":['))
+        file.write(_members(head | {"name": processes.program.header.program}, b'{%b,"profiles":['))
 
     def __del__(self) -> None:
         self._waiting.close()
@@ -54,7 +54,7 @@ class Writer:
             for offset, size in self._extents[track.number]:
                 self._write_events(memoryview(os.pread(self._waiting.fileno(), size, offset)))
             self._end_profile(track)
-        frames = list(map(self._frame, self._program.functions))
+        frames = [_frame(*each) for each in self._timeline.functions]
         self._file.write(_members({"shared": {"frames": frames}}, b"],%b}\n"))
 
     def _write_track(self, marks: Marks) -> None:
@@ -81,12 +81,13 @@ class Writer:
         profile = {"type": "evented", "name": track.name, "unit": "none"}
         self._file.write(_members(profile | {"startValue": start, "endValue": end}, b"],%b}"))
 
-    def _frame(self, function: Function) -> dict[str, object]:
-        if function.user and (line := self._program.line_at(function.start)):
-            return {"name": function.name, "file": line.file, "line": line.line}
-        if function.module is None:
-            return {"name": function.name}
-        return {"name": function.name, "file": self._program.modules[function.module].name}
+
+def _frame(program: Program, function: Function) -> dict[str, object]:
+    if function.user and (line := program.line_at(function.start)):
+        return {"name": function.name, "file": line.file, "line": line.line}
+    if function.module is None:
+        return {"name": function.name}
+    return {"name": function.name, "file": program.modules[function.module].name}
 
 
 def _members(members: object, around: bytes) -> bytes:

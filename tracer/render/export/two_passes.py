@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from tracer.analysis.usage.measure import UsageFold
+from tracer.analysis.usage.measure import RunUsage
 from tracer.record.events import Batch, Kind
 from tracer.record.recording import Recording
 from tracer.render.export.formats import Writer
-from tracer.trace.program import Program
+from tracer.render.export.timeline import Reaches
+from tracer.trace.processes import Processes
 from tracer.trace.spool import Spool
 
 _LEAST_PER_CALL = 32
@@ -20,9 +21,9 @@ class TwoPasses:
     """
 
     def __init__(
-        self, program: Program, start: Callable[[list[int]], Writer], limit: Callable[[int], None]
+        self, processes: Processes, start: Callable[[Reaches], Writer], limit: Callable[[int], None]
     ) -> None:
-        self._usage, self._spool, self._calls = UsageFold(program), Spool(), 0
+        self._usage, self._spool, self._calls = RunUsage(processes), Spool(), 0
         self._start, self._limit = start, limit
 
     def write(self, batch: Batch) -> None:
@@ -32,7 +33,7 @@ class TwoPasses:
         self._spool.write(batch)
 
     def finish(self, recording: Recording) -> None:
-        writer = self._start(self._usage.reaches())
+        writer = self._start({p: fold.reaches() for p, fold in self._usage.folds.items()})
         for batch in self._spool.batches():
             writer.write(batch)
             self._limit(0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tracer.binary.dwarf.lines import Line
     from tracer.render.listing.reasons import Reason
+    from tracer.trace.program import Program
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,8 @@ class Switched:
     """What follows happens on another stack."""
 
     text: str
+    program: "Program | None" = None
+    """The one that runs from here on, after a change of process."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,13 @@
 """Accounts for the part of a long run that a listing leaves out."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracer.record.events import Batch, Kind
-from tracer.record.recording import Function
+from tracer.record.executions import Execution
 from tracer.render.listing.entries import Entry, Gap, Printed, Switched
 
 _BYTES_PER_LINE = 80
@@ -15,9 +16,10 @@ _BYTES_PER_LINE = 80
 class Skipped:
     """Counts events and calls, and lets about `lines` lines of the program's output through."""
 
-    def __init__(self, functions: Sequence[Function], lines: int) -> None:
-        self._functions = functions
-        self._calls = np.zeros(len(functions), np.int64)
+    def __init__(self, executions: list[Execution], lines: int) -> None:
+        self._executions = executions
+        self._calls = Counter[tuple[int, str]]()
+        """By each function's index and name."""
         self._lines, self._bytes = lines, lines * _BYTES_PER_LINE
         self._events = self._first_step = self._last_step = self._unprinted = 0
         self._has_printed = False
@@ -28,7 +30,9 @@ class Skipped:
         rows = picks[:, 0].astype(np.intp)
         kinds = np.asarray(batch.kind)[rows]
         called = np.asarray(batch.old)[rows[kinds == Kind.ENTER]].astype(np.intp)
-        self._calls += np.bincount(called, minlength=len(self._calls))
+        functions, counts = self._executions[batch.execution].catalog.functions, np.bincount(called)
+        for index in np.flatnonzero(counts).tolist():
+            self._calls[index, functions[index].name] += int(counts[index])
         self._first_step = self._first_step or batch.step[rows[0]]
         self._last_step = batch.step[rows[-1]]
         self._events += len(rows)
@@ -37,8 +41,8 @@ class Skipped:
 
     def gap(self) -> Iterator[Gap]:
         if self._events:
-            busiest = np.argsort(-self._calls, kind="stable")[: np.count_nonzero(self._calls)]
-            calls = tuple((self._functions[n].name, int(self._calls[n])) for n in busiest)
+            busiest = sorted(self._calls.items(), key=lambda item: (-item[1], item[0]))
+            calls = tuple((name, count) for (_, name), count in busiest)
             yield Gap(self._events, self._first_step, self._last_step, calls, self._unprinted)
 
     def _print(self, descriptor: int, data: memoryview) -> Iterator[Entry]:

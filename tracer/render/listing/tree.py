@@ -82,6 +82,7 @@ class _Painter:
             case Remarked():
                 yield from self._row(_bars(entry.depth), (0, entry.text, "dim"))
             case Switched():
+                self._program = entry.program or self._program
                 self._headings.clear()
                 yield self._terminal.paint(f"┄┄ {printable(entry.text)} ┄┄", "bold")
             case Gap():

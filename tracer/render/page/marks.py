@@ -25,7 +25,10 @@ def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
     """`ends` says whether the last moment is the run's end."""
     steps = moments["step"]
     yield from _peaks(trace, moments, ends)
-    for finding in trace.feed(Checker(trace.program)).finish(trace.recording):
+    whole, process = trace.origin[0] if trace.origin else trace, trace.executions[0].process
+    for finding in whole.feed(Checker(whole.processes)).finish(whole.recording):
+        if finding.process != process or finding.step > trace.steps:
+            continue
         if steps[0] <= finding.step and (finding.step <= steps[-1] or ends):
             moment = min(int(np.searchsorted(steps, finding.step)), len(steps) - 1)
             text = printable(f"{finding.message}.")
@@ -41,7 +44,9 @@ def _ending(trace: Trace, moment: int) -> Mark:
         return Mark(kind="crash", moment=moment, name="Crash", text=text)
     if outcome.reason == "exited":
         text = f"The program exits with status {outcome.status}."
-    name = "End" if outcome.reason == "exited" else "Cut short"
+    if outcome.reason == "exec":
+        text = "The process goes on with another program."
+    name = "End" if outcome.reason in ("exited", "exec") else "Cut short"
     return Mark(kind="end", moment=moment, name=name, text=text)
 
 

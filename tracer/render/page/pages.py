@@ -8,6 +8,7 @@ from tracer.render.page.pairs import function_json, stops_of
 from tracer.render.page.tables import Tables
 from tracer.render.page.window import SHORTEN, Scope, Window
 from tracer.text import printable
+from tracer.trace.processes import Processes
 from tracer.trace.program import Program
 from tracer.trace.sharing import shared_recording, without_host_paths
 from tracer.trace.trace import Trace
@@ -18,7 +19,10 @@ def run_page(trace: Trace, window: Window) -> Page:
     tables, header = Tables(trace, Scope.of(trace, window)), trace.program.header
     marks = sorted(marks_of(trace, tables.moments, tables.ends), key=lambda mark: mark["moment"])
     title, subtitle = printable(header.program), printable(" ".join(header.flags))
-    about = {"title": title, "subtitle": subtitle or header.arch.name, "marks": marks}
+    subtitle = subtitle or header.arch.name
+    if trace.origin:
+        subtitle += f", process {trace.executions[0].process}"
+    about = {"title": title, "subtitle": subtitle, "marks": marks}
     return Page(title, assemble("view.js", title, tables.to_json() | about), tables.ends)
 
 
@@ -47,4 +51,10 @@ def _shared(trace: Trace) -> Trace:
     trace.require(Detail.STEPS, "the page")
     old = trace.program
     program = Program(old.header, old.catalog, {}, old.inputs)
-    return Trace(program, shared_recording(program, trace.recording), trace.batches)
+    recording, processes = (
+        shared_recording(program, trace.recording),
+        Processes(program, trace.executions),
+    )
+    shared = Trace(program, recording, trace.batches, processes)
+    shared.origin = trace.origin
+    return shared
