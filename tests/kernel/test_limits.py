@@ -1,9 +1,13 @@
 """A guest that asks for too much gets an errno or a stated limit."""
 
+import os
+import resource
+import subprocess
+
 import pytest
 
 import tracer
-from tests.support.programs import BITS, write_source
+from tests.support.programs import BITS, TRACER, write_source
 
 HEAD = """
 #define _GNU_SOURCE
@@ -65,8 +69,6 @@ def test_files_and_signals_run_out(run, body, error):
 @pytest.mark.parametrize(
     ("body", "error", "name"),
     [
-        ("fork(); fork()", "ENOSYS", "fork"),
-        ('execl("/proc/self/exe", "x", NULL)', "EACCES", "execve"),
         ("socket(AF_INET, SOCK_STREAM, 0)", "EAFNOSUPPORT", "socket"),
         ("syscall(9999); syscall(9999)", "ENOSYS", "9999"),
     ],
@@ -93,3 +95,22 @@ def test_sleeping_and_watching_the_clock_take_no_real_time(run):
         'printf("%ld %ld ", start, time(0) - start)'
     )
     assert trace.stdout.startswith(b"1704067200 1000000 ")
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        ("for (;;) fork()", "256 processes"),
+        ("memset(malloc(1 << 26), 1, 1 << 26); for (;;) fork()", "512 MiB"),
+    ],
+)
+def test_a_fork_bomb_ends_within_a_gigabyte(body, limit, tmp_path):
+    source = write_source(tmp_path, f"{HEAD} int main(void) {{ {body}; }}")
+    command = [TRACER, "run", source, "--detail", "frames", "-o", tmp_path / "bomb.parquet"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        errors = process.stderr.read().decode()
+        _, ending, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(ending) == 124
+    assert "EAGAIN" in errors and limit in errors
+    # A child starts with its parent's peak.
+    assert usage.ru_maxrss <= max(1 << 20, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

@@ -1,6 +1,8 @@
 """The guest reads only what it is allowed to, and changes nothing of the host's."""
 
 import os
+import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -8,9 +10,9 @@ import pytest
 
 import tracer
 from tests.kernel.test_against_linux import contents
-from tests.support.programs import compile_text
+from tests.support.programs import compile_text, run_native
 
-# Takes pairs of words, such as `read PATH`, and prints one line for each.
+# Takes who is to act, then pairs of words such as `read PATH`, and prints one line for each.
 SHELL = r"""
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -19,11 +21,14 @@ SHELL = r"""
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 int main(int argc, char **argv) {
     int at = AT_FDCWD, fd;
-    for (char **word = argv + 1; *word; word += 2) {
+    if (strcmp(argv[1], "first") && fork()) return wait(NULL) < 0;
+    if (!strcmp(argv[1], "exec")) return argv[1] = "first", execv("/proc/self/exe", argv);
+    for (char **word = argv + 2; *word; word += 2) {
         char text[4096] = "", *path = word[1];
         struct stat status;
         DIR *directory;
@@ -48,6 +53,7 @@ int main(int argc, char **argv) {
         if (IS("link")) result = link(path, "made");
         if (IS("map") && (result = fd = open(path, O_RDWR)) >= 0)
             memcpy(mmap(NULL, 3, PROT_WRITE, MAP_SHARED, fd, 0), "MAP", 3);
+        if (IS("run")) result = execl(path, path, NULL);
         puts(result < 0 ? "failed" : *text ? text : "ok");
     }
 }
@@ -55,11 +61,16 @@ int main(int argc, char **argv) {
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
-    program = compile_text(tmp_path_factory.mktemp("shell"), SHELL, "-static")
+def program(tmp_path_factory):
+    return compile_text(tmp_path_factory.mktemp("shell"), SHELL, "-static")
 
+
+@pytest.fixture(params=["first", "fork", "exec"])
+def shell(request, program):
     def run(script, **options):
-        run.trace = tracer.run(program, args=script.split(), detail="frames", **options)
+        run.trace = tracer.run(
+            program, args=[request.param, *script.split()], detail="frames", **options
+        )
         return run.trace.stdout.decode().splitlines()
 
     return run
@@ -95,6 +106,15 @@ def test_no_path_leads_outside(shell, root):
     hidden = "link to_directory/secret stat ../outside list ../outside cd to_directory"
     assert shell(hidden) == ["failed"] * 4
     assert shell("list .. list /tmp") == [". .. "] * 2
+
+
+def test_only_what_may_be_read_may_be_run(shell, root):
+    hidden = compile_text(root / "outside", 'int main() { puts("ran"); }', "-w", "-static")
+    assert shell(f"run {hidden} run to_directory/program") == ["failed"] * 2
+    assert shell(f"run {hidden}", allow_read=[hidden]) == ["ran"]
+    loader = shutil.copy("/lib64/ld-linux-x86-64.so.2", root / "outside")
+    compile_text(root / "home", "int main() {}", f"-Wl,--dynamic-linker={loader}")
+    assert shell(f"run program read {loader}") == ["failed"] * 2
 
 
 def test_allowed_paths_are_readable(shell, root):
@@ -164,3 +184,21 @@ def test_a_working_directory_in_shared_memory_is_like_any_other(shell, monkeypat
         script = f"read own read {secret} read ../secret list /dev/shm write /dev/shm/{work.name}"
         assert shell(script) == ["own", "failed", "failed", ". .. ", "ok"]
         assert not Path("/dev/shm", work.name).exists()
+
+
+def test_the_hosts_sockets_are_out_of_reach(root):
+    text = """
+        #include <sys/socket.h>
+        #include <sys/un.h>
+        int reaches(struct sockaddr_un to) {
+            return !connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&to, sizeof to);
+        }
+        int main() { return reaches((struct sockaddr_un){AF_UNIX, "door"}); }
+    """
+    program = compile_text(root, text)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("door")
+        listener.listen()
+        assert run_native(program).returncode == 1
+        trace = tracer.run(program, allow_write=["."])
+    assert trace.status == 0 and "door" in trace.recording.notes[0]

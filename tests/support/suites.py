@@ -49,7 +49,7 @@ CMOCKA_SUITES = [
         (("mock/chef_wrap/waiter_test_wrap.c", "mock/chef_wrap/chef.c"), ("-Wl,--wrap=chef_cook",)),
         (
             ("mock/uptime/test_uptime.c", "mock/uptime/proc_uptime.c"),
-            (*_TESTING, "-Wl,--wrap=uptime"),
+            ("-Wl,--wrap=uptime",),
         ),
     )
 ]
