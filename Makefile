@@ -7,6 +7,7 @@ TEST_PACKAGES := g++ g++-multilib gdb valgrind git csmith libcsmith-dev gcc-12-s
 TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
+TEST_PACKAGES += check libcmocka-dev libtool-bin pkg-config
 TEST_PACKAGES += clang debootstrap
 
 .PHONY: demo setup test-setup build test lint format benchmark picture bench-page lock sweeps
@@ -57,7 +58,7 @@ format:
 	npm run --silent format
 
 benchmark: setup build/qiling/installed ## Time tracer beside its peers: docs/performance.md
-	@scripts/apt-install time valgrind uftrace lua5.4
+	@scripts/apt-install time valgrind uftrace lua5.4 check pkg-config
 	$(BIN)/python -m benchmarks.peers --qiling build/qiling/bin/python
 
 # Qiling needs other releases of tracer's own libraries.

@@ -99,7 +99,7 @@ def test_executions_say_how_they_began_and_ended(tmp_path, monkeypatch):
     ]
     assert run.executions[5].arguments == ("again",)
     (note,) = run.recording.notes
-    assert "program (pid 1003)" in note
+    assert "process 3 (program)" in note
     assert record_tree(program).batches == run.batches != record_tree(program, seed=1).batches
 
 

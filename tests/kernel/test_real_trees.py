@@ -69,7 +69,7 @@ def test_a_pipeline_of_both_widths(tmp_path):
     text = "int main() { for (int n = 0; n < 6; n++) putchar(getchar()); return 7; }"
     compile_text(tmp_path, text, "-w", name="b.c")
     script = "./a | ./b | sort; echo $(exit 3) $?; ./missing; ./a | ./b"
-    assert same_as_native("/bin/sh", "-c", script).status == 7
+    assert same_as_native("/bin/sh", "-c", script, "name").status == 7
 
 
 @pytest.mark.parametrize("bits", BITS)

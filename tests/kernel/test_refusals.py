@@ -38,7 +38,7 @@ static int words[1024];
 # A statement, with `file` open on a page of a file, and what its one notice names.
 REFUSED = {
     "inotify_init1(0)": "inotify_init1",
-    "fork()": "call fork",
+    "syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)": "flags 0x400",
     "epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, 1, &(struct epoll_event){EPOLLET})": "EPOLLET",
     "syscall(sizeof(long) == 4 ? 90 : SYS_uselib, words)": "ENOSYS",
     "fcntl(file, F_SETLEASE, F_RDLCK)": "F_SETLEASE",

@@ -120,15 +120,15 @@ def test_status(stack):
     stack("three.c", expect_status="any").assert_budget("1M")
 
 def test_refusal(stack):
-    stack("three.c", args=["forks"], expect_status=3).assert_budget("1M")
+    stack("three.c", args=["refused"], expect_status=3).assert_budget("1M")
 """
 
 
 def test_the_assertions_take_the_verdict(tmp_path):
     write_source(
-        tmp_path, "int fork(); int main(int n) { if (n > 1) fork(); return 3; }", "three.c"
+        tmp_path, "int acct(); int main(int n) { if (n > 1) acct(0); return 3; }", "three.c"
     )
     write_source(tmp_path, VERDICTS, "test_verdicts.py")
     status, output = run_pytest(tmp_path, "--stack-update")
     assert status == 1 and "1 failed, 1 passed" in output, output
-    assert "system call fork failed" in output and "tracer notes" in output
+    assert "system call acct failed" in output and "tracer notes" in output

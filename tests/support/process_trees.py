@@ -13,7 +13,7 @@ from tests.support.programs import BITS, LEVELS, compile_text, run_native
 from tests.support.runs import Code
 from tracer.binary.elf import load_image
 from tracer.linux.world import Console, World
-from tracer.record.events import COLUMN_FORMATS, Batch, Kind, Store
+from tracer.record.events import Kind, Store
 from tracer.record.recording import Catalog
 from tracer.record.run import Settings
 from tracer.record.session import Job, record
@@ -36,12 +36,10 @@ def record_tree(program, **world):
     output, executions, batches = bytearray(), [], []
     console = Console(lambda _: True, lambda _: b"", lambda _, data: output.extend(data))
 
-    def keep(batch):
-        columns = (bytes(getattr(batch, name)) for name in COLUMN_FORMATS)
-        batches.append(Batch.of(columns, batch.execution))
-
     job = Job(load_image(program), World(**world), console, Settings())
-    recording = record(job, Catalog(), keep, lambda _: None, executions)
+    recording = record(
+        job, Catalog(), lambda b: batches.append(b.copy()), lambda _: None, executions
+    )
     return Recorded(bytes(output), recording, executions, batches)
 
 

@@ -123,16 +123,16 @@ def test_a_suite_reports_each_case_in_text_and_markdown(failing):
     cases = [
         {{ name = "fails", sources = "{failing}" }},
         {{ name = "expected", sources = "{failing}", expect-status = 3, budget = "1M" }},
-        {{ name = "refused", sources = "fork.c" }},
-        {{ name = "noted", sources = "fork.c", expect-refused = "fork" }},
+        {{ name = "refused", sources = "acct.c" }},
+        {{ name = "noted", sources = "acct.c", expect-refused = "acct" }},
     ]"""
     write_source(".", config, "pyproject.toml")
-    write_source(".", "int fork(void); int main(void) { fork(); }", "fork.c")
+    write_source(".", "int acct(); int main(void) { acct(0); }", "acct.c")
     status, said = gate("snapshot --update --summary summary.md --jobs 1")
     assert status == 125 and "4 cases: 2 written, 2 failed" in said
     for text in said, Path("summary.md").read_text():
         assert "status 3, not 0" in text and "line 12" in text
-        assert text.count("system call fork failed") == 2
+        assert text.count("system call acct failed") == 2
     assert gate("snapshot --update --only fails --expect-status any")[0] == 0
 
 

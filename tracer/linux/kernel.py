@@ -32,7 +32,6 @@ class Kernel(Generic[AnyProcess]):
         self.world = world
         self.monitor = monitor
         """That of the current process."""
-        self.follows_children = True
         self.clock = Clock(steps)
         self.random = Randomness()
         self.scheduler = Scheduler(self.clock, world.seed)

@@ -37,6 +37,8 @@ class Monitor(Protocol):
     cpu: Cpu
     """Forked relatives take turns on one."""
     memory: Memory
+    process: int
+    """The number by which users know it."""
 
     @property
     def steps(self) -> int:

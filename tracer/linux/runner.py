@@ -113,7 +113,7 @@ class Runner:
 
     def _name_survivors(self) -> None:
         left = [p for p in self.kernel.living.values() if p.pid != PID]
-        if names := _some([f"{p.program.image.name} (pid {p.pid})" for p in left]):
+        if names := _some([f"process {p.monitor.process} ({p.program.image.name})" for p in left]):
             cause = f"the run ended with its first process, which cut short {names}"
             self.kernel.keep(Notice(Topic.REMARK, "survivors", cause))
 

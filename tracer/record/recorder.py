@@ -32,7 +32,7 @@ class Recorder:
 
     def __init__(self, run: Run, family: Family, memory: Memory, execution: Execution) -> None:
         self.failure: BaseException | None = None
-        self.cpu, self.memory = family.cpu, memory
+        self.cpu, self.memory, self.process = family.cpu, memory, execution.process
         self._run, self._family, self._execution = run, family, execution
         self._hooks, self._engine, self._planner = family.hooks, family.engine, family.planner
         self._catalog = execution.catalog

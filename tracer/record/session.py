@@ -34,7 +34,7 @@ def record(
     catalog: Catalog,
     sink: Sink,
     poll: Callable[[int], None],
-    executions: list[Execution] | None = None,
+    executions: list[Execution],
 ) -> Recording:
     """Run a job. `poll` gets the step count from time to time, and may raise LimitError.
 
@@ -43,14 +43,13 @@ def record(
     image, world = job.image, job.world
     interruption = _Interruption(poll)
     console = replace(job.console, wait=interruption.allowed_in(job.console.wait))
-    run = Run(job.settings, [] if executions is None else executions, sink, interruption.poll)
+    run = Run(job.settings, executions, sink, interruption.poll)
     arguments = *world.script[1:], *world.arguments
     first = Execution(0, PID, "start", None, image.arch, image.name, arguments, catalog)
     with closing(run), interruption.deferred():
         recorder = Recorder.of_new_program(run, first)
         recorder.begin()
         runner = Runner(image, world, console, recorder, lambda: run.hooks.steps)
-        runner.kernel.follows_children = executions is not None
         with closing(runner):
             try:
                 runner.run()

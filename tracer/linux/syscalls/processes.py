@@ -15,7 +15,6 @@ from tracer.linux.signals import LAST_SIGNAL, UNBLOCKABLE
 from tracer.linux.syscalls.arguments import MICROSECOND, Int, require, support
 from tracer.linux.thread_stacks import stack_block
 from tracer.linux.threads import MOST_THREADS, Thread, Wait
-from tracer.linux.userspace import Unsupported
 from tracer.machine.cpu_state import FS, GS
 from tracer.machine.memory import BadAddress
 
@@ -127,8 +126,6 @@ def _start_thread(process: Process, request: _Request) -> int:
 
 def _start_process(process: Process, request: _Request) -> int:
     flags, stack = request.flags, request.stack
-    if not process.kernel.follows_children:
-        raise Unsupported("forking", errno.ENOSYS, call="fork")
     unknown = flags & ~(_OF_EITHER | _VM | _VFORK | _CLEAR_SIGHAND)
     support(not unknown, f"a child process with the flags {unknown:#x}")
     child = lifecycle.fork(process, shares_memory=bool(flags & _VM))

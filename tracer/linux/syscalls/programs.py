@@ -32,7 +32,6 @@ def execve(process: Process, path: Path, arguments: int, environment: int) -> in
 def execveat(
     process: Process, at: Int, path: Path, arguments: int, environment: int, flags: Int
 ) -> int:
-    support(process.kernel.follows_children, "running another program", errno.EACCES)
     require(not flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
     file = _runnable(find(process, at, path, flags))
     if at != AT_FDCWD and not path.startswith("/"):
