@@ -113,7 +113,8 @@ class Jobs:
         memcheck = measure([*MEMCHECK, program, count])
         for words in ["run", "-o", "trace.parquet"], ["usage"], ["check"]:
             own = tracer(*words, program, "--", count, repeats=1)
-            if expected not in own.output:
+            # The gates fail by themselves unless every test passes.
+            if words[0] == "run" and own.output != expected:
                 raise SystemExit(f"the suite printed {own.output!r}, not {expected!r}")
             figures = f"{own.seconds:.1f} s", f"{own.megabytes:.0f} MB"
             yield f"`{' '.join(words[:2])}`", *figures, ratio(memcheck, own, expected)

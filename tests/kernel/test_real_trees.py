@@ -121,3 +121,15 @@ def test_a_script_without_its_interpreter_is_refused(tmp_path):
     script = write_source(tmp_path, "#!/bin/sh\r\necho\r\n", "script")
     with pytest.raises(tracer.TracerError, match="interpreter"):
         tracer.run(script)
+
+
+def test_a_shell_of_ones_own_is_user_code(tmp_path):
+    assert tracer.run(compile_text(tmp_path, "int main() {}", name="sh.c")).calls("main")[0].user
+
+
+def test_children_that_nobody_awaits_finish_or_are_named(tmp_path):
+    text = 'int main() { if (!fork()) for (;;); if (!fork()) sleep(1); fork(); puts("hello"); }'
+    trace = tracer.run(compile_text(tmp_path, text, "-w"))
+    assert (trace.stdout, trace.status) == (b"hello\n" * 2, 0)
+    (note,) = trace.recording.notes
+    assert "process 1 (program), process 2 (program)." in note

@@ -82,7 +82,7 @@ def test_a_child_is_not_checked_without_its_parent(nested):
 def test_a_death_and_a_survivor_are_told_and_fail_no_gate(built, capfd):
     status, out, err = command(capfd, f"check {built()} -- deaths")
     assert status == 0 and "No stack bugs" in out
-    assert f"process 1 ({built().name}) died of SIGABRT" in err and "(pid 1002)" in err
+    assert f"process 1 ({built().name}) died of SIGABRT" in err and "cut short process 2" in err
     _, out, err = command(capfd, f"stack {built()} --at crash -- deaths")
     assert "deaths" in out and "this shows process 1" in err
 

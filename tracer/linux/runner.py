@@ -8,7 +8,6 @@ from tracer.errors import LimitError
 from tracer.linux import jobs, lifecycle
 from tracer.linux.fs.devices import install_process_files, install_system_files
 from tracer.linux.fs.nodes import File
-from tracer.linux.fs.policy import SHELLS
 from tracer.linux.ids import PID
 from tracer.linux.kernel import Kernel
 from tracer.linux.monitor import SYSCALL_VECTOR, Monitor, Program
@@ -51,7 +50,7 @@ class Runner:
         file, path = File(0o755, kernel.tree.quota, data=image.data), f"/program/{image.name}"
         arguments = *(world.script or [path]), *world.arguments
         environment = tuple(f"{name}={value}" for name, value in world.environment.items())
-        user = not world.script and image.name not in SHELLS
+        user = not world.only_launches
         kernel.first_program = program = Program(image, file, path, arguments, environment, user)
         thread, mappings = self._scheduler.create(mask=0), kernel.new_address_space(monitor)
         self._process = process = Process(kernel, thread, program, monitor, mappings)

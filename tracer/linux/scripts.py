@@ -1,4 +1,4 @@
-"""Reads the `#!` line of a script, as fs/binfmt_script.c does."""
+"""Scripts and shells. A `#!` line is read as in fs/binfmt_script.c."""
 
 import os
 import re
@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tracer.errors import UsageError
+from tracer.linux.fs.policy import is_system_program
 from tracer.linux.world import World
 
 HEAD = 256
 """The bytes that Linux looks at."""
 
+_SHELLS = frozenset({"sh", "dash", "bash"})
 _LINE = re.compile(rb"#![ \t]*([^ \t\n\0]+)(?:[ \t]+([^\n\0]*))?")
 
 
@@ -31,11 +33,16 @@ def resolved(target: Path, world: World) -> tuple[Path, World]:
     except OSError:
         return target, world
     if not words:
-        return target, world
+        is_shell = target.name in _SHELLS and is_system_program(os.path.realpath(target))
+        return target, replace(world, only_launches=is_shell)
     if not os.path.isfile(words[0]):
         fix = "Give it Unix line endings." if words[0].endswith("\r") else "Check its `#!` line."
         raise UsageError(f"{target} needs the interpreter {words[0]!r}, which does not exist", fix)
     path = target.absolute()
     name = f"./{path.relative_to(Path.cwd())}" if path.is_relative_to(Path.cwd()) else str(path)
-    readable = *world.allow_read, target
-    return Path(words[0]), replace(world, script=(*words, name), allow_read=readable)
+    return Path(words[0]), replace(
+        world,
+        script=(*words, name),
+        only_launches=is_system_program(os.path.realpath(words[0])),
+        allow_read=(*world.allow_read, target),
+    )

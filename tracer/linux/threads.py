@@ -123,6 +123,9 @@ class Scheduler:
         """Take back threads that `take_next` gave, and that did not run."""
         self._runnable += threads
 
+    def has_runnable(self) -> bool:
+        return bool(self._runnable)
+
     def quantum(self) -> int:
         """The steps in the next turn."""
         if self._random is None:

@@ -23,6 +23,8 @@ class World:
     """What follows argv[0]."""
     script: tuple[str, ...] = ()
     """For a script, what takes the place of argv[0]: the words of its `#!` line, and its path."""
+    only_launches: bool = False
+    """Whether the first program is the system's and is there to run others: it has no user code."""
     environment: Mapping[str, str] = field(default_factory=dict)
     entry: Entry | None = None
     stack_size: int = 8 << 20

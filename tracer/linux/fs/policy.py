@@ -18,8 +18,6 @@ _PROGRAM_DIRECTORIES = tuple(
     for prefix in ("", "/usr", "/usr/local")
     for name in ("bin", "sbin", "libexec")
 )
-SHELLS = frozenset({"sh", "dash", "bash"})
-"""Even as the target, these are there to run other programs, and have no user code."""
 _SYSTEM_FILES = (
     *(f"/usr/share/{name}" for name in ("locale", "i18n", "zoneinfo", "terminfo")),
     *("/etc/ld.so.cache", "/etc/ld-musl-i386.path", "/etc/ld-musl-x86_64.path"),

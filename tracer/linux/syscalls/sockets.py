@@ -190,6 +190,7 @@ def socket_at(process: Process, descriptor: int) -> Socket:
 def named(process: Process, client: Socket, address: int, size: int) -> Socket:
     """The socket that an address leads to. The host's are not in the guest's tree."""
     require(name := _read_name(process, address, size))
+    found: object
     if name[0]:
         node = process.tree.find(os.fsdecode(name[:-1]))
         found = node.socket if isinstance(node, SocketName) else None

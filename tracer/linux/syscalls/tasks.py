@@ -4,9 +4,11 @@ import errno
 from typing import NamedTuple
 
 from tracer.linux import lifecycle
+from tracer.linux.ids import PID
 from tracer.linux.process import Process
-from tracer.linux.signals import LAST_SIGNAL
+from tracer.linux.signals import LAST_SIGNAL, UNBLOCKABLE
 from tracer.linux.syscalls.arguments import Int, require, support, thread_of
+from tracer.linux.threads import Wait
 from tracer.linux.userspace import Unsupported
 from tracer.machine.cpu import FIRST_TLS_DESCRIPTOR
 from tracer.machine.cpu_state import FS, GS
@@ -14,6 +16,7 @@ from tracer.machine.cpu_state import FS, GS
 _ARCH_GET_CPUID, _ARCH_SET_CPUID = 0x1011, 0x1012
 _SETS_BASE, _GETS_BASE = {0x1001: GS, 0x1002: FS}, {0x1003: FS, 0x1004: GS}
 _PR_SET_NAME, _PR_GET_NAME, _PR_GET_SECCOMP, _PR_CAPBSET_READ = 15, 16, 21, 23
+_PARTING_STEPS, _PARTING_TURNS = 2_000_000, 200
 _LAST_OPTION, _LAST_CAPABILITY = 80, 40
 
 
@@ -44,8 +47,22 @@ _PR_SET_TIMERSLACK = 29
 
 
 def exit_group(process: Process, status: Int) -> int:
-    process.exit(status)
-    return 0
+    """The run ends with the first process, so that lets the others do what they can at once.
+
+    Natively they would run beside it, as the child of a plain `fork(); puts(...)` does.
+    """
+    deadline, turns = process.monitor.steps + _PARTING_STEPS, iter(range(_PARTING_TURNS))
+    yields = process.pid == PID and len(process.threads) == 1
+
+    def attempt() -> int:
+        may_go_on = process.monitor.steps < deadline and next(turns, None) is not None
+        if yields and may_go_on and process.scheduler.has_runnable():
+            process.thread.mask = ~UNBLOCKABLE
+            raise Wait("its turn to exit", attempt, ready=lambda: True)
+        process.exit(status)
+        return 0
+
+    return attempt()
 
 
 def exit(process: Process, status: Int) -> int:
