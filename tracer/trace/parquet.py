@@ -77,7 +77,8 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
         column_encoding=_ENCODINGS,
         # Version 2 leaves the marks of nulls uncompressed, and they would be most of the file.
         data_page_version="1.0",
-        write_statistics=False,
+        # These let a reader pass over the registers that a group does not use.
+        write_statistics=list(REGISTER_COLUMNS),
         write_page_checksum=True,
         write_batch_size=_PAGE_ROWS // 16,
         max_rows_per_page=_PAGE_ROWS,
@@ -130,12 +131,22 @@ class Reader:
     def _tables(self) -> Iterator[pa.Table]:
         """Of a useful size, however the file's rows are grouped."""
         held, rows = [], 0
-        for part in self._file.iter_batches(_PAGE_ROWS, columns=self._columns.names):
-            held.append(part.select(self._columns.names).cast(self._columns))
-            if (rows := rows + len(part)) >= _PAGE_ROWS // 2:
-                yield pa.Table.from_batches(held)
-                held, rows = [], 0
-        yield pa.Table.from_batches(held, self._columns)
+        for number in range(self._file.num_row_groups):
+            unused = _unused_registers(self._file.metadata.row_group(number))
+            wanted = pa.schema(field for field in self._columns if field.name not in unused)
+            for part in self._file.iter_batches(_PAGE_ROWS, [number], wanted.names):
+                held.append(pa.table(part).select(wanted.names).cast(wanted))
+                if (rows := rows + len(part)) >= _PAGE_ROWS // 2:
+                    yield pa.concat_tables(held, promote_options="default")
+                    held, rows = [], 0
+        if held:
+            yield pa.concat_tables(held, promote_options="default")
+
+
+def _unused_registers(group: pq.RowGroupMetaData) -> set[str]:
+    columns = (c for c in map(group.column, range(group.num_columns)) if c.is_stats_set)
+    empty = {c.path_in_schema for c in columns if c.statistics.null_count == group.num_rows}
+    return empty & REGISTER_COLUMNS.keys()
 
 
 def _columns(format: int, found: list[str]) -> pa.Schema:

@@ -2,12 +2,14 @@
 
 from array import array
 from bisect import bisect_left
+from collections import deque
 from functools import cache
 from itertools import accumulate
+from mmap import MAP_PRIVATE, mmap
 
 import pyarrow as pa
 
-from tracer.record.events import REGISTER_SLOTS, Batch, Detail, Kind
+from tracer.record.events import BATCHES_KEPT, REGISTER_SLOTS, Batch, Detail, Kind
 from tracer.record.executions import Execution
 from tracer.record.recording import is_thunk
 from tracer.trace._encode import Planes, count_needed, look_up, rows_of, select_filled, select_where
@@ -52,13 +54,14 @@ class Tables:
     def __init__(self, processes: Processes, stored: bool = False) -> None:
         self._processes, self._schema = processes, schema(True, stored)
         self._spreaders = PerExecution(processes, _spreader) if stored else None
+        self._memory: deque[mmap] = deque()
         self._names: dict[str, int] = {}
         self._dictionary = _strings(())
         self._functions: dict[int, tuple[array[int], bytes]] = {}
         """For each catalog, what `look_up` and `spread` need to know of its functions."""
 
     def of(self, group: list[Batch]) -> pa.Table:
-        """The table may share the batches' memory."""
+        """The table may share the batches' memory. A stored one lasts as long as a batch does."""
         batch = joined(group)
         entries, planes = rows_of(batch.kind, Kind.ENTER), Planes(batch.kind)
         chosen = {kinds: planes.select(kinds) for kinds in _SELECTIONS}
@@ -131,15 +134,19 @@ class Tables:
         self, spreaders: PerExecution[Spreader], group: list[Batch], rows: int
     ) -> list[pa.Array]:
         room = -(-rows // 64) * 64
-        # Left as it comes: only the cells that are present are ever touched.
-        values = pa.allocate_buffer(8 * REGISTER_SLOTS * room)
-        cells, present = memoryview(values).cast("B").cast("Q"), bytearray(len(values) // 64)
+        size = 8 * REGISTER_SLOTS * room
+        # Fresh pages would cost more than the work. Only cells that are present are ever touched.
+        memory = self._memory.popleft() if len(self._memory) == BATCHES_KEPT else None
+        if memory is None or len(memory) < size:
+            memory = mmap(-1, size, flags=MAP_PRIVATE)
+        self._memory.append(memory)
+        cells, present = memoryview(memory)[:size].cast("Q"), bytearray(size // 64)
         used = start = 0
         for batch in group:
             hidden = self._functions[id(self._processes.executions[batch.execution].catalog)][1]
             used |= spreaders.of(batch).spread(batch, hidden, start, cells, present)
             start += len(batch)
-        buffers = [pa.py_buffer(present), values]
+        buffers = [pa.py_buffer(present), pa.py_buffer(memory)]
         return [
             pa.Array.from_buffers(
                 pa.uint64(), rows, buffers, -1 if used >> n & 1 else rows, n * room
