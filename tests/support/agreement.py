@@ -36,9 +36,9 @@ def check_agreement(program, directory, browser, samples):
             _check_stack(trace, write, store)
             _check_why(trace, write, store)
             _check_page(trace, tab, write, store)
-    _check_finding(trace)
+    found = _check_finding(trace, program)
     _check_depths(trace, directory)
-    return Counter({"programs": 1, "stores listed": len(writes), "moments": len(sampled)})
+    return Counter(programs=1, stores=len(writes), moments=len(sampled), findings=found)
 
 
 def _stores(trace, program):
@@ -107,13 +107,18 @@ def _check_page(trace, tab, write, store):
     assert_matches_stack(trace, view)
 
 
-def _check_finding(trace):
-    [finding] = tracer.check(trace)
+def _check_finding(trace, program):
+    """`check` promises to find the bug only without optimisation, and never to find another."""
+    findings = tracer.check(trace)
+    if not findings and "-O0" not in program.flags:
+        return 0
+    [finding] = findings
     assert (finding.rule, finding.function) == ("out-of-bounds", "overrun"), finding.message
     assert "`volatile int last[4]`" in finding.message
     cells = tracer.stack(trace, at=finding.step).to_json()["frames"][-1]["cells"]
     [last] = (cell for cell in cells if cell["name"] == "last[3]")
     assert last["address"] + last["size"] == finding.address
+    return 1
 
 
 def _check_depths(trace, directory):

@@ -55,7 +55,7 @@ class Generated:
             self._functions.append(f"f{number}")
         self._function("static void *work(void *unused)", "work", "return 0;")
         self.lines += [
-            '__attribute__((noinline, optimize("O0", "no-omit-frame-pointer")))',
+            '__attribute__((noinline, optimize("O0")))',
             "static void overrun(void) {",
             "volatile int last[length + 1];",
             "keep(last);",
@@ -90,5 +90,5 @@ class Generated:
                 self.lines.append(chance.choice(["{", "for (int i = 1; i < length; i++) {"]))
                 self._block(function, objects, depth - 1)
                 self.lines.append("}")
-            elif self._functions and chance.random() < 0.2:
+            elif depth == 2 and self._functions and chance.random() < 0.4:
                 self.lines.append(f"{chance.choice(self._functions)}();")

@@ -51,7 +51,7 @@ def _rows(fitted: FittedFrame, low: int, sp: int, pc: int) -> tuple[Row, ...]:
     rows: list[Row] = []
     for start, end, claim in _uses(fitted, low, pc):
         out_of_scope = claim is not None and fitted.is_out_of_scope(claim, pc)
-        away = claim and claim.rank == Rank.VISITOR and not claim.holds(pc - fitted.facts.bias)
+        away = claim and claim.rank == Rank.INTERMITTENT and not claim.holds(pc - fitted.facts.bias)
         base = sp if any(map(fitted.layout.counts_from_sp, (start, end - 1))) else None
         rows += _rows_of(fitted, claim, start, end, base, out_of_scope, bool(away))
     return tuple(reversed(rows))

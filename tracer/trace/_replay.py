@@ -19,6 +19,7 @@ _PAGE = cython.declare(cython.Py_ssize_t, 4096)
 _LARGEST_FRAME = cython.declare(uint64_t, 1 << 26)
 # Format 1 does not mark a change of stack. There, a frame this close to its parent has made none.
 _NEAR = cython.declare(uint64_t, 1 << 16)
+_SEPARATE_RESERVATIONS = cython.declare(cython.int, 16)
 _ADDRESS_MASK = cython.declare(object, (1 << 64) - 1)
 
 
@@ -108,10 +109,11 @@ class Replay:
         index: int32_t = self.frames[slot].reservation if 0 < slot < self.used else 0
         while index:
             taken: Reservation = self.reserved[index]
-            repeats: cython.bint = count == 64 and _is_among(taken.pc, latest, count)
-            if count < 64:
+            repeats: cython.bint = _is_among(taken.pc, latest, count)
+            if not repeats and count < 64:
                 latest[count] = taken.pc
                 count += 1
+            repeats &= len(found) >= _SEPARATE_RESERVATIONS
             index = taken.earlier
             if repeats and is_open:
                 held.step, held.end = taken.step, taken.end

@@ -20,11 +20,12 @@ class Rank(IntEnum):
     VARIABLE = auto()
     DYNAMIC = auto()
     OUTGOING = auto()
-    VISITOR = auto()
+    INTERMITTENT = auto()
     """A variable that is on the stack for only part of the function."""
-    HOUSEKEEPING = auto()
+    INFERRED = auto()
+    """The code shows a use, whether or not the run wrote there."""
     STORED = auto()
-    SWEPT = auto()
+    STORED_RANGE = auto()
     """Written by a loop or a callee, so its edges are less sure."""
     RESERVED = auto()
 

@@ -27,7 +27,7 @@ class FittedFrame:
     def with_blocks(self, blocks: Sequence[Claim]) -> "FittedFrame":
         """The same frame, with these in place of what it allocates at run time."""
         layout = self.layout
-        claims = [*(claim for claim in self.claims if claim.role != "dynamic"), *blocks]
+        claims = [*(claim for claim in self.claims if not _gives_way(claim, blocks)), *blocks]
         edges = layout.slots[-1].offset, -layout.size, layout.sp_offset, layout.slots[0].end
         tiles = settle(claims, edges)
         layout = replace(layout, slots=tuple(slot for slot, _ in tiles))
@@ -135,6 +135,14 @@ def label_in(
     fields = tuple(field for field in part.fields if flipped & _bits(field)) or part.fields
     name = name and name + _path(part._replace(fields=fields))
     return replace(whole, name=name, type=part.type, start=start, fields=fields)
+
+
+def _gives_way(claim: Claim, blocks: Sequence[Claim]) -> bool:
+    """The first block takes over any room for outgoing arguments, which moves down."""
+    if claim.role == "dynamic" or claim.variable:
+        return claim.role == "dynamic"
+    overlaps = (b for b in blocks if b.offset < claim.end and claim.offset < b.end)
+    return claim.rank > Rank.DYNAMIC and any(block.role == "dynamic" for block in overlaps)
 
 
 def _bits(field: Member) -> int:

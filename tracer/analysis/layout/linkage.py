@@ -28,7 +28,7 @@ def variable_claims(facts: Facts) -> Iterator[Claim]:
         variable = place.variable
         role: Role = "parameter" if variable.parameter else "local"
         yield Claim(
-            rank=Rank.VARIABLE if place.is_fixed else Rank.VISITOR,
+            rank=Rank.VARIABLE if place.is_fixed else Rank.INTERMITTENT,
             offset=place.offset,
             size=place.size,
             role="argument" if place.offset >= 0 else role,
@@ -41,7 +41,7 @@ def variable_claims(facts: Facts) -> Iterator[Claim]:
     for variable in facts.model.variables:
         for offset in facts.model.address_slots(variable):
             use = Use("address", variable.name)
-            yield Claim(Rank.HOUSEKEEPING, offset, facts.arch.word, "temporary", use=use)
+            yield Claim(Rank.INFERRED, offset, facts.arch.word, "temporary", use=use)
 
 
 def _prologue(facts: Facts) -> Iterator[Claim]:
@@ -86,6 +86,6 @@ def _arguments(facts: Facts) -> Iterator[Claim]:
 def _save_area(facts: Facts) -> Iterator[Claim]:
     if area := facts.model.save_area:
         for name, access in area.stores.items():
-            yield Claim(Rank.HOUSEKEEPING, access.offset, access.size, "va_save", name)
+            yield Claim(Rank.INFERRED, access.offset, access.size, "va_save", name)
         unused = min(access.offset for access in area.stores.values()) - area.start
-        yield Claim(Rank.HOUSEKEEPING, area.start, unused, "va_save", use=Use("unused"))
+        yield Claim(Rank.INFERRED, area.start, unused, "va_save", use=Use("unused"))

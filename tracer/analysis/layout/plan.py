@@ -38,7 +38,7 @@ class Plan:
         ]
         claims += self._variable_parts(shape)
         red_zone = self._red_zone(claims, shape)
-        arguments = [c.end for c in claims if c.role == "argument" and c.rank != Rank.VISITOR]
+        arguments = [c.end for c in claims if c.role == "argument" and c.rank != Rank.INTERMITTENT]
         top = max([0, *arguments])
         sp_offset = _pointer(shape, facts.resting_sp)
         edges = -shape.size - red_zone, -shape.size, sp_offset, top + -top % facts.arch.word

@@ -85,7 +85,7 @@ class WriteClaims:
             )
             yield _claim(site, Rank.STORED, "parameter", use=use)
         else:
-            yield _claim(site, Rank.STORED if scalar else Rank.SWEPT, self._unnamed)
+            yield _claim(site, Rank.STORED if scalar else Rank.STORED_RANGE, self._unnamed)
 
     def _homes(self) -> Iterator[Claim]:
         """An ms64 callee may store its register arguments in room that its caller leaves."""
@@ -105,7 +105,7 @@ class WriteClaims:
         for spans in by_call.values():
             for low, high in merged(spans):
                 if not self._in_variable(low) and (start := self._object_at(low)):
-                    yield Claim(Rank.SWEPT, start, high - start, self._unnamed)
+                    yield Claim(Rank.STORED_RANGE, start, high - start, self._unnamed)
 
     def _object_at(self, offset: int) -> int | None:
         """The nearest address below that the code takes, if nothing known lies between."""
@@ -130,7 +130,7 @@ class WriteClaims:
                     yield Claim(Rank.RESERVED, access.offset, access.size, "local")
             elif access.kind == "address" and access.offset not in stored:
                 size = edges[bisect_right(edges, access.offset)] - access.offset
-                yield Claim(Rank.HOUSEKEEPING, access.offset, size, "local")
+                yield Claim(Rank.INFERRED, access.offset, size, "local")
 
     def _in_variable(self, offset: int) -> bool:
         position = bisect_right(self._extents, offset, key=lambda extent: extent[0])
