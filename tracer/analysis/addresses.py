@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from tracer.analysis.blocks import Block, blocks_of
 from tracer.analysis.layout.claims import Claim, Rank
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.binary.dwarf.locations import CFA
@@ -62,7 +62,7 @@ class Activation(NamedTuple):
     frame: OpenFrame
     sp: int
     pc: int
-    fitted: FittedFrame
+    fitted: FittedLayout
 
     @property
     def floor(self) -> int:
@@ -153,7 +153,7 @@ class Addresses:
 
     def _fit_blocks(
         self, function: Function, cfa: int, sp: int, pc: int, reservations: Sequence[Reservation]
-    ) -> FittedFrame:
+    ) -> FittedLayout:
         """Reservations carry their steps, so the same arguments mean the same blocks."""
         blocks = self._blocks(function, cfa, sp, pc, reservations)
         claims = [_claim(block, cfa) for block in blocks]

@@ -7,7 +7,7 @@ from itertools import groupby, islice
 
 from tracer.analysis.addresses import Activation
 from tracer.analysis.layout.claims import Claim, Rank
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.binary.dwarf.types import Type
@@ -47,7 +47,7 @@ def rows_above(layouts: Layouts, at: Activation, callee: OpenFrame) -> tuple[Row
 
 
 @lru_cache(4096)
-def _rows(fitted: FittedFrame, low: int, sp: int, pc: int) -> tuple[Row, ...]:
+def _rows(fitted: FittedLayout, low: int, sp: int, pc: int) -> tuple[Row, ...]:
     rows: list[Row] = []
     for start, end, claim in _uses(fitted, low, pc):
         out_of_scope = claim is not None and fitted.is_out_of_scope(claim, pc)
@@ -59,7 +59,7 @@ def _rows(fitted: FittedFrame, low: int, sp: int, pc: int) -> tuple[Row, ...]:
 
 @lru_cache(1 << 14)
 def _rows_of(
-    fitted: FittedFrame,
+    fitted: FittedLayout,
     claim: Claim | None,
     start: int,
     end: int,
@@ -74,7 +74,7 @@ def _rows_of(
     return rows
 
 
-def _uses(fitted: FittedFrame, low: int, pc: int) -> list[tuple[int, int, Claim | None]]:
+def _uses(fitted: FittedLayout, low: int, pc: int) -> list[tuple[int, int, Claim | None]]:
     """The frame cut up by what each byte is for at `pc`, lowest first."""
     lowest = fitted.pieces[0][0]
     uses: list[tuple[int, int, Claim | None]] = [(low, lowest, None)] if low < lowest else []

@@ -15,7 +15,7 @@ _WIDEST_VALUE = 16
 
 
 @dataclass(frozen=True, eq=False)
-class FittedFrame:
+class FittedLayout:
     """A layout, and the claims behind it."""
 
     facts: Facts
@@ -24,14 +24,14 @@ class FittedFrame:
     holders: Mapping[int, Sequence[Claim]]
     """By a slot's offset, the claims on it."""
 
-    def with_blocks(self, blocks: Sequence[Claim]) -> "FittedFrame":
+    def with_blocks(self, blocks: Sequence[Claim]) -> "FittedLayout":
         """The same frame, with these in place of what it allocates at run time."""
         layout = self.layout
         claims = [*(claim for claim in self.claims if not _gives_way(claim, blocks)), *blocks]
         edges = layout.slots[-1].offset, -layout.size, layout.sp_offset, layout.slots[0].end
         tiles = settle(claims, edges)
         layout = replace(layout, slots=tuple(slot for slot, _ in tiles))
-        return FittedFrame(self.facts, layout, claims, {s.offset: held for s, held in tiles})
+        return FittedLayout(self.facts, layout, claims, {s.offset: held for s, held in tiles})
 
     def claim_at(self, offset: int, pc: int | None) -> Claim | None:
         """The use that a byte has while the function is at `pc`."""

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from tracer.analysis.layout.claims import Claim
 from tracer.analysis.layout.facts import Facts
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.model import Label, Layout
 from tracer.analysis.layout.plan import Plan
 from tracer.analysis.layout.sites import Shape, Survey
@@ -30,11 +30,11 @@ class Layouts:
         self.program = program
         self._survey = Survey(program)
         self._indexes: dict[tuple[str, int], int] = {}
-        self._for_any_cfa: dict[int | tuple[str, int], FittedFrame] = {}
+        self._for_any_cfa: dict[int | tuple[str, int], FittedLayout] = {}
         self._plan = cache(self._make_plan)
         self._fitted = lru_cache(4096)(self._fit)
-        self._with_blocks = lru_cache(4096)(FittedFrame.with_blocks)
-        self._label = lru_cache(1 << 16)(FittedFrame.label)
+        self._with_blocks = lru_cache(4096)(FittedLayout.with_blocks)
+        self._label = lru_cache(1 << 16)(FittedLayout.label)
 
     @classmethod
     def of(cls, trace: Trace) -> "Layouts":
@@ -97,7 +97,7 @@ class Layouts:
         claims = self.fitted(function, cfa).claims
         return [claim for claim in claims if claim.variable and claim.role != "dynamic"]
 
-    def fitted(self, function: Function | int, cfa: int | None = None) -> FittedFrame:
+    def fitted(self, function: Function | int, cfa: int | None = None) -> FittedLayout:
         key = function if isinstance(function, int) else (function.name, function.start)
         if found := self._for_any_cfa.get(key):
             return found
@@ -109,7 +109,7 @@ class Layouts:
 
     def fitted_at(
         self, function: Function, cfa: int, size: int, allocated: int, blocks: tuple[Claim, ...]
-    ) -> FittedFrame:
+    ) -> FittedLayout:
         """A frame that is now `size` bytes, of which it has allocated some for `blocks`."""
         plan = self._plan(self._index(function))
         shape = plan.shape(cfa)
@@ -130,5 +130,5 @@ class Layouts:
     def _make_plan(self, index: int) -> Plan:
         return Plan(Facts(self.program, self._survey, index))
 
-    def _fit(self, plan: Plan, shape: Shape) -> FittedFrame:
+    def _fit(self, plan: Plan, shape: Shape) -> FittedLayout:
         return plan.fit(shape)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tracer.analysis.layout.claims import Claim, Rank, settle
 from tracer.analysis.layout.facts import Facts
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.linkage import linkage_claims, variable_claims
 from tracer.analysis.layout.model import Layout, Use
 from tracer.analysis.layout.sites import Act, Shape
@@ -30,7 +30,7 @@ class Plan:
         size = largest.size - largest.gap + gap
         return largest._replace(size=size, realigned_at=realignment.top, gap=gap)
 
-    def fit(self, shape: Shape) -> FittedFrame:
+    def fit(self, shape: Shape) -> FittedLayout:
         facts, signature = self.facts, self.facts.signature
         claims = [
             replace(claim, offset=shape.actual(claim.offset, claim.under_dynamic))
@@ -59,7 +59,7 @@ class Plan:
             arch=facts.arch,
         )
         holders = {slot.offset: holders for slot, holders in tiles}
-        return FittedFrame(facts, layout, claims, holders)
+        return FittedLayout(facts, layout, claims, holders)
 
     def _variable_parts(self, shape: Shape) -> list[Claim]:
         """The realignment gap, and what was allocated at run time."""

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from tracer.analysis.layout.claims import Claim, Rank
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._writes import Routine, Span, TrackFold
@@ -186,7 +186,7 @@ class _Follower:
         self._callees[routine] = callee
         return routine
 
-    def _frame(self, function: int) -> FittedFrame:
+    def _frame(self, function: int) -> FittedLayout:
         return self._layouts.fitted(function, _ALIGNED_CFA)
 
     def _is_call(self, pc: int) -> bool:

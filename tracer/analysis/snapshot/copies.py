@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tracer.analysis.layout.claims import Claim
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.snapshot.targets import sized_type
 from tracer.binary.dwarf.types import Type, part_at
 from tracer.targets.effects import Constant, Effect, Instruction, Memory, Op, Operand, Register
@@ -49,7 +49,7 @@ class _Store(NamedTuple):
 class Copies:
     """Reads one function in address order. That ignores branches, which a copy has none of."""
 
-    def __init__(self, frame: FittedFrame) -> None:
+    def __init__(self, frame: FittedLayout) -> None:
         self._frame, self._program, self._model = frame, frame.facts.program, frame.facts.model
         self._registers: dict[str, _Value] = {}
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tracer.analysis.layout.claims import Claim
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.sites import Act
 from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._writes import Part
@@ -104,7 +104,7 @@ def origin_of(claim: Claim) -> int:
     return claim.offset - claim.start if sized_type(claim) else claim.offset
 
 
-def lines_passed(frame: FittedFrame) -> Iterator[int]:
+def lines_passed(frame: FittedLayout) -> Iterator[int]:
     """The lines at which a function passes that line's own number, as `__LINE__` does."""
     program, model = frame.facts.program, frame.facts.model
     calls = {site.pc for site in frame.facts.acts(Act.CALL)}

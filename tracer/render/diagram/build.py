@@ -69,7 +69,9 @@ def picture_diagram(picture: Picture) -> Diagram:
         if frame.cells:
             entries.append(Rule(frame.name, where))
             within = takewhile(lambda each: each.inlined, picture.frames[number + 1 :])
-            entries += (Rule(f"↳ {c.name} (inlined)", str(c.line or ""), True) for c in within)
+            for call in within:
+                label, line = f"↳ {call.name} (inlined)", str(call.line or "")
+                entries.append(Rule(label, line, dashed=True, quiet=True))
         else:
             owner = "" if frame.user else "library" if frame.count else "kernel"
             entries.append(Rule(owner, quiet=True))

@@ -15,7 +15,7 @@ from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted, Called, Entry, Printed, Returned, Switched
 from tracer.render.listing.reasons import Reason
 from tracer.render.listing.skipped import Skipped
-from tracer.render.listing.writes import Burst, WriteEntries
+from tracer.render.listing.writes import WriteEntries, WriteGroup
 from tracer.trace.processes import PerExecution
 from tracer.trace.trace import Trace
 
@@ -122,14 +122,14 @@ class _Lister:
         self.paused_at = execution.step if execution.inherited else -1
         self.cursor = cursor = Cursor(trace, selection)
         self._calls, self._writes = CallEntries(cursor), WriteEntries(cursor)
-        self._burst: Burst | None = None
+        self._group: WriteGroup | None = None
         self._instruction: tuple[int, Acted] | None = None
         """A step, and its entry in case nothing else is listed for it."""
         self._thread, self._base, self._left_at, self._replaced = execution.thread, 0, 0, 0
 
     def finish(self, batch: Batch) -> Iterator[Entry]:
         """An instruction's writes are told while the state still stands at it."""
-        if self._burst and self._burst.pick.shown and self._burst.step < batch.step[-1]:
+        if self._group and self._group.pick.shown and self._group.step < batch.step[-1]:
             yield from self.flush()
         self.cursor.finish(batch)
         ending, last = self.execution.ending, (batch.kind[-1], batch.flag[-1], batch.step[-1])
@@ -138,18 +138,20 @@ class _Lister:
     def tell(self, batch: Batch, pick: Pick) -> Iterator[Entry]:
         cursor, row = self.cursor, pick.row
         kind, flag, step = batch.kind[row], batch.flag[row], batch.step[row]
-        burst = self._burst
+        group = self._group
         if self._instruction and self._instruction[0] == step:
             self._instruction = None
-        if burst and burst.by_kernel and (kind, flag) == (Kind.ENTER, Via.SIGNAL):
-            yield self._signal_frame(burst)
-        elif not (burst and kind == Kind.WRITE and burst.takes(pick.anchor, step, flag)):
+        if group and group.by_kernel and (kind, flag) == (Kind.ENTER, Via.SIGNAL):
+            yield self._signal_frame(group)
+        elif not (group and kind == Kind.WRITE and group.takes(pick.anchor, step, flag)):
             yield from self.flush()
         cursor.move_to(batch, pick)
         if kind == Kind.WRITE:
             self._replaced = batch.old[row]
-            self._burst = self._burst or Burst(pick, step, flag == Store.KERNEL, self._replaced)
-            self._burst.spans.append((pick.low, pick.high))
+            self._group = self._group or WriteGroup(
+                pick, step, flag == Store.KERNEL, self._replaced
+            )
+            self._group.spans.append((pick.low, pick.high))
         else:
             yield from self._announced(self._other(batch, pick))
 
@@ -198,26 +200,26 @@ class _Lister:
         effect = f"{fp} ← {cursor.arch.sp}" if marks else ""
         return Acted(depth, cursor.instruction(pc), effect, reason, cursor.line_at(pc))
 
-    def _signal_frame(self, burst: Burst) -> Acted:
-        self._burst = None
+    def _signal_frame(self, group: WriteGroup) -> Acted:
+        self._group = None
         reason = Reason("", "signal frame: every register, saved")
-        return Acted(burst.pick.depth + 1, "by the kernel", f"{burst.size:,} bytes", reason)
+        return Acted(group.pick.depth + 1, "by the kernel", f"{group.size:,} bytes", reason)
 
     def flush(self) -> Iterator[Entry]:
-        burst, self._burst = self._burst, None
+        group, self._group = self._group, None
         if self._instruction:
             yield from self._announced([self._instruction[1]])
             self._instruction = None
-        if burst:
-            yield from self._announced(self._writes.tell(burst))
-            yield from self._frame_pointer(burst)
+        if group:
+            yield from self._announced(self._writes.tell(group))
+            yield from self._frame_pointer(group)
 
-    def _frame_pointer(self, burst: Burst) -> Iterator[Entry]:
+    def _frame_pointer(self, group: WriteGroup) -> Iterator[Entry]:
         """Setting the frame pointer is no event, but no prologue makes sense without it."""
         cursor = self.cursor
-        pushed = cursor.program.instruction_at(cursor.state.pc) if burst.pick.shown else None
+        pushed = cursor.program.instruction_at(cursor.state.pc) if group.pick.shown else None
         if pushed and pushed.pushes and cursor.selection.detail < Detail.STEPS:
-            following = self._plain(burst.pick.depth + 1, pushed.end)
+            following = self._plain(group.pick.depth + 1, pushed.end)
             if following.effect:
                 yield following
 

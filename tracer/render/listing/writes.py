@@ -18,7 +18,7 @@ _MOST_PIECES = 12
 
 
 @dataclass
-class Burst:
+class WriteGroup:
     """The writes of one instruction, or those that a folded call makes in one go."""
 
     pick: Pick
@@ -41,25 +41,25 @@ class WriteEntries:
     def __init__(self, cursor: Cursor) -> None:
         self._cursor = cursor
 
-    def tell(self, burst: Burst) -> Iterator[Acted]:
+    def tell(self, group: WriteGroup) -> Iterator[Acted]:
         cursor, pc = self._cursor, self._cursor.state.pc
-        if burst.by_kernel or not burst.pick.shown:
-            writer = "the kernel" if burst.by_kernel else cursor.frame.function.name
-            for low, high in merged(burst.spans):
+        if group.by_kernel or not group.pick.shown:
+            writer = "the kernel" if group.by_kernel else cursor.frame.function.name
+            for low, high in merged(group.spans):
                 for effect, reason in self._pieces(low, high):
-                    yield Acted(burst.pick.depth + 1, f"by {writer}", effect, reason)
+                    yield Acted(group.pick.depth + 1, f"by {writer}", effect, reason)
             return
         instruction = cursor.program.instruction_at(pc)
         if instruction and instruction.is_call:
             # The return address is listed with the frame that it begins.
             return
-        for low, high in merged(burst.spans):
+        for low, high in merged(group.spans):
             if instruction and instruction.repeated and instruction.memory:
                 effect, reason = self._filled(low, high, instruction.memory.size)
             else:
-                effect, reason = self._stored(low, high, burst.old)
+                effect, reason = self._stored(low, high, group.old)
             yield Acted(
-                burst.pick.depth + 1, cursor.instruction(pc), effect, reason, cursor.line_at(pc)
+                group.pick.depth + 1, cursor.instruction(pc), effect, reason, cursor.line_at(pc)
             )
 
     def _stored(self, low: int, high: int, old: int) -> tuple[str, Reason]:

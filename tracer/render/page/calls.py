@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tracer.analysis.addresses import CallStack
-from tracer.analysis.layout.labels import FittedFrame
+from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Slot
 from tracer.record.events import Via
@@ -24,7 +24,7 @@ class Call:
     name: str
     frame: OpenFrame
     function: int
-    fitted: FittedFrame | None
+    fitted: FittedLayout | None
     """For a user's call, its layout: one object for all calls that are laid out alike."""
     parent: "Call | None"
     chain: list[OpenFrame]
