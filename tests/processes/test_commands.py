@@ -1,6 +1,7 @@
 """Every command follows a run's forks and execs."""
 
 import json
+import re
 from collections import Counter
 from contextlib import chdir
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.support.programs import BITS, compile_files, run_native
 from tracer.cli.main import main
 from tracer.errors import UsageError
 from tracer.trace.processes import PerExecution
+from tracer.trace.trace import Trace
 
 SOURCE = Path(__file__).with_name("programs") / "family.c"
 
@@ -74,9 +76,11 @@ def test_what_the_parent_never_wrote_is_undefined_in_the_child(built, bits):
     assert (found.rule, found.function, found.process) == ("uninitialized-read", "unset", 1)
 
 
-def test_a_child_is_not_checked_without_its_parent(nested):
+def test_a_child_is_not_checked_or_stored_without_its_parent(nested):
     with pytest.raises(UsageError, match="without its parent"):
         tracer.check(nested.process(1))
+    with pytest.raises(UsageError, match="without its parent"):
+        nested.process(1).save("child.parquet")
 
 
 def test_a_death_and_a_survivor_are_told_and_fail_no_gate(built, capfd):
@@ -158,9 +162,20 @@ def test_stack_and_why_pick_a_process(nested, capfd):
 
 def test_a_child_s_stack_begins_as_its_parent_s(nested):
     fork, (inner,) = nested.executions[1], nested.calls("inner")
-    parent, child = (nested.process(n).state_at(fork.step) for n in (0, 1))
+    parent, copy = nested.process(0).state_at(fork.step), nested.process(1)
+    child = Trace(copy.program, copy.recording, copy.batches).state_at(fork.step)
     assert [f.cfa for f in child.frames()] == [f.cfa for f in parent.frames()]
     assert child.read(inner.cfa - 300, 400) == parent.read(inner.cfa - 300, 400) != bytes(400)
+
+
+def test_what_a_grandchild_inherited_has_its_values_and_writers(nested):
+    fork, child = nested.executions[2], nested.process(2)
+    (write,) = (w for w in tracer.why(child, "inner:mine").writes if not w.stale)
+    assert (write.function, write.new) == ("inner", "7") and write.step < nested.executions[1].step
+    picture = str(tracer.stack(child, at="deep"))
+    assert re.search(r"int mine +7 ", picture) and "varying" in picture
+    returned = next(event for event in child.events("leave") if event.registers)
+    assert fork.step < returned.step and child.state_at(returned.step).register("eax") == 0
 
 
 def test_frames_and_diff_take_in_the_children(nested, spawns, built, capfd):

@@ -52,6 +52,10 @@ class Store:
 @contextmanager
 def storing(path: Path, processes: Processes, format: str | None = None) -> Iterator[Store]:
     """The file is replaced when the block ends, which must have called `finish`."""
+    if processes.executions and processes.executions[0].via == "fork":
+        raise UsageError(
+            "a forked process cannot be stored without its parent", "Store the whole run."
+        )
     format, output = format or format_of(path), Output(path, TRACE)
     output.check(processes.program.inputs)
     with output.open() as file, closing(Store(file, processes, format)) as store:

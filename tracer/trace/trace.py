@@ -77,6 +77,15 @@ class Trace:
         part.origin = self, index
         return part
 
+    def history(self) -> Iterator[Batch]:
+        """The batches. A forked process's begin with what its forebears did before the fork."""
+        if not self.origin or self.executions[0].via != "fork":
+            return self.batches()
+        from tracer.trace.lineage import lineage
+
+        whole, index = self.origin
+        return lineage(whole.executions, index, whole._spool.batches)
+
     def of_program(self, execution: Execution) -> "Trace":
         """All the executions that ran the same program as this one, for an analysis of frames."""
         key = id(execution.catalog)
@@ -157,7 +166,7 @@ class Trace:
             part = self.part(self.execution_at(step))
             return part.state_at(min(step, part.steps), writers)
         state = State(self.arch, self.program.functions, self.detail >= Detail.WRITES, writers)
-        for batch in self.batches():
+        for batch in self.history():
             stop = bisect_right(batch.step, step)
             for row in range(bisect_left(batch.step, step), stop):
                 if batch.kind[row] == Kind.LEAVE and batch.flag[row] == Via.EXIT:

@@ -28,7 +28,7 @@ def last_series(
     """The last series up to a step, and how many writes there were in all."""
     found: deque[Series] = deque(maxlen=most)
     total = 0
-    for number, batch in enumerate(trace.batches()):
+    for number, batch in enumerate(trace.history()):
         if len(batch) and batch.step[0] > step:
             break
         starts = np.asarray(batch.addr)
@@ -52,7 +52,7 @@ def last_series(
 def replayed(trace: Trace, series: deque[Series]) -> Iterator[tuple[State, Batch, Series]]:
     """The state just after each."""
     state = State(trace.arch, trace.program.functions)
-    for number, batch in enumerate(trace.batches()):
+    for number, batch in enumerate(trace.history()):
         done = 0
         while series and series[0].batch == number:
             state.advance(batch, done, done := series[0].row + 1)

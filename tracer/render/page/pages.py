@@ -1,5 +1,7 @@
 """The page of a run, and the page of two builds."""
 
+from dataclasses import replace
+
 from tracer.record.events import Detail
 from tracer.render.diff.comparison import Comparison
 from tracer.render.page.document import Page, assemble
@@ -15,7 +17,9 @@ from tracer.trace.trace import Trace
 
 
 def run_page(trace: Trace, window: Window) -> Page:
-    trace = _shared(trace)
+    trace, execution = _shared(trace), trace.executions[0]
+    if execution.via == "fork" and execution.step < window.last:
+        window = replace(window, first=max(window.first, execution.step + 1))
     tables, header = Tables(trace, Scope.of(trace, window)), trace.program.header
     marks = sorted(marks_of(trace, tables.moments, tables.ends), key=lambda mark: mark["moment"])
     title, subtitle = printable(header.program), printable(" ".join(header.flags))
@@ -55,6 +59,6 @@ def _shared(trace: Trace) -> Trace:
         shared_recording(program, trace.recording),
         Processes(program, trace.executions),
     )
-    shared = Trace(program, recording, trace.batches, processes)
+    shared = Trace(program, recording, trace.history, processes)
     shared.origin = trace.origin
     return shared
