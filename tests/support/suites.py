@@ -1,6 +1,5 @@
 """The example suites of Check and cmocka, from Debian's packages."""
 
-import os
 import re
 import subprocess
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tracer
-from tests.support.corpus import CACHE, appearing
+from tests.support.debian_sources import debian_sources
 from tests.support.programs import BITS, compile_files, run_native, write_source
 from tests.support.totals import unchanged
 
@@ -72,7 +71,8 @@ def _build(suite, directory):
         sources = [_CHECK / name for name in suite.sources]
         libraries = subprocess.check_output(["pkg-config", "--libs", "check"], text=True).split()
     else:
-        root = _cmocka_sources()
+        # Only the source package has the examples.
+        (root,) = debian_sources("cmocka")
         sources = [root / "example" / name for name in suite.sources]
         libraries = ["-lcmocka"]
         if suite.bits == "-m32":
@@ -81,23 +81,3 @@ def _build(suite, directory):
             libraries = [compile_files(directory / "cmocka.o", [root / "src/cmocka.c"], *own)]
     flags = suite.bits, "-w", f"-I{directory}", *suite.flags, *libraries
     return compile_files(directory / "suite", sources, *flags)
-
-
-def _cmocka_sources():
-    """Only the source package has the examples. apt fetches it, with lists of its own."""
-    directory = CACHE / "cmocka-sources"
-    if directory.exists():
-        return directory
-    with tempfile.TemporaryDirectory() as work, appearing(directory) as draft:
-        for name in ("parts", "lists/partial"):
-            os.makedirs(f"{work}/{name}")
-        for path in (*Path("/etc/apt").glob("*.list"), *Path("/etc/apt/sources.list.d").iterdir()):
-            text = re.sub(r"(?m)^(Types: )?deb(?=\s)", r"\1deb-src", path.read_text())
-            write_source(f"{work}/parts", text, path.name)
-        places = {"Etc::SourceParts": "parts", "Etc::SourceList": "none", "State::Lists": "lists"}
-        options = [f"-oDir::{key}={work}/{name}" for key, name in (places | {"Cache": ""}).items()]
-        for words in ["update"], ["source", "--download-only", "cmocka"]:
-            subprocess.run(["apt-get", "-qq", *options, *words], cwd=work, check=True)
-        (archive,) = Path(work).glob("cmocka_*.orig.tar.xz")
-        subprocess.run(["tar", "-xf", archive, "-C", draft, "--strip-components=1"], check=True)
-    return directory
