@@ -1,9 +1,10 @@
 """The rows that one frame is drawn in at one moment."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from tracer.analysis.addresses import Activation
 from tracer.analysis.layout.claims import Claim, Rank
@@ -15,6 +16,8 @@ from tracer.trace.state import OpenFrame
 
 _MOST_PARTS = 8
 """An aggregate with more members or elements than this takes a single row."""
+
+_Piece = tuple[int, int, list[Claim]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Row:
 
 
 def frame_rows(at: Activation) -> tuple[Row, ...]:
-    """From its stack arguments down to any red zone. Like calls give the same object."""
+    """From its stack arguments down to any red zone."""
     return _rows(at.fitted, at.floor - at.frame.cfa, at.sp - at.frame.cfa, at.pc)
 
 
@@ -46,15 +49,75 @@ def rows_above(layouts: Layouts, at: Activation, callee: OpenFrame) -> tuple[Row
     return _rows(at.fitted, min(low, -at.fitted.layout.arch.word), sp, at.pc)
 
 
-@lru_cache(4096)
 def _rows(fitted: FittedLayout, low: int, sp: int, pc: int) -> tuple[Row, ...]:
-    rows: list[Row] = []
-    for start, end, claim in _uses(fitted, low, pc):
-        out_of_scope = claim is not None and fitted.is_out_of_scope(claim, pc)
-        away = claim and claim.rank == Rank.INTERMITTENT and not claim.holds(pc - fitted.facts.bias)
-        base = sp if any(map(fitted.layout.counts_from_sp, (start, end - 1))) else None
-        rows += _rows_of(fitted, claim, start, end, base, out_of_scope, bool(away))
-    return tuple(reversed(rows))
+    return _drawing(fitted, low, sp, fitted.facts.model.owns(pc)).at(pc)
+
+
+class _Drawing:
+    """From one pc to another, it works out anew only the sections that may differ."""
+
+    def __init__(self, fitted: FittedLayout, low: int, sp: int, is_own_code: bool) -> None:
+        self._fitted, self._low, self._sp = fitted, low, sp
+        self._sections, self._pcs, self._changing = _sections(fitted)
+        self._parts: list[list[Row]] = [[] for _ in self._sections]
+        self._rows: tuple[Row, ...] = ()
+        self._passed: int | None = None
+
+    def at(self, pc: int) -> tuple[Row, ...]:
+        passed, before = bisect_right(self._pcs, pc), self._passed
+        due: Iterable[int] = range(len(self._sections))
+        if before is not None:
+            due = set(self._changing[min(passed, before) : max(passed, before)])
+        new = {number: self._section_rows(number, pc) for number in due}
+        if any(rows != self._parts[number] for number, rows in new.items()):
+            for number, rows in new.items():
+                self._parts[number] = rows
+            self._rows = tuple(chain.from_iterable(self._parts))[::-1]
+        self._passed = passed
+        return self._rows
+
+    def _section_rows(self, number: int, pc: int) -> list[Row]:
+        fitted, pieces, rows = self._fitted, self._sections[number], []
+        if number == 0 and self._low < pieces[0][0]:
+            pieces = [(self._low, pieces[0][0], []), *pieces]
+        for start, end, claim in _uses(fitted, pieces, self._low, pc):
+            out_of_scope = claim is not None and fitted.is_out_of_scope(claim, pc)
+            comes_and_goes = claim and claim.rank == Rank.INTERMITTENT
+            away = claim and comes_and_goes and not claim.holds(pc - fitted.facts.bias)
+            from_sp = any(map(fitted.layout.counts_from_sp, (start, end - 1)))
+            sp = self._sp if from_sp else None
+            rows += _rows_of(fitted, claim, start, end, sp, out_of_scope, bool(away))
+        return rows
+
+
+_drawing = lru_cache(1024)(_Drawing)
+
+
+@lru_cache(1024)
+def _sections(fitted: FittedLayout) -> tuple[list[list[_Piece]], list[int], list[int]]:
+    """The runs of pieces that one row may span, lowest first; and when which of them may change."""
+    sections: list[list[_Piece]] = []
+    changes, before = set[tuple[int, int]](), set[int]()
+    for piece in fitted.pieces:
+        holders = piece[2]
+        # Bytes with no claim belong together too.
+        claims = set(map(id, holders)) or {0}
+        if not claims & before:
+            sections.append([])
+        sections[-1].append(piece)
+        before = claims
+        changes.update((pc, len(sections) - 1) for pc in _turns(holders, fitted.facts.bias))
+    in_order = sorted(changes)
+    return sections, [pc for pc, _ in in_order], [number for _, number in in_order]
+
+
+def _turns(holders: list[Claim], bias: int) -> Iterator[int]:
+    """The pcs at which some bytes may take another use, or go in or out of scope."""
+    for claim in holders:
+        scope = claim.variable.scope if claim.variable else ()
+        yield from (edge + bias for span in (*claim.ranges, *scope) for edge in span)
+        if len(holders) > 1:
+            yield from (edge for pc in claim.pcs for edge in (pc, pc + 1))
 
 
 @lru_cache(1 << 14)
@@ -74,11 +137,12 @@ def _rows_of(
     return rows
 
 
-def _uses(fitted: FittedLayout, low: int, pc: int) -> list[tuple[int, int, Claim | None]]:
-    """The frame cut up by what each byte is for at `pc`, lowest first."""
-    lowest = fitted.pieces[0][0]
-    uses: list[tuple[int, int, Claim | None]] = [(low, lowest, None)] if low < lowest else []
-    for start, end, holders in fitted.pieces:
+def _uses(
+    fitted: FittedLayout, pieces: list[_Piece], low: int, pc: int
+) -> list[tuple[int, int, Claim | None]]:
+    """Some of the frame, cut up by what each byte is for at `pc`, lowest first."""
+    uses: list[tuple[int, int, Claim | None]] = []
+    for start, end, holders in pieces:
         if low < end:
             claim = fitted.choose(holders, pc)
             start = uses.pop()[0] if uses and uses[-1][2] is claim else max(start, low)

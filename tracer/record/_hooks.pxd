@@ -5,6 +5,10 @@ from tracer.record._journal cimport Journal
 from tracer.record._model cimport Halt, Move, Segment, Start, TlbEntry
 from tracer.record._planner cimport Planner
 
+# Takes the CPU's state, which begins with its registers.
+ctypedef uint64_t (*ReadFlags)(uint64_t *) noexcept nogil
+
+
 @cython.final
 cdef class Hooks(Journal):
     cdef Planner planner
@@ -13,6 +17,7 @@ cdef class Hooks(Journal):
     cdef Halt halt
     cdef uint64_t *eip
     cdef uint32_t *cc_op
+    cdef ReadFlags read_flags
     cdef uint8_t *pc_is_known
     cdef uint8_t *omits_checks
     cdef uint8_t *arena

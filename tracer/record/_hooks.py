@@ -10,6 +10,7 @@ from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tracer.record import _events as events
 from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.record._hooks import ReadFlags
 from cython.cimports.tracer.record._journal import Journal
 from cython.cimports.tracer.record._log import ask, attach_registers
 from cython.cimports.tracer.record._model import Alignment, Frame, Instruction, Move, Segment, Stack
@@ -38,6 +39,7 @@ class Hooks(Journal):
         log.machine.x87_empty = _at(pointers.x87_empty)
         self.eip = cython.cast(cython.pointer[uint64_t], _at(pointers.eip))
         self.cc_op = cython.cast(cython.pointer[uint32_t], _at(pointers.cc_op))
+        self.read_flags = cython.cast(ReadFlags, _at(pointers.read_flags))
         self.engine, self.pc_is_known = _at(pointers.engine), _at(pointers.pc_is_known)
         self.omits_checks = _at(pointers.omits_checks)
         self.start = cython.cast(m.Start, _at(pointers.start))
@@ -340,7 +342,7 @@ class Hooks(Journal):
             return
         if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE:
             self._stand_at(0)
-            events.emit(log, m.STEP, 0, 0, 0, 0, 0)
+            events.emit(log, m.STEP, 0, 0, 0, self.read_flags(log.machine.registers), 0)
             attach_registers(log, m.STEP)
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)

@@ -4,7 +4,7 @@
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tracer.record._model import ENTER, LEAVE, RSP, Columns, Log, Machine
+from cython.cimports.tracer.record._model import LEAVE, RSP, Columns, Log, Machine
 
 FIRST_XMM_SLOT = cython.declare(cython.int, 16)
 FIRST_X87_SLOT = cython.declare(cython.int, 32)
@@ -48,7 +48,7 @@ def attach_registers(log, kind):
         for slot in range(8, 16):
             count = _pack(log, packed, count, slot, registers[slot])
     # xmm0-7 carry arguments; xmm0-1 and st0-1 carry results (AMD64 ABI 3.2.3).
-    vectors: cython.int = 8 if kind == ENTER else 2 if kind == LEAVE else 0
+    vectors: cython.int = 2 if kind == LEAVE else 8
     for slot in range(vectors):
         held: cython.pointer[uint64_t] = machine.xmm + 8 * slot
         first: cython.int = FIRST_XMM_SLOT + 2 * slot

@@ -45,6 +45,7 @@ class Pointers(NamedTuple):
     registers: int
     eip: int
     cc_op: int
+    read_flags: int
     pc_is_known: int
     omits_checks: int
     xmm: int
@@ -63,6 +64,7 @@ def pointers(cpu: Cpu) -> Pointers:
         registers=emulator.address_of("regs"),
         eip=emulator.address_of("eip"),
         cc_op=emulator.address_of("cc_op"),
+        read_flags=library.function("helper_read_eflags_x86_64"),
         pc_is_known=ctypes.addressof(emulator.pc_is_known),
         omits_checks=ctypes.addressof(emulator.omits_checks),
         xmm=emulator.address_of("xmm"),

@@ -8,7 +8,7 @@
     STACK                  start     length              its last bytes; the rest are zero
     OUTPUT  fd                                           the bytes
     SWITCH                 sp
-    STEP                                                 registers
+    STEP                             flags               registers
     READ            1..8   address   value
 
 Every row has `step`, `thread`, `frame` and `pc`. Frame ids start at 1, and 0 is no frame. Cells

@@ -37,6 +37,7 @@ class Event(NamedTuple):
     registers: dict[str, int] | None
     process: int = 0
     inherited: bool | None = None
+    flags: int | None = None
 
     def __repr__(self) -> str:
         hexadecimal = ("cfa", "pc", "addr", "value", "old", "sp")
@@ -50,9 +51,9 @@ class Event(NamedTuple):
 
 def events_of(table: pa.Table, arch: Arch) -> Iterator[Event]:
     names = slot_names(arch)
-    *plain, packed, process, inherited = (table[name].to_pylist() for name in Event._fields)
+    *plain, packed, process, inherited, flags = (table[name].to_pylist() for name in Event._fields)
     registers = (
         {names[slot]: value for slot, value in changed_slots(memoryview(data))} if data else None
         for data in packed
     )
-    return map(Event._make, zip(*plain, registers, process, inherited, strict=True))
+    return map(Event._make, zip(*plain, registers, process, inherited, flags, strict=True))

@@ -63,11 +63,12 @@ FIELDS = (
     Field("push", "bool", "flag", _WRITE, Style.CHOICE, (False, False, True)),
     Field("sp", "uint64", "addr", (Kind.SP, Kind.SWITCH)),
     Field("fd", "uint8", "flag", (Kind.OUTPUT,)),
+    Field("flags", "uint64", "value", (Kind.STEP,), Style.OPTIONAL),
     Field("data", "binary", "payloads", (Kind.STACK, Kind.OUTPUT), Style.BYTES),
     Field("registers", "binary", "payloads", (*_FRAME, Kind.STEP), Style.REGISTERS),
 )
 
-ADDED_IN_FORMAT_2 = ("process", "inherited")
+ADDED_IN_FORMAT_2 = ("process", "inherited", "flags")
 
 
 def slot_names(arch: Arch) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ _Kept = Batch | list[tuple[int, int, int]]
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, in_memory: int = _IN_MEMORY) -> None:
+        self._in_memory = in_memory
         self.size = 0
         """Bytes held, in memory and on disk."""
         self._file: IO[bytes] | None = None
@@ -40,7 +41,7 @@ class Spool:
 
     def _keep(self, batch: Batch) -> _Kept:
         columns = [getattr(batch, name) for name in COLUMN_FORMATS]
-        if self.size < _IN_MEMORY:
+        if self.size < self._in_memory:
             self.size += sum(column.nbytes for column in columns)
             return batch.copy()
         try:

@@ -67,7 +67,7 @@ class Tables:
         chosen = {kinds: planes.select(kinds) for kinds in _SELECTIONS}
         found = self._look_up(group, batch, entries)
         columns = [
-            self._column(batch, entries, field, described.type, chosen.get(field.kinds), found)
+            self._column(batch, field, described.type, chosen.get(field.kinds), found)
             for field, described in zip(FIELDS, self._schema, strict=False)
             if field.name == described.name
         ]
@@ -105,7 +105,6 @@ class Tables:
     def _column(
         self,
         batch: Batch,
-        entries: memoryview,
         field: Field,
         type: pa.DataType,
         present: bytearray | None,
@@ -114,7 +113,7 @@ class Tables:
         cells = memoryview(found[field.name]) if field.name in found else vars(batch)[field.column]
         contents: list[memoryview | bytes | bytearray] = [cells]
         if field.style is Style.OPTIONAL:
-            present = select_where(entries, cells)
+            present = select_where(rows_of(batch.kind, field.kinds[0]), cells)
         elif field.type == "binary":
             contents = [batch.offsets, cells]
             if field.style is Style.REGISTERS:
