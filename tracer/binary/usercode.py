@@ -9,6 +9,8 @@ A function in a section of its own stands outside that order, and is the user's 
 import re
 from bisect import bisect_right
 from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
 
@@ -36,6 +38,21 @@ _STARTUP_SIZE = 1024
 _HELPERS = 16
 """How many functions libc-start.o may have ahead of __libc_start_main."""
 _NOWHERE = 1 << 64
+
+
+@dataclass(frozen=True)
+class UserRules:
+    """The patterns of `--user` and `--not-user`, for the names of functions and of modules."""
+
+    user: tuple[str, ...] = ()
+    not_user: tuple[str, ...] = ()
+
+    def verdict(self, function: str, module: str, default: bool) -> bool:
+        for name in function, module:
+            for globs, verdict in (self.not_user, False), (self.user, True):
+                if any(fnmatchcase(name, glob) for glob in globs):
+                    return verdict
+        return default
 
 
 class UserCode:

@@ -12,7 +12,7 @@ from tracer.binary.names import demangle, plain_name
 from tracer.binary.runtimes import require_plain_stack
 from tracer.binary.startup import pc_thunk_name
 from tracer.binary.symbols import Symbol, Symbols
-from tracer.binary.usercode import UserCode
+from tracer.binary.usercode import UserCode, UserRules
 from tracer.machine.memory import BadAddress, Memory
 from tracer.notices import Notice, Topic
 from tracer.record import trampolines
@@ -59,7 +59,7 @@ class Directory:
 
     def __init__(self, memory: Memory, user: tuple[str, ...], not_user: tuple[str, ...]) -> None:
         self._memory = memory
-        self._rules = [(glob, False) for glob in not_user] + [(glob, True) for glob in user]
+        self._rules = UserRules(user, not_user)
         self._loaded: list[_Loaded] = []
         self._at_start: list[_Loaded] = []
         """Those that the program started with. What `dlopen` adds sees them first, then itself."""
@@ -215,21 +215,13 @@ class Directory:
         return Function(name if user else plain_name(name), *extent, loaded.index, user, 0, name)
 
     def _counts_as_user(self, loaded: _Loaded, symbol: Symbol) -> bool:
-        if not self._rules and not loaded.module.user:
+        if not self._rules.user and not loaded.module.user:
             return False
         key = loaded.index, symbol.start
         if key not in self._is_user:
-            self._is_user[key] = self._by_rule(loaded, symbol, default=loaded.owns(symbol))
+            names = demangle(symbol.name), loaded.module.name
+            self._is_user[key] = self._rules.verdict(*names, default=loaded.owns(symbol))
         return self._is_user[key]
-
-    def _by_rule(self, loaded: _Loaded, symbol: Symbol, default: bool) -> bool:
-        from fnmatch import fnmatchcase
-
-        for name in (demangle(symbol.name), loaded.module.name):
-            for glob, verdict in self._rules:
-                if fnmatchcase(name, glob):
-                    return verdict
-        return default
 
     def _holder(self, address: int) -> _Loaded | None:
         # A library may take the place of one that was unloaded.

@@ -47,7 +47,8 @@ def layout_json(layout: Layout) -> dict[str, Any]:
     keys = "name", "calls", "size", "red_zone", "frame_pointer", "convention"
     slots = [slot_json(slot) | {"place": layout.place(slot.offset)} for slot in layout.slots]
     more = {"candidates": list(layout.candidates), "slots": slots}
-    return {key: getattr(layout, key) for key in keys} | more
+    unrun = {"grows": layout.grows} if layout.predicted else {}
+    return {key: getattr(layout, key) for key in keys} | unrun | more
 
 
 def slot_json(slot: Slot) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from functools import cached_property
 
-from tracer.analysis.layout.sites import Act, Shape, Site, Survey
+from tracer.analysis.layout.sites import Act, Evidence, Shape, Site
 from tracer.record.recording import Function, is_thunk
 from tracer.trace.program import Program
 
@@ -11,22 +11,23 @@ from tracer.trace.program import Program
 class Facts:
     """Offsets are steady: see code/dataflow.py. With no call on record, the model alone speaks."""
 
-    def __init__(self, program: Program, survey: Survey, index: int) -> None:
+    def __init__(self, program: Program, evidence: Evidence, index: int) -> None:
         self.program, self.arch = program, program.arch
-        self.function = program.functions[index]
+        self._functions, self.predicted = evidence.functions, evidence.predicted
+        self.function = evidence.functions[index]
         self.model = model = program.model(self.function)
         self.bias, self.signature, self.subprogram = model.bias, model.signature, model.described
-        self.tally = survey.tally(index)
-        if not self.tally.calls:
+        self.tally = evidence.tally(index)
+        if not self.tally.calls and not self.predicted:
             self.tally = self.tally._replace(largest=Shape(-model.lowest_sp))
         # A PLT stub, a signal's restorer or the `longjmp` that lands here is not its own code.
-        self.sites = [site for site in survey.sites(index) if model.owns(site.pc)]
+        self.sites = [site for site in evidence.sites(index) if model.owns(site.pc)]
 
     def acts(self, *acts: Act) -> list[Site]:
         return [site for site in self.sites if site.act in acts]
 
     def callee(self, call: Site) -> Function:
-        return self.program.functions[call.other]
+        return self._functions[call.other]
 
     @cached_property
     def calls(self) -> list[Site]:

@@ -1,4 +1,4 @@
-"""The layouts of all the user functions of a run."""
+"""The layouts of all the user functions of a run, or of a program that does not run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,9 @@ from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.model import Label, Layout
 from tracer.analysis.layout.plan import Plan
-from tracer.analysis.layout.sites import Shape, Survey
+from tracer.analysis.layout.predicted import Prediction
+from tracer.analysis.layout.sites import Evidence, Shape, Survey, Tally
+from tracer.binary.usercode import UserRules
 from tracer.record.events import Batch, Detail
 from tracer.record.recording import Function
 from tracer.trace.program import Program
@@ -26,15 +28,22 @@ class Layouts:
     matters to a frame that realigns the stack.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, evidence: Evidence | None = None) -> None:
         self.program = program
         self._survey = Survey(program)
+        self._evidence = evidence or self._survey
+        self.is_predicted = self._evidence.predicted
         self._indexes: dict[tuple[str, int], int] = {}
         self._for_any_cfa: dict[int | tuple[str, int], FittedLayout] = {}
         self._plan = cache(self._make_plan)
         self._fitted = lru_cache(4096)(self._fit)
         self._with_blocks = lru_cache(4096)(FittedLayout.with_blocks)
         self._label = lru_cache(1 << 16)(FittedLayout.label)
+
+    @classmethod
+    def predicted(cls, program: Program, rules: UserRules) -> "Layouts":
+        """From the code alone, as if every function had been called and had taken every path."""
+        return cls(program, Prediction(program, rules))
 
     @classmethod
     def of(cls, trace: Trace) -> "Layouts":
@@ -72,8 +81,17 @@ class Layouts:
 
     def called(self) -> list[Function]:
         """The user functions that were called, in the order of their first calls."""
-        functions = enumerate(self.program.functions)
-        return [f for index, f in functions if f.user and self._survey.tally(index).calls]
+        return self._evidence.called()
+
+    def tally(self, function: Function) -> Tally:
+        return self._evidence.tally(self._index(function))
+
+    def footprint(self, function: Function) -> int:
+        """Its largest frame with the red zone. Only a leaf has to be laid out for that."""
+        if self.program.arch.red_zone and not self.program.model(function).calls:
+            layout = self.layout(function)
+            return layout.size + layout.red_zone
+        return self.tally(function).largest.size
 
     def all(self) -> list[Layout]:
         return [self.layout(function) for function in self.called()]
@@ -124,11 +142,11 @@ class Layouts:
         # A Function is replaced when the run ends, and so is no key itself.
         key = function.name, function.start
         if key not in self._indexes:
-            self._indexes = {(f.name, f.start): n for n, f in enumerate(self.program.functions)}
+            self._indexes = {(f.name, f.start): n for n, f in enumerate(self._evidence.functions)}
         return self._indexes[key]
 
     def _make_plan(self, index: int) -> Plan:
-        return Plan(Facts(self.program, self._survey, index))
+        return Plan(Facts(self.program, self._evidence, index))
 
     def _fit(self, plan: Plan, shape: Shape) -> FittedLayout:
         return plan.fit(shape)

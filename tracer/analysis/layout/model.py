@@ -94,6 +94,10 @@ class Layout:
     """Stack writes by all its calls, their return addresses included."""
     function: Function = field(repr=False)
     arch: Arch = field(repr=False)
+    predicted: bool = False
+    """It comes from the code alone, and covers every path. No call is counted."""
+    grows: bool = False
+    """It is predicted, and takes more than `size` at run time, as with `alloca`."""
 
     @property
     def frame_pointer(self) -> bool:

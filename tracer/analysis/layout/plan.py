@@ -9,6 +9,7 @@ from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.linkage import linkage_claims, variable_claims
 from tracer.analysis.layout.model import Layout, Use
+from tracer.analysis.layout.predicted import grows_at_run_time
 from tracer.analysis.layout.sites import Act, Shape
 from tracer.analysis.layout.writes import WriteClaims
 from tracer.binary.dwarf.functions import Variable
@@ -57,6 +58,8 @@ class Plan:
             writes=facts.tally.writes,
             function=facts.function,
             arch=facts.arch,
+            predicted=facts.predicted,
+            grows=facts.predicted and grows_at_run_time(facts.model),
         )
         holders = {slot.offset: holders for slot, holders in tiles}
         return FittedLayout(facts, layout, claims, holders)
@@ -109,7 +112,7 @@ class Plan:
 
     def _sp_based(self, shape: Shape, claims: list[Claim], sp_offset: int) -> range:
         facts = self.facts
-        if shape.dynamic_size:
+        if shape.dynamic_size or (facts.predicted and facts.model.allocation_sites):
             return range(0)
         if facts.model.realignment and (facts.fp_offset or 0) >= shape.realigned_at:
             # The gap lies between the frame pointer and the locals.

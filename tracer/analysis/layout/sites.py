@@ -6,11 +6,12 @@ Offsets are steady, as in the model of a function. A `Shape` puts back what they
 from collections import defaultdict
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tracer.analysis.layout._sites import SiteTable
 from tracer.code.body import PROBED_PAGE
 from tracer.record.events import Batch
+from tracer.record.recording import Function
 from tracer.trace.program import Program
 
 
@@ -74,15 +75,32 @@ class Tally(NamedTuple):
     largest: Shape
 
 
+class Evidence(Protocol):
+    """What functions do to their frames: a run's `Survey`, or a `Prediction` from the models."""
+
+    predicted: bool
+    functions: list[Function]
+    """What the indexes here and in the sites refer to."""
+
+    def called(self) -> list[Function]: ...
+    def tally(self, function: int) -> Tally: ...
+    def sites(self, function: int) -> list[Site]: ...
+
+
 class Survey:
     """A fold. Ask for its results once the whole run has been fed."""
 
+    predicted = False
+
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._program, self.functions = program, program.functions
         self._table = SiteTable(program, self._motion_and_carried)
 
     def feed(self, batch: Batch) -> None:
         self._table.feed(batch)
+
+    def called(self) -> list[Function]:
+        return [f for index, f in enumerate(self.functions) if f.user and self.tally(index).calls]
 
     def tally(self, function: int) -> Tally:
         fields = self._table.tally(function)

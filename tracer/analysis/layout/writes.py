@@ -42,6 +42,8 @@ class WriteClaims:
         yield from self._lent()
         if not self._facts.subprogram:
             yield from self._mentioned()
+        elif self._facts.predicted:
+            yield from self._unnamed_objects()
 
     def _pushed(self, site: Site) -> Claim:
         """A push in a loop may sweep many words; its first tells what it is for."""
@@ -131,6 +133,22 @@ class WriteClaims:
             elif access.kind == "address" and access.offset not in stored:
                 size = edges[bisect_right(edges, access.offset)] - access.offset
                 yield Claim(Rank.INFERRED, access.offset, size, "local")
+
+    def _unnamed_objects(self) -> Iterator[Claim]:
+        """With no run to show what callees write, an object reaches up to the next known byte."""
+        model = self._model
+        given = {s.pc for s in self._facts.calls} | {
+            s.pc for s in self._writes if s.act == Act.PUSH
+        }
+        starts = {a.offset for a in model.accesses if a.kind == "address" and a.pc in given}
+        # Code also takes the address just past an array, and keeps the stack pointer for later.
+        starts -= {p.offset + p.size for p in model.placements if p.variable.type.plain.count}
+        starts -= {self._resting} if model.allocation_sites else set()
+        edges = sorted({0, *self._linkage, *(low for low, _ in self._extents), *starts})
+        for start in sorted(starts):
+            if start < 0 and not self._in_variable(start):
+                size = edges[bisect_right(edges, start)] - start
+                yield Claim(Rank.STORED_RANGE, start, size, "temporary")
 
     def _in_variable(self, offset: int) -> bool:
         position = bisect_right(self._extents, offset, key=lambda extent: extent[0])

@@ -1,6 +1,7 @@
 """A function as the compiler describes it: its signature, variables and inlined calls."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tracer.arch import Arch
 from tracer.binary.dwarf.entries import (
@@ -73,6 +74,22 @@ class Variable:
         return pieces_at(self.locations, pc)
 
 
+class Heading(NamedTuple):
+    """The fields of a `Subprogram` that can be read without its variables."""
+
+    name: str
+    line: int
+    external: bool
+    producer: str
+    unit: str
+
+    @classmethod
+    def of(cls, die: Die) -> "Heading":
+        unit, line = die.cu.get_top_DIE(), int(inherited(die, "decl_line", 0))
+        external = bool(inherited(die, "external"))
+        return cls(name_of(die), line, external, text_of(unit, "producer"), name_of(unit))
+
+
 @dataclass(frozen=True, eq=False)
 class Subprogram:
     """One compiled copy of a function."""
@@ -130,26 +147,21 @@ class SubprogramReader:
         self._has_nested = False
 
     def read(self) -> Subprogram:
-        die, unit = self._die, self._die.cu.get_top_DIE()
-        ranges = code_ranges(die)
+        die, ranges = self._die, code_ranges(self._die)
         self._block(die, ranges, None)
         parameters = [v for v in self._variables if v.parameter and v.inlined is None]
         others = [v for v in self._variables if v not in parameters]
         tags = {child.tag for origin in origins(die) for child in origin.iter_children()}
         return Subprogram(
-            name=name_of(die),
+            **Heading.of(die)._asdict(),
             ranges=ranges,
-            line=int(inherited(die, "decl_line", 0)),
             returns=self._types.type_of(die, self._locations),
             parameters=tuple(parameters),
             variadic="DW_TAG_unspecified_parameters" in tags,
             prototyped=bool(inherited(die, "prototyped") or inherited(die, "linkage_name")),
-            external=bool(inherited(die, "external")),
             variables=(*parameters, *others),
             inlined=tuple(self._inlined),
             has_nested=self._has_nested,
-            producer=text_of(unit, "producer"),
-            unit=name_of(unit),
         )
 
     def _block(self, die: Die, scope: Ranges, inlined: Inlined | None) -> None:

@@ -16,7 +16,7 @@ from tracer.binary.dwarf.entries import (
     text_of,
     tolerating_damage,
 )
-from tracer.binary.dwarf.functions import Inlined, Subprogram, SubprogramReader
+from tracer.binary.dwarf.functions import Heading, Inlined, Subprogram, SubprogramReader
 from tracer.binary.dwarf.inlined_calls import inlined_calls
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
@@ -94,6 +94,13 @@ class DebugInfo:
                 reader = SubprogramReader(die, self.image.arch, self._types)
                 self._functions[die] = reader.read()
         return self._functions[die]
+
+    def heading_at(self, address: int) -> Heading | None:
+        unit = self._unit_at(address)
+        die = unit.subprogram_at(address) if unit else None
+        with self._dwarf.noting_damage():
+            return None if die is None else Heading.of(die)
+        return None
 
     def declaration(self, name: str, address: int) -> Type | None:
         """The prototype of a function, as the unit that holds `address` declares it."""

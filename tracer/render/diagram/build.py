@@ -19,9 +19,11 @@ def layout_diagram(layout: Layout) -> Diagram:
     facts = [counted(layout.size, "byte")]
     if layout.red_zone:
         facts[0] += f" + {layout.red_zone:,} in the red zone"
+    if layout.grows:
+        facts[0] += " + what it allocates at run time"
     facts.append(" or ".join(layout.candidates) or layout.convention)
     facts.append(f"frame pointer {layout.arch.fp}" if layout.frame_pointer else "no frame pointer")
-    facts.append(counted(layout.calls, "call"))
+    facts.append("not run" if layout.predicted else counted(layout.calls, "call"))
     if layout.has_moving_places:
         facts.append(f"{layout.arch.sp} as the prologue leaves it")
     return Diagram(layout.name, ", ".join(facts), tuple(_layout_entries(layout)), sizes=True)
