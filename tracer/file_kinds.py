@@ -80,8 +80,10 @@ COMPARISONS = {
     ),
 }
 SUMMARY = FileKind("a summary", rb"## Stack snapshots")
+DATA = FileKind("a data file", rb"tracer (run|build) \d", b"tracer ", (".run", ".build"))
+BASELINE = FileKind("a baseline", rb"(<{7} .*\n)?tracer baseline \d", b"tracer baseline ")
 
-_KINDS = (TRACE, SNAPSHOT, PAGE, DRAWING, *EXPORTS.values(), COMPARISONS["json"])
+_KINDS = (TRACE, SNAPSHOT, PAGE, DRAWING, DATA, BASELINE, *EXPORTS.values(), COMPARISONS["json"])
 
 
 def is_source_name(path: Path) -> bool:

@@ -8,13 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from tracer.binary.dwarf.units import may_have_skeletons, units_in
-from tracer.binary.elf import DebugRole, ElfFile, Image
+from tracer.binary.elf import DebugFiles, DebugRole, ElfFile, Image
 from tracer.errors import TracerError
 from tracer.notices import Notice, Topic
 
 DEBUG_DIRECTORY = Path("/usr/lib/debug")
 _INSTALLED = ("/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/", "/bin/", "/sbin/")
 _PUT_BACK = "Put the files that its build made beside it, or build it again."
+
+
+class HostImage(Image):
+    """One that was read from a file on the host."""
+
+    def __init__(self, image: Image, path: Path, debug_files: DebugFiles) -> None:
+        super().__init__(image.data, image.name, debug_files)
+        self.path = path
 
 
 def with_debug_files(image: Image, path: Path) -> tuple[Image, list[Notice]]:
@@ -24,7 +32,7 @@ def with_debug_files(image: Image, path: Path) -> tuple[Image, list[Notice]]:
         search.run()
     except TracerError as error:
         notices.append(unreadable(image.name, error.cause, error.fix))
-    return Image(image.data, image.name, tuple(search.found)) if search.found else image, notices
+    return HostImage(image, path, tuple(search.found)), notices
 
 
 def unreadable(module: str, cause: str, fix: str = "") -> Notice:

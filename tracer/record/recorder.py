@@ -3,6 +3,7 @@
 from dataclasses import replace
 from mmap import PROT_READ, PROT_WRITE
 
+from tracer.binary.debugfiles import HostImage
 from tracer.binary.elf import Image
 from tracer.errors import TracerError
 from tracer.linux.monitor import SYSCALL_VECTOR, Heaps, Program
@@ -169,6 +170,8 @@ class Recorder:
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self._directory.add(image, bias, user, self._catalog.modules)
+        if user and isinstance(image, HostImage):
+            self._catalog.paths[image.data] = str(image.path)
 
     def stack_created(self, kind: str, block: range, top: int) -> None:
         if block.start < top and self.memory.allows(block.start, top - block.start, 0):

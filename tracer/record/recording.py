@@ -60,6 +60,8 @@ class Catalog:
     stacks: StackTable = field(default_factory=StackTable)
     ran: list[int] = field(default_factory=list)
     """The user code that ran, as the starts and ends of its ranges in order."""
+    paths: dict[bytes, str] = field(default_factory=dict, compare=False, repr=False)
+    """Where on the host each of the user's files lies, by its bytes. No trace stores this."""
 
     @property
     def has_user_code(self) -> bool:

@@ -2,12 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
-from tracer.analysis.repeats import fold_repeats
 from tracer.analysis.usage.budget import Reading
 from tracer.analysis.usage.measure import FunctionUse, Peak, Usage
+from tracer.analysis.usage.paths import folded
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
 
@@ -42,7 +41,11 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
         ],
         "functions": [
             {"name": use.name, "calls": use.calls, "size": use.size, "red_zone": use.red_zone}
-            | {"user": use.function.user, "inlined": _inlined(usage, use, everything)}
+            | {
+                "peak": use.peak,
+                "user": use.function.user,
+                "inlined": _inlined(usage, use, everything),
+            }
             for use in _shown(usage, everything)
         ],
         "never_ran": usage.never_ran,
@@ -140,21 +143,12 @@ def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str
 
 def _rows(peak: Peak, everything: bool) -> list[_Row]:
     """The path, with each library call as one row and each recursion as one turn."""
-    frames: list[_Row] = []
-    for frame, same in groupby(peak.path):
-        count = len(list(same))
-        if frame.user or everything:
-            frames += [_Row(frame.name, frame.share, "" if frame.user else "library")] * count
-            continue
-        inner = frames and frames[-1].note
-        name, share, _ = frames.pop() if inner else (frame.name, 0, "")
-        note = "library, all told" if inner or count > 1 else "library"
-        frames.append(_Row(name, share + count * frame.share, note))
-    return [
-        _Row(printable(name), share * turns, f"{turns:,} × {share:,} {note}" if turns > 1 else note)
-        for cycle, turns in fold_repeats(frames)
-        for name, share, note in cycle
-    ]
+    rows = []
+    for frame, turns, is_total in folded(peak.path, everything):
+        note = "" if frame.user else "library, all told" if is_total else "library"
+        note = f"{turns:,} × {frame.share:,} {note}" if turns > 1 else note
+        rows.append(_Row(printable(frame.name), frame.share * turns, note))
+    return rows
 
 
 def _shown(usage: Usage, everything: bool) -> list[FunctionUse]:
@@ -174,10 +168,13 @@ def _functions(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[s
     width = min(max(len("function"), *(len(printable(use.name)) for use in listed)), _WIDEST_NAME)
     red_zone = "  red zone" if any(use.red_zone for use in listed) else ""
     yield ""
-    yield terminal.paint(f"{'function':{width}} {'calls':>11} {'size':>9}{red_zone}", "bold")
+    yield terminal.paint(
+        f"{'function':{width}} {'calls':>11} {'peak':>11} {'size':>9}{red_zone}", "bold"
+    )
     for use in listed:
         below = f"{use.red_zone:10,}" if use.red_zone else ""
-        yield f"{printable(use.name):{width}} {use.calls:11,} {use.size:9,}{below}"
+        figures = f"{use.calls:11,} {use.peak:11,} {use.size:9,}{below}"
+        yield f"{printable(use.name):{width}} {figures}"
         for name, size in (_inlined(usage, use, everything) or {}).items():
             yield terminal.paint(f"  of which {size:,} for {printable(name)}, inlined", "dim")
     if hidden := len(uses) - len(listed):

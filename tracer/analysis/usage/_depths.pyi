@@ -7,7 +7,7 @@ from tracer.trace.program import Program
 _T = TypeVar("_T")
 
 Link: TypeAlias = tuple[int, int, Link] | None
-"""A frame's function and CFA, and its caller's link; None above the outermost user frame."""
+"""A frame's function and CFA, and its caller's link; None above the first on its stack."""
 DeepCall: TypeAlias = tuple[int, int, int, int, int, Link, int]
 """The depth of a frame's CFA, its size, its id, the steps that enter and leave it, its path, and
 the end of its stack."""
@@ -27,8 +27,12 @@ class Host(Protocol):
 class Depths:
     def __init__(self, program: Program, host: Host) -> None: ...
     def feed(self, batch: Batch) -> None: ...
-    def tally(self, function: int) -> tuple[int, int]:
-        """How many calls a function had, and the size of the largest."""
+    def tally(self, function: int) -> tuple[int, int, int]:
+        """A function's calls, the size of the largest, and the most that were open on one stack."""
+    def calls(self) -> list[tuple[int, int, bool]]:
+        """Each caller and callee, and whether the call was a tail call."""
+    def peaks(self, reaches: list[int]) -> dict[int, tuple[int, int, Link]]:
+        """By function, its peak, how far below its CFA the deepest frame's lay, and that frame."""
 
-def path_of(link: Link, below: int, describe: Callable[[int, int], _T]) -> tuple[_T, ...]:
-    """Each frame by its function and its bytes, outermost first. The last reaches to `below`."""
+def path_of(link: Link, top: int, below: int, describe: Callable[[int, int], _T]) -> tuple[_T, ...]:
+    """Each frame from the CFA `top` down, by its function and bytes. The last reaches `below`."""

@@ -1,13 +1,15 @@
-"""Each thread's peak with the path that reached it, and each function's largest frame."""
+"""Each thread's peak with the path that reached it, and each function's frame and peak."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from tracer.analysis.usage._depths import Depths, path_of
-from tracer.analysis.usage.inlined import inlined_bytes, inlined_runs
-from tracer.binary.names import demangle, spellings
+from tracer.analysis.usage.inlined import inlined_bytes, inlined_origin, inlined_runs
+from tracer.analysis.usage.paths import PathFrame
+from tracer.binary.names import demangle
 from tracer.binary.usercode import UserCode
 from tracer.linux.world import Outcome
 from tracer.record.events import Batch
@@ -17,17 +19,10 @@ from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from tracer.analysis.usage._depths import DeepCall
+    from tracer.analysis.usage._depths import DeepCall, Link
 
     _Call = tuple[*DeepCall, int]
     """With its execution."""
-
-
-class PathFrame(NamedTuple):
-    name: str
-    user: bool
-    share: int
-    """Its bytes of the peak: down to the next frame's CFA, or to the peak itself."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class Peak:
     low: int
     entered: int
     left: int
-    start: str
+    start_function: Function = field(repr=False)
     """The first user function of the thread."""
     stack: str | None
     """What stack the peak is on: see `extents.KINDS`. None if nobody stated its range."""
@@ -61,9 +56,14 @@ class Peak:
     """An index into `Trace.executions`."""
 
     @property
+    def start(self) -> str:
+        return self.start_function.name
+
+    @property
     def name(self) -> str:
+        start = "" if self.start == "main" else f" ({self.start})"
         owner = f" of process {self.process} ({self.program})" if self.execution else ""
-        return f"thread {self.thread}{owner}"
+        return f"thread {self.thread}{start}{owner}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,16 @@ class FunctionUse:
     size: int
     """That of its largest call."""
     red_zone: int
+    peak: int
+    """The deepest use under one call, from its CFA, with all that it calls on that stack."""
+    nesting: int
+    """The most calls of it that were open at once on one stack: 1 unless it recursed."""
+    _path: Callable[[], tuple[PathFrame, ...]] = field(repr=False, compare=False)
+
+    @property
+    def path(self) -> tuple[PathFrame, ...]:
+        """From the function to the frame that set its peak."""
+        return self._path()
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Usage:
     """All that ran, the largest frame first."""
     outcome: Outcome
     programs: tuple[Program, ...] = field(repr=False)
+    calls: tuple[tuple[Function, Function, bool], ...] = field(default=(), repr=False)
+    """Each caller and callee, and whether the call was a tail call."""
 
     @property
     def deepest(self) -> Peak | None:
@@ -118,8 +130,7 @@ def _never_ran(program: Program) -> list[str]:
         if symbols := program.symbols(module):
             owned = filter(UserCode(symbols).owns, symbols.functions())
             names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
-    # gcc inlines all of a clone, but only the rest of a function that it has split.
-    origins = {name: name if ".part." in name else spellings(name)[1] for name in names}
+    origins = {name: inlined_origin(name) for name in names}
     runs = inlined_runs(program, set(origins.values()).__contains__) if names else ()
     inlined = {name for name, _ in runs}
     return [name for name in names if origins[name] not in inlined]
@@ -137,13 +148,14 @@ class RunUsage(PerProgram["UsageFold"]):
 
     def finish(self, recording: Recording) -> Usage:
         parts = [fold.finish(recording) for fold in self.folds.values()]
+        calls = tuple(call for part in parts for call in part.calls)
         runs, peaks = self.processes.executions, []
         for peak in (peak for part in parts for peak in part.threads):
             run = runs[peak.execution]
             peaks.append(replace(peak, process=run.process, program=run.program))
         peaks.sort(key=lambda peak: (peak.thread, peak.execution))
         uses = sorted((use for part in parts for use in part.functions), key=_by_size)
-        return Usage(tuple(peaks), tuple(uses), recording.outcome, tuple(self.folds))
+        return Usage(tuple(peaks), tuple(uses), recording.outcome, tuple(self.folds), calls)
 
 
 def _by_size(use: FunctionUse) -> tuple[int, str]:
@@ -173,11 +185,16 @@ class UsageFold:
     def finish(self, recording: Recording) -> Usage:
         functions = self._program.functions
         reaches, uses = self.reaches(), []
+        deepest = self._depths.peaks(reaches)
         for index, function in enumerate(functions):
-            calls, size = self._depths.tally(index)
+            calls, size, nesting = self._depths.tally(index)
             if calls:
                 red_zone = max(reaches[index] - size, 0)
-                uses.append(FunctionUse(function, function.name, calls, size, red_zone))
+                # A frame that an interruption left open has no figures.
+                peak, depth, link = deepest.get(index, (0, 0, None))
+                path = partial(self._function_path, index, peak, depth, link)
+                figures = calls, size, red_zone, peak, nesting
+                uses.append(FunctionUse(function, function.name, *figures, path))
         uses.sort(key=_by_size)
         by_thread = defaultdict(list)
         for thread, group in sorted(self._calls):
@@ -191,7 +208,8 @@ class UsageFold:
             )
             for thread, stacks in by_thread.items()
         )
-        return Usage(peaks, tuple(uses), recording.outcome, (self._program,))
+        edges = tuple((functions[a], functions[b], tail) for a, b, tail in self._depths.calls())
+        return Usage(peaks, tuple(uses), recording.outcome, (self._program,), edges)
 
     def reaches(self) -> list[int]:
         """How far below its CFA each function uses the red zone, once the run has been fed."""
@@ -220,7 +238,7 @@ class UsageFold:
 
     def _reach(self, index: int) -> int:
         """As in a layout, an array in the red zone counts whole, however little of it was used."""
-        function, (_, size) = self._program.functions[index], self._depths.tally(index)
+        function, size = self._program.functions[index], self._depths.tally(index)[1]
         subprogram = function.user and function.reach and self._program.subprogram(function)
         if not subprogram:
             return function.reach
@@ -243,7 +261,7 @@ class UsageFold:
         depth, size, frame, entered, left, link, end, execution = call
         assert link is not None
         cfa = link[1]
-        path = path_of(link, cfa + depth - peak, self._path_frame)
+        path = path_of(link, cfa + depth, cfa + depth - peak, self._path_frame)
         process_peak = max(
             max(by_cfa + reaches[function], by_sp)
             for function, (by_cfa, by_sp) in self._process[thread].items()
@@ -256,7 +274,7 @@ class UsageFold:
         )
         return Peak(
             *(thread, peak, process_peak, path, frame, cfa, cfa - size, entered, left),
-            start=self._program.functions[self._starts.get(thread, link[0])].name,
+            start_function=self._program.functions[self._starts.get(thread, link[0])],
             stack=kind,
             stack_size=stack_size,
             reserved=end - cfa - depth if end else None,
@@ -264,6 +282,15 @@ class UsageFold:
             execution=execution,
         )
 
+    def _function_path(
+        self, index: int, peak: int, depth: int, link: "Link"
+    ) -> tuple[PathFrame, ...]:
+        top = link[1] + depth if link else 0
+        path = path_of(link, top, top - peak, self._path_frame)
+        own = self._path_frame(index, 0)
+        # After a tail call, its own frame is gone.
+        return path if path and path[0].function is own.function else (own, *path)
+
     def _path_frame(self, index: int, share: int) -> PathFrame:
         function = self._program.functions[index]
-        return PathFrame(function.name, function.user, share)
+        return PathFrame(function.name, function.user, share, function)

@@ -36,7 +36,7 @@ class LineTable:
     def __init__(self, program: Any) -> None:
         """`program` is a line program of pyelftools, or None."""
         self.rows: list[LineRow] = _rows(program) if program else []
-        self.files = _files(program) if program else {}
+        self.files = files_of(program) if program else {}
         self._addresses = [row.address for row in self.rows]
 
     def at(self, address: int) -> LineRow | None:
@@ -77,7 +77,7 @@ class CompiledFiles(dict[str, CompiledFile]):
         return set[tuple[int, int]]().union(*found)
 
     def _add(self, program: Any, directory: str) -> None:
-        for number, name in _files(program).items():
+        for number, name in files_of(program).items():
             file = self.setdefault(name, CompiledFile(directory))
             file.mentions.append((program, number))
             entry = program["file_names"][number] if program["version"] >= 5 else {}
@@ -96,7 +96,7 @@ class CompiledFiles(dict[str, CompiledFile]):
 
 def _rows(program: Any) -> list[LineRow]:
     states = [entry.state for entry in program.get_entries() if entry.state]
-    files = _files(program)
+    files = files_of(program)
     rows, sequence = [], list[LineRow]()
     for state in states:
         if not state.end_sequence:
@@ -113,7 +113,7 @@ def _rows(program: Any) -> list[LineRow]:
     return [row for _, _, row in sorted(rows, key=lambda keyed: keyed[:2])]
 
 
-def _files(program: Any) -> dict[int, str]:
+def files_of(program: Any) -> dict[int, str]:
     """DWARF 5 counts files and directories from 0, and earlier versions from 1."""
     first = 0 if program["version"] >= 5 else 1
     directories = dict(enumerate(program["include_directory"], first)) | {0: b""}

@@ -1,0 +1,1 @@
+"""Figures over many runs: the data directory, its merging, budgets and baselines."""

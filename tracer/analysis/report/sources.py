@@ -1,0 +1,51 @@
+"""Names for a project's files that are the same on every machine, and tell nothing of this one."""
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+_TOPS = (".git", "tracer.toml")
+_BUILD_FILES = ("CMakeLists.txt", "meson.build", "configure", "Makefile", "GNUmakefile")
+_ABSOLUTE = re.compile(r"""(?:^|(?<=[\s'"`(=,:])|(?<=^-\w))/(?!/)[^\s'"`(),:;]+""")
+_SYSTEM = re.compile(r"/(bin|dev|etc|lib(32|64)?|proc|sbin|sys|usr)(/|$)|/tmp/?$")
+
+
+@cache
+def project_name(file: str, directory: str = "") -> str:
+    """A source file, relative to the top of its project. The compiler ran in `directory`."""
+    path = Path(os.path.normpath(os.path.join(directory, file)))
+    if not path.is_absolute():
+        # A prefix map has made it so.
+        return re.sub(r"^(\.\./)+", "", str(path))
+    for top in (_top_of(path.parent), directory):
+        if top and top != "/" and path.is_relative_to(top):
+            return str(path.relative_to(top))
+    return path.name
+
+
+def without_paths(text: str) -> str:
+    """Shortens each absolute path that is not the system's to `…/name`."""
+    if (start := text.find("/")) >= 0 and " " in text and os.path.exists(text[start:]):
+        return text if _SYSTEM.match(text, start) else _replaced(text, start)
+    return _ABSOLUTE.sub(lambda match: _shortened(match[0]), text)
+
+
+def _replaced(text: str, start: int) -> str:
+    """For a path with spaces, which ends the text."""
+    return text[:start] + _shortened(text[start:])
+
+
+def _shortened(path: str) -> str:
+    return path if _SYSTEM.match(path) else f"…/{Path(path).name}"
+
+
+@cache
+def _top_of(directory: Path) -> str | None:
+    """The nearest work tree or configuration, or else the outermost directory with a build file."""
+    above = [str(each) for each in (directory, *directory.parents)]
+    for names, order in (_TOPS, above), (_BUILD_FILES, above[::-1]):
+        for each in order:
+            if any(os.path.exists(os.path.join(each, name)) for name in names):
+                return each
+    return None
