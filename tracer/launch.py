@@ -182,7 +182,7 @@ def _prepared(request: Request, host: Host) -> Iterator[_Run]:
         path: Path, linked: tuple[Path, ...], paths: Mapping[str, Path] | None, **built: object
     ) -> _Run:
         path, world = scripts.resolved(path, request.world)
-        image, notices = with_debug_files(load_image(path), path)
+        image, notices = with_debug_files(load_image(path).require_runnable(), path)
         search, environment = plan_search(image, path, world.environment, linked)
         world = replace(world, libraries=search, environment=environment)
         if paths is None:

@@ -9,10 +9,9 @@ from tracer.targets.conventions import Convention
 from tracer.targets.effects import Constant, Effect, Flow, Instruction, Memory, Op, Register
 from tracer.targets.target import Target
 
-# The stack and frame pointers are the fifth and sixth, as `Arch` has them.
 NAMES = "a0", "a1", "s1", "ra", "sp", "s0"
 A0, S1, RA, SP, S0 = (Register(name, 4) for name in NAMES if name != "a1")
-ARCH = Arch("toy", 4, 0, NAMES, NAMES, ("s0", "s1"), "pc")
+ARCH = Arch("toy", 4, 0, NAMES, NAMES, ("s0", "s1"), "pc", "sp", "s0")
 CALLEE = 0x900
 
 

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from functools import cache, cached_property
+from io import BytesIO
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,13 +13,21 @@ from elftools.construct import ConstructError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.structs import ELFStructs
 
-from tracer.arch import I386, X86_64, Arch
+from tracer.arch import CORTEX_M, I386, RV32, X86_64, Arch
 from tracer.errors import TracerError
 
 MAGIC = b"\x7fELF"
 PAGE = 4096
 
-_ARCHES = {(32, "EM_386"): I386, (64, "EM_X86_64"): X86_64}
+_ARCHES = {
+    (32, "EM_386"): I386,
+    (64, "EM_X86_64"): X86_64,
+    (32, "EM_ARM"): CORTEX_M,
+    (32, "EM_RISCV"): RV32,
+}
+_OTHER_MACHINES = {(32, "EM_X86_64"): "x32", (64, "EM_RISCV"): "RV64"}
+# From the Addenda to the ABI for the Arm Architecture, 3.3.5: v6-M, v6S-M, v7E-M and v8-M.
+_M_ARCHITECTURES, _ARMV8_1_M = (11, 12, 13, 16, 17), 21
 _PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
 _ZLIB = "ELFCOMPRESS_ZLIB"
 # pyelftools gives the number of a method that it has no name for.
@@ -74,7 +83,7 @@ class Section(NamedTuple):
 
 
 class ElfFile:
-    """An ELF file of any type for i386 or x86-64, seen as its sections."""
+    """An ELF file of any type for a machine that tracer knows, seen as its sections."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data = data
@@ -137,6 +146,21 @@ class ElfFile:
     def build_id(self) -> bytes:
         return self.contents(self.section(".note.gnu.build-id"))[_NOTE_HEADER:]
 
+    @cached_property
+    def arm_attributes(self) -> dict[str, Any]:
+        """What the linker says of the processor that the code needs, by pyelftools' names."""
+        from elftools.elf.elffile import ELFFile
+
+        if self.section(".ARM.attributes") is None:
+            return {}
+        try:
+            section: Any = ELFFile(BytesIO(self.data)).get_section_by_name(".ARM.attributes")
+            scopes = next(section.iter_subsections("aeabi")).iter_subsubsections()
+            return {each.tag: each.value for each in next(scopes).iter_attributes()}
+        except Exception:
+            # pyelftools meets damage, and tags that it has no name for, with errors of any class.
+            return {}
+
     def _inflated(self, section: Section) -> bytes:
         data = self.contents(section)
         try:
@@ -170,17 +194,36 @@ class ElfFile:
         return 32 * word[0], order == b"\1"
 
     def _arch(self) -> Arch:
-        machine = self._header.e_machine
-        arch = _ARCHES.get((self._structs.elfclass, machine))
+        machine = self._structs.elfclass, self._header.e_machine
+        arch = _ARCHES.get(machine)
         if arch is None:
-            target = "x32" if machine == "EM_X86_64" else str(machine).removeprefix("EM_")
-            raise TracerError(
-                f"{self.name} is built for {target}, and tracer runs only i386 and x86-64",
-                "Build it for x86 with -m32 or -m64, or give tracer its sources.",
-            )
+            raise self._foreign(_OTHER_MACHINES.get(machine, str(machine[1]).removeprefix("EM_")))
         if not self._structs.little_endian:
-            raise self._damaged("x86 is not big-endian")
+            if arch.runs:
+                raise self._damaged("x86 is not big-endian")
+            raise self._foreign(f"big-endian {str(machine[1]).removeprefix('EM_')}")
+        if arch is CORTEX_M:
+            self._require_m_profile()
         return arch
+
+    def _require_m_profile(self) -> None:
+        version = self.arm_attributes.get("TAG_CPU_ARCH")
+        if version == _ARMV8_1_M:
+            raise self._foreign("ARMv8.1-M")
+        if version is None:
+            is_m_profile = self._header.e_entry & CORTEX_M.code_tag
+        else:
+            profile = self.arm_attributes.get("TAG_CPU_ARCH_PROFILE")
+            is_m_profile = profile == ord("M") or version in _M_ARCHITECTURES
+        if not is_m_profile:
+            raise self._foreign("ARM processors other than Cortex-M")
+
+    def _foreign(self, machine: str) -> TracerError:
+        return TracerError(
+            f"{self.name} is built for {machine}, which tracer does not know",
+            "It runs i386 and x86-64 programs. `tracer bound` also reads little-endian firmware "
+            "for Cortex-M (ARMv6-M to ARMv8-M) and RV32.",
+        )
 
     def _damaged(self, symptom: str) -> TracerError:
         return TracerError(f"{self.name} is a truncated or damaged ELF file: {symptom}", _REBUILD)
@@ -192,9 +235,9 @@ class Image(ElfFile):
     def __init__(self, data: bytes, name: str, debug_files: DebugFiles = ()) -> None:
         super().__init__(data, name)
         self.debug_files = debug_files
-        self._require_runnable()
+        self._require_linked()
         self._headers = self._read_program_headers()
-        self.entry: int = self._header.e_entry
+        self.entry = self.arch.code_address(self._header.e_entry)
         self.relocatable = self._header.e_type == "ET_DYN"
         self.segments = tuple(map(self._segment, self._of_type("PT_LOAD")))
         if not self.segments:
@@ -251,6 +294,15 @@ class Image(ElfFile):
         """Whether it needs no other file."""
         return _DT_NEEDED not in self.dynamic
 
+    def require_runnable(self) -> "Image":
+        if not self.arch.runs:
+            raise TracerError(
+                f"{self.name} is built for {self.arch.name}, and tracer runs only i386 and x86-64",
+                "`tracer bound` gives its worst-case stack use, and `tracer frames` and "
+                "`tracer diff` its frames, with no run.",
+            )
+        return self
+
     def segment_at(self, address: int) -> Segment | None:
         for segment in self.segments:
             if segment.address <= address < segment.address + segment.size:
@@ -268,7 +320,7 @@ class Image(ElfFile):
     def integer(self, address: int, size: int, *, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size), "little", signed=signed)
 
-    def _require_runnable(self) -> None:
+    def _require_linked(self) -> None:
         kind = self._header.e_type
         if kind == "ET_REL":
             raise TracerError(
@@ -304,7 +356,7 @@ class Image(ElfFile):
             raise self._damaged("a segment lies past the end of the file")
         if header.p_filesz > header.p_memsz or header.p_vaddr + header.p_memsz > self.arch.mask:
             raise self._damaged("a segment has an impossible size")
-        if header.p_filesz and (header.p_vaddr - header.p_offset) % PAGE:
+        if self.arch.runs and header.p_filesz and (header.p_vaddr - header.p_offset) % PAGE:
             raise self._damaged("a segment is misaligned")
         protection = sum(bit for flag, bit in _PROTECTIONS.items() if header.p_flags & flag)
         return Segment(header.p_vaddr, header.p_offset, header.p_filesz, header.p_memsz, protection)

@@ -18,8 +18,9 @@ from tracer.binary.tables import (
     SymbolTable,
     import_relocations,
 )
+from tracer.build import MISSING_SECTION
 
-_PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt")
+_PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt", MISSING_SECTION)
 # An optional endbr, mold's load of the relocation's number, and bnd. Then `jmp *slot`, where
 # \xa3 addresses the slot from ebx.
 _PLT_JUMP = re.compile(
@@ -69,6 +70,11 @@ class Symbols:
         position = bisect_right(self._starts, address)
         return min([limit, *self._starts[position : position + 1]])
 
+    def data_at(self, address: int) -> range:
+        """The rest of a literal pool or a table that lies among the code; or nothing."""
+        position = bisect_right(self._data_edges, address)
+        return range(address, self._data_edges[position] if position % 2 else address)
+
     def label(self, address: int) -> str | None:
         """The best name of any kind at exactly `address`."""
         entries = self.table.at(address)
@@ -96,6 +102,8 @@ class Symbols:
 
     def plt_target(self, address: int) -> str | None:
         """The name that the PLT stub starting at `address` leads to."""
+        if not self.image.arch.runs:
+            return self.label(address) if self.in_plt(address) else None
         slot = self.plt_slot(address)
         return None if slot is None else self._slots.get(slot)
 
@@ -157,13 +165,22 @@ class Symbols:
         return unwind_records(self.image)
 
     @cached_property
+    def _data_edges(self) -> list[int]:
+        """The start and the end of each run of data, in order."""
+        edges: list[int] = []
+        for address, is_data in sorted(self.table.mappings.items()):
+            if is_data != len(edges) % 2:
+                edges.append(address)
+        return [*edges, 1 << 64]
+
+    @cached_property
     def _dynamic(self) -> SymbolTable:
         return SymbolTable(self.image, ".dynsym")
 
     @cached_property
     def _recognised(self) -> dict[int, str]:
         """What can be named in a stripped program."""
-        if not self.stripped or not self.image.entry:
+        if not self.stripped or not self.image.entry or not self.image.arch.runs:
             return {}
         main = find_main(self.image)
         return {self.image.entry: "_start"} | ({main: "main"} if main else {})
@@ -193,6 +210,7 @@ class Symbols:
             address
             for address in self.table.addresses(NOTYPE)
             if self._code_section(address) and not self._inside_typed(address)
+            if not self.data_at(address)
         }
         public = {a for a in labels if any(e.binding != LOCAL for e in self.table.at(a))}
         if private := labels - public:

@@ -1,11 +1,13 @@
 """The bulk tables of an ELF file: symbols and dynamic relocations."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
+from tracer.arch import Arch
 from tracer.binary.elf import ElfFile, Image, rows, string_at
 
 NOTYPE, OBJECT, FUNC, FILE, IFUNC = 0, 1, 2, 4, 10
@@ -15,6 +17,8 @@ LOCAL, GLOBAL, WEAK = 0, 1, 2
 _SYMBOL = {4: ("<IIIBBH", (1, 2, 0, 3, 4, 5)), 8: ("<IBBHQQ", (4, 5, 0, 1, 2, 3))}
 _RESERVED_SECTIONS = 0xFF00
 _SHF_ALLOC = 2
+# Mapping symbols (AAELF32 5.5.5, and the RISC-V psABI), and labels kept for linker relaxation.
+_ASSEMBLERS_MARK = re.compile(rb"\$(?P<kind>[atd](?=[.\0])|x)|\.L|\0")
 # Absolute, GLOB_DAT, JUMP_SLOT and RELATIVE have the same numbers in both ABIs.
 _IMPORTS = (1, 6, 7)
 _RELATIVE = 8
@@ -45,6 +49,11 @@ class SymbolTable:
         self._rows: list[tuple[int, ...]] = list(
             map(itemgetter(*order), rows(layout, image.contents(section)))
         )
+        self.mappings: dict[int, bool] = {}
+        """Where firmware's code and data take turns, and whether what begins there is data."""
+        if not image.arch.runs:
+            loaded = {n for n, each in enumerate(image.sections) if each.flags & _SHF_ALLOC}
+            self._rows = [self._plain(row, image.arch, loaded) for row in self._rows]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -67,6 +76,12 @@ class SymbolTable:
             offset = self._strings.find(wanted, offset + 1)
         return [self[number] for number in sorted(found)]
 
+    def value(self, name: str) -> int | None:
+        """That of a symbol of any kind, such as a number that a linker script defines."""
+        wanted = name.encode(errors="replace") + b"\0"
+        named = (row for row in self._rows if row[5] and self._strings.startswith(wanted, row[2]))
+        return next((row[0] for row in named), None) if wanted in self._strings else None
+
     def addresses(self, *types: int) -> set[int]:
         """Where symbols of these types are defined."""
         return {
@@ -77,6 +92,16 @@ class SymbolTable:
         """The file symbol that a local symbol is listed under."""
         position = bisect_left(self._files, entry.number)
         return self[self._files[position - 1]] if position and entry.binding == LOCAL else None
+
+    def _plain(self, row: tuple[int, ...], arch: Arch, loaded: set[int]) -> tuple[int, ...]:
+        """A function without its Thumb bit. The assembler's own marks become undefined symbols."""
+        address, _, name, info, _, section = row
+        if info & 15 == FUNC:
+            return (arch.code_address(address), *row[1:])
+        mark = None if info else _ASSEMBLERS_MARK.match(self._strings, name)
+        if mark and mark["kind"] and section in loaded:
+            self.mappings[address] = mark["kind"] == b"d" and self.mappings.get(address, True)
+        return (*row[:5], 0) if mark else row
 
     @cached_property
     def _addresses(self) -> list[int]:

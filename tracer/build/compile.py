@@ -12,6 +12,7 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from tracer.build.firmware import Firmware
 from tracer.build.flags import (
     CXX_SUFFIXES,
     LINKER_OPTIONS,
@@ -30,7 +31,7 @@ from tracer.build.paths import (
     normalised,
     prerequisites,
 )
-from tracer.build.toolchain import CompileError, cxx_driver, run_compiler
+from tracer.build.toolchain import X86, CompileError, cxx_driver, machine_of, run_compiler
 from tracer.errors import TracerError
 from tracer.text import decode
 
@@ -132,8 +133,10 @@ class _Build:
     def __init__(self, recipe: Recipe, scratch: Path) -> None:
         self.recipe = recipe
         self.scratch = scratch
-        typed = [normalised(flag) for flag in effective_flags(recipe.flags)]
+        typed = [normalised(flag) for flag in effective_flags(recipe.flags, recipe.compiler)]
         self.flags = [flag for flag in typed if not flag.is_file]
+        is_hosted = re.match(X86, machine_of(recipe.compiler, spell(self.flags)))
+        self.firmware = None if is_hosted else Firmware(recipe.compiler, self.flags, scratch)
         self.ordered = _in_order(typed, recipe.sources)
         self.inputs = [item for item in self.ordered if isinstance(item, _Input)]
         self.sources = [item.path for item in self.inputs if item.is_compiled]
@@ -180,6 +183,7 @@ class _Build:
             self.recipe.compiler,
             *spell(f for f in self.flags if not f.option.startswith(("-x", *LINKER_OPTIONS))),
             *self._reproducible(),
+            *(self.firmware.library_flags if self.firmware else ()),
             *(self.names.assembler_flags(readable) if item.suffix in _ASSEMBLY else []),
             *self._keep_entry(item),
             *(["-MMD", "-MF", str(rule)] if item.suffix != ".s" else []),
@@ -227,6 +231,9 @@ class _Build:
         files = [index for index, item in enumerate(self.ordered) if isinstance(item, _Input)]
         parts[files[-1]] += self._spare_main()
         command = [self.linker, *chain(*parts), *self._reproducible(), "-o", str(program)]
+        if self.firmware:
+            self.diagnostics += self.firmware.link(command)
+            return program
         before = self.diagnostics
         try:
             output = self._run(*command)
@@ -245,7 +252,7 @@ class _Build:
         return program
 
     def _spare_main(self) -> list[str]:
-        if self.recipe.entry in (None, "main"):
+        if self.recipe.entry in (None, "main") or self.firmware:
             return []
         source, output = self.scratch / "main.s", self.scratch / "main.s.o"
         source.write_text(_SPARE_MAIN)

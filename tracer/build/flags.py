@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracer.build.spelling import expanded, short_form, takes_separate_value, value_of
+from tracer.build.toolchain import X86, machine_of
 from tracer.errors import TracerError
 
 CXX_SUFFIXES = frozenset({".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".ii"})
@@ -27,8 +28,19 @@ _SEPARATE = frozenset(
 LINKER_OPTIONS = ("-l", "-L", "-Wl,", "-Xlinker")
 NEXT_TARGET = "<target>"
 """Stands among the flags where a file was typed. Without it, the files come first."""
+# Left alone, gcc's cross compilers build for the ARM7TDMI and for RV64.
+_MACHINES = {
+    X86: {"-m64": re.compile(r"-m(32|64)$")},
+    "(arm|thumb)(v4t)?-": {
+        "-mcpu=cortex-m4": re.compile(r"-m(cpu|arch)="),
+        "-mthumb": re.compile(r"-m(thumb|arm)$"),
+    },
+    "riscv": {
+        "-march=rv32imac": re.compile(r"-m(cpu|arch)=|-mabi=lp64"),
+        "-mabi=ilp32": re.compile(r"-m(abi=|cpu=|arch=rv(64|32e))"),
+    },
+}
 _DEFAULTS = {
-    "-m64": re.compile(r"-m(32|64)$"),
     "-O0": re.compile(r"-O"),
     "-g": re.compile(r"-g(gdb|dwarf(-\d)?)?\d?$"),
 }
@@ -106,16 +118,18 @@ def plain_words(words: Iterable[str], read: list[Path]) -> tuple[str, ...]:
     return tuple(word for group in _grouped(expanded(words, read)) for word in group)
 
 
-def effective_flags(words: Iterable[str]) -> list[Flag]:
+def effective_flags(words: Iterable[str], compiler: str = "gcc") -> list[Flag]:
     """The user's flags, after the defaults that they do not override."""
     flags = [_flag(*group) for group in _grouped(expanded(words, []))]
     for flag in flags:
         for pattern, reason in _REFUSED.items():
             if re.fullmatch(pattern, flag.option):
                 raise TracerError(f"{flag.option} {reason}", f"Leave out {flag.option}.")
+    machine = machine_of(compiler, spell(flags))
+    own = next((each for name, each in _MACHINES.items() if re.match(name, machine)), {})
     defaults = [
         Flag(default)
-        for default, override in _DEFAULTS.items()
+        for default, override in (own | _DEFAULTS).items()
         if not any(override.match(flag.option) for flag in flags)
     ]
     return defaults + flags

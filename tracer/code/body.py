@@ -53,7 +53,8 @@ class Body:
 
     @cached_property
     def flow(self) -> Dataflow:
-        return Dataflow(self.code, self.span, self.unwind_rows)
+        rows = self.unwind_rows if self.target.has_exact_unwind_tables else ()
+        return Dataflow(self.code, self.span, rows)
 
     @cached_property
     def instructions(self) -> list[Instruction]:
@@ -83,7 +84,7 @@ class Body:
 
     def leaves(self, instruction: Instruction) -> bool:
         """Whether it is a return or a tail call."""
-        if instruction.flow is not Flow.JUMP or self.flow.is_call(instruction):
+        if instruction.flow is not Flow.JUMP or instruction.cases or self.flow.is_call(instruction):
             return instruction.is_return
         if instruction.target is not None:
             return instruction.target == self.start or not self.owns(instruction.target)
@@ -160,7 +161,8 @@ class Body:
         """The instruction that points the register at its own saved copy."""
         fp = self.arch.fp
         for instruction in self.instructions:
-            if fp in instruction.writes and not instruction.pops:
+            # Thumb's epilogue adds to the register on the way to restoring it.
+            if fp in instruction.writes and not instruction.pops and not instruction.adds_to(fp):
                 after = self.flow.after(instruction)
                 value = after.registers.get(fp)
                 saved = after.saved.get(value.offset) if value and value.kind == "address" else None

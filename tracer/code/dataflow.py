@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tracer.code.instructions import Instructions
 from tracer.targets.effects import (
+    ARITHMETIC,
     Constant,
     Effect,
     Flow,
@@ -97,7 +98,7 @@ class Dataflow:
         self._pending: list[int] = []
         self._returns: list[tuple[int, State]] = []
         listed = list(code.instructions(span))
-        self._labels = {each.target for each in listed if each.is_jump}
+        self._labels = {pc for each in listed if each.is_jump for pc in (each.target, *each.cases)}
         self._reach(span.start, self._entry())
         self._settle()
         self._follow_the_unreached(listed)
@@ -141,9 +142,11 @@ class Dataflow:
             state = self._applied(effect, state)
 
     def successors(self, instruction: Instruction) -> list[int]:
-        """Those in the function, but for the cases of a jump table. The next one comes last."""
+        """Those in the function, but for cases in a table outside it. The next one comes last."""
         is_call = self.is_call(instruction)
-        pcs = [instruction.target] if instruction.is_jump and not is_call else []
+        pcs = (
+            [instruction.target, *instruction.cases] if instruction.is_jump and not is_call else []
+        )
         pcs += [instruction.end] if instruction.goes_on or is_call else []
         return [pc for pc in pcs if pc is not None and pc in self.states]
 
@@ -193,6 +196,8 @@ class Dataflow:
             return
         if instruction.is_jump and target is not None:
             self._branch(target, state, instruction.condition == "equal")
+        for case in instruction.cases:
+            self._reach(case, state)
         if instruction.goes_on:
             self._branch(end, state, instruction.condition == "unequal")
 
@@ -253,7 +258,11 @@ class Dataflow:
 
         def rank(pc: int) -> tuple[int, int]:
             instruction, sp = self.instructions[pc], self.states[pc].registers[self._sp].offset
-            if instruction.flow is Flow.JUMP and instruction.target is None:
+            if (
+                instruction.flow is Flow.JUMP
+                and instruction.target is None
+                and not instruction.cases
+            ):
                 return 2 if sp < self._target.entry_sp else 0, 0
             return (1, sp) if self._code.calls_function(instruction) else (-1, 0)
 
@@ -294,6 +303,8 @@ class Dataflow:
     def _result(self, effect: Effect, state: State) -> Value | None:
         if effect.op in (Op.COPY, Op.SIGN_EXTEND):
             return self.value_of(effect.sources[0], state)
+        if self._target.builds_constants and (worked_out := self._worked_out(effect, state)):
+            return worked_out
         match effect:
             case Effect(Op.ADDRESS, _, (Memory("", address, _, ""),)):
                 return Value("number", offset=address)
@@ -314,6 +325,20 @@ class Dataflow:
                 return None
         is_address = value and value.kind == "address"
         return value._replace(offset=value.offset + amount) if value and is_address else None
+
+    def _worked_out(self, effect: Effect, state: State) -> Value | None:
+        """Arithmetic on numbers that registers hold, and their sums with a stack address."""
+        if effect.op not in ARITHMETIC:
+            return None
+        first, second = (self.value_of(each, state) for each in effect.sources)
+        if effect.op is Op.ADD and first and first.kind == "number":
+            first, second = second, first
+        if not first or not second or second.kind != "number":
+            return None
+        if first.kind == "number" or (first.kind == "address" and effect.op in (Op.ADD, Op.SUB)):
+            result = ARITHMETIC[effect.op](first.offset, second.offset)
+            return first._replace(offset=self._arch.signed(result))
+        return None
 
     def _assigned(self, state: State, target: Register, value: Value | None) -> State:
         if value and (target.shift or target.size < 4):

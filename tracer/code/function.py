@@ -60,7 +60,8 @@ class FunctionModel(Body):
         The optimiser also pushes such registers just to make room, and does not describe those.
         """
         bases, places = {CFA: 0, self.arch.fp: self.fp_offset}, dict[str, int]()
-        for row in self.unwind_rows if self.described else ():
+        is_stated = self.described and self.target.has_exact_unwind_tables
+        for row in self.unwind_rows if is_stated else ():
             for name, (register, offset) in row.saved.items():
                 if (base := bases.get(register)) is not None:
                     places.setdefault(name, base + offset)

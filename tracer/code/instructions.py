@@ -33,23 +33,29 @@ class Instructions:
         self.arch, self.target = arch, target_of(arch)
         self.read, self.symbols, self.debug_info, self.bias = read, symbols, debug_info, bias
         self._instructions: dict[int, Instruction] = {}
+        self._lift = (symbols and self.target.lifter(symbols)) or self._lift_alone
         self.popped_bytes = cache(self._popped_bytes)
         self._addresses = lru_cache(64)(self._find_addresses)
 
     def instruction_at(self, pc: int) -> Instruction | None:
         found = self._instructions.get(pc)
         if found is None:
-            found = self.target.lift(self.read(pc, self.target.longest_instruction), pc)
+            found = self._lift(pc)
             if found:
                 self._instructions[pc] = found
         return found
 
     def instructions(self, span: range) -> Iterator[Instruction]:
-        """In address order, up to the first that is invalid."""
+        """In address order, past literal pools and tables, up to the first that is invalid."""
         pc = span.start
-        while pc in span and (instruction := self.instruction_at(pc)):
-            yield instruction
-            pc = instruction.end
+        while pc in span:
+            if instruction := self.instruction_at(pc):
+                yield instruction
+                pc = instruction.end
+            elif data := self.symbols and self.symbols.data_at(pc - self.bias):
+                pc = data.stop + self.bias
+            else:
+                return
 
     def extent(self, address: int) -> range:
         """The function that holds an address, or from which its cold part was cut; or nothing."""
@@ -105,6 +111,9 @@ class Instructions:
                 code = self.symbols.image.contents(section)
                 yield from self.target.direct_calls(code, section.address + self.bias, callee)
 
+    def _lift_alone(self, pc: int) -> Instruction | None:
+        return self.target.lift(self.read(pc, self.target.longest_instruction), pc)
+
     def _popped_bytes(self, start: int, hops: int = _MOST_TAIL_CALLS) -> int | None:
         """What a function, or one that it jumps to, removes as it returns; None if unseen."""
         span, exits = self.extent(start), []
@@ -118,6 +127,8 @@ class Instructions:
 
     def removed_by(self, ret: Instruction) -> int:
         """The bytes that a return removes from above the return address."""
+        if self.target.link_register:
+            return 0
         return (ret.adds_to(self.arch.sp) or 0) + self.target.entry_sp
 
     @cached_property
@@ -126,5 +137,7 @@ class Instructions:
         return frozenset(every - {*self.arch.callee_saved, self.arch.sp})
 
     def _find_addresses(self, start: int, end: int) -> list[int]:
+        if not self.arch.runs:
+            return [instruction.address for instruction in self.instructions(range(start, end))]
         code = self.symbols.image.read(start - self.bias, end - start) if self.symbols else b""
         return [address for address, _, _ in self.target.disassemble(code, start)]

@@ -115,6 +115,9 @@ class Prologue:
                 return Step(Duty.COPY_RETURN_ADDRESS if realigned else Duty.SAVE)
         if progress.closed:
             return None
+        if body.target.link_register and self._lowers_sp(instruction):
+            # Nothing is pushed for a call, and a frame may be reserved in several parts.
+            return Step(Duty.RESERVE)
         if instruction.address in body.probes:
             return Step(Duty.PROBE)
         if instruction.pushes:
@@ -139,6 +142,10 @@ class Prologue:
         if aligns_next and effect.op is Op.ADDRESS and isinstance(effect.target, Register):
             return Step(Duty.POINT_AT_ARGUMENTS, effect.target.name)
         return None
+
+    def _lowers_sp(self, instruction: Instruction) -> bool:
+        before = self._flow.states[instruction.address].registers[self._sp]
+        return self._flow.after(instruction).registers[self._sp].offset < before.offset
 
 
 class _Progress(NamedTuple):

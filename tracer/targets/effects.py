@@ -3,7 +3,8 @@
 An effect on a `Memory` target is a store, and one with a `Memory` source is a load.
 """
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
@@ -65,6 +66,17 @@ class Op(Enum):
     """Nothing is known but what it reads and writes."""
 
 
+ARITHMETIC: dict[Op, Callable[[int, int], int]] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.SHL: lambda value, bits: value << bits if 0 <= bits < 64 else 0,
+}
+"""The operations whose low bits do not depend on the size of a word."""
+
+
 class Effect(NamedTuple):
     """`target = op(*sources)`. An operation in place names its target as the first source too."""
 
@@ -113,6 +125,10 @@ class Instruction(NamedTuple):
     """It works on floating-point numbers."""
     alignment: int = 1
     """It faults unless its memory operand is at a multiple of this."""
+    cases: tuple[int, ...] = ()
+    """Where a jump may lead, if its table lies in the code."""
+    scratch: int = 0
+    """How far below the stack pointer it goes for a moment, in a helper that it stands for."""
 
     @property
     def end(self) -> int:

@@ -1,13 +1,14 @@
 """What the rest of tracer may ask about an instruction set."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from tracer.arch import Arch
 from tracer.targets.effects import Instruction
 
 if TYPE_CHECKING:
+    from tracer.binary.symbols import Symbols
     from tracer.targets.conventions import Convention, Habits
 
 Syntax = Literal["att", "intel"]
@@ -30,6 +31,12 @@ class Target(ABC):
     callees_pop = False
     """Whether a callee may remove arguments, so that a call alone does not tell where sp ends."""
     call_alignment = 16
+    builds_constants = False
+    """Whether a large constant, such as a frame's size, is worked out in a register."""
+    has_exact_unwind_tables = True
+    """Whether compilers describe the stack pointer at every instruction."""
+    stack_registers: tuple[str, ...] = ()
+    """Special registers that hold a stack pointer. A write to one may switch stacks."""
 
     def __init__(self, arch: Arch) -> None:
         self.arch = arch
@@ -42,6 +49,14 @@ class Target(ABC):
     @abstractmethod
     def lift(self, code: bytes, address: int) -> Instruction | None:
         """The first instruction of `code`; None if it is invalid."""
+
+    def lifter(self, symbols: "Symbols") -> Callable[[int], Instruction | None] | None:
+        """What lifts a file's instructions by address, where they depend on what surrounds them."""
+        return None
+
+    def numbers_in(self, instructions: Iterable[Instruction]) -> set[int]:
+        """Every word that a function may put together from halves, however far apart they lie."""
+        return set()
 
     @abstractmethod
     def disassemble(

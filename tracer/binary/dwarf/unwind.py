@@ -59,7 +59,9 @@ class UnwindTable:
         """-fno-asynchronous-unwind-tables moves the user's FDEs to .debug_frame."""
         with tolerating_damage():
             entries = self._dwarf.CFI_entries() if self._dwarf.has_CFI() else []
-            return {e["initial_location"]: e for e in entries if isinstance(e, FDE)}
+            found = {e["initial_location"]: e for e in entries if isinstance(e, FDE)}
+            # The linker leaves those of the functions that it drops at address 0.
+            return {start: entry for start, entry in found.items() if start}
         return {}
 
     @cached_property

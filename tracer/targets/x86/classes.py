@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tracer.binary.dwarf.types import Type
+from tracer.targets.placing import alignment, is_floating, scalars
 
 Class = Literal["none", "integer", "sse", "sseup", "x87", "x87up", "memory"]
 
@@ -23,52 +24,6 @@ def is_x87(type: Type) -> bool:
     part = plain.size // 2 if plain.encoding == "complex" else plain.size
     # clang calls every complex type `complex`.
     return part > 8 and (plain.name == "complex" or plain.name.endswith(_X87_NAMES))
-
-
-def is_complex_integer(type: Type) -> bool:
-    plain = type.plain
-    floating = any(word in plain.name.lower() for word in ("float", "double"))
-    return plain.encoding == "complex" and plain.name != "complex" and not floating
-
-
-def is_floating(type: Type) -> bool:
-    return type.plain.encoding in ("float", "decimal", "complex") and not is_complex_integer(type)
-
-
-def is_record(type: Type) -> bool:
-    return type.aggregate and not type.plain.vector
-
-
-def alignment(type: Type) -> int:
-    """A type's alignment on x86-64. A typedef's own does not count in a call."""
-    plain = type.plain
-    if not is_record(plain):
-        return max(plain.size // 2 if plain.encoding == "complex" else plain.size, 1)
-    if plain.kind == "array":
-        return alignment(plain.inner)
-    members = [(member.offset, alignment(member.type)) for member in plain.members]
-    natural = max((needed for _, needed in members), default=1)
-    packed = plain.size % natural or any(
-        member.offset % needed
-        for member, (_, needed) in zip(plain.members, members, strict=True)
-        if not member.bit_size
-    )
-    return max(plain.declared_alignment, 1 if packed else natural)
-
-
-def scalars(type: Type, offset: int = 0) -> Iterator[tuple[int, Type, int]]:
-    """The offset, type and bit-field bytes (0 for no bit-field) of each scalar within a type."""
-    plain = type.plain
-    if not is_record(plain):
-        yield offset, plain, 0
-    elif plain.kind == "array":
-        for index in range(plain.count or 0) if plain.size else ():
-            yield from scalars(plain.inner, offset + index * plain.inner.size)
-    for member in plain.members:
-        if member.bit_size:
-            yield offset + member.offset, member.type, member.size
-        else:
-            yield from scalars(member.type, offset + member.offset)
 
 
 def classify(type: Type, holes: Holes) -> list[Class]:

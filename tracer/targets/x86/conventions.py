@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from tracer.arch import I386, X86_64, Arch
-from tracer.binary.dwarf.types import VOID, Type
-from tracer.targets.conventions import DOUBLE, Argument, Convention, Place, Prototype, Signature
+from tracer.binary.dwarf.types import Type
+from tracer.targets import placing
+from tracer.targets.conventions import Convention, Place, Prototype, Signature
+from tracer.targets.placing import Placer, round_up
 from tracer.targets.x86 import classes
 
 MS_HOME_BYTES = 32
@@ -68,63 +70,10 @@ def conventions_of(arch: Arch) -> Sequence[Convention]:
     return _X86_64_RULES if arch.word == 8 else _I386_RULES
 
 
-class _Placer:
-    """Hands out registers and stack bytes from left to right."""
-
+class _Placer(Placer):
     word = 8
     accumulator = "rax"
-
-    def __init__(self, rules: Rules, prototype: Prototype) -> None:
-        self.rules, self.prototype = rules, prototype
-        self.integers, self.vectors = list(rules.integers), list(rules.vectors)
-        self.stack = 0
-        self.pointer = Type("pointer", "*", self.word, VOID)
-
-    def signature(self) -> Signature:
-        returns, result, hidden = self.prototype.returns, None, None
-        if returns.plain.kind != "void":
-            places = None if returns.plain.by_reference else self.result(returns)
-            if places is None:
-                (hidden,) = self.argument(self.pointer)
-                address = (Place(self.accumulator, size=self.word),)
-                result = Argument("", returns, address, indirect=True)
-            else:
-                result = Argument("", returns, places)
-        arguments = tuple(map(self._placed, self.prototype.parameters))
-        return Signature(
-            rules=self.rules,
-            candidates=(self.rules.name,),
-            pops=self.pops(hidden),
-            arguments=arguments,
-            result=result,
-            hidden=hidden,
-            stack_bytes=self.stack,
-            variadic=self.prototype.variadic,
-        )
-
-    def argument(self, type: Type) -> tuple[Place, ...]:
-        raise NotImplementedError
-
-    def result(self, type: Type) -> tuple[Place, ...] | None:
-        """None for a result that goes through memory."""
-        raise NotImplementedError
-
-    def by_address(self, type: Type) -> bool:
-        return type.plain.by_reference
-
-    def pops(self, hidden: Place | None) -> int:
-        return 0
-
-    def push(self, size: int, alignment: int = 1) -> tuple[Place, ...]:
-        offset = _round_up(self.stack, alignment)
-        self.stack = offset + _round_up(size, self.word)
-        return (Place(offset=offset, size=size),) if size else ()
-
-    def _placed(self, parameter: Argument) -> Argument:
-        type = DOUBLE if parameter.promoted else parameter.type or self.pointer
-        indirect = self.by_address(type)
-        places = self.argument(self.pointer if indirect else type)
-        return replace(parameter, places=places, indirect=indirect)
+    rules: Rules
 
 
 class _SystemV(_Placer):
@@ -135,7 +84,7 @@ class _SystemV(_Placer):
         integers, vectors = kinds.count("integer"), kinds.count("sse")
         too_many = integers > len(self.integers) or vectors > len(self.vectors)
         if too_many or "memory" in kinds or "x87" in kinds:
-            return self.push(type.size, classes.alignment(type))
+            return self.push(type.size, placing.alignment(type))
         return tuple(_eightbytes(type, kinds, self.integers, self.vectors))
 
     def result(self, type: Type) -> tuple[Place, ...] | None:
@@ -199,12 +148,12 @@ class _I386(_Placer):
             return (Place(self.vectors.pop(0), size=16),)
         if not _is_like_float(type):
             # Registers are used up even by a value that then goes on the stack.
-            words = _round_up(type.size, 4) // 4
+            words = round_up(type.size, 4) // 4
             taken, self.integers = self.integers[:words], self.integers[words:]
             suits = self.rules.name == "regparm" or (words == 1 and not type.aggregate)
             if suits and len(taken) == words:
                 return _words(type, taken)
-        return self.push(type.size, classes.alignment(type) if _needs_sse_alignment(type) else 4)
+        return self.push(type.size, placing.alignment(type) if _needs_sse_alignment(type) else 4)
 
     def result(self, type: Type) -> tuple[Place, ...] | None:
         plain = type.plain
@@ -212,7 +161,7 @@ class _I386(_Placer):
             return (Place("xmm0", size=16),)
         if plain.encoding == "float" and plain.size == 2:
             return (Place("xmm0", size=2),)
-        if classes.is_record(plain) and not (
+        if placing.is_record(plain) and not (
             self.rules.small_structs_in_registers and plain.size in (1, 2, 4, 8)
         ):
             return None
@@ -236,7 +185,7 @@ def _words(type: Type, registers: list[str]) -> tuple[Place, ...]:
 
 def _sole_scalar(type: Type) -> Type:
     """gcc gives a struct that holds one scalar the machine mode of that scalar."""
-    found = [scalar for _, scalar, _ in islice(classes.scalars(type), 2)]
+    found = [scalar for _, scalar, _ in islice(placing.scalars(type), 2)]
     wraps = len(found) == 1 and found[0].size == type.size and type.plain.kind != "union"
     return found[0].plain if wraps else type.plain
 
@@ -248,10 +197,6 @@ def _is_like_float(type: Type) -> bool:
 
 def _needs_sse_alignment(type: Type) -> bool:
     return type.size % 16 == 0 and any(
-        scalar.size >= 16 and not classes.is_x87(scalar) and classes.alignment(scalar) >= 16
-        for _, scalar, _ in classes.scalars(type)
+        scalar.size >= 16 and not classes.is_x87(scalar) and placing.alignment(scalar) >= 16
+        for _, scalar, _ in placing.scalars(type)
     )
-
-
-def _round_up(number: int, unit: int) -> int:
-    return -(-number // unit) * unit

@@ -1,0 +1,1 @@
+"""RV32, with the M, A and C extensions."""
