@@ -19,6 +19,11 @@ class Clock:
         self._in_kernel = 0
         self._asleep = 0
 
+    @property
+    def epoch(self) -> int:
+        """The time of day at which `now` gave 0."""
+        return EPOCH
+
     def busy(self) -> int:
         """The processor time used."""
         return self._steps() * _STEP + self._in_kernel

@@ -4,7 +4,7 @@ import errno
 from os import CLD_CONTINUED, CLD_STOPPED
 from signal import SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGTTIN
 
-from tracer.linux.ids import INIT, PARENT, UID
+from tracer.linux.ids import INIT
 from tracer.linux.process import Change, Process
 from tracer.linux.signals import SA_NOCLDSTOP, SI_KERNEL, Pending, bit
 from tracer.linux.threads import Thread, Wait
@@ -45,7 +45,7 @@ def announce(child: Process, change: Change) -> None:
     if change.code in (CLD_STOPPED, CLD_CONTINUED):
         number = 0 if parent.signals.actions[SIGCHLD].flags & SA_NOCLDSTOP else SIGCHLD
     if number:
-        details = layout("iii", 4).pack(child.pid, UID, change.status)
+        details = layout("iii", 4).pack(child.pid, child.ids.user, change.status)
         send(parent, Pending(number, change.code, details))
 
 
@@ -68,7 +68,7 @@ def hang_up_if_orphaned(process: Process, group: int) -> None:
 
 def require_foreground(process: Process, number: int) -> None:
     """A background job that reads its terminal gets SIGTTIN, and one that sets it SIGTTOU."""
-    if process.session != PARENT or process.group == process.console.foreground:
+    if process.session != process.ids.session or process.group == process.console.foreground:
         return
     declines = process.thread.mask & bit(number) or process.signals.is_ignored(number)
     if declines and number != SIGTTIN:
@@ -81,5 +81,6 @@ def require_foreground(process: Process, number: int) -> None:
 
 def _has_controller(member: Process) -> bool:
     if (parent := member.parent) is None:
-        return member.parent_pid != INIT and member.session == PARENT != member.group
+        is_shells = member.parent_pid != INIT and member.session == member.ids.session
+        return is_shells and member.group != member.ids.parent
     return parent.session == member.session and parent.group != member.group

@@ -1,8 +1,8 @@
 """What all processes share: the clock, the schedule, the files and the table of processes."""
 
 import shlex
-from collections.abc import Callable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 from tracer.linux.clock import Clock
 from tracer.linux.dlopen import is_loading
@@ -11,6 +11,7 @@ from tracer.linux.fs.nodes import File, Segment
 from tracer.linux.fs.open_files import OpenFile
 from tracer.linux.fs.tree import Tree
 from tracer.linux.futexes import Queues
+from tracer.linux.ids import Ids
 from tracer.linux.mappings import Mappings
 from tracer.linux.monitor import Monitor, Program
 from tracer.linux.randomness import Randomness
@@ -21,22 +22,31 @@ from tracer.notices import Notice, Notices, Topic
 AnyProcess = TypeVar("AnyProcess")
 
 
+class Basis(NamedTuple):
+    """The parts of a kernel that its `Surroundings` choose."""
+
+    ids: Ids
+    clock: Clock
+    random: Randomness
+    new_tree: Callable[[World, Clock, Callable[[str, bool], None]], Tree]
+    calls: Mapping[str, str]
+    """The modules of the system calls that are not served as syscalls/table.py says."""
+
+
 class Kernel(Generic[AnyProcess]):
     current: AnyProcess
     """The process whose turn it is."""
     first_program: Program
 
-    def __init__(
-        self, world: World, console: Console, monitor: Monitor, steps: Callable[[], int]
-    ) -> None:
+    def __init__(self, world: World, console: Console, monitor: Monitor, basis: Basis) -> None:
         self.world = world
         self.monitor = monitor
         """That of the current process."""
-        self.clock = Clock(steps)
-        self.random = Randomness()
-        self.scheduler = Scheduler(self.clock, world.seed)
+        self.ids, self.clock, self.random = basis.ids, basis.clock, basis.random
+        self.calls = basis.calls
+        self.scheduler = Scheduler(self.clock, world.seed, lambda: self.ids.give(self._has_id))
         self.futexes = Queues(self.scheduler)
-        self.tree = Tree(world, self.clock, self._refused_file)
+        self.tree = basis.new_tree(world, self.clock, self._refused_file)
         self.console = Link(console, lambda *output: self.monitor.wrote_output(*output))
         self.address_spaces: list[Mappings] = []
         self.living: dict[int, AnyProcess] = {}
@@ -65,8 +75,11 @@ class Kernel(Generic[AnyProcess]):
         """As `note`, for what no running function is the cause of."""
         self._notices.add(notice.kind, notice.subject, notice.cause, notice.fix)
 
-    def new_address_space(self, monitor: Monitor) -> Mappings:
-        return Mappings(monitor.memory, self.world.stack_size, self._doubt, self.address_spaces)
+    def new_address_space(self, monitor: Monitor, stack_size: int) -> Mappings:
+        return Mappings(monitor.memory, stack_size, self._doubt, self.address_spaces)
+
+    def _has_id(self, number: int) -> bool:
+        return number in self.scheduler.threads or number in self.living or number in self.zombies
 
     def _refused_file(self, path: str, allowable: bool) -> None:
         from tracer.linux.probes import is_optional

@@ -4,15 +4,17 @@ import errno
 from contextlib import suppress
 from copy import copy
 from os import CLD_EXITED, CLD_KILLED
+from resource import RLIMIT_STACK
 from signal import SIGCHLD
 
 from tracer.errors import LimitError
 from tracer.linux import jobs
 from tracer.linux.fs.devices import install_process_files
 from tracer.linux.ids import INIT
+from tracer.linux.mappings import nearest_stack_size
 from tracer.linux.monitor import Program
 from tracer.linux.process import Change, Process
-from tracer.linux.signals import SA_NOCLDWAIT, SIG_IGN, Pending
+from tracer.linux.signals import SA_NOCLDWAIT, SIG_IGN
 from tracer.linux.threads import MOST_THREADS, Thread
 from tracer.linux.userspace import Unsupported
 from tracer.linux.world import Outcome
@@ -67,7 +69,8 @@ def replace_program(process: Process, program: Program) -> None:
     _release_memory(process)
     kernel.monitor = monitor = process.monitor.replaced(program, old.heaps)
     process.program, process.has_executed = program, True
-    process.adopt(monitor, kernel.new_address_space(monitor))
+    limit, _ = process.limits.get(RLIMIT_STACK, (kernel.world.stack_size, 0))
+    process.adopt(monitor, kernel.new_address_space(monitor, nearest_stack_size(limit)))
     process.load()
 
 
@@ -164,7 +167,7 @@ def _give_up_children(process: Process) -> None:
             heir.children[child.pid] = child
         if child.pid in process.kernel.living:
             if number := child.options.get(PARENT_DEATH_SIGNAL):
-                jobs.send(child, Pending.sent_by(process.pid, number))
+                jobs.send(child, process.signal(number))
         elif heir and child.change:
             jobs.announce(child, child.change)
         else:

@@ -7,7 +7,7 @@ from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
 from tracer.linux.fs.nodes import File
-from tracer.linux.ids import UID
+from tracer.linux.ids import Ids
 from tracer.linux.mappings import Mappings, View
 from tracer.linux.userspace import layout
 from tracer.machine.instructions.identity import BASIC_FEATURES
@@ -50,11 +50,13 @@ def map_image(mappings: Mappings, image: Image, file: File, is_program: bool) ->
     return bias
 
 
-def auxiliary_vector(image: Image, bias: int, interpreter_bias: int, entry: int) -> dict[int, int]:
+def auxiliary_vector(
+    image: Image, bias: int, interpreter_bias: int, entry: int, ids: Ids
+) -> dict[int, int]:
     """The entries that point to nothing on the stack, by the AT_* numbers of <elf.h>."""
     headers = image.program_headers
     program = {3: headers.address + bias, 4: headers.entry_size, 5: headers.entries, 9: entry}
-    identity = dict.fromkeys((11, 12, 13, 14), UID)
+    identity = {11: ids.user, 12: ids.user, 13: ids.user_group, 14: ids.user_group}
     machine = {6: PAGE, 16: BASIC_FEATURES, 17: 100, 26: 0, 51: _MINSIGSTKSZ}
     return program | identity | machine | {7: interpreter_bias, 8: 0, 23: 0}
 

@@ -40,10 +40,12 @@ class View(NamedTuple):
     may_write: bool = True
     """Whether it may ever be made writable."""
     was_writable: bool = False
+    pages: SharedPages | None = None
+    """The host's own pages of the file, if it shows those and not a copy."""
 
     @property
     def writes_back(self) -> bool:
-        return self.shared and self.was_writable
+        return self.shared and self.was_writable and not self.pages
 
     def allowing(self, protection: int) -> "View":
         was_writable = self.was_writable or bool(protection & PROT_WRITE)
@@ -322,6 +324,8 @@ class Mappings:
         """What shows the bytes about to be written. A private page does until it is changed."""
         found = []
         for peer, view in self.everywhere(file, offset, len(data)):
+            if view.pages:
+                continue
             if view.shared or not view.was_writable:
                 found.append((peer, view))
                 continue
@@ -353,6 +357,10 @@ class Mappings:
             self.past_end.append(part)
 
     def fill(self, view: View) -> None:
+        if view.pages:
+            if not self.memory.shares_in(view.start, view.end):
+                self.memory.attach(Share(view.start, view.end, view.pages, view.offset))
+            return
         with self.memory.window(view.start, view.end - view.start) as window:
             view.file.read_into(window, view.offset)
 
@@ -390,6 +398,10 @@ class Mappings:
 
 
 _Shown = tuple[Mappings, View]
+
+
+def nearest_stack_size(limit: int) -> int:
+    return min(max(limit, _STACK_SIZES[0]), _STACK_SIZES[-1])
 
 
 def _identity(file: File) -> object:

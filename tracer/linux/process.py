@@ -12,13 +12,13 @@ from tracer.linux.clock import Timer
 from tracer.linux.dlopen import Loads
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.futexes import Futexes
-from tracer.linux.ids import PARENT
 from tracer.linux.kernel import Kernel
 from tracer.linux.mappings import Mappings
 from tracer.linux.monitor import Monitor, Program
 from tracer.linux.signal_state import SignalState
+from tracer.linux.signals import SI_USER, Pending
 from tracer.linux.threads import Thread
-from tracer.linux.userspace import Userspace
+from tracer.linux.userspace import Userspace, layout
 from tracer.linux.world import Entry, Outcome
 from tracer.machine.stops import Cause, Stop
 
@@ -61,9 +61,9 @@ class Process:
     ) -> None:
         self.kernel, self.clock, self.scheduler = kernel, kernel.clock, kernel.scheduler
         self.tree, self.console, self.random = kernel.tree, kernel.console, kernel.random
-        self.note = kernel.note
-        self.pid = self.group = thread.tid
-        self.session = self.parent_pid = PARENT
+        self.note, self.ids = kernel.note, kernel.ids
+        self.pid, self.parent_pid = thread.tid, self.ids.parent
+        self.group, self.session = self.ids.group, self.ids.session
         self.parent: Process | None = None
         self.children: dict[int, Process] = {}
         self.thread, self.threads = thread, {thread.tid: thread}
@@ -73,7 +73,7 @@ class Process:
         self.directory, self.umask = self.tree.cwd, self.tree.umask
         """The tree has these during the process's turn."""
         self.limits: dict[int, tuple[int, int]] = {}
-        """Those that the guest has set."""
+        """Those that it has set or inherited."""
         self.options: dict[int, int] = {}
         """Likewise, those of prctl(2)."""
         self.program = program
@@ -111,6 +111,10 @@ class Process:
     def exit(self, status: int) -> None:
         result = self.detour.result if self.detour else None
         self.outcome, self.turn_ends = Outcome("exited", status & 0xFF, result=result), 0
+
+    def signal(self, number: int, code: int = SI_USER) -> Pending:
+        """One that this process sends."""
+        return Pending(number, code, layout("ii", 4).pack(self.pid, self.ids.user))
 
     def loaded(self, image: Image, bias: int, user: bool) -> None:
         self.monitor.loaded(image, bias, user)
@@ -156,7 +160,7 @@ class Process:
             self.mappings,
             image.executable_stack,
             (arguments, environment, [path]),
-            loader.auxiliary_vector(image, bias, base, entry),
+            loader.auxiliary_vector(image, bias, base, entry, self.ids),
             self.random.read(16),
         )
         if detour and wanted in (None, Entry("main")):

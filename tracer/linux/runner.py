@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from signal import SIGKILL, SIGSEGV, SIGSTOP
 
-from tracer.binary.elf import Image
 from tracer.errors import LimitError
 from tracer.linux import jobs, lifecycle
-from tracer.linux.fs.devices import install_process_files, install_system_files
-from tracer.linux.fs.nodes import File
-from tracer.linux.ids import PID
+from tracer.linux.fs.devices import install_process_files
 from tracer.linux.kernel import Kernel
-from tracer.linux.monitor import SYSCALL_VECTOR, Monitor, Program
-from tracer.linux.process import NEVER, Process
+from tracer.linux.monitor import SYSCALL_VECTOR, Monitor
+from tracer.linux.process import Process
 from tracer.linux.signals import (
     SA_NODEFER,
     SA_RESETHAND,
@@ -24,9 +21,10 @@ from tracer.linux.signals import (
     bit,
     name_of,
 )
+from tracer.linux.surroundings import Start, Surroundings
 from tracer.linux.syscalls.dispatch import Dispatcher
 from tracer.linux.threads import Thread
-from tracer.linux.world import Console, Outcome, World
+from tracer.linux.world import Outcome
 from tracer.machine.memory import BadAddress
 from tracer.machine.stops import Cause, Stop
 from tracer.notices import Notice, Topic
@@ -37,26 +35,19 @@ _MOST_NAMED = 8
 
 class Runner:
     def __init__(
-        self,
-        image: Image,
-        world: World,
-        console: Console,
-        monitor: Monitor,
-        steps: Callable[[], int],
+        self, start: Start, outside: Surroundings, monitor: Monitor, steps: Callable[[], int]
     ) -> None:
         """`steps` counts those of all processes."""
-        self.kernel = kernel = Kernel[Process](world, console, monitor, steps)
-        self._scheduler = kernel.scheduler
-        file, path = File(0o755, kernel.tree.quota, data=image.data), f"/program/{image.name}"
-        arguments = *(world.script or [path]), *world.arguments
-        environment = tuple(f"{name}={value}" for name, value in world.environment.items())
-        user = not world.only_launches
-        kernel.first_program = program = Program(image, file, path, arguments, environment, user)
-        thread, mappings = self._scheduler.create(mask=0), kernel.new_address_space(monitor)
+        image, world, console = start
+        self.kernel = kernel = Kernel[Process](world, console, monitor, outside.basis(steps))
+        self._scheduler, self._outside = kernel.scheduler, outside
+        kernel.first_program = program = outside.first_program(kernel, image)
+        thread = self._scheduler.create(mask=0)
+        mappings = kernel.new_address_space(monitor, world.stack_size)
         self._process = process = Process(kernel, thread, program, monitor, mappings)
         process.resume()
         process.load(world.entry)
-        install_system_files(process)
+        outside.furnish(process)
         install_process_files(process)
         self._dispatchers: dict[Process, Dispatcher] = {}
         self._take_up(process)
@@ -69,7 +60,7 @@ class Runner:
             process = self._process
             thread, monitor = process.thread, process.monitor
             if thread.wait or monitor.steps >= process.turn_ends:
-                if process.outcome and process.pid == PID:
+                if process.outcome and process.pid == process.ids.first:
                     break
                 self._end_turn()
             elif not ((thread.pending or process.signals.shared) and self._take_signal()):
@@ -111,7 +102,7 @@ class Runner:
         del self._dispatchers[self._process]
 
     def _name_survivors(self) -> None:
-        left = [p for p in self.kernel.living.values() if p.pid != PID]
+        left = [p for p in self.kernel.living.values() if p.pid != p.ids.first]
         if names := _some([f"process {p.monitor.process} ({p.program.image.name})" for p in left]):
             cause = f"the run ended with its first process, which cut short {names}"
             self.kernel.keep(Notice(Topic.REMARK, "survivors", cause))
@@ -138,7 +129,7 @@ class Runner:
         self._switch_to(thread)
         process = self._process
         process.monitor.thread_selected(thread.number)
-        process.turn_ends = NEVER
+        process.turn_ends = self._outside.next_look(process.monitor.steps)
         if len(self._scheduler.threads) > 1:
             process.turn_ends = process.monitor.steps + process.quantum()
         for timer in process.timers.values():
@@ -169,13 +160,13 @@ class Runner:
     def _next_thread(self) -> Thread:
         """Skip ahead in time until a thread can run. A timer that woke nobody will not again."""
         kernel = self.kernel
-        clock, console = kernel.clock, kernel.console
+        clock, outside = kernel.clock, self._outside
         timers = [timer for process in kernel.living.values() for timer in process.timers.values()]
         alarms = [timer for timer in timers if timer.read == clock.now]
         while True:
             for timer in timers:
                 timer.check()
-            console.is_awaited = False
+            outside.look(kernel)
             while thread := self._scheduler.take_next():
                 if (stopped := kernel.living[thread.pid].stopped) is None:
                     return thread
@@ -183,7 +174,7 @@ class Runner:
             times = [self._scheduler.next_timeout(), *(timer.due for timer in alarms)]
             soonest = min((time for time in times if time is not None), default=None)
             delay = None if soonest is None else soonest - clock.now()
-            if console.is_awaited and console.await_input(delay):
+            if outside.wait(kernel, delay):
                 continue
             if delay is None:
                 raise self._deadlock()
@@ -225,6 +216,8 @@ class Runner:
     def _stop(self, number: int) -> bool:
         process = self._process
         if number != SIGSTOP and jobs.is_orphaned(process, process.group):
+            return False
+        if self._outside.suspend(process):
             return False
         if len(self.kernel.living) == 1:
             cause = f"{name_of(number)} did not stop the program: nothing could continue it"

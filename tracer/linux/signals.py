@@ -4,7 +4,6 @@ import signal
 from signal import Signals
 from typing import NamedTuple
 
-from tracer.linux.ids import UID
 from tracer.linux.userspace import layout
 
 LAST_SIGNAL = 64
@@ -50,10 +49,6 @@ class Pending(NamedTuple):
     """The address whose access faulted."""
     trap: tuple[int, int] = (0, 0)
     """The processor's vector and error code."""
-
-    @classmethod
-    def sent_by(cls, pid: int, number: int, code: int = SI_USER) -> "Pending":
-        return cls(number, code, layout("ii", 4).pack(pid, UID))
 
     def siginfo(self, word: int) -> bytes:
         head = layout("iii", word).pack(self.number, 0, self.code) + bytes(word - 4)

@@ -7,7 +7,6 @@ from itertools import count
 from typing import NamedTuple
 
 from tracer.linux.clock import Clock
-from tracer.linux.ids import PID
 from tracer.linux.signals import Pending
 
 PROCESSORS = 2
@@ -56,9 +55,9 @@ class Attributes(NamedTuple):
 
 
 class Thread:
-    def __init__(self, number: int, mask: int = 0, pid: int = 0) -> None:
+    def __init__(self, number: int, tid: int, mask: int = 0, pid: int = 0) -> None:
         self.number = number
-        self.tid = PID + number
+        self.tid = tid
         self.pid = pid or self.tid
         self.attributes = Attributes()
         self.busy = 0
@@ -87,8 +86,8 @@ class Thread:
 class Scheduler:
     """Round robin. A seed other than 0 varies the order and the length of each turn."""
 
-    def __init__(self, clock: Clock, seed: int) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, seed: int, new_id: Callable[[], int]) -> None:
+        self._clock, self._new_id = clock, new_id
         self.created = 0
         self._tickets = count()
         self.threads: dict[int, Thread] = {}
@@ -106,7 +105,7 @@ class Scheduler:
 
     def create(self, mask: int, pid: int = 0) -> Thread:
         """With no `pid`, it is the first of a new process."""
-        thread = Thread(self.created, mask, pid)
+        thread = Thread(self.created, self._new_id(), mask, pid)
         self.created += 1
         self.threads[thread.tid] = thread
         self._runnable.append(thread)

@@ -48,9 +48,11 @@ def require_addresses(size: int) -> None:
 class SharedPages:
     """Host memory that several ranges of arenas may show at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, file: int | None = None, is_writable: bool = True) -> None:
+        """`file` is the descriptor of one of the host's files, to show in place of new pages."""
+        self.access = _READ_WRITE if is_writable else mmap.PROT_READ
         with _sharing():
-            self.descriptor = os.memfd_create("shared")
+            self.descriptor = os.memfd_create("shared") if file is None else os.dup(file)
         weakref.finalize(self, os.close, self.descriptor)
 
     def reserve(self, size: int) -> None:
@@ -109,13 +111,11 @@ class Arena:
         self, offset: int, size: int, pages: SharedPages, at: int, is_private: bool = False
     ) -> None:
         """Put shared pages in a range. The host copies a private one at its first store."""
-        self._remap(
-            offset, size, mmap.MAP_PRIVATE if is_private else mmap.MAP_SHARED, pages.descriptor, at
-        )
+        self._remap(offset, size, mmap.MAP_PRIVATE if is_private else mmap.MAP_SHARED, pages, at)
 
     def renew(self, offset: int, size: int) -> None:
         """Put zeros of its own in a range, whatever it showed."""
-        self._remap(offset, size, _FLAGS, -1, 0)
+        self._remap(offset, size, _FLAGS, None, 0)
 
     def zero_shared(self, offset: int, size: int) -> None:
         _libc.madvise(self.address + offset, size, mmap.MADV_REMOVE)
@@ -127,10 +127,13 @@ class Arena:
                 start, end = max(offset, chunk * _CHUNK), min(offset + size, (chunk + 1) * _CHUNK)
                 _libc.madvise(self.address + start, end - start, mmap.MADV_DONTNEED)
 
-    def _remap(self, offset: int, size: int, flags: int, descriptor: int, at: int) -> None:
+    def _remap(
+        self, offset: int, size: int, flags: int, pages: SharedPages | None, at: int
+    ) -> None:
+        access, descriptor = (pages.access, pages.descriptor) if pages else (_READ_WRITE, -1)
         self.part(offset, size)
         address = self.address + offset
-        if _libc.mmap(address, size, _READ_WRITE, flags | _MAP_FIXED, descriptor, at) != address:
+        if _libc.mmap(address, size, access, flags | _MAP_FIXED, descriptor, at) != address:
             raise _out_of_addresses()
 
     def _map(self, chunk: int) -> None:

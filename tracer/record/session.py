@@ -10,8 +10,8 @@ from typing import NamedTuple
 from tracer.binary.elf import Image
 from tracer.errors import LimitError, TracerError
 from tracer.interruption import terminate
-from tracer.linux.ids import PID
 from tracer.linux.runner import Runner
+from tracer.linux.surroundings import Start, Surroundings
 from tracer.linux.world import Console, Outcome, World
 from tracer.record.events import Sink
 from tracer.record.executions import Execution
@@ -27,6 +27,7 @@ class Job(NamedTuple):
     world: World
     console: Console
     settings: Settings
+    surroundings: Surroundings = Surroundings()
 
 
 def record(
@@ -45,11 +46,12 @@ def record(
     console = replace(job.console, wait=interruption.allowed_in(job.console.wait))
     run = Run(job.settings, executions, sink, interruption.poll)
     arguments = *world.script[1:], *world.arguments
-    first = Execution(0, PID, "start", None, image.arch, image.name, arguments, catalog)
+    start, outside = Start(image, world, console), job.surroundings
+    first = Execution(0, outside.pid, "start", None, image.arch, image.name, arguments, catalog)
     with closing(run), interruption.deferred():
         recorder = Recorder.of_new_program(run, first)
         recorder.begin()
-        runner = Runner(image, world, console, recorder, lambda: run.hooks.steps)
+        runner = Runner(start, outside, recorder, lambda: run.hooks.steps)
         with closing(runner):
             try:
                 runner.run()

@@ -36,6 +36,8 @@ class Settings(NamedTuple):
 
 
 class Terminal(Special):
+    block_size = 1024
+
     def __init__(self) -> None:
         super().__init__(stat.S_IFCHR | 0o620)
         self.device = _PSEUDO_TERMINAL
@@ -110,6 +112,8 @@ class Link:
 
 class ConsoleStream(OpenFile):
     """One of the three, under whatever descriptor the guest has moved it to."""
+
+    is_outside = True
 
     def __init__(self, node: Node, flags: int, link: Link, stream: int) -> None:
         super().__init__(node, flags)

@@ -17,6 +17,8 @@ class Descriptors:
         self.files: dict[int, OpenFile] = {}
         self.close_on_exec: set[int] = set()
         self.limit = MOST_DESCRIPTORS
+        self.ceiling: int | None = MOST_DESCRIPTORS
+        """The highest limit, if that is tracer's choice."""
 
     def __getitem__(self, descriptor: int) -> OpenFile:
         try:
@@ -27,7 +29,7 @@ class Descriptors:
     def inherit(self, parent: "Descriptors") -> None:
         for descriptor, file in parent.files.items():
             self.install(descriptor, file, descriptor in parent.close_on_exec)
-        self.limit = parent.limit
+        self.limit, self.ceiling = parent.limit, parent.ceiling
 
     def usable(self, descriptor: int) -> OpenFile:
         """For the calls that a descriptor from O_PATH does not serve."""
@@ -39,7 +41,7 @@ class Descriptors:
         for descriptor in range(start, self.limit):
             if descriptor not in self.files:
                 return descriptor
-        if self.limit == MOST_DESCRIPTORS:
+        if self.limit == self.ceiling:
             raise Unsupported(f"more than {MOST_DESCRIPTORS:,} descriptors", errno.EMFILE)
         raise failure(errno.EMFILE)
 

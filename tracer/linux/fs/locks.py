@@ -1,12 +1,12 @@
 """Advisory locks: those of flock(2), and fcntl(2)'s on ranges. The two kinds never conflict."""
 
-import errno
 import fcntl
 from itertools import pairwise
 
-from tracer.linux.fs.nodes import File, Lock, Node
-from tracer.linux.userspace import Unsupported, layout
+from tracer.linux.fs.nodes import END, Lock, Node
+from tracer.linux.userspace import layout
 
+_REQUEST = layout("h6xqq8x", 8)
 _FLOCK_OPERATIONS = {
     fcntl.F_RDLCK: fcntl.LOCK_SH,
     fcntl.F_WRLCK: fcntl.LOCK_EX,
@@ -23,6 +23,16 @@ def conflict(node: Node, wanted: Lock) -> Lock | None:
     return None
 
 
+def conflict_on_host(node: Node, wanted: Lock) -> Lock | None:
+    """Likewise, of the locks on ranges that the host's other processes hold."""
+    if (holder := node.lock_holder()) is None:
+        return None
+    request = _REQUEST.pack(wanted.type, wanted.start, wanted.length)
+    type, start, length = _REQUEST.unpack(fcntl.fcntl(holder, fcntl.F_OFD_GETLK, request))
+    end = start + length if length else END
+    return None if type == fcntl.F_UNLCK else Lock(type, None, start, end)
+
+
 def apply(node: Node, wanted: Lock) -> None:
     """Replace what its owner holds in a range. Like locks that touch become one."""
     locks, merged = [], wanted
@@ -37,8 +47,8 @@ def apply(node: Node, wanted: Lock) -> None:
             after = held._replace(start=max(held.start, wanted.end))
             locks += [part for part in (before, after) if part.start < part.end]
     locks += [merged] * (wanted.type != fcntl.F_UNLCK)
-    if isinstance(node, File) and node.writes_through:
-        _hold_on_host(node, locks, wanted)
+    if (holder := node.lock_holder()) is not None:
+        _hold_on_host(node, holder, locks, wanted)
     node.locks = sorted(locks, key=lambda lock: lock.start)
 
 
@@ -47,19 +57,16 @@ def release(node: Node, owner: object) -> None:
         apply(node, Lock(fcntl.F_UNLCK, owner, is_flock=is_flock))
 
 
-def _hold_on_host(file: File, locks: list[Lock], changed: Lock) -> None:
+def _hold_on_host(node: Node, holder: int, locks: list[Lock], changed: Lock) -> None:
     """Other processes may use a real file, so tracer holds the union of the guest's locks."""
     edges = {edge for lock in (*locks, changed) for edge in (lock.start, lock.end)}
-    with file.opened() as descriptor:
-        for start, end in pairwise(sorted(e for e in edges if changed.start <= e <= changed.end)):
-            part = changed._replace(start=start, end=end)
-            type = max((lock.type for lock in locks if lock.overlaps(part)), default=fcntl.F_UNLCK)
-            try:
-                if part.is_flock:
-                    fcntl.flock(descriptor, _FLOCK_OPERATIONS[type] | fcntl.LOCK_NB)
-                else:
-                    request = layout("h6xqq8x", 8).pack(type, start, part.length)
-                    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request)
-            except BlockingIOError:
-                what = f"sharing {file.name} with another process that has locked it"
-                raise Unsupported(what, errno.ENOLCK) from None
+    for start, end in pairwise(sorted(e for e in edges if changed.start <= e <= changed.end)):
+        part = changed._replace(start=start, end=end)
+        type = max((lock.type for lock in locks if lock.overlaps(part)), default=fcntl.F_UNLCK)
+        try:
+            if part.is_flock:
+                fcntl.flock(holder, _FLOCK_OPERATIONS[type] | fcntl.LOCK_NB)
+            else:
+                fcntl.fcntl(holder, fcntl.F_OFD_SETLK, _REQUEST.pack(type, start, part.length))
+        except BlockingIOError:
+            raise node.contention() from None

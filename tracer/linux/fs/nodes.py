@@ -14,6 +14,7 @@ from tracer.machine.arena import SharedPages
 END = 1 << 63
 """The end of a lock that covers the file however it grows."""
 
+BLOCK = 4096
 MOST_PRIVATE_BYTES = 1 << 30
 NODE_BYTES = 1024
 """What each name in the private layer counts towards that."""
@@ -50,7 +51,25 @@ class Lock(NamedTuple):
         return self.is_flock == other.is_flock and self.start < other.end and other.start < self.end
 
 
+class Status(NamedTuple):
+    """What stat(2) gives."""
+
+    disk: int
+    number: int
+    links: int
+    mode: int
+    owner: tuple[int, int]
+    device: int
+    size: int
+    block_size: int
+    sectors: int
+    times: tuple[int, int, int]
+    """When it was accessed, modified and changed."""
+
+
 class Node:
+    block_size = BLOCK
+
     def __init__(self, mode: int, host: str | None = None) -> None:
         self.mode = mode
         self.host = host
@@ -75,6 +94,23 @@ class Node:
     @property
     def size(self) -> int:
         return 0
+
+    def refresh(self) -> None:
+        """Catch up with the host."""
+
+    def require_rights(self, rights: int) -> None:
+        """The guest owns every file that it can see."""
+        if self.mode >> 6 & rights != rights:
+            raise failure(errno.EACCES)
+
+    def lock_holder(self) -> int | None:
+        """The host's descriptor that holds the guest's locks, if other processes may use it."""
+        return None
+
+    def contention(self) -> OSError:
+        """What to raise when one of those has a lock that the guest wants."""
+        what = f"sharing {self.name} with another process that has locked it"
+        return Unsupported(what, errno.ENOLCK)
 
 
 class Symlink(Node):
@@ -137,8 +173,17 @@ class File(Node):
         if not self._holders and not (self.is_shown and self.writes_through):
             self._close()
 
+    def refresh(self) -> None:
+        if self.writes_through and self.host:
+            # The guest may have changed it by another of its names.
+            status = os.lstat(self.host)
+            self.mode, self.links = status.st_mode, status.st_nlink
+
+    def lock_holder(self) -> int | None:
+        return self._descriptor if self.writes_through else None
+
     @contextmanager
-    def opened(self) -> Iterator[int]:
+    def opened(self, to_write: bool = False) -> Iterator[int]:
         self.hold()
         try:
             assert self._descriptor is not None
@@ -169,7 +214,7 @@ class File(Node):
 
     def write(self, offset: int, data: bytes) -> int:
         if self.writes_through:
-            with self.opened() as descriptor:
+            with self.opened(to_write=True) as descriptor:
                 return os.pwrite(descriptor, data, offset)
         own, end = self._data, offset + len(data)
         if data:
@@ -179,7 +224,7 @@ class File(Node):
 
     def truncate(self, size: int) -> None:
         if self.writes_through:
-            with self.opened() as descriptor:
+            with self.opened(to_write=True) as descriptor:
                 os.ftruncate(descriptor, size)
         else:
             self._private(size)

@@ -9,6 +9,7 @@ from tracer.linux.fs.nodes import Directory, File, Node
 from tracer.linux.fs.tree import Tree
 from tracer.linux.mappings import Mappings
 from tracer.linux.userspace import failure
+from tracer.machine.arena import SharedPages
 
 _LARGEST_OFFSET = (1 << 63) - 1
 _SEEK_DATA, _SEEK_HOLE = 3, 4
@@ -21,15 +22,20 @@ class OpenFile:
     """Whether a write waits until all of it has gone."""
     after_patience = 0
     """The result of a read that has waited for as long as `patience` says."""
+    is_outside = False
+    """Whether it leads to a stream of the host's."""
+    position = 0
 
     def __init__(self, node: Node, flags: int) -> None:
         self.node = node
         self.flags = flags
         self.descriptors = 0
-        self.position = 0
         access = flags & (os.O_ACCMODE | os.O_PATH)
         self.reads = access in (os.O_RDONLY, os.O_RDWR)
         self.writes = access in (os.O_WRONLY, os.O_RDWR)
+
+    def set_flags(self, flags: int) -> None:
+        self.flags = flags
 
     def read(self, size: int) -> bytes:
         raise failure(errno.EINVAL)
@@ -115,6 +121,10 @@ class OpenRegular(Seekable):
 
     def unread(self) -> int:
         return self.file.size - self.position
+
+    def host_pages(self) -> SharedPages | None:
+        """What a shared mapping shows, if that is not to be a copy."""
+        return None
 
     def close(self) -> None:
         self.file.release()

@@ -11,8 +11,19 @@ from typing import NamedTuple
 
 from tracer.linux.clock import EPOCH, Clock
 from tracer.linux.fs.libraries import Libraries
-from tracer.linux.fs.nodes import NODE_BYTES, Directory, File, Node, Quota, Symlink
+from tracer.linux.fs.nodes import (
+    BLOCK,
+    MOST_PRIVATE_BYTES,
+    NODE_BYTES,
+    Directory,
+    File,
+    Node,
+    Quota,
+    Status,
+    Symlink,
+)
 from tracer.linux.fs.policy import Policy
+from tracer.linux.ids import UID
 from tracer.linux.userspace import failure
 from tracer.linux.world import World
 from tracer.notices import Notice, Topic
@@ -20,7 +31,9 @@ from tracer.notices import Notice, Topic
 WORKING_DIRECTORY = "guest"
 """The host's working directory is also /guest, and that is the name which the guest is told."""
 
-_MOST_LINKS = 40
+MOST_LINKS = 40
+_DISK = os.makedev(8, 1)
+_TMPFS_MAGIC, _ST_VALID = 0x0102_1994, 0x20
 _NAME_MAX = 255
 _MOST_NAMED = 8
 _VIRTUAL = ("/proc/", "/sys/")
@@ -36,6 +49,14 @@ class Place(NamedTuple):
     name: str
     node: Node | None
 
+    def on_host(self) -> str | None:
+        """Where a change to the name must be made on the host too, if anywhere."""
+        directory = self.directory
+        if directory.supply or not directory.mode & stat.S_IWUSR:
+            raise failure(errno.EACCES)
+        is_real = directory.writes_through
+        return os.path.join(directory.host, self.name) if is_real and directory.host else None
+
 
 class Tree:
     """What the guest may not read does not exist for it."""
@@ -43,7 +64,6 @@ class Tree:
     def __init__(self, world: World, clock: Clock, refused: Callable[[str, bool], None]) -> None:
         """`refused` hears of each path that is kept from the guest, and if it could be allowed."""
         self._clock, self._refused = clock, refused
-        self._policy = Policy(world, os.getcwd())
         self.libraries = Libraries(world.libraries)
         self._offered: dict[str, Node] = {}
         self._numbers = count(2)
@@ -52,11 +72,15 @@ class Tree:
         self._changed: dict[tuple[Directory, str], bool] = {}
         self.quota = Quota()
         self.umask = 0o022
-        self.root = self.cwd = Directory(host="/")
+        self.root = self.home = self.cwd = Directory(host="/")
         self._processes, self._self = Directory(), Symlink("")
         self._gone: set[str] = set()
         self.root.add("proc", self._processes)
         self._processes.add("self", self._self)
+        self._furnish(world)
+
+    def _furnish(self, world: World) -> None:
+        self._policy = Policy(world, os.getcwd())
         self.root.add("sys", Directory())
         self.root.add("dev", devices := Directory())
         # People work in /dev/shm as they do in /tmp.
@@ -133,7 +157,12 @@ class Tree:
             if node is not self.home or is_readable or name == WORKING_DIRECTORY
         ]
 
-    def note_omissions(self, directory: Directory) -> None:
+    def contents(self, directory: Directory) -> list[tuple[str, Node]]:
+        """What the guest reads from a directory."""
+        self._note_omissions(directory)
+        return [(".", directory), ("..", directory.parent or directory), *self.listing(directory)]
+
+    def _note_omissions(self, directory: Directory) -> None:
         """Report a listing that lacks what the host has there."""
         path = self.path_of(directory)
         if (directory.supply and directory.parent is not self._processes) or path in _SCRATCH:
@@ -154,7 +183,18 @@ class Tree:
         if name not in directory.entries and self.path_of(directory) not in _SCRATCH:
             self._missed(name, directory)
 
-    def links_of(self, node: Node) -> int:
+    def status(self, node: Node) -> Status:
+        """Owners, devices, inode numbers and the host's times are all fixed."""
+        sizes = (size := node.size), node.block_size, -(-size // BLOCK) * 8
+        identity = _DISK, self.number_of(node), self._links_of(node), node.mode, (UID, UID)
+        return Status(*identity, node.device, *sizes, (node.accessed, node.modified, node.changed))
+
+    def file_system(self, node: Node) -> tuple[int, ...]:
+        """The fields of `struct statfs`, without its id and its spare ones."""
+        total, free = MOST_PRIVATE_BYTES // BLOCK, max(self.quota.left, 0) // BLOCK
+        return _TMPFS_MAGIC, BLOCK, total, free, free, total, free, _NAME_MAX, BLOCK, _ST_VALID
+
+    def _links_of(self, node: Node) -> int:
         """Each directory in another links back to it."""
         if not isinstance(node, Directory) or not node.links:
             return node.links
@@ -181,6 +221,23 @@ class Tree:
         node.modified = node.changed = EPOCH + self._clock.now()
         if node.parent and node.links and not node.writes_through and isinstance(node, File):
             self._changed.setdefault((node.parent, node.name), node.host is not None)
+
+    def create(self, place: Place, node: Node) -> None:
+        node.writes_through = node.host is not None
+        self.attach(place, node)
+        self.touch(node)
+        node.accessed = node.modified
+
+    def bind(self, path: str, socket: Node) -> None:
+        """Like a named pipe, a socket stays private even where changes are real."""
+        if (place := self.locate(path, follow=False)).node:
+            raise failure(errno.EADDRINUSE)
+        place.on_host()
+        self.create(place, socket)
+
+    def bound(self, path: str) -> Node:
+        """What `bind` was given, if that made the path."""
+        return self.find(path)
 
     def attach(self, place: Place, node: Node) -> None:
         """Put a node under a name. If the directory writes through, the host has it already."""
@@ -215,7 +272,7 @@ class Tree:
     def _walk(self, path: str, start: Directory, follow: bool) -> Place:
         directory = self.root if path.startswith("/") else start
         place = Place(directory, ".", directory)
-        names, links = _parts(path), 0
+        names, links = names_in(path), 0
         while names:
             if not isinstance(place.node, Directory):
                 raise failure(errno.ENOTDIR if place.node else errno.ENOENT)
@@ -224,9 +281,9 @@ class Tree:
                 raise failure(errno.EACCES)
             place = Place(directory, name, self._child(directory, name))
             if isinstance(place.node, Symlink) and (names or follow):
-                if (links := links + 1) > _MOST_LINKS:
+                if (links := links + 1) > MOST_LINKS:
                     raise failure(errno.ELOOP)
-                names += _parts(place.node.target)
+                names += names_in(place.node.target)
                 directory = self.root if place.node.target.startswith("/") else directory
                 place = Place(directory, ".", directory)
         return place
@@ -277,7 +334,7 @@ class Tree:
     def _host_directory(self, path: str) -> Directory:
         """The directory at one of the host's paths, or an empty one in its place."""
         directory = self.root
-        for name in reversed(_parts(path)):
+        for name in reversed(names_in(path)):
             child = self._walk(name, directory, follow=True).node
             if not isinstance(child, Directory):
                 directory.add(name, child := Directory())
@@ -327,7 +384,7 @@ class Tree:
                 self._refused(named, plain and not real.startswith(_VIRTUAL))
 
 
-def _parts(path: str) -> list[str]:
+def names_in(path: str) -> list[str]:
     """The names in a path, last first."""
     return [name for name in reversed(path.split("/")) if name]
 

@@ -14,17 +14,15 @@ from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, Offset, Path, require, support
 from tracer.linux.syscalls.paths import (
     AT_EMPTY_PATH,
-    AT_FDCWD,
+    AT_REMOVEDIR,
     AT_SYMLINK_NOFOLLOW,
-    create,
     find,
-    host_path,
     locate,
     openat,
 )
 from tracer.linux.userspace import Unsupported, failure
 
-_AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x200, 0x400
+AT_SYMLINK_FOLLOW = 0x400
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _KEEP_SIZE, _PUNCH_HOLE, _ZERO_RANGE = 1, 2, 16
 _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
@@ -32,27 +30,19 @@ _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 
 def mkdirat(process: Process, at: Int, path: Path, mode: Int) -> int:
     place, mode = _vacant(process, at, path), mode & 0o1777 & ~process.tree.umask
-    if host := host_path(place):
+    if host := place.on_host():
         os.mkdir(host, mode)
-    create(process, place, Directory(mode, host))
+    process.tree.create(place, Directory(mode, host))
     return 0
-
-
-def mkdir(process: Process, path: Path, mode: Int) -> int:
-    return mkdirat(process, AT_FDCWD, path, mode)
 
 
 def symlinkat(process: Process, target: Path, at: Int, path: Path) -> int:
     require(target, errno.ENOENT)
     place = _vacant(process, at, path)
-    if host := host_path(place):
+    if host := place.on_host():
         os.symlink(target, host)
-    create(process, place, Symlink(target, host))
+    process.tree.create(place, Symlink(target, host))
     return 0
-
-
-def symlink(process: Process, target: Path, path: Path) -> int:
-    return symlinkat(process, target, AT_FDCWD, path)
 
 
 def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
@@ -63,24 +53,20 @@ def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
         return 0
     support(not stat.S_ISSOCK(mode & 0xFFFF), "sockets", errno.EPERM)
     require(stat.S_ISFIFO(mode & 0xFFFF), errno.EPERM)
-    host_path(place)
-    create(process, place, Pipe(mode & 0o777 & ~process.tree.umask))
+    place.on_host()
+    process.tree.create(place, Pipe(mode & 0o777 & ~process.tree.umask))
     return 0
 
 
-def mknod(process: Process, path: Path, mode: Int) -> int:
-    return mknodat(process, AT_FDCWD, path, mode)
-
-
 def linkat(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
-    require(not flags & ~(_AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
-    no_follow = 0 if flags & _AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
+    require(not flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+    no_follow = 0 if flags & AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
     node = find(process, old_at, old, no_follow | flags & AT_EMPTY_PATH)
     place = _vacant(process, at, path)
     require(not isinstance(node, Directory), errno.EPERM)
     _require_same_layer(node.writes_through == place.directory.writes_through)
     require(node.host or not node.writes_through, errno.ENOENT)
-    if (host := host_path(place)) and node.host:
+    if (host := place.on_host()) and node.host:
         os.link(node.host, host, follow_symlinks=False)
         if not isinstance(node, File):
             # The new name gets a node of its own when it is first looked up.
@@ -90,27 +76,15 @@ def linkat(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags:
     return 0
 
 
-def link(process: Process, old: Path, path: Path) -> int:
-    return linkat(process, AT_FDCWD, old, AT_FDCWD, path, 0)
-
-
 def unlinkat(process: Process, at: Int, path: Path, flags: Int) -> int:
-    require(not flags & ~_AT_REMOVEDIR)
+    require(not flags & ~AT_REMOVEDIR)
     require(os.path.basename(path) != ".", errno.EINVAL if flags else errno.EISDIR)
     place, node = _occupied(process, at, path)
     _require_removable(process, node, as_directory=bool(flags))
-    if (host := host_path(place)) and node.host:
+    if (host := place.on_host()) and node.host:
         (os.rmdir if flags else os.unlink)(host)
     _remove(process, place, node)
     return 0
-
-
-def unlink(process: Process, path: Path) -> int:
-    return unlinkat(process, AT_FDCWD, path, 0)
-
-
-def rmdir(process: Process, path: Path) -> int:
-    return unlinkat(process, AT_FDCWD, path, _AT_REMOVEDIR)
 
 
 def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
@@ -129,7 +103,7 @@ def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, fla
         ancestor = ancestor.parent
     if target.node:
         _require_removable(process, target.node, as_directory=isinstance(node, Directory))
-    old_host, host = host_path(source), host_path(target)
+    old_host, host = source.on_host(), target.on_host()
     _require_same_layer(node.host or not host)
     if old_host and host:
         os.rename(old_host, host)
@@ -141,18 +115,10 @@ def renameat2(process: Process, old_at: Int, old: Path, at: Int, path: Path, fla
     return 0
 
 
-def renameat(process: Process, old_at: Int, old: Path, at: Int, path: Path) -> int:
-    return renameat2(process, old_at, old, at, path, 0)
-
-
-def rename(process: Process, old: Path, path: Path) -> int:
-    return renameat(process, AT_FDCWD, old, AT_FDCWD, path)
-
-
 def truncate64(process: Process, path: Path, size: Offset) -> int:
     node = process.tree.find(path)
     require(not isinstance(node, Directory), errno.EISDIR)
-    require(node.mode & stat.S_IWUSR, errno.EACCES)
+    node.require_rights(os.W_OK)
     return _resize(process, node, size)
 
 
@@ -188,38 +154,11 @@ def fchmodat2(process: Process, at: Int, path: Path, mode: Int, flags: Int) -> i
     return _set_mode(process, find(process, at, path, flags), mode)
 
 
-def fchmodat(process: Process, at: Int, path: Path, mode: Int) -> int:
-    return fchmodat2(process, at, path, mode, 0)
-
-
-def chmod(process: Process, path: Path, mode: Int) -> int:
-    return fchmodat(process, AT_FDCWD, path, mode)
-
-
-def fchmod(process: Process, descriptor: Int, mode: Int) -> int:
-    return _set_mode(process, process.descriptors.usable(descriptor).node, mode)
-
-
 def fchownat(process: Process, at: Int, path: Path, owner: Int, group: Int, flags: Int) -> int:
     require(not flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
     find(process, at, path, flags)
     require({owner, group} <= {-1, UID}, errno.EPERM)
     return 0
-
-
-def chown(process: Process, path: Path, owner: Int, group: Int) -> int:
-    return fchownat(process, AT_FDCWD, path, owner, group, 0)
-
-
-def lchown(process: Process, path: Path, owner: Int, group: Int) -> int:
-    return fchownat(process, AT_FDCWD, path, owner, group, AT_SYMLINK_NOFOLLOW)
-
-
-def fchown(process: Process, descriptor: Int, owner: Int, group: Int) -> int:
-    return fchownat(process, descriptor, "", owner, group, AT_EMPTY_PATH)
-
-
-chown32, lchown32, fchown32 = chown, lchown, fchown
 
 
 def setxattr(process: Process, file: int, name: Path) -> int:
@@ -234,9 +173,7 @@ lsetxattr = fsetxattr = setxattr
 def utimensat(
     process: Process, at: Int, name: int, times: int, flags: Int, *, wide: bool = False
 ) -> int:
-    path = process.user.path(name) if name else ""
-    node = find(process, at, path, flags if name else AT_EMPTY_PATH)
-    fields = process.user.get(times, "qi4xqi4x" if wide else "4w") if times else (0, _UTIME_NOW) * 2
+    node, fields = timed_node(process, at, name, flags), read_times(process, times, wide)
 
     def chosen(old: int, seconds: int, fraction: int) -> int:
         special = {_UTIME_NOW: EPOCH + process.clock.now(), _UTIME_OMIT: old}
@@ -254,6 +191,15 @@ def utimensat(
 
 
 utimensat_time64 = partial(utimensat, wide=True)
+
+
+def timed_node(process: Process, at: int, name: int, flags: int) -> Node:
+    path = process.user.path(name) if name else ""
+    return find(process, at, path, flags if name else AT_EMPTY_PATH)
+
+
+def read_times(process: Process, times: int, wide: bool) -> tuple[int, ...]:
+    return process.user.get(times, "qi4xqi4x" if wide else "4w") if times else (0, _UTIME_NOW) * 2
 
 
 def _vacant(process: Process, at: int, path: str) -> Place:

@@ -6,7 +6,7 @@ import os
 import stat
 from select import PIPE_BUF
 
-from tracer.linux.fs.console import ConsoleStream, Terminal
+from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.nodes import File
 from tracer.linux.fs.open_files import OpenFile, OpenRegular
 from tracer.linux.fs.pipes import MOST_PIPE_BYTES, PipeEnd
@@ -55,7 +55,7 @@ def fcntl(process: Process, descriptor: Int, command: Int, argument: int) -> int
         case commands.F_SETFL:
             support(not number & os.O_ASYNC, "O_ASYNC")
             support(not number & os.O_DIRECT or isinstance(file, OpenRegular), "O_DIRECT on a pipe")
-            file.flags = file.flags & ~_SETTABLE_FLAGS | number & _SETTABLE_FLAGS
+            file.set_flags(file.flags & ~_SETTABLE_FLAGS | number & _SETTABLE_FLAGS)
         case commands.F_GETPIPE_SZ | commands.F_SETPIPE_SZ:
             return _pipe_size(file, number if command == commands.F_SETPIPE_SZ else None)
         case commands.F_GET_SEALS | commands.F_ADD_SEALS:
@@ -81,11 +81,11 @@ fcntl64 = fcntl
 def ioctl(process: Process, descriptor: Int, request: Int, argument: int) -> int:
     file, user, request = process.descriptors.usable(descriptor), process.user, request % (1 << 32)
     if request == _FIONREAD:
-        counts = isinstance(file, OpenRegular | PipeEnd | ConsoleStream)
+        counts = file.is_outside or isinstance(file, OpenRegular | PipeEnd)
         require(counts or stat.S_ISSOCK(file.node.mode), errno.ENOTTY)
         user.put(argument, "I", file.unread() % (1 << 32))
     elif request == _FIONBIO:
-        file.flags = file.flags & ~os.O_NONBLOCK | os.O_NONBLOCK * any(user.get(argument, "i"))
+        file.set_flags(file.flags & ~os.O_NONBLOCK | os.O_NONBLOCK * any(user.get(argument, "i")))
     elif request == _FIOASYNC:
         support(not any(user.get(argument, "i")), "FIOASYNC")
     elif request in (_FIOCLEX, _FIONCLEX):
@@ -103,7 +103,7 @@ def ioctl(process: Process, descriptor: Int, request: Int, argument: int) -> int
 
 
 def _pipe_size(file: OpenFile, size: int | None) -> int:
-    if isinstance(file, ConsoleStream) and not isinstance(file.node, Terminal):
+    if file.is_outside and stat.S_ISFIFO(file.node.mode):
         raise Unsupported("the capacity of a standard stream", errno.EBADF)
     if not isinstance(file, PipeEnd):
         raise failure(errno.EBADF)

@@ -2,7 +2,6 @@
 
 import errno
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from tracer.arch import I386, X86_64, Arch
@@ -96,20 +95,18 @@ class Dispatcher:
 
     def _bind(self, arch: Arch) -> Call:
         process, number = self._process, self._registers[_RAX] & 0xFFFF_FFFF
-        module = table.served().get(name := self._name(arch))
+        function = table.function(name := self._name(arch), process.kernel.calls)
         if arch is not process.arch and name not in table.WORD_FREE:
             raise TracerError(
                 f"a 64-bit program made the 32-bit system call {name} with `int $0x80`",
                 "Use the `syscall` instruction, or -m32.",
             )
-        if module is None:
+        if function is None:
             return lambda: table.fail(name)
-        function = getattr(import_module(f"tracer.linux.syscalls.{module}"), name)
         readers = self._readers(getattr(function, "func", function), arch)
 
         def call() -> int:
-            result: int = function(process, *[read() for read in readers])
-            return result
+            return function(process, *[read() for read in readers])
 
         self._calls[arch][number] = call
         return call

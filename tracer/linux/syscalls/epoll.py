@@ -4,7 +4,6 @@ import errno
 import os
 from select import EPOLLET, EPOLLONESHOT, POLLERR, POLLHUP, POLLIN
 
-from tracer.linux.fs.console import ConsoleStream
 from tracer.linux.fs.nodes import Node
 from tracer.linux.fs.open_files import OpenFile
 from tracer.linux.process import Process
@@ -54,7 +53,7 @@ def epoll_ctl(process: Process, instance: Int, operation: Int, descriptor: Int, 
     wanted, data = (0, 0) if operation == _DELETE else process.user.get(event, "IQ")
     file = process.descriptors.usable(descriptor)
     has_edges = file.edges(wanted) is not None
-    require(has_edges or isinstance(file, ConsoleStream | _Instance), errno.EPERM)
+    require(has_edges or file.is_outside or isinstance(file, _Instance), errno.EPERM)
     watcher, key = _instance(process, instance), (descriptor, file)
     require(file is not watcher and operation in (_ADD, _DELETE, _MODIFY))
     support(not isinstance(file, _Instance), "one epoll instance in another")

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from tracer.linux.clock import EPOCH
 from tracer.linux.futexes import ANY_BITS
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, read_time, require, support
@@ -45,7 +44,7 @@ def futex(
         if command == _WAIT:
             until += process.clock.now()
         elif operation & _CLOCK_REALTIME or command == _LOCK_PI:
-            until -= EPOCH
+            until -= process.clock.epoch
     bits = extra & ANY_BITS if command in (_WAIT_BITSET, _WAKE_BITSET) else ANY_BITS
     require(bits)
     if command in (_WAIT, _WAIT_BITSET):

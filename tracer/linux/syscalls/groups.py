@@ -3,14 +3,13 @@
 import errno
 
 from tracer.linux import jobs
-from tracer.linux.ids import INIT, PARENT
+from tracer.linux.ids import INIT
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, process_of, require
 
 
 def getpgid(process: Process, pid: Int) -> int:
-    """The first process leads its own group, as a shell's command does, in its parent's session."""
-    return pid if pid in (INIT, PARENT) else process_of(process, pid).group
+    return pid if pid in (INIT, process.ids.parent) else process_of(process, pid).group
 
 
 def getpgrp(process: Process) -> int:
@@ -18,7 +17,7 @@ def getpgrp(process: Process) -> int:
 
 
 def getsid(process: Process, pid: Int) -> int:
-    return pid if pid in (INIT, PARENT) else process_of(process, pid).session
+    return pid if pid in (INIT, process.ids.parent) else process_of(process, pid).session
 
 
 def setpgid(process: Process, pid: Int, group: Int) -> int:
@@ -29,7 +28,8 @@ def setpgid(process: Process, pid: Int, group: Int) -> int:
     require(target is process or not target.has_executed, errno.EACCES)
     require(target.session != target.pid, errno.EPERM)
     group = group or target.pid
-    sessions = [PARENT] if group == PARENT else [p.session for p in jobs.members(process, group)]
+    sessions = [member.session for member in jobs.members(process, group)]
+    sessions += [process.ids.session] * (group == process.ids.parent)
     require(group == target.pid or process.session in sessions, errno.EPERM)
     target.group = group
     return 0

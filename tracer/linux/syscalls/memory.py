@@ -64,9 +64,8 @@ def mmap(
     if isinstance(file, OpenRegular):
         may_write = not is_shared or (file.writes and not file.file.seals & SEALS_WRITING)
         require(may_write or not access & PROT_WRITE, errno.EPERM)
-        show(
-            process, View(address, address + size, file.file, offset, access, is_shared, may_write)
-        )
+        view = View(address, address + size, file.file, offset, access, is_shared, may_write)
+        show(process, view._replace(pages=file.host_pages()) if is_shared else view)
     else:
         mappings.unmap(address, size)
         process.memory.map(address, size, access)
@@ -197,12 +196,14 @@ def _move(process: Process, old: int, new: int, size: int, access: int) -> None:
     memory, zeros = process.memory, bytes(_COPY_CHUNK)
     process.mappings.unmap(new, size)
     memory.map(new, size, access)
-    for offset in range(0, size, _COPY_CHUNK):
+    shares = memory.shares_in(old, old + size)
+    is_shared = sum(share.end - share.start for share in shares) == size
+    for offset in () if is_shared else range(0, size, _COPY_CHUNK):
         chunk = memory.peek(old + offset, min(_COPY_CHUNK, size - offset))
         # Pages that were never touched should stay free of cost.
         if not zeros.startswith(chunk):
             memory.poke(new + offset, chunk)
-    for share in memory.shares_in(old, old + size):
+    for share in shares:
         memory.attach(share._replace(start=share.start + new - old, end=share.end + new - old))
 
 

@@ -12,7 +12,6 @@ from tracer.linux.fs.descriptors import let_go
 from tracer.linux.fs.open_files import OpenFile
 from tracer.linux.fs.sockets import Message, Socket
 from tracer.linux.process import Process
-from tracer.linux.signals import Pending
 from tracer.linux.syscalls.arguments import Int, require, support
 from tracer.linux.syscalls.sockets import named, offer_name, socket_at
 from tracer.linux.syscalls.streams import Span, gather, read_spans, scatter, usable_spans
@@ -107,7 +106,7 @@ def _send(process: Process, end: Socket, message: Message, flags: int, to: Span)
                 return done
         except BrokenPipeError:
             if not done and end.kind == SOCK_STREAM and not flags & MsgFlag.MSG_NOSIGNAL:
-                process.signals.send(Pending.sent_by(process.pid, SIGPIPE), process.thread)
+                process.signals.send(process.signal(SIGPIPE), process.thread)
             return done or -errno.EPIPE
         except BlockingIOError:
             require(waits, errno.EAGAIN)

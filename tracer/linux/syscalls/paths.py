@@ -14,14 +14,14 @@ from tracer.linux.syscalls.arguments import Int, Path, require, support
 from tracer.linux.threads import Wait
 from tracer.linux.userspace import failure, layout
 
-AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x1000
+AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_EMPTY_PATH = -100, 0x100, 0x200, 0x1000
 
-_CREATION_FLAGS = os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_NOCTTY | os.O_CLOEXEC
+CREATION_FLAGS = os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_NOCTTY | os.O_CLOEXEC
 _NEEDED_RIGHTS = {os.O_RDONLY: os.R_OK, os.O_WRONLY: os.W_OK}
 _PATH_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _AT_EACCESS = 0x200
 _MFD_NOEXEC_SEAL, _MFD_EXEC = 8, 16
-_DIRENT = layout("QqHB", 8)
+DIRENT = layout("QqHB", 8)
 
 
 def start_of(process: Process, at: int, path: str) -> Directory | None:
@@ -38,33 +38,12 @@ def find(process: Process, at: int, path: str, flags: int = 0) -> Node:
         node = process.tree.cwd if at == AT_FDCWD else process.descriptors[at].node
     else:
         node = process.tree.find(path, start_of(process, at, path), not flags & AT_SYMLINK_NOFOLLOW)
-    if node.writes_through and node.host and isinstance(node, File):
-        # The guest may have changed it by another of its names.
-        status = os.lstat(node.host)
-        node.mode, node.links = status.st_mode, status.st_nlink
+    node.refresh()
     return node
 
 
 def locate(process: Process, at: int, path: str, follow: bool = False) -> Place:
     return process.tree.locate(path, start_of(process, at, path), follow)
-
-
-def host_path(place: Place) -> str | None:
-    """Where a change to a name must be made on the host too, if anywhere."""
-    directory = place.directory
-    require(directory.mode & stat.S_IWUSR and not directory.supply, errno.EACCES)
-    return (
-        os.path.join(directory.host, place.name)
-        if directory.writes_through and directory.host
-        else None
-    )
-
-
-def create(process: Process, place: Place, node: Node) -> None:
-    node.writes_through = node.host is not None
-    process.tree.attach(place, node)
-    process.tree.touch(node)
-    node.accessed = node.modified
 
 
 def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
@@ -85,28 +64,20 @@ def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
         # Replacing a file privately is as good as replacing the real one. A device is not a file.
         if not flags & os.O_TRUNC or process.tree.path_of(place.directory) == "/dev":
             process.tree.note_replaced(place)
-        if host := host_path(place):
+        if host := place.on_host():
             os.close(os.open(host, os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW, mode & 0o777))
-        create(process, place, node := File(mode, process.tree.quota, host))
+        process.tree.create(place, node := File(mode, process.tree.quota, host))
     else:
         require(not (flags & os.O_CREAT and flags & os.O_EXCL), errno.EEXIST)
         node = find(process, at, path, 0 if follow else AT_SYMLINK_NOFOLLOW)
-        _prepare(process, node, flags)
+        prepare(process, node, flags)
         if isinstance(node, File):
             process.loads.opened(node)
-    file = _opened(process, node, flags & ~_CREATION_FLAGS)
+    file = opened(process, node, flags & ~CREATION_FLAGS)
     process.descriptors.install(descriptor, file, flags & os.O_CLOEXEC)
     if isinstance(file, PipeEnd) and node.has_name and not file.has_met_partner():
         _await_partner(process, file, descriptor)
     return descriptor
-
-
-def open(process: Process, path: Path, flags: Int, mode: Int) -> int:
-    return openat(process, AT_FDCWD, path, flags, mode)
-
-
-def creat(process: Process, path: Path, mode: Int) -> int:
-    return open(process, path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, mode)
 
 
 def memfd_create(process: Process, name: Path, flags: Int) -> int:
@@ -120,7 +91,7 @@ def memfd_create(process: Process, name: Path, flags: Int) -> int:
 
 def faccessat2(process: Process, at: Int, path: Path, rights: Int, flags: Int) -> int:
     require(not rights & ~0o7 and not flags & ~(_AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
-    _require_rights(find(process, at, path, flags), rights)
+    find(process, at, path, flags).require_rights(rights)
     return 0
 
 
@@ -143,11 +114,8 @@ def readlinkat(process: Process, at: Int, path: Path, buffer: int, size: Int) ->
     return len(target)
 
 
-def readlink(process: Process, path: Path, buffer: int, size: Int) -> int:
-    return readlinkat(process, AT_FDCWD, path, buffer, size)
-
-
 def getcwd(process: Process, buffer: int, size: int) -> int:
+    process.tree.cwd.refresh()
     require(process.tree.cwd.links, errno.ENOENT)
     path = os.fsencode(process.tree.path_of(process.tree.cwd)) + b"\0"
     require(len(path) <= size, errno.ERANGE)
@@ -169,19 +137,17 @@ def getdents64(process: Process, descriptor: Int, buffer: int, size: Int) -> int
         raise failure(errno.ENOTDIR)
     require(file.directory.links, errno.ENOENT)
     if not file.position or not file.listing:
-        tree.note_omissions(file.directory)
-        dots = (".", file.directory), ("..", file.directory.parent or file.directory)
-        file.listing = [*dots, *tree.listing(file.directory)]
+        file.listing = tree.contents(file.directory)
     records, position = bytearray(), file.position
     while position < len(file.listing):
         name, node = file.listing[position]
         text = os.fsencode(name)
-        length = (_DIRENT.size + len(text) + 8) & -8
+        length = (DIRENT.size + len(text) + 8) & -8
         if len(records) + length > size:
             require(records)
             break
         position += 1
-        head = _DIRENT.pack(tree.number_of(node), position, length, stat.S_IFMT(node.mode) >> 12)
+        head = DIRENT.pack(tree.number_of(node), position, length, stat.S_IFMT(node.mode) >> 12)
         records += (head + text).ljust(length, b"\0")
     process.memory.write(buffer, bytes(records))
     file.position = position
@@ -199,26 +165,21 @@ def _nameless(process: Process, mode: int) -> File:
     return file
 
 
-def _require_rights(node: Node, rights: int) -> None:
-    """The guest owns every file that it can see."""
-    require(node.mode >> 6 & rights == rights, errno.EACCES)
-
-
-def _prepare(process: Process, node: Node, flags: int) -> None:
+def prepare(process: Process, node: Node, flags: int) -> None:
     require(isinstance(node, Directory) or not flags & os.O_DIRECTORY, errno.ENOTDIR)
     if flags & os.O_PATH:
         return
     require(not isinstance(node, Symlink), errno.ELOOP)
     changes = flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
     require(not (isinstance(node, Directory) and changes), errno.EISDIR)
-    _require_rights(node, _NEEDED_RIGHTS.get(flags & os.O_ACCMODE, os.R_OK | os.W_OK))
+    node.require_rights(_NEEDED_RIGHTS.get(flags & os.O_ACCMODE, os.R_OK | os.W_OK))
     require(node is not process.program.file or not changes & ~os.O_CREAT, errno.ETXTBSY)
     if flags & os.O_TRUNC and isinstance(node, File):
         process.mappings.truncate(node, 0)
         process.tree.touch(node)
 
 
-def _opened(process: Process, node: Node, flags: int) -> OpenFile:
+def opened(process: Process, node: Node, flags: int) -> OpenFile:
     if isinstance(node, Directory):
         return OpenDirectory(node, flags)
     if flags & os.O_PATH:
@@ -252,6 +213,6 @@ def _await_partner(process: Process, end: PipeEnd, descriptor: int) -> None:
 def _change_directory(process: Process, node: Node) -> int:
     if not isinstance(node, Directory):
         raise failure(errno.ENOTDIR)
-    _require_rights(node, os.X_OK)
+    node.require_rights(os.X_OK)
     process.tree.cwd = node
     return 0

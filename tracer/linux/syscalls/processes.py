@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from tracer.linux import lifecycle
 from tracer.linux.clock import SECOND
-from tracer.linux.ids import UID
 from tracer.linux.process import Change, Process
 from tracer.linux.signals import LAST_SIGNAL, UNBLOCKABLE
 from tracer.linux.syscalls.arguments import MICROSECOND, Int, require, support
@@ -87,7 +86,8 @@ def waitid(process: Process, kind: Int, which: Int, info: int, options: Int, usa
     fields = "iii4xiii" if process.arch.word == 8 else "6i"
 
     def report(child: Process, change: Change) -> int:
-        process.user.offer(info, fields, SIGCHLD, 0, change.code, child.pid, UID, change.status)
+        sender = child.pid, child.ids.user
+        process.user.offer(info, fields, SIGCHLD, 0, change.code, *sender, change.status)
         _offer_usage(process, usage, child)
         return 0
 

@@ -53,8 +53,9 @@ def execveat(
 
 def _runnable(node: Node) -> File:
     require(not isinstance(node, Symlink), errno.ELOOP)
-    if not isinstance(node, File) or not node.mode & stat.S_IXUSR:
+    if not isinstance(node, File):
         raise failure(errno.EACCES)
+    node.require_rights(os.X_OK)
     support(not node.mode & stat.S_ISUID, "programs that change their user", errno.EPERM)
     return node
 

@@ -4,7 +4,6 @@ import errno
 import os
 from functools import partial
 
-from tracer.linux.ids import UID
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, offer_times, require, support, thread_of
 from tracer.linux.threads import PROCESSORS, Thread
@@ -111,7 +110,7 @@ def _chosen(process: Process, which: int, who: int) -> list[Thread]:
     require(which in (os.PRIO_PGRP, os.PRIO_USER))
     group, living = who or process.group, process.kernel.living.values()
     members = [
-        p for p in living if (p.group == group if which == os.PRIO_PGRP else who in (0, UID))
+        p for p in living if (p.group == group if which == os.PRIO_PGRP else who in (0, p.ids.user))
     ]
     require(members, errno.ESRCH)
     return [thread for member in members for thread in member.threads.values()]

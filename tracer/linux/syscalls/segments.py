@@ -4,7 +4,6 @@ import errno
 from mmap import MAP_SHARED, PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.linux.fs.nodes import File, Segment
-from tracer.linux.ids import UID
 from tracer.linux.mappings import View
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, require, support
@@ -66,7 +65,8 @@ def shmctl(process: Process, identity: Int, command: Int, status: int) -> int:
     support(command == _STAT, f"the command {command}")
     mode = segment.file.mode & 0o777 | _DESTROYED * segment.is_removed
     attached = sum(not view.offset for _, view in process.mappings.everywhere(segment.file))
-    fields = segment.key, *[UID] * 4, mode, segment.size, segment.creator, attached
+    owner = process.ids.user, process.ids.user_group
+    fields = segment.key, *owner, *owner, mode, segment.size, segment.creator, attached
     process.user.put(status, _STATUS[process.arch.word], *fields)
     return 0
 

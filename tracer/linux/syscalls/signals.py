@@ -9,7 +9,7 @@ from struct import calcsize
 from typing import NoReturn
 
 from tracer.linux import jobs, signal_frames
-from tracer.linux.ids import INIT, PARENT, PID
+from tracer.linux.ids import INIT
 from tracer.linux.process import Process
 from tracer.linux.signals import (
     LAST_SIGNAL,
@@ -148,8 +148,8 @@ def _set_signal_stack(process: Process, address: int) -> None:
 
 
 def kill(process: Process, pid: Int, number: Int) -> int:
-    if pid in (PARENT, INIT) and not number:
-        return 0 if pid == PARENT else -errno.EPERM
+    if pid in (process.ids.parent, INIT) and pid not in process.ids.given and not number:
+        return -errno.EPERM if pid == INIT else 0
     _require_inside(process, pid)
     if pid == -1:
         targets = [other for other in process.kernel.living.values() if other is not process]
@@ -159,7 +159,7 @@ def kill(process: Process, pid: Int, number: Int) -> int:
         targets = [process_of(process, pid)]
     require(targets, errno.ESRCH)
     for target in targets:
-        _send(target, Pending.sent_by(process.pid, number))
+        _send(target, process.signal(number))
     return 0
 
 
@@ -169,7 +169,7 @@ def tkill(process: Process, tid: Int, number: Int) -> int:
 
 
 def tgkill(process: Process, pid: Int, tid: Int, number: Int) -> int:
-    return _send_to_thread(process, pid, tid, Pending.sent_by(process.pid, number, SI_TKILL))
+    return _send_to_thread(process, pid, tid, process.signal(number, SI_TKILL))
 
 
 def rt_sigqueueinfo(process: Process, pid: Int, number: Int, info: int) -> int:
@@ -195,8 +195,8 @@ def _read_info(process: Process, number: int, address: int) -> Pending:
 
 def _require_inside(process: Process, pid: int) -> None:
     """A signal that is meant for one of the host's processes goes nowhere."""
-    if pid not in (0, -1) and not 0 <= abs(pid) - PID < process.scheduler.created:
-        exists = abs(pid) == PARENT or os.path.exists(f"/proc/{abs(pid)}")
+    if pid not in (0, -1, -process.ids.group) and abs(pid) not in process.ids.given:
+        exists = abs(pid) == process.ids.parent or os.path.exists(f"/proc/{abs(pid)}")
         support(not exists, "signals to other processes than the program's own", errno.ESRCH)
 
 

@@ -3,15 +3,14 @@
 import errno
 import os
 import socket as constants
+import stat
 from collections import deque
 from itertools import count
 from socket import AF_UNIX, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM
 
 from tracer.linux.fs.sockets import BUFFER, Socket, SocketName
-from tracer.linux.ids import UID
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import MICROSECOND, Int, read_time, require, support
-from tracer.linux.syscalls.paths import AT_FDCWD, create, host_path, locate
 from tracer.linux.threads import Wait
 from tracer.linux.userspace import Unsupported, failure, layout
 
@@ -45,11 +44,7 @@ def bind(process: Process, descriptor: Int, address: int, size: Int) -> int:
     if not name:
         name = next(free for n in count() if (free := b"\0%05x" % n) not in names)
     if name[0]:
-        place = locate(process, AT_FDCWD, os.fsdecode(name[:-1]))
-        require(not place.node, errno.EADDRINUSE)
-        # Like a named pipe, it stays private even where changes are real.
-        host_path(place)
-        create(process, place, SocketName(0o777 & ~process.tree.umask, bound))
+        process.tree.bind(os.fsdecode(name[:-1]), SocketName(0o777 & ~process.tree.umask, bound))
     else:
         holder = names.get(name)
         require(not holder or not holder.descriptors, errno.EADDRINUSE)
@@ -169,7 +164,9 @@ def getsockopt(
     } | end.options
     fields: tuple[int, ...]
     if option == constants.SO_PEERCRED:
-        fields = (end.peer.pid, UID, UID) if end.peer else (0, -1, -1)
+        fields = (
+            (end.peer.pid, process.ids.user, process.ids.user_group) if end.peer else (0, -1, -1)
+        )
     elif option == constants.SO_ERROR or option in answers:
         fields = (answers[option] if option in answers else end.take_error(),)
     else:
@@ -183,6 +180,7 @@ def getsockopt(
 
 def socket_at(process: Process, descriptor: int) -> Socket:
     if not isinstance(file := process.descriptors.usable(descriptor), Socket):
+        support(not stat.S_ISSOCK(file.node.mode), "this on an inherited socket", errno.ENOTSOCK)
         raise failure(errno.ENOTSOCK)
     return file
 
@@ -192,7 +190,7 @@ def named(process: Process, client: Socket, address: int, size: int) -> Socket:
     require(name := _read_name(process, address, size))
     found: object
     if name[0]:
-        node = process.tree.find(os.fsdecode(name[:-1]))
+        node = process.tree.bound(os.fsdecode(name[:-1]))
         found = node.socket if isinstance(node, SocketName) else None
     else:
         found = process.kernel.socket_names.get(name)

@@ -15,7 +15,6 @@ from tracer.linux.fs.console import Terminal
 from tracer.linux.fs.open_files import OpenDirectory, OpenFile, OpenRegular, Seekable
 from tracer.linux.fs.pipes import MOST_PIPE_BYTES, EventCounter, Pipe, PipeEnd
 from tracer.linux.process import Process
-from tracer.linux.signals import Pending
 from tracer.linux.syscalls.arguments import Halves, Int, Long, Offset, require, support
 from tracer.linux.threads import Wait
 from tracer.linux.userspace import Unsupported, failure
@@ -321,7 +320,7 @@ def _write(
         if done == len(data) or not waits:
             return done
     except BrokenPipeError:
-        process.signals.send(Pending.sent_by(process.pid, SIGPIPE), process.thread)
+        process.signals.send(process.signal(SIGPIPE), process.thread)
         return done or -errno.EPIPE
     except BlockingIOError:
         if file.flags & os.O_NONBLOCK:

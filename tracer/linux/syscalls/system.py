@@ -1,12 +1,12 @@
-"""Calls that ask about the machine and the process. Every answer is fixed."""
+"""Calls that ask about the machine and the process."""
 
 import errno
 import resource
+from functools import partial
 from mmap import PROT_WRITE
 
 from tracer.linux.clock import SECOND
 from tracer.linux.fs.descriptors import MOST_DESCRIPTORS
-from tracer.linux.ids import UID
 from tracer.linux.mappings import MOST_WRITABLE
 from tracer.linux.process import Process
 from tracer.linux.signals import MOST_QUEUED
@@ -30,34 +30,39 @@ def getppid(process: Process) -> int:
     return process.parent_pid
 
 
-def getuid(process: Process) -> int:
-    return UID
+def getuid(process: Process, *, of: str = "user") -> int:
+    return int(getattr(process.ids, of))
 
 
-def getresuid(process: Process, real: int, effective: int, saved: int) -> int:
+def getresuid(process: Process, real: int, effective: int, saved: int, *, of: str = "user") -> int:
     for address in (real, effective, saved):
-        process.user.put(address, "I", UID)
+        process.user.put(address, "I", getuid(process, of=of))
     return 0
 
 
-def setresuid(process: Process, real: Int, effective: Int, saved: Int) -> int:
-    """The guest has no privilege, so it can only become who it is."""
-    require({real, effective, saved} <= {-1, UID}, errno.EPERM)
+def setresuid(process: Process, real: Int, effective: Int, saved: Int, *, of: str = "user") -> int:
+    """The guest can only become who it is."""
+    is_same = {real, effective, saved} <= {-1, getuid(process, of=of)}
+    require(is_same or not process.ids.user, errno.EPERM)
+    support(is_same, "changing the user or the group", errno.EPERM)
     return 0
 
 
-def setreuid(process: Process, real: Int, effective: Int) -> int:
-    return setresuid(process, real, effective, -1)
+def setreuid(process: Process, real: Int, effective: Int, *, of: str = "user") -> int:
+    return setresuid(process, real, effective, -1, of=of)
 
 
-def setuid(process: Process, user: Int) -> int:
+def setuid(process: Process, user: Int, *, of: str = "user") -> int:
     require(user != -1)
-    return setresuid(process, user, user, user)
+    return setresuid(process, user, user, user, of=of)
 
 
-def getgroups(process: Process, size: Int) -> int:
-    require(size >= 0)
-    return 0
+def getgroups(process: Process, size: Int, result: int) -> int:
+    groups = process.ids.other_groups
+    require(not size or size >= len(groups))
+    if size and groups:
+        process.user.put(result, f"{len(groups)}I", *groups)
+    return len(groups)
 
 
 def personality(process: Process, wanted: Int) -> int:
@@ -75,11 +80,13 @@ def syncfs(process: Process, descriptor: Int) -> int:
 
 
 getgroups32 = getgroups
-geteuid = getgid = getegid = getuid32 = geteuid32 = getgid32 = getegid32 = getuid
-getresgid = getresuid32 = getresgid32 = getresuid
-setgid = setuid32 = setgid32 = setuid
-setregid = setreuid32 = setregid32 = setreuid
-setresgid = setresuid32 = setresgid32 = setresuid
+geteuid = getuid32 = geteuid32 = getuid
+getresuid32, setuid32, setreuid32, setresuid32 = getresuid, setuid, setreuid, setresuid
+getgid = getegid = getgid32 = getegid32 = partial(getuid, of="user_group")
+getresgid = getresgid32 = partial(getresuid, of="user_group")
+setgid = setgid32 = partial(setuid, of="user_group")
+setregid = setregid32 = partial(setreuid, of="user_group")
+setresgid = setresgid32 = partial(setresuid, of="user_group")
 
 
 def uname(process: Process, result: int) -> int:
@@ -144,11 +151,14 @@ def _limit(process: Process, which: int) -> tuple[int, int]:
 
 def _set_limit(process: Process, which: int, soft: int, hard: int) -> None:
     require(soft <= hard)
-    if which == resource.RLIMIT_NOFILE:
-        support(hard <= MOST_DESCRIPTORS, f"over {MOST_DESCRIPTORS:,} descriptors", errno.EPERM)
+    if which == resource.RLIMIT_NOFILE and (most := process.descriptors.ceiling):
+        support(hard <= most, f"over {most:,} descriptors", errno.EPERM)
     require(hard <= _limit(process, which)[1], errno.EPERM)
     if which == resource.RLIMIT_NOFILE:
         process.descriptors.limit = soft
+    elif which == resource.RLIMIT_STACK and not process.program.user:
+        # A shell's `ulimit -s` is meant for the programs that it runs, and holds for those.
+        pass
     elif which != resource.RLIMIT_CORE and soft != _limit(process, which)[0]:
         fix = "--stack-size sets the stack's" if which == resource.RLIMIT_STACK else ""
         cause = "the program set a resource limit, which tracer does not enforce"

@@ -1,7 +1,9 @@
 """Which system calls tracer serves, and how it fails the rest."""
 
 import errno
+from collections.abc import Callable, Mapping
 from functools import cache
+from importlib import import_module
 
 from tracer.linux.userspace import Unsupported
 
@@ -13,14 +15,17 @@ _SERVED = {
         sendfile sendfile64 copy_file_range
     """,
     "paths": """
-        open openat creat memfd_create access faccessat faccessat2 readlink readlinkat getcwd chdir
-        fchdir getdents64 umask
+        openat memfd_create access faccessat faccessat2 readlinkat getcwd chdir fchdir getdents64
+        umask
     """,
     "changes": """
-        mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat
-        mknod mknodat truncate truncate64 ftruncate ftruncate64 fallocate chmod fchmod fchmodat
-        utimensat utimensat_time64 chown chown32 lchown lchown32 fchown fchown32 fchownat fchmodat2
-        setxattr lsetxattr fsetxattr
+        mkdirat unlinkat renameat2 linkat symlinkat mknodat truncate truncate64 ftruncate
+        ftruncate64 fallocate utimensat utimensat_time64 fchownat fchmodat2 setxattr lsetxattr
+        fsetxattr
+    """,
+    "short_forms": """
+        open creat readlink mkdir rmdir unlink rename renameat link symlink mknod chmod fchmod
+        fchmodat chown chown32 lchown lchown32 fchown fchown32
     """,
     "status": """
         stat lstat fstat newfstatat stat64 lstat64 fstat64 fstatat64 statx statfs fstatfs statfs64
@@ -88,6 +93,15 @@ WORD_FREE = frozenset({"exit", "exit_group", "read", "write", "open", "close", "
 def served() -> dict[str, str]:
     """The module of each call."""
     return {name: module for module, names in _SERVED.items() for name in names.split()}
+
+
+def function(name: str, replaced: Mapping[str, str]) -> Callable[..., int] | None:
+    """What serves a call. `replaced` is a kernel's `calls`."""
+    if name not in served():
+        return None
+    module = import_module(replaced.get(name, f"tracer.linux.syscalls.{served()[name]}"))
+    found: Callable[..., int] = getattr(module, name)
+    return found
 
 
 def fail(name: str) -> int:

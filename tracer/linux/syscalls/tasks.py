@@ -4,7 +4,6 @@ import errno
 from typing import NamedTuple
 
 from tracer.linux import lifecycle
-from tracer.linux.ids import PID
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL, UNBLOCKABLE
 from tracer.linux.syscalls.arguments import Int, require, support, thread_of
@@ -52,7 +51,7 @@ def exit_group(process: Process, status: Int) -> int:
     Natively they would run beside it, as the child of a plain `fork(); puts(...)` does.
     """
     deadline, turns = process.monitor.steps + _PARTING_STEPS, iter(range(_PARTING_TURNS))
-    yields = process.pid == PID and len(process.threads) == 1
+    yields = process.pid == process.ids.first and len(process.threads) == 1
 
     def attempt() -> int:
         may_go_on = process.monitor.steps < deadline and next(turns, None) is not None

@@ -7,7 +7,7 @@ from itertools import count
 from signal import SIGALRM, SIGPROF, SIGVTALRM
 from typing import NoReturn
 
-from tracer.linux.clock import EPOCH, SECOND, Timer
+from tracer.linux.clock import SECOND, Timer
 from tracer.linux.process import Process
 from tracer.linux.signals import LAST_SIGNAL, SI_KERNEL, SI_TIMER, Pending
 from tracer.linux.syscalls.arguments import (
@@ -190,7 +190,7 @@ def _source(process: Process, clock: int) -> tuple[Callable[[], int], int]:
         require(not owner or owner in process.kernel.living)
         return process.kernel.living.get(owner, process).busy, 0
     require(clock in _WALL_CLOCKS + _STEADY_CLOCKS)
-    return process.clock.now, EPOCH if clock in _WALL_CLOCKS else 0
+    return process.clock.now, process.clock.epoch if clock in _WALL_CLOCKS else 0
 
 
 def _reading(process: Process, clock: int) -> int:
