@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from tests.support.programs import ROOT
 
 PACKAGES = "autoconf", "automake", "libtool", "cmake", "meson", "ninja-build"
 USUAL_FLAGS = "-g -O2"
+_LEVEL = r"(?<!\S)-O(\w)"
 
 # Of lz4's 17 tests, these leave out four that pass from 64 MB to 12 GB through the compressor.
 _LZ4_TESTS = """
@@ -43,7 +45,9 @@ class Project(NamedTuple):
         (sources,) = debian_sources(self.name, release=self.release)
         shutil.copytree(sources, directory, symlinks=True)
         build = Build(self, Path(directory))
-        build.run(self.configure, CFLAGS=flags, CXXFLAGS=flags)
+        levels = ["0", *re.findall(_LEVEL, flags)]
+        apart = {"LEVEL": levels[-1], "OTHER_FLAGS": re.sub(_LEVEL, "", flags)}
+        build.run(self.configure, CFLAGS=flags, CXXFLAGS=flags, **apart)
         build.make()
         return build
 
@@ -106,18 +110,20 @@ CJSON = Project(
     library="out/libcjson.so",
 )
 # Its one test is a shell script, which runs each of its programs and a hundred sample files.
+# It fails natively if the library has symbol versions, which `configure` adds for glibc.
 JANSSON = Project(
     "jansson",
-    configure="autoreconf --install && ./configure",
+    configure="autoreconf --install && ./configure ac_cv_have_decl___GLIBC__=no",
     make="make check TESTS=",
     test="make -C test check VERBOSE=1 LOG_COMPILER={words}",
     library="src/.libs/libjansson.so",
 )
-# Before 1.10, which Debian 13 has, its Meson build declared no tests.
+# Before 1.10, which Debian 13 has, its Meson build declared no tests. One test must
+# override the level of optimisation, which it cannot do to CFLAGS.
 LZ4 = Project(
     "lz4",
-    configure="meson setup out build/meson --buildtype=plain -Dprograms=true -Dtests=true"
-    " -Dossfuzz=false",
+    configure='CFLAGS="$OTHER_FLAGS" meson setup out build/meson -Doptimization=$LEVEL'
+    " -Dprograms=true -Dtests=true -Dossfuzz=false",
     make="ninja -C out -j1",
     test="meson test -C out --print-errorlogs --num-processes 1 --wrapper {words} "
     + " ".join(_LZ4_TESTS.split()),
