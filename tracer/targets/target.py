@@ -10,6 +10,7 @@ from tracer.targets.effects import Instruction
 if TYPE_CHECKING:
     from tracer.binary.symbols import Symbols
     from tracer.targets.conventions import Convention, Habits
+    from tracer.targets.interrupts import VectorTable
 
 Syntax = Literal["att", "intel"]
 
@@ -52,6 +53,10 @@ class Target(ABC):
 
     def lifter(self, symbols: "Symbols") -> Callable[[int], Instruction | None] | None:
         """What lifts a file's instructions by address, where they depend on what surrounds them."""
+        return None
+
+    def vector_table(self, symbols: "Symbols") -> "VectorTable | None":
+        """That of a firmware image, where the processor itself calls the handlers."""
         return None
 
     def numbers_in(self, instructions: Iterable[Instruction]) -> set[int]:

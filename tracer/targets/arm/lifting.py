@@ -69,13 +69,17 @@ def engine() -> Any:
 
 def lift(code: bytes, address: int) -> Instruction | None:
     """The first instruction of `code`; None if it is invalid."""
-    lifted = _at_zero(code[: 4 if code[1:2] >= b"\xe8" else 2])
+    lifted = _at_zero(code[: size_of(code)])
     if lifted is None:
         return None
     if isinstance(lifted.destination, Constant):
         target = lifted.destination.value + address & CORTEX_M.mask
         lifted = lifted._replace(destination=Constant(target))
     return Instruction(address, *lifted[1:])
+
+
+def size_of(code: bytes) -> int:
+    return 4 if code[1:2] >= b"\xe8" else 2
 
 
 @lru_cache(1 << 16)

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tracer.binary.symbols import Symbols
-from tracer.targets.arm import lifting
+from tracer.targets.arm import exceptions, lifting
 from tracer.targets.arm.functions import ThumbLifter
 from tracer.targets.effects import Constant, Effect, Instruction
 from tracer.targets.firmware import FirmwareTarget, Stretch
+from tracer.targets.interrupts import VectorTable
 
 if TYPE_CHECKING:
     from tracer.targets.conventions import Convention
@@ -30,6 +31,9 @@ class CortexM(FirmwareTarget):
 
     def lifter(self, symbols: Symbols) -> ThumbLifter:
         return ThumbLifter(self, symbols)
+
+    def vector_table(self, symbols: Symbols) -> VectorTable | None:
+        return exceptions.vector_table(symbols)
 
     def numbers_in(self, instructions: Iterable[Instruction]) -> set[int]:
         halves: dict[str, set[int]] = {"movw": set(), "movt": set()}
