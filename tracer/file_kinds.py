@@ -52,8 +52,8 @@ _SPEEDSCOPE_OPENING = (
 EXPORTS = {
     "perfetto": FileKind(
         "a Perfetto trace of tracer's",
-        # The first packet describes process 1, on track 1.
-        rb"(?s)\n.{1,3}\xe2\x03.{1,3}\x08\x01\x1a"
+        # The first packet describes a process, on track 2**40 or, in release 0.1, on track 1.
+        rb"(?s)\n.{1,3}\xe2\x03.{1,3}\x08(\x80{5}\x20|\x01)\x1a"
         rb'|\{"traceEvents":\[\n\{"ph": "M", "pid": 1, "tid": 1, "n',
         b'{"traceEvents":[\n{"ph": "M", "pid": 1, "tid": 1, "n',
         (".pftrace", ".perfetto-trace", ".perfetto"),

@@ -7,7 +7,7 @@ import pytest
 from tests.kernel.test_against_linux import built, furnished
 from tests.support.process_trees import WAYS, check_tree, record_tree
 from tests.support.programs import BITS, compile_text
-from tracer.record.events import Kind
+from tracer.record.events import Kind, Via
 
 
 @pytest.mark.parametrize(("seed", "ways"), [(0, WAYS[::2]), (1, WAYS[1::2])])
@@ -19,7 +19,7 @@ class Replay:
     """One execution alone: each write finds the old value that it states, and frames nest."""
 
     def __init__(self):
-        self.bytes, self.ranges, self.open = {}, [], {}
+        self.bytes, self.ranges, self.open, self.calls = {}, [], {}, {}
 
     def take(self, batch, row):
         kind, frame, address = batch.kind[row], batch.frame[row], batch.addr[row]
@@ -36,7 +36,10 @@ class Replay:
             self.bytes.update(zip(span, new, strict=True))
         elif kind == Kind.ENTER:
             assert not batch.value[row] or batch.value[row] in self.open
-            self.open[frame] = address, batch.old[row], batch.flag[row], batch.pc[row]
+            # A frame that a tail call opened still belongs to the call that made its CFA.
+            if batch.flag[row] != Via.TAIL:
+                self.calls[address] = batch.flag[row], batch.pc[row]
+            self.open[frame] = address, batch.old[row], self.calls[address]
         elif kind == Kind.LEAVE:
             assert self.open.pop(frame)[0] == address
 

@@ -56,7 +56,7 @@ def test_a_refused_file_outranks_the_failure_that_it_causes(bits):
 @pytest.mark.parametrize("flags", [*BITS, "-static"])
 def test_what_the_c_library_tries_for_itself_changes_nothing(flags):
     probes = 'getpwuid(0); getgrnam("x"); tzset(); sysconf(_SC_NPROCESSORS_ONLN);'
-    own = 'fopen("/etc/passwd", "r"); fopen("/proc/stat", "r"); socket(AF_UNIX, SOCK_STREAM, 0);'
+    own = 'fopen("/etc/passwd", "r"); fopen("/proc/stat", "r"); socket(AF_INET, SOCK_STREAM, 0);'
     path = program(f"{probes} if (argc > 1) {{ {own} }}", flags)
     status, said = gate(USAGE, path)
     assert status == 0 and "refused /etc/passwd" in said
