@@ -100,7 +100,7 @@ def enter(calls, target, via, sp, return_address):
         frame.user_floor = frame.cfa if parent.function.user else parent.user_floor
     frame.via = via
     frame.state = m.IN_PLT_STUB if target.place & m.IN_PLT else m.RUNNING
-    frame.hosts_stack = False
+    frame.reports_leave = False
     calls.top = frame
     calls.sp = sp
     calls.log.frame = frame.id
@@ -113,13 +113,15 @@ def enter(calls, target, via, sp, return_address):
 def leave(calls, via):
     """Close the running frame."""
     frame: cython.pointer[Frame] = calls.top
+    if frame.reports_leave:
+        ask(cython.address(calls.log), b"on_host_left", frame.id, 0)
+        if via != m.VIA_TAIL:
+            ask(cython.address(calls.log), b"on_allocator_left", frame.cfa, via)
     _append(cython.address(calls.log), m.LEAVE, via, 0, frame.cfa, frame.cfa - frame.low, 0)
     if via == m.VIA_RET:
         calls.sp = frame.cfa
         if _shows_registers(calls, frame):
             attach_registers(cython.address(calls.log), m.LEAVE)
-    if frame.hosts_stack:
-        ask(cython.address(calls.log), b"on_host_left", frame.id, 0)
     calls.top = frame.parent
     calls.log.frame = calls.top.id if calls.top else 0
     frame.parent = calls.free

@@ -27,6 +27,10 @@ cdef class Hooks(Journal):
     cdef uint64_t arena_mask
     cdef uint64_t *ranges
     cdef size_t range_count
+    cdef uint64_t *object_starts
+    cdef uint64_t *object_ends
+    cdef uint64_t *object_states
+    cdef size_t object_count
 
     # The segment that is running, and what it started from.
     cdef Segment *segment
@@ -82,6 +86,7 @@ cdef class Hooks(Journal):
     cdef inline void _log_write(
         self, uint64_t address, int size, uint64_t value, uint8_t by
     ) noexcept nogil
+    cdef void _log_store(self, uint64_t address, int size, uint64_t value, uint8_t by) noexcept nogil
     cdef inline void _load(self, uint64_t offset, int size) noexcept nogil
     cdef inline int _reach_instruction(self) noexcept nogil
     cdef bint _is_stack(self, uint64_t address) noexcept nogil

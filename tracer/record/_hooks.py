@@ -151,6 +151,12 @@ class Hooks(Journal):
     def set_ranges(self, address: uintptr_t, count: cython.size_t):
         self.ranges, self.range_count = cython.cast(cython.pointer[uint64_t], address), count
 
+    def set_objects(self, starts, ends, states, count: cython.size_t):
+        self.object_starts = cython.cast(cython.pointer[uint64_t], _at(starts))
+        self.object_ends = cython.cast(cython.pointer[uint64_t], _at(ends))
+        self.object_states = cython.cast(cython.pointer[uint64_t], _at(states))
+        self.object_count = count
+
     # Blocks and segments
 
     def _block(self, address, size):
@@ -234,7 +240,7 @@ class Hooks(Journal):
             first: cython.pointer[Segment] = self.planner.plan(address, code, size, apart)
             first.collision, self.plans[_bucket(address)] = self.plans[_bucket(address)], first
             first.place, first.owner, first.cold = place, owner, self.hot_after
-            first.unusual |= first.place & m.AT_MAKECONTEXT
+            first.unusual |= first.place & (m.AT_MAKECONTEXT | m.AT_ALLOCATOR)
             if writable:
                 first.code = cython.cast(Bytes, memcpy(malloc(size), code, size))
             segment: cython.pointer[Segment] = first.following
@@ -346,6 +352,8 @@ class Hooks(Journal):
             attach_registers(log, m.STEP)
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)
+        if segment.place & m.AT_ALLOCATOR and ask(log, b"on_allocator", segment.address, 0):
+            self.calls.top.reports_leave = True
         if misaligned == 0:
             self.hooked_pc = 0
             self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)
@@ -489,6 +497,8 @@ class Hooks(Journal):
         """Log the part of a store that is in a stack, before memory changes."""
         stack: cython.pointer[Stack] = self.calls.stack
         if not (stack.start <= address and address + size <= stack.end):
+            if self.object_count:
+                self._log_store(address, size, value, by)
             while size and not self._is_stack(address):
                 address, size, value = address + 1, size - 1, value >> 8
             while size and not self._is_stack(address + size - 1):
@@ -497,6 +507,21 @@ class Hooks(Journal):
             value &= _low_bytes(size)
             old: uint64_t = self._peek(address, size)
             events.emit(cython.address(self.calls.log), m.WRITE, by, size, address, value, old)
+
+    def _log_store(self, address, size, value, by):
+        """Log a store that touches a heap block or a global, unless a stack has all of it."""
+        index: cython.size_t = _count_up_to(
+            self.object_starts, self.object_count, address + size - 1
+        )
+        if not index or self.object_ends[index - 1] <= address:
+            return
+        # A freed block is the allocator's to write.
+        by_user: cython.bint = self.segment and self.segment.place & m.IN_USER_CODE
+        is_wanted: cython.bint = self.object_states[index - 1] or by_user
+        if is_wanted and not (self._is_stack(address) and self._is_stack(address + size - 1)):
+            value, by = value & _low_bytes(size), m.BY_KERNEL if by == m.BY_KERNEL else m.BY_CPU
+            old: uint64_t = self._peek(address, size)
+            events.emit(cython.address(self.calls.log), m.STORE, by, size, address, value, old)
 
     def _load(self, offset, size):
         self._mend_flags()
@@ -525,15 +550,7 @@ class Hooks(Journal):
 
     def _is_stack(self, address):
         """Of the starts and ends in `ranges`, an odd number lie at or below a stack byte."""
-        low: cython.size_t = 0
-        high: cython.size_t = self.range_count
-        while low < high:
-            middle: cython.size_t = (low + high) >> 1
-            if self.ranges[middle] <= address:
-                low = middle + 1
-            else:
-                high = middle
-        return low & 1
+        return _count_up_to(self.ranges, self.range_count, address) & 1
 
     def _page(self, page, access, entry):
         """Translate a page. Only a fetch gets the right to execute: it slows every store."""
@@ -628,6 +645,23 @@ def _has_red_zone_by_bp(
 @cython.exceptval(check=False)
 def _is_plan_of(plan: cython.pointer[Segment], address: uint64_t, size: uint32_t) -> cython.bint:
     return plan and plan.address == address and plan.block_size == size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _count_up_to(
+    ordered: cython.pointer[uint64_t], high: cython.size_t, value: uint64_t
+) -> cython.size_t:
+    low: cython.size_t = 0
+    while low < high:
+        middle: cython.size_t = (low + high) >> 1
+        if ordered[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @cython.cfunc

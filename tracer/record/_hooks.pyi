@@ -36,3 +36,5 @@ class Hooks(Journal):
         """Add the events for a store that Unicorn does not make, before it is made."""
     def set_ranges(self, address: int, count: int) -> None:
         """The sorted starts and ends of all stack memory, as an array of 64-bit numbers."""
+    def set_objects(self, starts: int, ends: int, states: int, count: int) -> None:
+        """The addresses of the columns of `objects.Objects`."""

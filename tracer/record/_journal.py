@@ -101,8 +101,8 @@ class Journal:
         while self.calls.top:
             events.leave(cython.address(self.calls), via)
 
-    def note(self, kind: uint8_t, flag: uint8_t, addr: uint64_t, value: uint64_t, data: bytes):
-        events.emit(cython.address(self.calls.log), kind, flag, 0, addr, value, 0)
+    def note(self, kind, flag, addr: uint64_t, value: uint64_t, data: bytes, old: uint64_t = 0):
+        events.emit(cython.address(self.calls.log), kind, flag, 0, addr, value, old)
         attach(cython.address(self.calls.log), data, len(data))
 
     def flush(self):
@@ -138,7 +138,7 @@ class Journal:
             frame = frame.parent
         if not frame:
             return 0
-        frame.hosts_stack = self.calls.nested_stacks = True
+        frame.reports_leave = self.calls.nested_stacks = True
         return frame.id
 
     def _own(self, size):

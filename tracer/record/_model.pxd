@@ -11,10 +11,11 @@ cdef enum:
     REGISTER_SLOTS = 36
 
 cdef enum:
-    ENTER, WRITE, SP, LEAVE, STACK, OUTPUT, SWITCH, STEP, READ
+    ENTER, WRITE, SP, LEAVE, STACK, OUTPUT, SWITCH, STEP, READ, STORE, GLOBAL, ALLOC, FREE
 
 cdef enum:
     VIA_START, VIA_CALL, VIA_TAIL, VIA_SIGNAL, VIA_RET, VIA_UNWIND, VIA_EXIT
+    VIA_MALLOC, VIA_CALLOC, VIA_REALLOC, VIA_RESIZE
 
 cdef enum:
     BY_CPU, BY_KERNEL, BY_PUSH
@@ -49,6 +50,7 @@ cdef enum:
     AT_MAKECONTEXT = 8
     NOWHERE = 16
     IN_RETPOLINE = 32
+    AT_ALLOCATOR = 128
 
 # Why the engine stopped. This mirrors engine.Halt.
 cdef enum:
@@ -164,7 +166,7 @@ cdef struct Frame:
     Stack *stack
     uint8_t via
     uint8_t state
-    uint8_t hosts_stack
+    uint8_t reports_leave  # it holds a stack, or is an allocator's
 
 cdef struct Stack:
     uint64_t start

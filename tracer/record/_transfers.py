@@ -140,8 +140,10 @@ def _tail_call(
         calls.top.owner = target.owner
         return
     return_address: uint64_t = calls.top.return_address
+    reports_leave: cython.bint = calls.top.reports_leave
     leave(calls, m.VIA_TAIL)
     enter(calls, target, m.VIA_TAIL, sp, return_address)
+    calls.top.reports_leave = reports_leave
 
 
 @cython.cfunc

@@ -10,6 +10,10 @@
     SWITCH                 sp
     STEP                             flags               registers
     READ            1..8   address   value
+    STORE   Store   1..8   address   value    old value
+    GLOBAL                 start     length              as for STACK
+    ALLOC   Via            start     length   block      likewise; after RESIZE, the rest stays
+    FREE                   start     length   block
 
 Every row has `step`, `thread`, `frame` and `pc`. Frame ids start at 1, and 0 is no frame. Cells
 left blank above are 0. An ENTER of size 1 is inherited: it opens a forked child's copy of a frame,
@@ -32,10 +36,14 @@ class Kind(IntEnum):
     SWITCH = 6
     STEP = 7
     READ = 8
+    STORE = 9
+    GLOBAL = 10
+    ALLOC = 11
+    FREE = 12
 
 
 class Via(IntEnum):
-    """How a frame was entered or left."""
+    """How a frame was entered or left, or a heap block allocated."""
 
     START = 0
     CALL = 1
@@ -44,6 +52,10 @@ class Via(IntEnum):
     RET = 4
     UNWIND = 5
     EXIT = 6
+    MALLOC = 7
+    CALLOC = 8
+    REALLOC = 9
+    RESIZE = 10
 
 
 class Store(IntEnum):

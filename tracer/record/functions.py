@@ -31,6 +31,7 @@ class Place(IntEnum):
     """A jump to such a thunk stands for a `ret` or a `jmp`, and is no tail call."""
     NAMELESS = 64
     """A library's function that jumps here goes on in its own frame, under its own name."""
+    AT_ALLOCATOR = 128
 
 
 _NOWHERE = range(0), (0, 0)
@@ -101,6 +102,14 @@ class Directory:
             modules.append(module)
         self._loaded.append(_Loaded(index, modules[index], symbols))
         self._last = _NOWHERE
+
+    def name_at(self, address: int) -> str:
+        """That of the function which starts at an address, as its library spells it."""
+        loaded = self._holder(address)
+        return (loaded and loaded.symbols.label(address - loaded.module.bias)) or ""
+
+    def user_files(self) -> list[tuple[Module, Symbols]]:
+        return [(loaded.module, loaded.symbols) for loaded in self._loaded if loaded.module.user]
 
     def has_file(self, address: int) -> bool:
         """Whether the trace will hold the file that `address` was loaded from."""

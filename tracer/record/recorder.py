@@ -12,12 +12,14 @@ from tracer.machine.emulator import INVALID_INSTRUCTION
 from tracer.machine.instructions import special
 from tracer.machine.memory import BadAddress, Memory
 from tracer.machine.stops import Cause, Stop
+from tracer.record.allocators import ALLOCATORS, Allocators
 from tracer.record.engine import Halt
 from tracer.record.events import Detail, Kind, Store, Via
 from tracer.record.executions import Execution
 from tracer.record.extents import Extent
 from tracer.record.family import Family
 from tracer.record.functions import Directory, Place
+from tracer.record.objects import Objects
 from tracer.record.recording import Recording
 from tracer.record.run import SYSTEM_CALL_STEPS, Run, endless
 from tracer.record.stacks import Stacks
@@ -40,6 +42,10 @@ class Recorder:
         self._index = run.add(execution)
         self._directory = Directory(memory, run.settings.user, run.settings.not_user)
         self._stacks = Stacks(memory, self._hooks, self._catalog.stacks)
+        self._objects = Objects(memory, self._hooks)
+        self._allocators = Allocators(self.cpu, memory, self._objects, self.library_calls)
+        self._allocator_names: dict[int, str] = {}
+        self._has_objects = run.settings.objects and run.settings.detail is Detail.STEPS
         self._thread = execution.thread
         self._waiting: dict[int, tuple[int, int]] = {}
         self._writer = Store.KERNEL
@@ -68,6 +74,7 @@ class Recorder:
             raise self.failure
         if self._run.settings.detail and self._family.memories.count(self.memory) > 1:
             self._last_seen = self._last_seen or self._stacks.contents()
+            self._objects.remember()
 
     def _take_over(self) -> None:
         if self._run.current is self:
@@ -78,7 +85,8 @@ class Recorder:
         hooks.restore(self._saved, self)
         hooks.go_on_from(*progress)
         self._stacks.resume()
-        memory.before_discard, memory.before_unmap = self._stacks.zeroed, self._stacks.unmapped
+        self._objects.resume()
+        memory.before_discard, memory.before_unmap = self._zeroed, self._unmapped
         if self._run.settings.detail is not Detail.FRAMES:
             memory.before_write = self._record_write
 
@@ -86,6 +94,7 @@ class Recorder:
         hooks, stacks, frames = self._hooks, self._stacks, self._execution.inherited
         self._directory = parent._directory.copy_for(self.memory)
         copies = stacks.inherit(parent._stacks)
+        self._objects.inherit(parent._objects)
 
         def copy_chain(top: int) -> None:
             last = None
@@ -182,6 +191,7 @@ class Recorder:
         self._select(thread)
         if self._last_seen:
             self._stacks.catch_up(self._last_seen, self.cpu.sp)
+            self._objects.catch_up()
             self._last_seen = []
 
     def _select(self, thread: int) -> None:
@@ -246,6 +256,11 @@ class Recorder:
         place, owner = self._directory.describe(address)
         if place & Place.IN_USER_CODE:
             self._catalog.note_run(address, address + size)
+        if self._has_objects and place & Place.IN_USER_CODE:
+            self._objects.add_globals(self._directory.user_files())
+            self._engine.refresh_pages()
+        elif self._has_objects and place & Place.AT_FUNCTION:
+            place |= Place.AT_ALLOCATOR * (self._directory.name_at(address) in ALLOCATORS)
         return place, owner, writable
 
     def function_at(self, address: int, _: int) -> int:
@@ -275,6 +290,15 @@ class Recorder:
 
     def on_host_left(self, frame: int, _: int) -> None:
         self._stacks.host_left(frame)
+
+    def on_allocator(self, address: int, _: int) -> bool:
+        if address not in self._allocator_names:
+            self._allocator_names[address] = self._directory.name_at(address)
+        return self._allocators.entered(self._thread, self._allocator_names[address])
+
+    def on_allocator_left(self, cfa: int, via: int) -> None:
+        self._allocators.left(self._thread, cfa, via)
+        self._engine.refresh_pages()
 
     def on_misaligned(self, address: int, _: int) -> None:
         self._planner.seams.add(address)
@@ -347,6 +371,14 @@ class Recorder:
 
     def _enter(self, via: Via) -> None:
         self._hooks.enter(via, *self._directory.describe(self.cpu.pc))
+
+    def _zeroed(self, start: int, end: int) -> None:
+        self._objects.zeroed(start, end)
+        self._stacks.zeroed(start, end)
+
+    def _unmapped(self, start: int, end: int) -> None:
+        self._objects.unmapped(start, end)
+        self._stacks.unmapped(start, end)
 
     def _record_write(self, address: int, data: bytes) -> None:
         self._hooks.write(address, bytes(data), self._writer)

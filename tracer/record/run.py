@@ -37,6 +37,8 @@ class Settings:
     user: tuple[str, ...] = ()
     """Patterns for the functions or libraries that count as user code too."""
     not_user: tuple[str, ...] = ()
+    objects: bool = False
+    """Whether steps come with the heap blocks and the globals."""
 
 
 class Writer(Protocol):

@@ -111,7 +111,7 @@ cdef class Replay:
     @cython.final
     cdef int _write(self, uint64_t address, int size, uint64_t value) except -1 nogil
     @cython.final
-    cdef int _load_stack(self, Py_ssize_t row) except -1 with gil
+    cdef int _load_range(self, Py_ssize_t row) except -1 with gil
     @cython.final
     cdef inline uint8_t *_page(self, uint64_t number, bint create) except? NULL nogil
     @cython.final

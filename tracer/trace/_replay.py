@@ -76,9 +76,13 @@ class Replay:
                 self._move(rows.addr[row])
             self.sp = rows.addr[row]
         elif kind == m.STACK and rows.value[row]:
-            self._load_stack(row)
+            self._load_range(row)
         elif kind == m.STACK:
             self.next_stack, self.is_marked, self.has_marks = rows.addr[row], True, True
+        elif kind == m.STORE and self.page_size:
+            self._write(rows.addr[row], rows.size[row], rows.value[row])
+        elif kind in (m.GLOBAL, m.ALLOC) and self.page_size:
+            self._load_range(row)
         return 0
 
     def chain(self, thread):
@@ -317,10 +321,13 @@ class Replay:
                 _fresh_of(page)[at & 4095] = True
         return 0
 
-    def _load_stack(self, row):
+    def _load_range(self, row):
         start: uint64_t = self.rows.addr[row]
         end: uint64_t = start + self.rows.value[row]
-        self.stacks.append((start, end))
+        if self.rows.kind[row] == m.STACK:
+            self.stacks.append((start, end))
+        elif self.rows.flag[row] == m.VIA_RESIZE:
+            start = end - (self.rows.offsets[row + 1] - self.rows.offsets[row])
         if not self.page_size:
             return 0
         numbers = range(start >> 12, (end + 4095) >> 12)

@@ -38,6 +38,7 @@ class Event(NamedTuple):
     process: int = 0
     inherited: bool | None = None
     flags: int | None = None
+    block: int | None = None
 
     def __repr__(self) -> str:
         hexadecimal = ("cfa", "pc", "addr", "value", "old", "sp")
@@ -51,9 +52,9 @@ class Event(NamedTuple):
 
 def events_of(table: pa.Table, arch: Arch) -> Iterator[Event]:
     names = slot_names(arch)
-    *plain, packed, process, inherited, flags = (table[name].to_pylist() for name in Event._fields)
-    registers = (
+    columns = {name: table[name].to_pylist() for name in Event._fields}
+    columns["registers"] = [
         {names[slot]: value for slot, value in changed_slots(memoryview(data))} if data else None
-        for data in packed
-    )
-    return map(Event._make, zip(*plain, registers, process, inherited, flags, strict=True))
+        for data in columns["registers"]
+    ]
+    return map(Event._make, zip(*columns.values(), strict=True))

@@ -19,7 +19,7 @@ from tracer.trace._registers import Gatherer
 from tracer.trace.grouping import joined
 from tracer.trace.metadata import DamagedTrace
 from tracer.trace.processes import PerExecution, Processes
-from tracer.trace.schema import FIELDS, REGISTER_COLUMNS, Field, Style
+from tracer.trace.schema import ACCESSES, FIELDS, RANGES, REGISTER_COLUMNS, Field, Style
 
 Cells = NDArray[np.unsignedinteger]
 
@@ -172,12 +172,12 @@ def _check(batch: Batch) -> None:
     kind, size, step, offsets = map(np.asarray, (batch.kind, batch.size, batch.step, batch.offsets))
     lengths = np.diff(offsets)
     _require(bool(np.all(step[1:] >= step[:-1])), "steps are out of order")
-    accesses = _is_any(kind, (Kind.WRITE, Kind.READ))
+    accesses = _is_any(kind, ACCESSES)
     _require(not (accesses & (size - np.uint8(1) > 7)).any(), "an access is not 1 to 8 bytes")
-    stacks = np.flatnonzero(kind == Kind.STACK.value)
+    stacks = np.flatnonzero(_is_any(kind, (*RANGES, Kind.FREE)))
     extents = np.asarray(batch.value)[stacks]
     fits = (lengths[stacks] <= extents) & (extents <= _LONGEST_STACK)
-    _require(bool(fits.all()), "a stack has an impossible length")
+    _require(bool(fits.all()), "a range has an impossible length")
 
 
 def _check_functions(batch: Batch, processes: Processes) -> None:

@@ -152,7 +152,7 @@ def _unused_registers(group: pq.RowGroupMetaData) -> set[str]:
 def _columns(format: int, found: list[str]) -> pa.Schema:
     """Those that are read."""
     unread = ("function", "user", *(ADDED_IN_FORMAT_2 if format == 1 else ()))
-    unread += ("flags",) * ("flags" not in found)
+    unread += tuple({"flags", "block"} - set(found))
     words = pa.dictionary(pa.int32(), pa.string())
     wanted = {
         field.name: words if field.name in _STRINGS else field.type

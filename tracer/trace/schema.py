@@ -38,7 +38,11 @@ class Field(NamedTuple):
 _ALL = tuple(Kind)
 _FRAME = (Kind.ENTER, Kind.LEAVE)
 _ENTER, _WRITE = (Kind.ENTER,), (Kind.WRITE,)
-_ACCESS = (Kind.WRITE, Kind.READ)
+_CHANGE, _BLOCK = (Kind.WRITE, Kind.STORE), (Kind.ALLOC, Kind.FREE)
+ACCESSES = (*_CHANGE, Kind.READ)
+RANGES = (Kind.STACK, Kind.GLOBAL, Kind.ALLOC)
+"""These come with their bytes."""
+_VIAS = tuple(via.name.lower() for via in Via)
 
 FIELDS = (
     Field("kind", "string", "kind", _ALL, Style.CHOICE, tuple(k.name.lower() for k in Kind)),
@@ -51,24 +55,25 @@ FIELDS = (
     Field("function_id", "int64", "old", _ENTER),
     Field("user", "bool", "old", _ENTER, Style.CHOICE),
     Field("cfa", "uint64", "addr", _FRAME),
-    Field("via", "string", "flag", _FRAME, Style.CHOICE, tuple(v.name.lower() for v in Via)),
+    Field("via", "string", "flag", (*_FRAME, Kind.ALLOC), Style.CHOICE, _VIAS),
     Field("inherited", "bool", "size", _ENTER, Style.CHOICE, (False, True)),
     Field("pc", "uint64", "pc", _ALL),
-    Field("addr", "uint64", "addr", (*_ACCESS, Kind.STACK)),
-    Field("size", "uint8", "size", _ACCESS),
-    Field("length", "uint64", "value", (Kind.LEAVE, Kind.STACK)),
-    Field("value", "uint64", "value", _ACCESS, Style.HEX),
-    Field("old", "uint64", "old", _WRITE, Style.HEX),
-    Field("by", "string", "flag", _WRITE, Style.CHOICE, ("cpu", "kernel", "cpu")),
+    Field("addr", "uint64", "addr", (*ACCESSES, *RANGES, Kind.FREE)),
+    Field("size", "uint8", "size", ACCESSES),
+    Field("length", "uint64", "value", (Kind.LEAVE, *RANGES, Kind.FREE)),
+    Field("value", "uint64", "value", ACCESSES, Style.HEX),
+    Field("old", "uint64", "old", _CHANGE, Style.HEX),
+    Field("by", "string", "flag", _CHANGE, Style.CHOICE, ("cpu", "kernel", "cpu")),
     Field("push", "bool", "flag", _WRITE, Style.CHOICE, (False, False, True)),
     Field("sp", "uint64", "addr", (Kind.SP, Kind.SWITCH)),
     Field("fd", "uint8", "flag", (Kind.OUTPUT,)),
     Field("flags", "uint64", "value", (Kind.STEP,), Style.OPTIONAL),
-    Field("data", "binary", "payloads", (Kind.STACK, Kind.OUTPUT), Style.BYTES),
+    Field("block", "int64", "old", _BLOCK),
+    Field("data", "binary", "payloads", (*RANGES, Kind.OUTPUT), Style.BYTES),
     Field("registers", "binary", "payloads", (*_FRAME, Kind.STEP), Style.REGISTERS),
 )
 
-ADDED_IN_FORMAT_2 = ("process", "inherited", "flags")
+ADDED_IN_FORMAT_2 = ("process", "inherited", "flags", "block")
 
 
 def slot_names(arch: Arch) -> tuple[str, ...]:

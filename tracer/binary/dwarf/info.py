@@ -140,6 +140,32 @@ class DebugInfo:
                         found.append((name, code_ranges(die)))
         return found
 
+    def static_variable(self, address: int) -> tuple[str, Type] | None:
+        """The name and type of the global or static variable that starts at an address."""
+        for nested in (False, True):
+            for unit in self._all_units:
+                if die := unit.statics(self.image.arch, nested).get(address):
+                    with self._dwarf.noting_damage():
+                        locations = LocationReader(self.image.arch, die)
+                        return name_of(die), self._types.type_of(die, locations)
+        return None
+
+    def static_addresses(self) -> set[int]:
+        """Where such variables start, but for those of gcc's runtime."""
+        found = set[int]()
+        for unit in self._all_units:
+            with self._dwarf.noting_damage():
+                if "-fbuilding-libgcc" not in text_of(unit.top, "producer"):
+                    found.update(unit.statics(self.image.arch, nested=True))
+        return found
+
+    @cached_property
+    def _all_units(self) -> "list[_Unit]":
+        """Also those that have only data."""
+        with self._dwarf.noting_damage():
+            return [self._unit(unit.cu_offset) for unit in self._dwarf.iter_CUs()]
+        return []
+
     @cached_property
     def global_registers(self) -> set[str]:
         """The registers that GNU C's global register variables take."""
@@ -199,6 +225,7 @@ class _Unit:
         self._split_files = split_files
         self._dwarf = dwarf
         self._offset = offset
+        self._statics: dict[bool, dict[int, Die]] = {}
 
     @cached_property
     def lines(self) -> LineTable:
@@ -212,6 +239,19 @@ class _Unit:
             places = (place for die in dies for place in LocationReader(arch, die).read(die))
             return [p.register for place in places for p in place.pieces if p.kind == "register"]
         return []
+
+    def statics(self, arch: Arch, nested: bool) -> dict[int, Die]:
+        """The variables at fixed addresses. Those in functions take a walk of the whole unit."""
+        if nested not in self._statics:
+            found = self._statics[nested] = {}
+            with self._dwarf.noting_damage():
+                reader = LocationReader(arch, self.top)
+                for die in _entries(self.top, nested, set()):
+                    where = own(die, "location") if die.tag == "DW_TAG_variable" else None
+                    pieces = reader.pieces(where) if isinstance(where, list) else ()
+                    if len(pieces) == 1 and pieces[0].kind == "static":
+                        found[pieces[0].offset] = die
+        return self._statics[nested]
 
     def subprogram_at(self, address: int) -> Die | None:
         return self._outer.at(address) or self._nested.at(address)
