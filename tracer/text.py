@@ -12,6 +12,15 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def field(text: str) -> str:
+    """A name or a value, made safe to stand in a line whose fields two spaces part."""
+    return re.sub(r"(?<!\S) | $|[^\S ]", lambda space: _escaped(space[0]), printable(text))
+
+
+def _escaped(character: str) -> str:
+    return f"\\x{ord(character):02x}" if character <= "\xff" else f"\\u{ord(character):04x}"
+
+
 def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
 

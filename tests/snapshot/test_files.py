@@ -15,8 +15,9 @@ import tracer
 from tests.support.programs import SAMPLES, compile_text, run_cli, write_source
 from tests.support.snapshot_mutants import check_config, check_snapshot
 from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
-from tracer.analysis.snapshot.text import DamagedSnapshot, Snapshot, field, parse
+from tracer.analysis.snapshot.text import DamagedSnapshot, Snapshot, parse
 from tracer.errors import TracerError
+from tracer.text import field
 
 FORMAT_1 = Path(__file__).with_name("formats") / "1.stack"
 PROGRAM = """int main(int argc, char **argv) {

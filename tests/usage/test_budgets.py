@@ -55,7 +55,7 @@ def test_the_report_is_the_same_from_a_stored_trace(program, trace, tmp_path):
 def test_the_text_names_what_is_over_and_what_never_ran(program):
     result = run_cli("usage", program, "--budget", "2K", "--budget", "parse=1K")
     assert result.returncode == 1
-    assert b"FAIL `parse` uses 1,040 bytes, 16 over its budget of 1,024" in result.stdout
+    assert b"FAIL `parse` has a frame of 1,040 bytes, 16 over its budget" in result.stdout
     assert b"ok   thread 0 uses 1,088 bytes" in result.stdout
     assert b"never ran" in result.stdout and b"  unused\n" in result.stdout
 
@@ -84,7 +84,7 @@ def test_a_malformed_budget_is_refused(trace, text):
 def test_a_budget_finds_clones_and_overloads(tmp_path):
     text = "int f(int) { return 1; } int f(long) { volatile char a[500]; return a[0] = 1; }"
     trace = tracer.run(write_source(tmp_path, text + "int main() { f(1); f(1L); }", "a.cc"))
-    with pytest.raises(AssertionError, match=r"`f\(long\)` uses"):
+    with pytest.raises(AssertionError, match=r"`f\(long\)` has a frame"):
         tracer.assert_budget(trace, "f=100")
 
 

@@ -23,7 +23,7 @@ REPORTS = {
     "check": "[out-of-bounds]",
     "check --json": '"rule": "out-of-bounds"',
     "check --sarif": '"ruleId": "out-of-bounds"',
-    "usage --budget main=8 --budget 1M": "FAIL `main` uses",
+    "usage --budget main=8 --budget 1M": "FAIL `main` has a frame",
     "usage --budget main=8 --budget 1M --json": '"passed": false',
 }
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Unpack
 
 from tracer.analysis.cut_short import cut_short
+from tracer.analysis.report.budget import Budget, Reading
 from tracer.analysis.snapshot.capture import Capture
 from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.snapshot.result import Result
 from tracer.analysis.snapshot.text import Snapshot
-from tracer.analysis.usage.budget import Budget, hold
+from tracer.analysis.usage.budget import hold
 from tracer.analysis.usage.measure import RunUsage, Usage, usage_of
 from tracer.analysis.verdict import Expectation, ExpectedStatus, Verdict, verdict_of
 from tracer.api.assertions import require
@@ -19,6 +20,7 @@ from tracer.api.snapshot_gate import verify
 from tracer.api.targets import Target, fold
 from tracer.errors import TracerError, UsageError
 from tracer.record.events import Detail
+from tracer.render.report.words import Names, reading_words, whereabouts
 from tracer.render.snapshot import result_lines
 from tracer.render.terminal import Terminal
 from tracer.render.usage import peak_lines
@@ -64,7 +66,7 @@ def assert_budget(
     expect_status: ExpectedStatus | None = None,
     expect_refused: str | Sequence[str] = (),
 ) -> None:
-    """Raise AssertionError unless the run is within each budget: 4096, "8K", "parse=256"."""
+    """Raise AssertionError unless the run is within each budget: "8K", "f()=4K", "f=256"."""
     __tracebackhide__ = True
     if not budgets:
         raise UsageError("there is no budget to hold the run to", 'Give one, such as "8K".')
@@ -84,7 +86,12 @@ def budget_failures(trace: Trace, budgets: Sequence[Budget], run: Verdict) -> li
         return []
     measured = usage_of(trace)
     failed = [reading for reading in hold(measured, budgets, run.run_passed) if not reading.passed]
-    lines = [printable(str(reading)) for reading in failed]
+    lines = [line for reading in failed for line in _reading_lines(reading)]
     if measured.deepest and any(reading.budget.function is None for reading in failed):
         lines += peak_lines(measured.deepest, Terminal())
     return lines
+
+
+def _reading_lines(reading: Reading) -> list[str]:
+    path = whereabouts(reading.figure) if reading.figure else ()
+    return [printable(reading_words(reading, Names())), *(f"  {printable(line)}" for line in path)]

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser, required=False)
     parser.epilog = (
         f"{parser.epilog} TARGET may be a directory of programs. With none, the cases in "
-        "[tool.tracer] of pyproject.toml are run."
+        "tracer.toml, or in [tool.tracer] of pyproject.toml, are run."
     )
     add = parser.add_argument
     add(
@@ -91,9 +91,14 @@ def _run_one(arguments: argparse.Namespace, session: Session, level: Level | Non
 
 def _run_configured(arguments: argparse.Namespace, session: Session, level: Level | None) -> int:
     """The command line overrides the file's settings, and adds to its flags and variables."""
-    from tracer.suite.config import find_config, read_cases
+    from tracer.config import find_config
+    from tracer.suite.config import read_cases
 
-    config = find_config(Path.cwd())
+    if not (config := find_config().path):
+        raise UsageError(
+            "there is no target, and no tracer.toml or pyproject.toml that lists cases",
+            "Name a program or a directory of programs.",
+        )
     given = {
         key: value for key, value in session.options.items() if vars(arguments).get(key, []) != []
     }

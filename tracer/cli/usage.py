@@ -4,7 +4,8 @@ import argparse
 import json
 from dataclasses import replace
 
-from tracer.analysis.usage.budget import Budget, hold
+from tracer.analysis.report.budget import Budget
+from tracer.analysis.usage.budget import hold
 from tracer.analysis.usage.measure import RunUsage
 from tracer.cli.arguments import add_target
 from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
@@ -19,10 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument(
         "--budget",
-        metavar="[FUNCTION=]BYTES",
+        metavar="[NAME[()]=]BYTES",
         action="append",
         default=[],
-        help="fail if a thread's peak, or that function's own frame, is larger: 4096, 8K",
+        help="limit every thread (8K), a function's peak ('parse()=4K') or its frame (parse=256); "
+        "NAME may be a glob",
     )
     add_expectations(parser)
     parser.add_argument("--all", action="store_true", help="show library code, and every row")

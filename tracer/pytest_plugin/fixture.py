@@ -10,6 +10,7 @@ from typing import TypedDict, Unpack
 
 import pytest
 
+from tracer.analysis.report.limits import LimitOptions
 from tracer.analysis.snapshot.model import Level, LevelName
 from tracer.analysis.usage.measure import Usage
 from tracer.analysis.verdict import Expectation, ExpectedStatus
@@ -56,6 +57,16 @@ class Stack:
         expected = Expected(expect_status=expect_status, expect_refused=expect_refused)
         return Run(self, targets, options, expected)
 
+    def assert_report(self, data: StrPath | None = None, **limits: Unpack[LimitOptions]) -> None:
+        """That `tracer report` passes. With --stack-update, it writes the baseline."""
+        from tracer.api import reporting
+
+        with _plainly(), chdir(self._item.path.parent):
+            result = reporting.report(data, **limits)
+            if self._ledger.update and result.judgement.limits.baseline:
+                result = reporting.report(data, **limits | {"update": True})
+        reporting.require_passed(result, self._accepting())
+
     def record(self, targets: Sequence[StrPath], options: Options) -> Trace:
         with _plainly(), chdir(self._item.path.parent):
             trace = tracing.run(*targets, **options)
@@ -71,8 +82,11 @@ class Stack:
             expected = Expectation.of(given["expect_status"], given["expect_refused"])
             result = verify(trace, shown, Level.named(level), self._ledger.update, expected)
         self._ledger.statuses[str(path)] = result.status
+        gates.require_passed(result, self._accepting())
+
+    def _accepting(self) -> str:
         test = f"{os.path.relpath(self._item.path)}::{self._item.nodeid.partition('::')[2]}"
-        gates.require_passed(result, shlex.join(["pytest", "--stack-update", test]))
+        return shlex.join(["pytest", "--stack-update", test])
 
     def _claim(self, name: str) -> Path:
         """A test's second snapshot with no name is called 2."""
@@ -107,7 +121,7 @@ class Run:
         self._stack.hold_to_snapshot(self.trace, name, level, self._expected | expected)
 
     def assert_budget(self, *budgets: int | str, **expected: Unpack[Expected]) -> None:
-        """Each is a peak, such as 4096 or "8K", or one function's frame, such as "parse=256"."""
+        """Each limits every thread ("8K"), a call ("parse()=4K") or a frame ("parse=256")."""
         with _plainly():
             gates.assert_budget(self.trace, *budgets, **self._expected | expected)
 

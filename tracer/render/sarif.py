@@ -13,17 +13,17 @@ from tracer.version import __version__
 
 def sarif_log(findings: Sequence[Finding], verdict: Verdict) -> dict[str, Any]:
     """Findings alone leave the execution successful: SARIF means the tool's work by that."""
-    rules = [{"id": rule, "shortDescription": _message(text)} for rule, text in RULES.items()]
+    rules = [{"id": rule, "shortDescription": message(text)} for rule, text in RULES.items()]
     notifications = [
         {
             "descriptor": {"id": notice.kind},
             "level": "error" if notice.kind.status else "note",
-            "message": _message(str(notice)),
+            "message": message(str(notice)),
         }
         for notice in verdict.notices
     ]
     if output := "\n".join(output_lines(verdict)):
-        notifications.append({"level": "note", "message": _message(output)})
+        notifications.append({"level": "note", "message": message(output)})
     invocation = {
         "executionSuccessful": verdict.run_passed,
         "exitCode": verdict.status,
@@ -45,24 +45,24 @@ def _result(finding: Finding) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": list(RULES).index(finding.rule),
         "level": "error",
-        "message": _message("; ".join([finding.message, *(note.text for note in finding.notes)])),
-        "locations": [_location(finding.location)],
+        "message": message("; ".join([finding.message, *(note.text for note in finding.notes)])),
+        "locations": [location_of(finding.location)],
         "relatedLocations": [
-            {"id": number, "message": _message(note.text)} | _location(note.location)
+            {"id": number, "message": message(note.text)} | location_of(note.location)
             for number, note in enumerate(notes)
             if note.location
         ],
-        "stacks": [{"frames": [{"location": _location(frame)} for frame in frames]}],
+        "stacks": [{"frames": [{"location": location_of(frame)} for frame in frames]}],
         "occurrenceCount": finding.count,
     }
 
 
-def _message(text: str) -> dict[str, str]:
+def message(text: str) -> dict[str, str]:
     """Braces would mark a placeholder (SARIF 3.11.5), and brackets before a parenthesis a link."""
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
-def _location(location: Location) -> dict[str, Any]:
+def location_of(location: Location) -> dict[str, Any]:
     logical = {"logicalLocations": [{"name": location.function, "kind": "function"}]}
     if location.file is None:
         return logical
@@ -70,5 +70,5 @@ def _location(location: Location) -> dict[str, Any]:
     if path.is_relative_to(Path.cwd()):
         path = path.relative_to(Path.cwd())
     uri = path.as_uri() if path.is_absolute() else quote(bytes(path))
-    physical = {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line}}
+    physical = {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line or 1}}
     return {"physicalLocation": physical} | logical

@@ -1,11 +1,10 @@
 """The results of holding runs to their snapshots, as text and as Markdown."""
 
-import html
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tracer.analysis.snapshot.result import Result
+from tracer.render.markdown import fenced, plain, with_code
 from tracer.render.terminal import Terminal, Tone
 from tracer.render.verdict import notice_lines, output_lines, verdict_lines
 from tracer.text import counted, printable
@@ -64,25 +63,25 @@ def markdown(results: Mapping[str, Result], unused: Sequence[str], accept: str) 
     noted = [name for name, result in results.items() if result.passed and result.run.notices]
     for name in [*failures, *noted][:_MOST_DETAILS]:
         result = results[name]
-        lines += ["", f"### {_plain(name)}: {result.status}", ""]
+        lines += ["", f"### {plain(name)}: {result.status}", ""]
         words = [*result.build, *_cut(result.changes, _MOST_CHANGES, "change")]
-        lines += [f"- {_with_code(line)}" for line in words]
-        lines += [f"- {_plain(line)}" for line in notice_lines(result.run)]
+        lines += [f"- {with_code(line)}" for line in words]
+        lines += [f"- {plain(line)}" for line in notice_lines(result.run)]
         if output := list(output_lines(result.run)):
-            lines += ["", *_fenced("text", output)]
+            lines += ["", *fenced("text", output)]
         if result.diff:
             lines += ["", "<details><summary>Diff</summary>", ""]
             lines += [
-                *_fenced("diff", _cut(result.diff, _MOST_DIFF_LINES, "line")),
+                *fenced("diff", _cut(result.diff, _MOST_DIFF_LINES, "line")),
                 "",
                 "</details>",
             ]
     if more := failures[_MOST_DETAILS:]:
-        lines += ["", f"Also failing: {', '.join(map(_plain, more))}"]
+        lines += ["", f"Also failing: {', '.join(map(plain, more))}"]
     if unused:
-        lines += ["", f"Unused: {', '.join(map(_plain, unused))}"]
+        lines += ["", f"Unused: {', '.join(map(plain, unused))}"]
     if any(result.is_acceptable for result in results.values()):
-        lines += ["", "To accept the changes:", "", *_fenced("sh", [printable(accept)])]
+        lines += ["", "To accept the changes:", "", *fenced("sh", [printable(accept)])]
     return "\n".join([*lines, ""])
 
 
@@ -96,18 +95,3 @@ def _totals(results: Mapping[str, Result], unused: Sequence[str]) -> str:
 def _cut(lines: Sequence[str], most: int, noun: str) -> list[str]:
     more = [f"… and {counted(len(lines) - most, f'more {noun}')}"] if len(lines) > most else []
     return [*map(printable, lines[:most]), *more]
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]|~#!$])", r"\\\1", html.escape(printable(text), quote=False))
-
-
-def _with_code(text: str) -> str:
-    """Keeps the backticks around names, and lets nothing else act as Markdown."""
-    pieces = re.split(r"(`[^`]+`)", printable(text))
-    return "".join(piece if n % 2 else _plain(piece) for n, piece in enumerate(pieces))
-
-
-def _fenced(language: str, lines: list[str]) -> list[str]:
-    fence = "`" * max(3, *(len(run) + 1 for line in lines for run in re.findall("`*", line)))
-    return [fence + language, *lines, fence]

@@ -4,9 +4,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tracer.analysis.usage.budget import Reading
+from tracer.analysis.report.budget import Reading
 from tracer.analysis.usage.measure import FunctionUse, Peak, Usage
 from tracer.analysis.usage.paths import folded
+from tracer.render.report.records import budgets_json
+from tracer.render.report.text import reading_lines
+from tracer.render.report.words import Names
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
 
@@ -49,11 +52,7 @@ def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> d
             for use in _shown(usage, everything)
         ],
         "never_ran": usage.never_ran,
-        "budgets": [
-            {"function": v.budget.function, "limit": v.budget.limit}
-            | {"used": v.used, "passed": v.passed}
-            for v in readings
-        ],
+        "budgets": budgets_json(readings),
         "exit": {"reason": usage.outcome.reason, "status": usage.outcome.status},
     }
 
@@ -85,9 +84,7 @@ def usage_lines(
         yield from (f"  {line}" for line in textwrap.wrap(text, max(terminal.width - 2, 20)))
     if readings:
         yield ""
-    for reading in readings:
-        word = terminal.paint("ok  ", "green") if reading.passed else terminal.paint("FAIL", "red")
-        yield f"{word} {printable(str(reading))}"
+    yield from reading_lines(readings, Names(), terminal, everything)
 
 
 def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iterator[str]:

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from tracer.analysis.report.budget import Budget
 from tracer.analysis.snapshot.model import Level
-from tracer.analysis.usage.budget import Budget
 from tracer.analysis.verdict import Expectation
 from tracer.api.options import Options
 from tracer.binary.elf import MAGIC

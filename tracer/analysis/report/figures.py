@@ -1,7 +1,8 @@
 """A table of functions' figures. Runs fill it with what they measured, and `bound` with bounds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class FunctionId(NamedTuple):
@@ -46,6 +47,8 @@ class Figure:
     red_zone: int = 0
     is_open: bool = False
     """Whether the peak is only the least that it may be."""
+    is_dynamic: bool = False
+    """Likewise for the size."""
     line: int | None = None
     public: bool = False
     variables: tuple[Local, ...] = ()
@@ -55,6 +58,8 @@ class Figure:
     """The most calls of it that were open at once on one stack."""
     test: str = ""
     """The command that reached the peak."""
+    thread: str = ""
+    """If the figure is that of a thread that started with the function, what to call it."""
 
     @property
     def name(self) -> str:
@@ -63,3 +68,19 @@ class Figure:
     @property
     def frame(self) -> int:
         return self.size + self.red_zone
+
+
+@dataclass(frozen=True)
+class Table:
+    functions: Sequence[Figure]
+    """The user's."""
+    roots: Sequence[Figure]
+    """What a budget with no name limits: threads, or the roots of a bound."""
+    library: Sequence[Figure] = ()
+    """What a budget may name if it names none of the user's."""
+    never_ran: Sequence[FunctionId] = ()
+    inlined: Sequence[FunctionId] = ()
+    """Those that ran, but never by a call."""
+    kind: Literal["measured", "bound"] = "measured"
+    arch: str = ""
+    compiler: str = ""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -141,13 +141,14 @@ class _Merger:
         public = self._linkages["exported"] or self._linkages["global"]
         ran = self._tallies[True]
         unmeasured = sorted(self._lines.keys() - ran.keys())
+        threads = self._figures(self._threads, set())
         return Merged(
             runs=tuple(reversed(self._runs)),
             dropped=self._dropped,
             builds=tuple(sorted(self._builds.values())),
             functions=self._figures(ran, public),
             library=self._figures(self._tallies[False], set()),
-            threads=self._figures(self._threads, set()),
+            threads=tuple(replace(t, thread=f"the thread of `{t.name}`") for t in threads),
             never_ran=tuple(each for each in unmeasured if each not in self._inlined),
             inlined=tuple(each for each in unmeasured if each in self._inlined),
             public=frozenset(public),

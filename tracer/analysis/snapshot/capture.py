@@ -17,10 +17,11 @@ from tracer.analysis.snapshot.names import function_names, key_of, prefixes
 from tracer.analysis.snapshot.places import Places, slot_places
 from tracer.analysis.snapshot.spelling import Target, build_of, spell_value
 from tracer.analysis.snapshot.targets import Dissection, Holds, Leaf, lines_passed, origin_of
-from tracer.analysis.snapshot.text import Snapshot, field
+from tracer.analysis.snapshot.text import Snapshot
 from tracer.record.events import Via
 from tracer.record.recording import is_thunk
 from tracer.targets.effects import Constant
+from tracer.text import field
 from tracer.trace.processes import PerExecution
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from hashlib import blake2b
 
-from tracer.analysis.snapshot.text import field
+from tracer.text import field
 from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 

@@ -8,7 +8,7 @@ from tracer.analysis.layout.claims import Claim
 from tracer.analysis.literals import is_address, scalar_text
 from tracer.analysis.snapshot.names import steady_name
 from tracer.analysis.snapshot.targets import Holds, Leaf
-from tracer.analysis.snapshot.text import field
+from tracer.text import field
 from tracer.trace.program import Program
 
 if TYPE_CHECKING:

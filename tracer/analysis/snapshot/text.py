@@ -8,7 +8,6 @@ from itertools import zip_longest
 
 from tracer.analysis.snapshot.model import ROOT, Callee, Edge, Frame, Function, Level, Series, Slot
 from tracer.errors import TracerError
-from tracer.text import printable
 from tracer.version import __version__
 
 FORMAT = 2
@@ -57,11 +56,6 @@ class Snapshot:
         return replace(other, compiler=self.compiler, flags=self.flags, status=self.status) == self
 
 
-def field(text: str) -> str:
-    """A name or a value, made safe to stand as one field."""
-    return re.sub(r"(?<!\S) | $|[^\S ]", lambda space: _escaped(space[0]), printable(text))
-
-
 def dump(snapshot: Snapshot) -> str:
     lines = [
         f"tracer snapshot {1 if snapshot.status is None else FORMAT}",
@@ -104,10 +98,6 @@ def parse(text: str, name: object) -> Snapshot:
         if not isinstance(again, str) or _fields(line) != _fields(again):
             raise DamagedSnapshot(name, f"line {number} does not fit the rest")
     return snapshot
-
-
-def _escaped(character: str) -> str:
-    return f"\\x{ord(character):02x}" if character <= "\xff" else f"\\u{ord(character):04x}"
 
 
 def _fields(line: str) -> list[str]:

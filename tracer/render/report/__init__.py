@@ -1,0 +1,1 @@
+"""A table of figures, with its budgets and baseline, in each format."""
