@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tracer.api.checking import check as check
     from tracer.api.checking import why as why
     from tracer.api.comparing import diff as diff
+    from tracer.api.comparing import diff_data as diff_data
     from tracer.api.drawing import frames as frames
     from tracer.api.drawing import stack as stack
     from tracer.api.exporting import export as export
@@ -37,6 +38,7 @@ _HOMES = {
     "assert_no_bugs": "tracer.api.stack_bugs",
     "assert_snapshot": "tracer.api.gates",
     "diff": "tracer.api.comparing",
+    "diff_data": "tracer.api.comparing",
     "export": "tracer.api.exporting",
     "frames": "tracer.api.drawing",
     "load": "tracer.api.tracing",

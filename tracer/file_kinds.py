@@ -66,16 +66,21 @@ EXPORTS = {
     ),
     "tenet": FileKind("a Tenet trace", rb"[er]ax=0x[0-9a-f]*(,[er]cx=|\Z)", endings=(".tenet",)),
 }
+# The first sentence of the table of what grew, or of a comparison that has no table.
+_SENTENCE = (
+    rb"From (?s:.{,600}),\s(none|[\d,]+)\sof\s[\d,]+\sfunctions?\sgrew\s|"
+    rb"((  .*\n)+\n)?(The same in both: |Nothing ran: each frame )|"
+)
 COMPARISONS = {
     "json": FileKind("a comparison in JSON", rb'\{"left": \{"label": ', b'{"left": {"label": '),
     "markdown": FileKind(
         "a comparison in Markdown",
-        rb"(?=.{,2000}\n)\| (whole run \|.*|.*( \| .*: .*){2}) \|\n"
+        _SENTENCE + rb"(?=.{,2000}\n)\| (whole run \|.*|.*( \| .*: .*){2}) \|\n"
         rb"\|---\|---\|---\|\n",
     ),
     "text": FileKind(
         "a comparison in text",
-        rb"(?=.{,200}\n)(?>(whole run|\S.*  \S.*:\s|  ).*  \S.*\n)(.*\n)*?"
+        _SENTENCE + rb"(?=.{,200}\n)(?>(whole run|\S.*  \S.*:\s|  ).*  \S.*\n)(.*\n)*?"
         rb"  (peak|frame pointer|saved registers|calls|stack writes)  ",
     ),
 }

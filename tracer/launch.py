@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from signal import SIGTERM
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import Image, load_image
 from tracer.binary.libraries import plan_search
+from tracer.binary.usercode import UserRules
 from tracer.build.flags import is_link_input, is_source
 from tracer.errors import LimitError, UsageError
 from tracer.file_kinds import TRACE
@@ -25,7 +26,7 @@ from tracer.linux.world import Console, Entry, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
 from tracer.record.executions import Execution, deaths_in
-from tracer.record.recording import Catalog, Recording
+from tracer.record.recording import Catalog, Module, Recording
 from tracer.record.run import Settings
 from tracer.record.session import Job, record
 from tracer.trace import files
@@ -34,6 +35,9 @@ from tracer.trace.processes import AnyFold, Processes
 from tracer.trace.program import Program
 from tracer.trace.storing import format_of, storing
 from tracer.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from tracer.build.compile import Built, Partial
 
 DEFAULT_MAX_SIZE = 8 << 30
 
@@ -59,6 +63,12 @@ class Request:
     """Files that the command reads besides those that the request names."""
     gains_by_steps: StepsTest | None = None
     """Says of the built program whether to record every step, whatever the settings ask for."""
+    runs: bool = True
+    """If not, `fold_or_read` reads even a target that could run."""
+
+    @property
+    def rules(self) -> UserRules:
+        return UserRules(self.settings.user, self.settings.not_user)
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -145,9 +155,40 @@ def fold(
         trace = _stored(request, purpose)
         return trace.feed(start(trace.processes)), trace.recording
     with _prepared(request, host) as run:
-        analysis = start(run.processes)
-        recording = _record(run, host, analysis.feed, int, request.max_size)
-    return analysis, unless_interrupted(recording)
+        return _fold(run, host, start, request.max_size)
+
+
+class Unrun(NamedTuple):
+    """A target of which only the code is known."""
+
+    program: Program
+    reason: str
+    """A clause that says why it did not run."""
+    notices: tuple[Notice, ...] = ()
+
+
+def fold_or_read(
+    request: Request, host: Host, start: Callable[[Processes], AnyFold], purpose: str = "this"
+) -> tuple[AnyFold, Recording] | Unrun:
+    """As `fold`, for an analysis that can make do with the code where there can be no run."""
+    if request.is_stored and request.runs:
+        return fold(request, host, start, purpose)
+    if request.is_stored:
+        stored = _stored(request.with_detail(Detail.FRAMES), purpose)
+        return Unrun(stored.program, "no run was asked for")
+    with _file_of(request, host, "without main" if request.runs else "always") as file:
+        loaded = _loaded(request, file)
+        if reason := _why_unrun(request, file, loaded.image):
+            loaded.program.modules.append(Module.of(loaded.image, bias=0, user=True))
+            return Unrun(loaded.program, reason, tuple(loaded.notices))
+        return _fold(_run_of(request, host, loaded), host, start, request.max_size)
+
+
+def _fold(
+    run: "_Run", host: Host, start: Callable[[Processes], AnyFold], max_size: int
+) -> tuple[AnyFold, Recording]:
+    analysis = start(run.processes)
+    return analysis, unless_interrupted(_record(run, host, analysis.feed, int, max_size))
 
 
 def unless_interrupted(recording: Recording) -> Recording:
@@ -176,69 +217,97 @@ class _Run(NamedTuple):
     """What is known of each program before it runs."""
 
 
+class _File(NamedTuple):
+    """The ELF file or script of a request."""
+
+    path: Path
+    built: "Built | None" = None
+
+
 @contextmanager
 def _prepared(request: Request, host: Host) -> Iterator[_Run]:
-    def prepare(
-        path: Path, linked: tuple[Path, ...], paths: Mapping[str, Path] | None, **built: object
-    ) -> _Run:
-        path, world = scripts.resolved(path, request.world)
-        image, notices = with_debug_files(load_image(path).require_runnable(), path)
-        search, environment = plan_search(image, path, world.environment, linked)
-        world = replace(world, libraries=search, environment=environment)
-        if paths is None:
-            from tracer.binary.sources import find_sources
+    with _file_of(request, host) as file:
+        yield _run_of(request, host, _loaded(request, file))
 
-            paths, stale = find_sources(image, path) if request.finds_sources else ({}, [])
-            notices += stale
-        read = (*request.inputs, *paths.values(), *linked)
-        inputs = tuple(path.absolute() for path in read)
-        for output in request.outputs:
-            output.check(inputs)
-        settings = request.settings
-        if request.gains_by_steps and request.gains_by_steps(image):
-            settings = replace(settings, detail=Detail.STEPS)
-        header = Header(
-            arch=image.arch,
-            detail=settings.detail,
-            program=image.name,
-            arguments=world.arguments,
-            entry=world.entry.function if world.entry else "",
-            stack_size=world.stack_size,
-            sources={name: source.read_bytes() for name, source in paths.items()},
-            **built,  # type: ignore[arg-type]
-        )
-        stdin = Reader(host.stdin)
-        console = Console(stdin.wait, stdin.read, host.echo, host.stdin.terminal)
-        job = Job(image, world, console, settings)
-        first = Program(header, Catalog(), paths, inputs)
-        describe = partial(_executed, first, request.finds_sources, notices)
-        return _Run(job, Processes(first, [], describe), notices)
 
+@contextmanager
+def _file_of(request: Request, host: Host, partial: "Partial" = "never") -> Iterator[_File]:
     targets, world = request.targets, request.world
     if not targets:
         raise UsageError("there is nothing to trace", "Name a C file, a program or a trace.")
     if len(targets) == 1 and not is_source(targets[0]) and "-x" not in request.flags:
-        prepared = prepare(targets[0], (), None)
-        if request.flags:
-            raise UsageError(
-                f"{targets[0]} is already built, so {' '.join(request.flags)} cannot apply",
-                "Give its sources, or put the program's own arguments after `--`.",
-            )
-        yield prepared
+        yield _File(targets[0])
         return
     _require_buildable(request)
     from tracer.build.compile import Recipe, built
 
     entry = world.entry.function if world.entry else None
-    with built(Recipe(targets, request.flags, request.compiler, entry)) as result:
+    with built(Recipe(targets, request.flags, request.compiler, entry, partial)) as result:
         host.diagnose(result.diagnostics)
-        yield prepare(
-            result.path,
-            result.libraries,
-            result.sources,
-            compiler=result.compiler,
-            flags=result.flags,
+        yield _File(result.path, result)
+
+
+class _Loaded(NamedTuple):
+    path: Path
+    image: Image
+    world: World
+    program: Program
+    linked: tuple[Path, ...]
+    notices: list[Notice]
+
+
+def _loaded(request: Request, file: _File) -> _Loaded:
+    (path, world), built = scripts.resolved(file.path, request.world), file.built
+    image, notices = with_debug_files(load_image(path), path)
+    if request.flags and not built:
+        raise UsageError(
+            f"{file.path} is already built, so {' '.join(request.flags)} cannot apply",
+            "Give its sources, or put the program's own arguments after `--`.",
         )
+    paths, linked = (built.sources, built.libraries) if built else ({}, ())
+    if not built and request.finds_sources:
+        from tracer.binary.sources import find_sources
+
+        paths, stale = find_sources(image, path)
+        notices += stale
+    inputs = tuple(path.absolute() for path in (*request.inputs, *paths.values(), *linked))
+    for output in request.outputs:
+        output.check(inputs)
+    by_steps = request.gains_by_steps and request.gains_by_steps(image.require_runnable())
+    header = Header(
+        arch=image.arch,
+        detail=Detail.STEPS if by_steps else request.settings.detail,
+        program=image.name,
+        arguments=world.arguments,
+        compiler=built.compiler if built else "",
+        flags=built.flags if built else (),
+        entry=world.entry.function if world.entry else "",
+        stack_size=world.stack_size,
+        sources={name: source.read_bytes() for name, source in paths.items()},
+    )
+    return _Loaded(path, image, world, Program(header, Catalog(), paths, inputs), linked, notices)
+
+
+def _run_of(request: Request, host: Host, loaded: _Loaded) -> _Run:
+    path, image, world, first, linked, notices = loaded
+    search, environment = plan_search(image.require_runnable(), path, world.environment, linked)
+    world = replace(world, libraries=search, environment=environment)
+    stdin = Reader(host.stdin)
+    console = Console(stdin.wait, stdin.read, host.echo, host.stdin.terminal)
+    job = Job(image, world, console, replace(request.settings, detail=first.header.detail))
+    describe = partial(_executed, first, request.finds_sources, notices)
+    return _Run(job, Processes(first, [], describe), notices)
+
+
+def _why_unrun(request: Request, file: _File, image: Image) -> str:
+    """Empty if the target is to be run."""
+    if not image.arch.runs:
+        return f"tracer does not run {image.arch.name} code"
+    if not request.runs:
+        return "no run was asked for"
+    if file.built and file.built.is_partial:
+        return "there is no main"
+    return f"{image.name} is a shared library" * (image.is_library and not request.world.entry)
 
 
 def _executed(

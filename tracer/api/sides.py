@@ -4,10 +4,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tracer.build.flags import is_link_input, is_source, split_flags
-from tracer.errors import UsageError
+from tracer.build.flags import is_link_input, is_shared_library, is_source, split_flags
+from tracer.errors import TracerError, UsageError
 from tracer.launch import Request
+
+if TYPE_CHECKING:
+    from tracer.build.revision import Revision
 
 KEEP_CALLS = {
     "gcc": (
@@ -32,7 +36,7 @@ class Choices:
 
 def requests_for(shared: Request, choices: Choices) -> tuple[Request, Request]:
     first, second = shared.targets, choices.against
-    if not second and len(first) == 2 and not any(map(_is_linkable, first)):
+    if not second and len(first) == 2 and all(map(_stands_alone, first)):
         first, second = first[:1], first[1:]
     left, right = choices.left, choices.right
     if not second:
@@ -54,13 +58,50 @@ def requests_for(shared: Request, choices: Choices) -> tuple[Request, Request]:
     )
 
 
-def name_of(request: Request) -> str:
-    """A side's target, as the user typed it."""
-    return str(request.targets[0])
+def data_directories(shared: Request, choices: Choices) -> tuple[Path, ...]:
+    """The two that are to be compared; nothing if the targets are of another kind."""
+    if not (shared.targets and shared.targets[0].is_dir()):
+        return ()
+    paths = *shared.targets, *choices.against
+    if len(paths) != 2 or not paths[1].is_dir():
+        raise UsageError(
+            f"{paths[0]} is a directory, and can be compared only with one other",
+            "Give two data directories of `tracer exec`, or name the sources one by one.",
+        )
+    bare = Request(shared.targets, other_inputs=shared.other_inputs, outputs=shared.outputs)
+    if shared != bare or choices != Choices(against=choices.against):
+        raise UsageError(
+            "data directories cannot be built or run another way",
+            "Drop the compiler flags and run options.",
+        )
+    return paths
 
 
-def _is_linkable(path: Path) -> bool:
-    return is_source(path) or is_link_input(path)
+def revision_of(shared: Request, choices: Choices) -> "Revision | None":
+    """The git revision that `against` names, unless a file has that name."""
+    if len(choices.against) != 1 or choices.against[0].is_file():
+        return None
+    from tracer.build.revision import Revision
+
+    name = str(choices.against[0])
+    # A test's driver may lie outside the repository of the library.
+    places = [*shared.targets, Path("here")]
+    revision = next(filter(None, (Revision.find(name, place) for place in places)), None)
+    if revision is None and not is_source(choices.against[0]):
+        raise TracerError(
+            f"{name} is neither a file nor a git revision of the sources",
+            "Check the name. A shallow clone, as CI makes, has to fetch the revision first.",
+        )
+    if revision and not _is_buildable(shared):
+        raise UsageError(
+            f"{shared.targets[0]} is already built, so it cannot be built from {name}",
+            "Give its sources, or compare two builds: `tracer diff OLD --against NEW`.",
+        )
+    return revision
+
+
+def _stands_alone(path: Path) -> bool:
+    return is_shared_library(path) or not (is_source(path) or is_link_input(path))
 
 
 def _is_buildable(request: Request) -> bool:
@@ -72,7 +113,7 @@ def _only_what_applies(request: Request, other: Request) -> Request:
     if _is_buildable(other) and not _is_buildable(request):
         request = replace(request, flags=())
     if request.is_stored and not other.is_stored:
-        return Request(request.targets, request.flags)
+        return Request(request.targets, request.flags, runs=request.runs)
     return request
 
 

@@ -294,6 +294,12 @@ class Image(ElfFile):
         """Whether it needs no other file."""
         return _DT_NEEDED not in self.dynamic
 
+    @property
+    def is_library(self) -> bool:
+        """Whether it is a shared object that cannot be started, as `ld.so` and a static PIE can."""
+        can_start = self.interpreter or (self.static and self.entry)
+        return self.arch.runs and self.relocatable and not can_start
+
     def require_runnable(self) -> "Image":
         if not self.arch.runs:
             raise TracerError(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tracer.build.firmware import Firmware
 from tracer.build.flags import (
@@ -38,6 +38,13 @@ from tracer.text import decode
 _ASSEMBLY = (".s", ".S", ".sx")
 _LANGUAGES = {"c": ".c", "c++": ".cc", "assembler": ".s", "assembler-with-cpp": ".S"}
 _UNDEFINED = re.compile("undefined (reference|symbol)")
+_NO_MAIN = re.compile(r"undefined (reference to [`']main'|symbol: main\n)")
+_LENIENT = "-no-pie", "-Wl,--unresolved-symbols=ignore-all"
+# Every function is kept, as in a shared library. That itself would take code compiled with -fPIC.
+_AS_LIBRARY = [
+    "-nostartfiles",
+    "-Wl,--entry=0,--export-dynamic,--no-gc-sections,--defsym=__dso_handle=0",
+]
 _NO_START = "cannot find entry symbol _start"
 _SYSTEM_LIBRARIES = re.compile(r"/(usr/)?lib(32|64)?/")
 # Lets the C runtime start when there is no main. tracer turns to the entry function from here.
@@ -58,6 +65,8 @@ static void __tracer_entry(void) __attribute__((weakref("{}")));
 static void (*const __tracer_keep)(void) __attribute__((used)) = __tracer_entry;
 """
 
+Partial = Literal["never", "without main", "always"]
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -69,6 +78,8 @@ class Recipe:
     compiler: str = "gcc"
     entry: str | None = None
     """The name of the function to start at. With one, the program needs no `main`."""
+    partial: Partial = "never"
+    """When to link although names are undefined, for code that is read and not run."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,8 @@ class Built:
     diagnostics: str
     libraries: tuple[Path, ...] = ()
     """The user's shared libraries. The program asks the loader for each by its file name."""
+    is_partial: bool = False
+    """It lacks `main` or other names, and cannot run."""
 
 
 @contextmanager
@@ -142,7 +155,7 @@ class _Build:
         self.sources = [item.path for item in self.inputs if item.is_compiled]
         self.names = SourceNames(self.sources, self.flags, recipe.compiler)
         self.files: dict[str, Path] = {}
-        self.diagnostics = ""
+        self.diagnostics, self.is_partial = "", False
         cxx = any(item.suffix in CXX_SUFFIXES for item in self.inputs)
         self.linker = cxx_driver(recipe.compiler) if cxx else recipe.compiler
 
@@ -161,6 +174,7 @@ class _Build:
             sources=self.files,
             diagnostics=self.diagnostics,
             libraries=tuple(map(self._under_soname, self._shared_libraries())),
+            is_partial=self.is_partial,
         )
 
     def _linked(self, number: int, item: Flag | _Input) -> list[str]:
@@ -239,10 +253,15 @@ class _Build:
             output = self._run(*command)
         except CompileError as error:
             early = [part for part in parts[: files[-1]] if part[0].startswith("-l")]
-            if not early or not _UNDEFINED.search(error.diagnostics):
+            problem = error.diagnostics.removeprefix(before)
+            wanted = {"without main": _NO_MAIN, "always": _UNDEFINED}.get(self.recipe.partial)
+            self.is_partial = bool(wanted and wanted.search(problem))
+            if not self.is_partial and not (early and _UNDEFINED.search(problem)):
                 raise
             # `-lm main.c` is a slip with one meaning: a library serves only the files before it.
-            command += chain(*early)
+            command += [*chain(*early), *(_LENIENT if self.is_partial else ())]
+            if self.is_partial and _NO_MAIN.search(problem):
+                command = [w for w in command if w not in ("-static", "-static-pie")] + _AS_LIBRARY
             output = self._run(*command)
         if _NO_START in output:
             self.diagnostics = before

@@ -118,9 +118,13 @@ def plain_words(words: Iterable[str], read: list[Path]) -> tuple[str, ...]:
     return tuple(word for group in _grouped(expanded(words, read)) for word in group)
 
 
+def flags_in(words: Iterable[str]) -> list[Flag]:
+    return [_flag(*group) for group in _grouped(expanded(words, []))]
+
+
 def effective_flags(words: Iterable[str], compiler: str = "gcc") -> list[Flag]:
     """The user's flags, after the defaults that they do not override."""
-    flags = [_flag(*group) for group in _grouped(expanded(words, []))]
+    flags = flags_in(words)
     for flag in flags:
         for pattern, reason in _REFUSED.items():
             if re.fullmatch(pattern, flag.option):

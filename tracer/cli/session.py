@@ -65,6 +65,15 @@ class Session:
         tell_notes(recording)
         return analysis, recording
 
+    def fold_or_read(
+        self, start: Callable[[Processes], AnyFold], request: launch.Request
+    ) -> tuple[AnyFold, Recording] | launch.Unrun:
+        """As `fold`, for an analysis that can make do with the code where there can be no run."""
+        result = launch.fold_or_read(request, self.host, start, self.purpose)
+        for notice in result.notices if isinstance(result, launch.Unrun) else result[1].notices:
+            tell(str(notice))
+        return result
+
     def store(self, path: Path) -> Recording:
         """Record into a file, and pass the program's output through."""
         recording = launch.store(self.request, replace(self.host, echo=self._echo), path)

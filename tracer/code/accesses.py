@@ -100,6 +100,8 @@ class SaveArea(NamedTuple):
 def find_save_area(
     accesses: list[Access], target: Target, signature: "Signature", is_described: bool
 ) -> SaveArea | None:
+    if target.link_register:
+        return _below_stack_arguments(accesses, target, signature)
     layout, word = signature.rules.save_area, target.arch.word
     stores = {
         name: access
@@ -121,3 +123,18 @@ def find_save_area(
     if not unnamed:
         return None
     return SaveArea(unnamed[0], {n: stores[n] for n, at in starts.items() if at == unnamed[0]})
+
+
+def _below_stack_arguments(
+    accesses: list[Access], target: Target, signature: "Signature"
+) -> SaveArea | None:
+    """With no return address in between, the registers can join the arguments on the stack."""
+    names = signature.rules.integers if signature.variadic else ()
+    places = {name: (n - len(names)) * target.arch.word for n, name in enumerate(names)}
+    stores = {
+        name: access
+        for access in accesses
+        if access.kind != "pop" and access.value and (name := access.value.register) in places
+        if access.offset == places[name] and name not in signature.registers
+    }
+    return SaveArea(min(places[name] for name in stores), stores) if stores else None

@@ -91,10 +91,7 @@ class Directory:
     def add(self, image: Image, bias: int, user: bool, modules: list[Module]) -> None:
         """`modules` gains it, unless another process has loaded the same at the same place."""
         require_plain_stack(image, search_code=user)
-        start = bias + min(segment.address for segment in image.segments)
-        end = bias + max(segment.address + segment.size for segment in image.segments)
-        data = image.data if user else b""
-        module = Module(image.name, bias, start, end, user, data, image.debug_files)
+        module = Module.of(image, bias, user)
         symbols = Symbols(image) if user else _system_symbols(image)
         own = {loaded.index for loaded in self._loaded}
         known = (n for n, other in enumerate(modules) if n not in own and other == module)

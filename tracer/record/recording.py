@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tracer.binary.elf import DebugFiles
+from tracer.binary.elf import DebugFiles, Image
 from tracer.linux.world import Outcome
 from tracer.notices import Notice
 from tracer.record.extents import StackTable
@@ -25,6 +25,14 @@ class Module:
     """The whole file, if it is the user's."""
     debug_files: DebugFiles = ()
     """Likewise, the other files that hold its debug information."""
+
+    @classmethod
+    def of(cls, image: Image, bias: int, user: bool) -> "Module":
+        start = bias + min(segment.address for segment in image.segments)
+        end = bias + max(segment.address + segment.size for segment in image.segments)
+        return cls(
+            image.name, bias, start, end, user, image.data if user else b"", image.debug_files
+        )
 
 
 @dataclass(frozen=True)

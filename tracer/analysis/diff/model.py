@@ -94,7 +94,7 @@ class CalledFunction:
 
 @dataclass(frozen=True)
 class FunctionMatch:
-    """A function that at least one of the runs called. A side that did not call it is None."""
+    """A side that did not call it is None. If neither did, its layouts are predicted."""
 
     name: str
     """As in the source: `f`, even where `f.isra.0` ran."""
@@ -111,3 +111,7 @@ class FunctionMatch:
     """What became of it on the side that did not call it."""
     twin: str = ""
     """The function that it was merged with there."""
+
+    @property
+    def ran(self) -> bool:
+        return not any(side.layout.predicted for side in (self.left, self.right) if side)

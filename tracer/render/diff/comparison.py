@@ -1,16 +1,19 @@
 """Two runs compared, with the words for what became of each function and variable."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from tracer.analysis.diff.compare import match_functions
+from tracer.analysis.diff.compare import Pair, pair_functions
 from tracer.analysis.diff.model import CalledFunction, FunctionMatch, Home, Place, VariableDiff
 from tracer.analysis.diff.side import Side
+from tracer.analysis.diff.sizes import SizeChange
 from tracer.linux.world import Outcome
 from tracer.record.events import Detail
-from tracer.render.diff.labels import labels_of
-from tracer.render.diff.notes import cautions, ending_difference, output_differences
-from tracer.render.diff.reasons import reasons, size_change
+from tracer.render.diff.labels import Names, labels_of, listed
+from tracer.render.diff.notes import NOTHING_RAN, cautions, ending_difference, output_differences
+from tracer.render.diff.overview import Overview, sizes_json
+from tracer.render.diff.reasons import causes, reasons, size_change
 from tracer.render.names import layout_json
 from tracer.render.spelling import format_value
 from tracer.trace.program import Program
@@ -49,6 +52,7 @@ class FunctionDiff(FunctionMatch):
             "name": self.name,
             "file": self.file or None,
             "status": self.status,
+            "ran": self.ran,
             "summary": self.summary,
             "left": _calls_json(self.left),
             "right": _calls_json(self.right),
@@ -59,15 +63,15 @@ class FunctionDiff(FunctionMatch):
 
 @dataclass(frozen=True)
 class Build:
-    """One side's run as a whole."""
+    """One side as a whole. All that only a run can tell is None if nothing ran."""
 
     label: str
     """What sets it apart from the other: `-O1`, `clang`, `old.c`."""
-    peak: int
-    calls: int
-    writes: int
+    peak: int | None
+    calls: int | None
+    writes: int | None
     """Like `calls`, those of user functions."""
-    outcome: Outcome
+    outcome: Outcome | None
     program: Program = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -80,7 +84,7 @@ class Build:
             "peak": self.peak,
             "calls": self.calls,
             "writes": self.writes,
-            "status": self.outcome.status,
+            "status": self.outcome and self.outcome.status,
         }
 
 
@@ -88,26 +92,52 @@ class Build:
 class Comparison:
     left: Build
     right: Build
-    functions: tuple[FunctionDiff, ...]
-    """In the order of their first calls."""
+    pairs: tuple[Pair, ...]
     outputs_differ: bool
     """In stdout, stderr or the exit status."""
     notes: tuple[str, ...]
     """Sentences. What they quote of the program stands in backticks."""
 
+    @property
+    def ran(self) -> bool:
+        return self.left.outcome is not None
+
+    @cached_property
+    def functions(self) -> tuple[FunctionDiff, ...]:
+        """In the order of their first calls, and then those that never ran."""
+        return tuple(map(_compared, self.pairs))
+
+    @cached_property
+    def overview(self) -> Overview:
+        changes = {pair.sizes(): pair for pair in self.pairs}
+
+        def why(change: SizeChange) -> list[str]:
+            function = changes[change].match()
+            old, new = function.left, function.right
+            return causes(old.layout, new.layout) if old and new else []
+
+        left, right = self.left, self.right
+        peaks = None if left.peak is None or right.peak is None else (left.peak, right.peak)
+        return Overview((left.label, right.label), tuple(changes), peaks, self.notes, why)
+
     def __getitem__(self, name: str) -> FunctionDiff:
-        for function in self.functions:
-            if function.name == name:
-                return function
+        for pair in self.pairs:
+            if pair.name == name:
+                return _compared(pair)
         raise KeyError(name)
 
     def to_json(self) -> dict[str, Any]:
+        parts = zip(self.pairs, self.functions, self.overview.changes, strict=True)
         return {
             "left": self.left.to_json(),
             "right": self.right.to_json(),
+            "ran": self.ran,
             "outputs_differ": self.outputs_differ,
             "notes": list(self.notes),
-            "functions": [function.to_json() for function in self.functions],
+            "functions": [
+                function.to_json() | {"program": pair.program} | sizes_json(change)
+                for pair, function, change in parts
+            ],
         }
 
 
@@ -117,20 +147,22 @@ def compare(left: Trace, right: Trace) -> Comparison:
     return compare_sides(Side.of(left), Side.of(right))
 
 
-def compare_sides(left: Side, right: Side, names: tuple[str, str] | None = None) -> Comparison:
-    """`names` are those of the targets; by default, the programs'."""
+def compare_sides(left: Side, right: Side, names: Names | None = None) -> Comparison:
+    """By default, the targets go by their programs' names."""
+    if not (left.run and right.run):
+        left, right = left.without_run(), right.without_run()
     headers = left.program.header, right.program.header
-    labels = labels_of(*headers, names or (headers[0].program, headers[1].program))
-    differences = [
-        *output_differences(left.output, right.output, labels),
-        *ending_difference(left.outcome, right.outcome, labels),
-    ]
+    labels = labels_of(*headers, names or Names(headers[0].program, headers[1].program))
+    differences: list[str] = []
+    if left.run and right.run:
+        differences += output_differences(left.run.output, right.run.output, labels)
+        differences += ending_difference(left.run.outcome, right.run.outcome, labels)
     return Comparison(
         left=_build(left, labels[0]),
         right=_build(right, labels[1]),
-        functions=tuple(FunctionDiff(**vars(match)) for match in match_functions(left, right)),
+        pairs=tuple(pair_functions(left, right)),
         outputs_differ=bool(differences),
-        notes=(*differences, *cautions(left, right, labels)),
+        notes=(*(differences if left.run else [NOTHING_RAN]), *cautions(left, right, labels)),
     )
 
 
@@ -152,11 +184,8 @@ def home_text(home: Home) -> str:
     return f"always {texts[0]}" if all(p.throughout for p in own) else f"{values} in places"
 
 
-def listed(names: tuple[str, ...]) -> str:
-    """`a, b, c and 4 more`."""
-    if len(names) <= _MOST_NAMED + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
+def _compared(pair: Pair) -> FunctionDiff:
+    return FunctionDiff(**vars(pair.match()))
 
 
 def _place_text(place: Place) -> str:
@@ -172,9 +201,11 @@ def _some(texts: list[str]) -> str:
 
 
 def _build(side: Side, label: str) -> Build:
-    calls = sum(layout.calls for layout in side.layouts)
-    writes = sum(layout.writes for layout in side.layouts)
-    return Build(label, side.peak, calls, writes, side.outcome, side.program)
+    if side.run is None:
+        return Build(label, None, None, None, None, side.program)
+    tallies = [p.layouts.tally(f) for p in side.programs for f in p.layouts.called()]
+    calls, writes = sum(each.calls for each in tallies), sum(each.writes for each in tallies)
+    return Build(label, side.run.peak, calls, writes, side.run.outcome, side.program)
 
 
 def _variable_json(variable: VariableDiff) -> dict[str, Any]:

@@ -3,10 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from tracer.analysis.diff.compare import pair_programs
 from tracer.analysis.diff.outputs import KEPT, STREAMS, Output
 from tracer.analysis.diff.side import Side
 from tracer.linux.world import Outcome
 from tracer.text import decode
+
+NOTHING_RAN = "Nothing ran: each frame is read from the code, and covers all of its paths."
 
 _QUOTED = 48
 
@@ -36,6 +39,10 @@ def ending_difference(left: Outcome, right: Outcome, labels: tuple[str, str]) ->
 
 
 def cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]:
+    for old, new in pair_programs(left, right):
+        if alone := (None if old and new else old or new):
+            name, label = alone.program.header.program, labels[alone is new]
+            yield f"Only {label} ran the program {name}, so its functions are not compared."
     first, second = list(_troubles(left)), list(_troubles(right))
     for trouble in dict.fromkeys(first + second):
         if trouble in first and trouble in second:
@@ -45,11 +52,11 @@ def cautions(left: Side, right: Side, labels: tuple[str, str]) -> Iterator[str]:
 
 
 def _troubles(side: Side) -> Iterator[str]:
-    if side.outcome.reason != "exited":
-        yield "the run was cut short: " + side.outcome.message.partition("\n")[0]
-    if side.stripped:
+    if side.run and side.run.outcome.reason != "exited":
+        yield "the run was cut short: " + side.run.outcome.message.partition("\n")[0]
+    if any(program.stripped for program in side.programs):
         yield "the program is stripped, so only functions with the very same code are matched"
-    elif not side.lists_variables:
+    elif not all(program.lists_variables for program in side.programs):
         yield "there is no debug information on variables"
 
 

@@ -71,10 +71,15 @@ def size_change(old: FrameShape, new: FrameShape) -> str:
     return f"{verb} from {old.size:,} to {new.size:,} bytes"
 
 
+def causes(old: FrameShape, new: FrameShape) -> list[str]:
+    """Of the reasons, those that moved the frame's size the way that it went."""
+    growth = new.size + new.red_zone - old.size - old.red_zone
+    return [reason.text for reason in _by_size(old, new) if reason.bytes * growth > 0]
+
+
 def reasons(old: FrameShape, new: FrameShape) -> list[str]:
     """What came, went or changed size, the biggest first. Slots that only moved give none."""
-    found = [*_variables(old, new), *_saved_registers(old, new), *_unnamed(old, new)]
-    texts = [reason.text for reason in sorted(found, key=lambda reason: -abs(reason.bytes))]
+    texts = [reason.text for reason in _by_size(old, new)]
     if old.frame_pointer != new.frame_pointer:
         texts.append("frame pointer " + ("added" if new.frame_pointer else "dropped"))
     if old.red_zone != new.red_zone:
@@ -98,6 +103,11 @@ def unnamed_bytes(frame: FrameShape) -> Counter[str]:
     return totals
 
 
+def _by_size(old: FrameShape, new: FrameShape) -> list[_Reason]:
+    found = [*_variables(old, new), *_saved_registers(old, new), *_unnamed(old, new)]
+    return sorted(found, key=lambda reason: -abs(reason.bytes))
+
+
 def _is_variable(slot: SlotShape) -> bool:
     return slot.role in _VARIABLE_ROLES and bool(slot.name)
 
@@ -118,7 +128,7 @@ def _variables(old: FrameShape, new: FrameShape) -> Iterator[_Reason]:
         else:
             yield _Reason(held.size - was.size, f"{held} {was.size:,} → {held.size:,} bytes")
     yield from (
-        _Reason(was.size, f"{was} left the stack") for same in left.values() for was in same
+        _Reason(-was.size, f"{was} left the stack") for same in left.values() for was in same
     )
 
 
@@ -127,10 +137,13 @@ def _saved_registers(old: FrameShape, new: FrameShape) -> Iterator[_Reason]:
         {slot.name: slot.size for slot in frame.slots if slot.role == "saved_register"}
         for frame in (old, new)
     )
-    for verb, has, lacks in ("saves", after, before), ("no longer saves", before, after):
+    for verb, sign, has, lacks in (
+        ("saves", 1, after, before),
+        ("no longer saves", -1, before, after),
+    ):
         if names := [name for name in has if name not in lacks]:
             listed = " ".join(f"`{name}`" for name in names)
-            yield _Reason(sum(has[name] for name in names), f"{verb} {listed}")
+            yield _Reason(sign * sum(has[name] for name in names), f"{verb} {listed}")
 
 
 def _unnamed(old: FrameShape, new: FrameShape) -> Iterator[_Reason]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracer.analysis.diff.model import CalledFunction, Home, VariableDiff
-from tracer.render.diff.comparison import Build, Comparison, FunctionDiff, home_text, listed
+from tracer.render.diff.comparison import Build, Comparison, FunctionDiff, home_text
+from tracer.render.diff.labels import listed
 from tracer.render.diff.reasons import UNNAMED_ROLES, unnamed_bytes
 from tracer.render.names import slot_text
 from tracer.text import counted
@@ -37,22 +38,26 @@ def tables(comparison: Comparison, labelled: bool = True) -> Iterator[Table]:
     if not labelled:
         yield Table(Row("", *labels), [])
     namesakes = Counter(function.name for function in comparison.functions)
-    for function in comparison.functions:
+    has_programs = len({pair.program for pair in comparison.pairs}) > 1
+    for pair, function in zip(comparison.pairs, comparison.functions, strict=True):
         if not is_identical(function):
-            title = function.name
-            if namesakes[title] > 1 and function.file:
-                title += f" ({function.file})"
+            places = [function.file * (namesakes[function.name] > 1), pair.program * has_programs]
+            remarks = list(filter(None, [*places, "never ran" * (comparison.ran and not pair.ran)]))
+            title = function.name + f" ({', '.join(remarks)})" * bool(remarks)
             sizes = (_size(function, frame) for frame in (function.left, function.right))
             heads = map("{}: {}".format, labels, sizes) if labelled else sizes
             yield Table(Row(title, *heads), list(_rows(function)))
-    totals = zip(_TOTALS, _totals(comparison.left), _totals(comparison.right), strict=True)
-    yield Table(Row("whole run", *labels), [Row(*cells) for cells in totals])
+    if comparison.ran:
+        totals = zip(_TOTALS, _totals(comparison.left), _totals(comparison.right), strict=True)
+        yield Table(Row("whole run", *labels), [Row(*cells) for cells in totals])
 
 
 def closing_notes(comparison: Comparison, advice: str) -> Iterator[str]:
     """`advice` tells how to keep calls that the optimiser took out."""
-    if identical := [f.name for f in comparison.functions if is_identical(f)]:
-        yield f"The same in both: {', '.join(identical)}."
+    for idle, words in (False, "The same in both"), (True, "The same, and never ran"):
+        same = filter(is_identical, comparison.functions)
+        if identical := [f.name for f in same if (f.ran != comparison.ran) == idle]:
+            yield f"{words}: {', '.join(identical)}."
     if lost := tuple(f.name for f in comparison.functions if f.optimised_out):
         frames = "there is no frame" if len(lost) == 1 else "there are no frames"
         yield f"The optimiser left no call of {listed(lost)}, so {frames} to compare. {advice}"
@@ -74,11 +79,13 @@ _TOTALS = "peak", "user calls", "user stack writes"
 
 
 def _totals(build: Build) -> tuple[str, str, str]:
-    return counted(build.peak, "byte"), f"{build.calls:,}", f"{build.writes:,}"
+    return counted(build.peak or 0, "byte"), f"{build.calls:,}", f"{build.writes:,}"
 
 
 def _size(function: FunctionDiff, frame: CalledFunction | None) -> str:
-    return counted(frame.layout.size, "byte") if frame else function.summary
+    if frame is None:
+        return function.summary
+    return counted(frame.layout.size, "byte") + " or more" * frame.layout.grows
 
 
 def _rows(function: FunctionDiff) -> Iterator[Row]:
@@ -97,7 +104,8 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
     yield from row("saved registers", lambda frame: ", ".join(frame.layout.saved_registers))
     yield from row("red zone", lambda frame: _bytes(frame.layout.red_zone))
     yield from row("inlined here", lambda frame: ", ".join(frame.inlined))
-    if function.status == "not_called" and any(map(_lives_on_both_sides, function.variables)):
+    is_idle = function.status == "not_called" and function.ran
+    if is_idle and any(map(_lives_on_both_sides, function.variables)):
         yield Row("its own code", *("ran" if frame else "never ran" for frame in frames))
     namesakes = Counter(variable.name for variable in function.variables)
     for variable in function.variables:
@@ -112,8 +120,9 @@ def _rows(function: FunctionDiff) -> Iterator[Row]:
     for role, words in UNNAMED_ROLES.items():
         if role != "return_address" and any(total and total[role] for total in totals):
             yield Row(words, *(_bytes(t[role]) or _NONE if t else NOTHING for t in totals))
-    yield from row("calls", lambda frame: f"{frame.calls:,}", usual="1")
-    yield from row("stack writes", lambda frame: f"{frame.writes:,}")
+    if function.ran:
+        yield from row("calls", lambda frame: f"{frame.calls:,}", usual="1")
+        yield from row("stack writes", lambda frame: f"{frame.writes:,}")
 
 
 def _copies(frame: CalledFunction) -> str:
