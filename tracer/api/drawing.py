@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack, cast
 
+from tracer import launch
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, Slot
 from tracer.analysis.moment import parse_where
-from tracer.api.options import Options
+from tracer.api.options import Options, host_for
 from tracer.api.picking import in_a_process
-from tracer.api.targets import Target, fold, trace_of
+from tracer.api.targets import Target, fold, resolve, trace_of
+from tracer.binary.usercode import UserRules
 from tracer.record.events import Detail
 from tracer.render.diagram.build import layout_diagram, picture_diagram
 from tracer.render.diagram.drawable import Drawable
@@ -18,6 +20,7 @@ from tracer.render.diagram.model import Diagram
 from tracer.render.diagram.picture import DEFAULT_FRAMES, Picture, picture_at
 from tracer.render.names import layout_json, slot_json, slot_text
 from tracer.trace.processes import PerProgram
+from tracer.trace.trace import Trace
 
 
 class DescribedSlot(Slot):
@@ -52,9 +55,10 @@ class Frame(Drawable, Layout):
 
 @dataclass(frozen=True, repr=False)
 class Frames(Drawable):
-    """The frames of a run, by position or by name."""
+    """The frames of a run, or of code that did not run, by position or by name."""
 
     functions: Sequence[Frame]
+    ran: bool = True
 
     def __iter__(self) -> Iterator[Frame]:
         return iter(self.functions)
@@ -74,7 +78,7 @@ class Frames(Drawable):
         return [layout_diagram(frame) for frame in self]
 
     def to_json(self) -> dict[str, Any]:
-        return {"functions": [frame.to_json() for frame in self]}
+        return {"ran": self.ran, "functions": [frame.to_json() for frame in self]}
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,10 +89,20 @@ class Stack(Drawable, Picture):
         return [picture_diagram(self)]
 
 
-def frames(*targets: Target, **options: Unpack[Options]) -> Frames:
-    """The frame of each user function that ran."""
+def frames(*targets: Target, run: bool = True, **options: Unpack[Options]) -> Frames:
+    """The frame of each user function that ran; of every one, if the target is not run."""
+    source, purpose = resolve(targets, options), "laying out frames"
     start = partial(PerProgram, start=Layouts)
-    programs, _ = fold(targets, options, Detail.WRITES, start, "laying out frames")
+    if isinstance(source, Trace):
+        if not run:
+            return frames_of(Layouts.predicted(source.program, UserRules()).all(), ran=False)
+        programs, _ = fold(targets, options, Detail.WRITES, start, purpose)
+    else:
+        request = replace(source.with_detail(Detail.WRITES), runs=run)
+        result = launch.fold_or_read(request, host_for(options), start, purpose)
+        if isinstance(result, launch.Unrun):
+            return frames_of(Layouts.predicted(result.program, request.rules).all(), ran=False)
+        programs, _ = result
     return frames_of([layout for layouts in programs.folds.values() for layout in layouts.all()])
 
 
@@ -107,5 +121,5 @@ def stack(
     return Stack(**vars(picture))
 
 
-def frames_of(layouts: Sequence[Layout]) -> Frames:
-    return Frames(list(map(Frame.of, layouts)))
+def frames_of(layouts: Sequence[Layout], ran: bool = True) -> Frames:
+    return Frames(list(map(Frame.of, layouts)), ran)

@@ -10,6 +10,7 @@ from tracer.render.cells import Cell
 from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
 from tracer.render.diagram.picture import FramePicture, Picture
 from tracer.render.names import label_text, slot_text
+from tracer.targets import target_of
 from tracer.text import counted
 
 _NAMED_ROLES = ("argument", "parameter", "local", "dynamic", "va_save")
@@ -23,6 +24,9 @@ def layout_diagram(layout: Layout) -> Diagram:
         facts[0] += " + what it allocates at run time"
     facts.append(" or ".join(layout.candidates) or layout.convention)
     facts.append(f"frame pointer {layout.arch.fp}" if layout.frame_pointer else "no frame pointer")
+    link = target_of(layout.arch).link_register
+    if link and not any(slot.role == "return_address" for slot in layout.slots):
+        facts.append(f"return address in {link}")
     facts.append("not run" if layout.predicted else counted(layout.calls, "call"))
     if layout.has_moving_places:
         facts.append(f"{layout.arch.sp} as the prologue leaves it")
@@ -32,9 +36,11 @@ def layout_diagram(layout: Layout) -> Diagram:
 def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
     pointers = {layout.arch.fp: layout.fp_offset, layout.arch.sp: layout.sp_offset}
     in_red_zone = False
+    at_cfa = ", ".join(name for name, offset in pointers.items() if offset == 0)
+    cfa = Rule(remark=f"CFA ← {at_cfa}" if at_cfa else "CFA")
     for slot in layout.slots:
         if slot.end == 0:
-            yield Rule(remark="CFA")
+            yield cfa
         if not in_red_zone and slot.end <= -layout.size:
             yield Rule("red zone", dashed=True, quiet=True)
             in_red_zone = True
@@ -48,6 +54,8 @@ def _layout_entries(layout: Layout) -> Iterator[Box | Rule]:
             registers=_registers(pointers, slot.offset, slot.size),
             red_zone=in_red_zone,
         )
+    if not layout.size + layout.red_zone:
+        yield from (cfa, Box(("",), "no frame", "0", faint=True))
 
 
 def _registers(pointers: dict[str, int | None], start: int, size: int) -> tuple[str, ...]:

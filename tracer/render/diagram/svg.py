@@ -64,7 +64,8 @@ class _Drawing:
             self._tops.append(self._tops[-1] + _height(entry))
         notes = max(_width(_pointing(box)) + _width(box.remark) for box in boxes)
         self.width = max(
-            self._notes + max(notes, _width("CFA")),
+            self._notes
+            + max(notes, _width("CFA"), *(_width(r.remark) for r in rules if not r.label)),
             *(round(len(printable(t)) * _CHARACTER) for t in (diagram.title, diagram.subtitle)),
         )
         self.height = self._tops[-1]
