@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from tracer.binary.dwarf.units import address_ranges
 from tracer.binary.elf import Section
@@ -20,6 +21,9 @@ from tracer.binary.startup import find_libc_start, find_main, mentioned_addresse
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.tables import GLOBAL, LOCAL, Entry, pointers_in
 from tracer.errors import TracerError
+
+if TYPE_CHECKING:
+    from tracer.binary.firmware_code import FirmwareCode
 
 _GENERATED = re.compile(
     r"__(x86|i686)\.get_pc_thunk\.|__x86_(indirect|return)_thunk|__libc_csu_(init|fini)$"
@@ -75,6 +79,8 @@ class UserCode:
     def owns(self, symbol: Symbol) -> bool:
         if symbol.name == "main":
             return True
+        if not self._image.arch.runs:
+            return self._firmware.owns(symbol)
         if self._is_scaffolding(symbol):
             return False
         if section := self._own_section(symbol.start):
@@ -86,6 +92,12 @@ class UserCode:
         ):
             return False
         return self._symbols.unwind_records.get(symbol.start, 0) < self._first_library_record
+
+    @cached_property
+    def _firmware(self) -> "FirmwareCode":
+        from tracer.binary.firmware_code import FirmwareCode
+
+        return FirmwareCode(self._symbols)
 
     def _own_section(self, address: int) -> Section | None:
         found = next((each for each in self._other_sections if each.holds(address)), None)

@@ -102,6 +102,13 @@ class DebugInfo:
             return None if die is None else Heading.of(die)
         return None
 
+    def source_of_unit(self, address: int) -> str:
+        """The path of the file that was compiled to the code at an address."""
+        unit = self._unit_at(address)
+        with self._dwarf.noting_damage():
+            return f"{text_of(unit.top, 'comp_dir')}/{name_of(unit.top)}" if unit else ""
+        return ""
+
     def declaration(self, name: str, address: int) -> Type | None:
         """The prototype of a function, as the unit that holds `address` declares it."""
         unit = self._unit_at(address)

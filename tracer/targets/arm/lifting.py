@@ -5,6 +5,7 @@ read as if it were outside any IT block and at address 0: `functions.py` supplie
 """
 
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Literal
 
@@ -46,9 +47,11 @@ _SETS_FLAGS = re.compile(rf"({'|'.join(_BINARY)}|mov|mvn|rrx)s")
 _BRANCH = re.compile(r"b(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)|cbn?z")
 _MULTIPLE = re.compile(r"v?(push|pop)|[vf]?(ldm|stm)(ia|db)?x?")
 _SINGLE = re.compile(r"v?(?P<way>ld|st)(r|a|l)(?P<only>ex)?(?P<signed>s)?(?P<size>[bhd])?t?")
-_WRITES_NOTHING = re.compile(r"vcmpe?|vmsr|mcrr?2?|(ld|st)c2?l?|pl[di]w?|vl(ld|st)m")
-_WRITES_TWO = re.compile(r"[us]m(ull|lal|lsld|aal)\w*|mrrc2?")
+_WRITES_NOTHING = re.compile(r"vcmpe?|vmsr|pl[di]w?|vl(ld|st)m")
+_WRITES_TWO = re.compile(r"[us]m(ull|lal|lsld|aal)\w*")
 _ACCUMULATES = re.compile(r"bfi|[us]m(lal|lsld|aal)\w*|v(n?ml|fn?m)[as]")
+_JUMPS = ("mov", "add", "ldr", "ldm", "ldmdb", "pop")
+_VECTOR = re.compile(r"v|sha\d|aes")
 _OPERAND = re.compile(r"\[.*?\]!?|\{.*?\}|[^,\s][^,]*")
 _NUMBER = re.compile(r"#-?(0x[0-9a-f]+|\d+)")
 _ALIASES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12"}
@@ -84,17 +87,29 @@ def size_of(code: bytes) -> int:
 
 @lru_cache(1 << 16)
 def _at_zero(code: bytes) -> Instruction | None:
+    is_extension = len(code) == 4 and code[1] & 0xEC == 0xEC
+    if is_extension and (code[1] & 3 == 3 or code[3] & 0x0E != 0x0A):
+        return _coprocessor(code)
     for _, size, mnemonic, operands in engine().disasm_lite(code, 0, 1):
-        return _lifted(size, mnemonic.partition(".")[0], _OPERAND.findall(operands))
-    # ARMv8-A, whose floating point needs CS_MODE_V8, has no coprocessor instructions.
-    if len(code) == 4 and code[1] & 0xEF == 0xEE and code[3] & 0x0E != 0x0A:
-        is_read = code[0] & code[2] & 0x10 and code[3] >> 4 < len(CORTEX_M.registers)
-        target = Register(CORTEX_M.registers[code[3] >> 4], WORD) if is_read else None
-        return instruction_of(4, "cdp", [Effect(Op.OTHER, target)])
+        # capstone also knows the A profile's vectors, and forms whose effect is not defined.
+        if is_extension or not _VECTOR.match(mnemonic):
+            with suppress(LookupError, ValueError):
+                return _lifted(size, mnemonic.partition(".")[0], _OPERAND.findall(operands))
     return None
 
 
-def _lifted(size: int, mnemonic: str, words: list[str]) -> Instruction:
+def _coprocessor(code: bytes) -> Instruction | None:
+    """capstone knows either these or the floating point of ARMv8. None may touch memory."""
+    is_pair = code[1] & 3 == 0 and code[0] & 0xE0 == 0x40
+    if not is_pair and code[1] & 3 != 2:
+        return None
+    is_read = code[0] & 0x10 and (is_pair or code[2] & 0x10)
+    numbers = (code[3] >> 4, code[0] & 15)[: 1 + is_pair] if is_read else ()
+    names = (name for number, name in enumerate(CORTEX_M.registers) if number in numbers)
+    return instruction_of(4, "cdp", (Effect(Op.OTHER, Register(name, WORD)) for name in names))
+
+
+def _lifted(size: int, mnemonic: str, words: list[str]) -> Instruction | None:
     name = mnemonic[:-1] if _SETS_FLAGS.fullmatch(mnemonic) else mnemonic
     if transfer := _transfer(size, name, words):
         return transfer
@@ -111,6 +126,8 @@ def _lifted(size: int, mnemonic: str, words: list[str]) -> Instruction:
     pushes, pops = (moved or 0) < 0, (moved or 0) > 0
     flow, destination = _FLOWS.get(name, Flow.NEXT), None
     if jump:
+        if name not in _JUMPS or any(isinstance(each, Constant) for each in jump.sources):
+            return None
         destination = jump.sources[-1]
         is_return = jump.op is Op.COPY and (pops or destination == LR)
         flow = Flow.RETURN if is_return else Flow.JUMP
@@ -181,8 +198,6 @@ def _computation(name: str, words: list[str]) -> list[Effect]:
     registers = _registers(words)
     if name == "msr" and words[0] in STACK_REGISTERS:
         return [copy(Register(words[0], WORD), registers[0])]
-    if name in ("mrc", "mrc2", "mrrc", "mrrc2"):
-        return [Effect(Op.OTHER, each) for each in registers]
     if not words or words[0] not in _REGISTERS or _WRITES_NOTHING.fullmatch(name):
         return [Effect(Op.OTHER, None, tuple(registers))] if registers else []
     if name == "vmov" and len(registers) in (2, 4) and not _is_partial(words):

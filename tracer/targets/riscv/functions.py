@@ -9,7 +9,7 @@ from tracer.targets.firmware import WORD, FunctionLifter, Stretch, copy, with_ef
 from tracer.targets.riscv.lifting import RA, jump_offset
 
 _GP = Register("gp", WORD)
-_LONGEST_MILLICODE = 256
+_LONGEST_MILLICODE = 4096
 
 
 class RiscVLifter(FunctionLifter):
