@@ -9,8 +9,9 @@ TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
 TEST_PACKAGES += check libcmocka-dev libtool-bin pkg-config
 TEST_PACKAGES += clang debootstrap
+TEST_PACKAGES += gcc-arm-none-eabi gcc-riscv64-unknown-elf
 
-.PHONY: demo setup test-setup build test lint format benchmark picture bench-page lock sweeps
+.PHONY: demo setup test-setup build test lint format benchmark picture bench-firmware bench-page lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -65,6 +66,15 @@ benchmark: setup build/qiling/installed ## Time tracer beside its peers: docs/pe
 build/qiling/installed:
 	$(PYTHON) -m venv build/qiling
 	build/qiling/bin/python -m pip install --quiet qiling==1.4.6
+	touch $@
+
+bench-firmware: test-setup build/puncover/installed ## Set bound beside puncover: docs/firmware.md
+	@scripts/apt-install time
+	$(BIN)/python -m benchmarks.firmware build/puncover/bin/python
+
+build/puncover/installed:
+	$(PYTHON) -m venv build/puncover
+	build/puncover/bin/python -m pip install --quiet puncover==0.8.0
 	touch $@
 
 bench-page: test-setup ## Measure large pages in Chromium

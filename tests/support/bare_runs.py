@@ -8,7 +8,6 @@ from elftools.elf.elffile import ELFFile
 from unicorn import arm_const as arm
 from unicorn import riscv_const as riscv
 
-MOST_STEPS = 100_000
 _STACK_TOP, _THREAD_BLOCK, _RETURN = 0x3F00_0000, 0x3F10_0000, 0x3F20_0000
 _ARM_REGISTERS = arm.UC_ARM_REG_SP, arm.UC_ARM_REG_LR, arm.UC_ARM_REG_R0
 _RISCV_REGISTERS = riscv.UC_RISCV_REG_SP, riscv.UC_RISCV_REG_RA, riscv.UC_RISCV_REG_A0
@@ -25,15 +24,15 @@ class _Call:
 @dataclass
 class Run:
     status: int | None = None
-    """None if the run was cut at `MOST_STEPS`."""
+    """None if the run was cut short."""
     depths: set[tuple[int, int, int]] = field(default_factory=set)
     """Each function, address in it, and stack pointer there from the CFA."""
     peaks: Counter = field(default_factory=Counter)
     """By function, the deepest that the stack pointer went under one call of it."""
 
 
-def run_bare(path, function="main", arguments=()):
-    """Call a function. Nothing runs before it, and a fault raises `unicorn.UcError`."""
+def run_bare(path, most_steps=100_000):
+    """Call `main`. Nothing runs before it, and a fault raises `unicorn.UcError`."""
     with open(path, "rb") as file:
         elf = ELFFile(file)
         symbols = list(elf.get_section_by_name(".symtab").iter_symbols())
@@ -52,16 +51,14 @@ def run_bare(path, function="main", arguments=()):
         steps.append((pc, engine.reg_read(sp), pc in sizes and engine.reg_read(link) & ~1))
         if pc in ends:
             run.status = engine.reg_read(first)
-        if pc in ends or len(steps) >= MOST_STEPS:
+        if pc in ends or len(steps) >= most_steps:
             engine.emu_stop()
 
     engine.hook_add(unicorn.UC_HOOK_CODE, step)
     engine.mem_write(_RETURN, b"\x01\x00" * 4 + b"\xff" * 4)
     engine.reg_write(sp, _STACK_TOP)
     engine.reg_write(link, _RETURN | is_arm)
-    for number, value in enumerate(arguments):
-        engine.reg_write(first + number, value)
-    engine.emu_start(values[function], 0xFFFF_FFF0)
+    engine.emu_start(values["main"], 0xFFFF_FFF0)
     _follow_calls(steps, sizes, run)
     return run
 

@@ -4,6 +4,7 @@ import os
 import random
 import shlex
 import subprocess
+from contextlib import suppress
 from typing import NamedTuple
 
 from tests.support.corpus import CACHE, appearing, torture_cases
@@ -99,31 +100,32 @@ class Build(NamedTuple):
         """That of the program, or None if it does not build for the machine."""
         directory = CACHE / "machines" / str(self)
         if not directory.exists():
-            with appearing(directory) as draft:
-                try:
-                    self.machine.build(
-                        draft / "program", [self.source], self.level, link=self._link()
-                    )
-                except subprocess.CalledProcessError:
-                    pass
+            is_hosted = self.machine in (*I386, *X86_64)
+            link = ("-no-pie", "-lm") if is_hosted else bare_link_flags(self.machine)
+            with appearing(directory) as draft, suppress(subprocess.CalledProcessError):
+                self.machine.build(draft / "program", [self.source], self.level, link=link)
         return directory / "program" if (directory / "program").exists() else None
 
-    def _link(self):
-        if self.machine in (*I386, *X86_64):
-            return "-no-pie", "-lm"
-        directory = CACHE / "machines" / f"bare-{self.machine}"
-        if not directory.exists():
-            with appearing(directory) as draft:
-                command = [*shlex.split(self.machine.gcc), "-O2", "-w", "-c", PROGRAMS / "bare.c"]
-                subprocess.run(command, cwd=draft, check=True)
-        library = "-specs=picolibc.specs", "-Wl,--defsym=__flash_size=16M,--defsym=__ram_size=64M"
-        own = library if self.machine in RV32 else ()
-        return *own, "-nostartfiles", "-Wl,--entry=main,-u,exit", directory / "bare.o", "-lm"
+
+def install_c_libraries():
+    subprocess.run([ROOT / "scripts/apt-install", *C_LIBRARIES], check=True)
+
+
+def bare_link_flags(machine):
+    """The C library, and in place of start-up code and a system, `bare.c`."""
+    directory = CACHE / "machines" / f"bare-{machine}"
+    if not directory.exists():
+        with appearing(directory) as draft:
+            command = [*shlex.split(machine.gcc), "-O2", "-w", "-c", PROGRAMS / "bare.c"]
+            subprocess.run(command, cwd=draft, check=True)
+    library = "-specs=picolibc.specs", "-Wl,--defsym=__flash_size=16M,--defsym=__ram_size=64M"
+    own = library if machine in RV32 else ()
+    return *own, "-nostartfiles", "-Wl,--entry=main,-u,exit", directory / "bare.o", "-lm"
 
 
 def torture_builds(target, count):
     """The same programs for each target. They take its machines and the levels in turn."""
-    subprocess.run([ROOT / "scripts/apt-install", *C_LIBRARIES], check=True)
+    install_c_libraries()
     sources = sorted({case.source for case in torture_cases()})
     choices = [(machine, level) for machine in TARGETS[target] for level in LEVELS]
     return [

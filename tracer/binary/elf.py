@@ -4,7 +4,6 @@ import struct
 import zlib
 from collections.abc import Iterator
 from functools import cache, cached_property
-from io import BytesIO
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +13,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.structs import ELFStructs
 
 from tracer.arch import CORTEX_M, I386, RV32, X86_64, Arch
+from tracer.binary.attributes import arm_attributes, other_processor
 from tracer.errors import TracerError
 
 MAGIC = b"\x7fELF"
@@ -26,8 +26,6 @@ _ARCHES = {
     (32, "EM_RISCV"): RV32,
 }
 _OTHER_MACHINES = {(32, "EM_X86_64"): "x32", (64, "EM_RISCV"): "RV64"}
-# From the Addenda to the ABI for the Arm Architecture, 3.3.5: v6-M, v6S-M, v7E-M and v8-M.
-_M_ARCHITECTURES, _ARMV8_1_M = (11, 12, 13, 16, 17), 21
 _PROTECTIONS = {1: PROT_EXEC, 2: PROT_WRITE, 4: PROT_READ}
 _ZLIB = "ELFCOMPRESS_ZLIB"
 # pyelftools gives the number of a method that it has no name for.
@@ -77,6 +75,10 @@ class Section(NamedTuple):
     @property
     def executable(self) -> bool:
         return bool(self.flags & SH_FLAGS.SHF_EXECINSTR)
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self.flags & SH_FLAGS.SHF_ALLOC)
 
     def holds(self, address: int) -> bool:
         return self.address <= address < self.address + self.size
@@ -148,18 +150,7 @@ class ElfFile:
 
     @cached_property
     def arm_attributes(self) -> dict[str, Any]:
-        """What the linker says of the processor that the code needs, by pyelftools' names."""
-        from elftools.elf.elffile import ELFFile
-
-        if self.section(".ARM.attributes") is None:
-            return {}
-        try:
-            section: Any = ELFFile(BytesIO(self.data)).get_section_by_name(".ARM.attributes")
-            scopes = next(section.iter_subsections("aeabi")).iter_subsubsections()
-            return {each.tag: each.value for each in next(scopes).iter_attributes()}
-        except Exception:
-            # pyelftools meets damage, and tags that it has no name for, with errors of any class.
-            return {}
+        return arm_attributes(self.data)
 
     def _inflated(self, section: Section) -> bytes:
         data = self.contents(section)
@@ -202,21 +193,11 @@ class ElfFile:
             if arch.runs:
                 raise self._damaged("x86 is not big-endian")
             raise self._foreign(f"big-endian {str(machine[1]).removeprefix('EM_')}")
-        if arch is CORTEX_M:
-            self._require_m_profile()
+        if arch is CORTEX_M and (
+            other := other_processor(self.arm_attributes, self._header.e_entry)
+        ):
+            raise self._foreign(other)
         return arch
-
-    def _require_m_profile(self) -> None:
-        version = self.arm_attributes.get("TAG_CPU_ARCH")
-        if version == _ARMV8_1_M:
-            raise self._foreign("ARMv8.1-M")
-        if version is None:
-            is_m_profile = self._header.e_entry & CORTEX_M.code_tag
-        else:
-            profile = self.arm_attributes.get("TAG_CPU_ARCH_PROFILE")
-            is_m_profile = profile == ord("M") or version in _M_ARCHITECTURES
-        if not is_m_profile:
-            raise self._foreign("ARM processors other than Cortex-M")
 
     def _foreign(self, machine: str) -> TracerError:
         return TracerError(

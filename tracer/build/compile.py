@@ -195,7 +195,7 @@ class _Build:
         readable = self._without_bom(source, directory)
         self._run(
             self.recipe.compiler,
-            *spell(f for f in self.flags if not f.option.startswith(("-x", *LINKER_OPTIONS))),
+            *spell(f for f in self.flags if not f.option.startswith(("-x", "-T", *LINKER_OPTIONS))),
             *self._reproducible(),
             *(self.firmware.library_flags if self.firmware else ()),
             *(self.names.assembler_flags(readable) if item.suffix in _ASSEMBLY else []),

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from elftools.elf.constants import SH_FLAGS
-
+from tracer.binary.attributes import ARMV8_M
 from tracer.binary.elf import Section
 from tracer.binary.symbols import Symbols
 from tracer.binary.tables import NOTYPE, OBJECT
@@ -32,7 +31,6 @@ _TABLE_NAME = re.compile(
 )
 # The entries for a chip's own interrupts may be an array of their own.
 _CONTINUATION = re.compile("vec|irq|isr|interrupt|exception", re.IGNORECASE)
-_ARMV8_M = (16, 17)
 # `bxns` and `blxns`, by which only secure code can leave for code that is not.
 _LEAVES_SECURE_STATE = re.compile(rb"[%b]\x47" % re.escape(bytes(range(4, 256, 8))))
 
@@ -63,7 +61,7 @@ def exception_frame(symbols: Symbols) -> ExceptionFrame:
 
 def _candidates(symbols: Symbols) -> Iterator[int]:
     image, table = symbols.image, symbols.table
-    sections = [each for each in image.sections if _is_loaded(each)]
+    sections = [each for each in image.sections if each.is_loaded and image.contents(each)]
     places = sorted({*table.addresses(OBJECT, NOTYPE), *(each.address for each in sections)})
     # The processor ignores the low bits of the table's address.
     aligned = (at for at in places if image.entry and not at % 128)
@@ -74,7 +72,9 @@ def _candidates(symbols: Symbols) -> Iterator[int]:
 
 def _handlers(symbols: Symbols, start: int) -> Iterator[Handler]:
     image = symbols.image
-    section = next((s for s in image.sections if _is_loaded(s) and s.holds(start)), None)
+    section = next(
+        (s for s in image.sections if s.is_loaded and image.contents(s) and s.holds(start)), None
+    )
     end, is_exact = _end(symbols, section, start)
     for number in range(1, min((end - start) // WORD, _MOST_ENTRIES)):
         pointer = image.integer(start + WORD * number, WORD)
@@ -99,12 +99,6 @@ def _end(symbols: Symbols, section: Section | None, start: int) -> tuple[int, bo
     return (start + size, True) if is_whole else (limit, False)
 
 
-def _is_loaded(section: Section) -> bool:
-    return (
-        bool(section.flags & SH_FLAGS.SHF_ALLOC and section.size) and section.type != "SHT_NOBITS"
-    )
-
-
 def _is_handler(symbols: Symbols, pointer: int) -> bool:
     address = symbols.image.arch.code_address(pointer)
     is_code = symbols.locate(address) is not None and not symbols.data_at(address)
@@ -113,7 +107,7 @@ def _is_handler(symbols: Symbols, pointer: int) -> bool:
 
 def _is_secure(symbols: Symbols) -> bool:
     image = symbols.image
-    if image.arm_attributes.get("TAG_CPU_ARCH") not in _ARMV8_M:
+    if image.arm_attributes.get("TAG_CPU_ARCH") not in ARMV8_M:
         return False
     for section in (each for each in image.sections if each.executable):
         for match in _LEAVES_SECURE_STATE.finditer(image.contents(section)):

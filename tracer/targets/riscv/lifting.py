@@ -80,6 +80,9 @@ def jump_offset(code: bytes) -> int:
 @lru_cache(1 << 16)
 def _at_zero(code: bytes) -> Instruction | None:
     for _, size, mnemonic, text in engine().disasm_lite(code, 0, 1):
+        if mnemonic == "c.fsdsp":
+            # Without the D extension, these are Zcmp's instructions that push and pop a frame.
+            return None
         name, words = mnemonic.removeprefix("c."), text.split(", ")
         operands = [each for each in map(_operand, words) if each is not None]
         if transfer := _transfer(size, name, operands):
