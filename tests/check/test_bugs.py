@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.support.bugs import UNSEEN, alarms_in, all_bugs, findings_of
+from tests.support.bugs import alarms_in, all_bugs, findings_of
 from tracer.render.check.finding import RULES
 
 # One bitness for each program, in turns.
@@ -16,15 +16,15 @@ STILL_SEEN_WHEN_OPTIMIZED = ("strcpy", "callee_pointer", "member", "write_global
 
 
 def test_every_rule_has_programs_at_both_bitnesses():
-    assert {(bug.rule, bug.bits) for bug in BUGS} == {
-        (r, b) for r in RULES for b in ("-m32", "-m64")
-    }
+    every = {(rule, bits) for rule in RULES for bits in ("-m32", "-m64")}
+    # i386 has no red zone.
+    assert {(bug.rule, bug.bits) for bug in BUGS} == every - {("red-zone-overwritten", "-m32")}
 
 
 @pytest.mark.parametrize("bug", BUGS, ids=str)
 def test_bug_is_found(bug, tmp_path):
     findings = findings_of(bug.build(tmp_path))
-    assert bug.is_among(findings) == (bug.path.stem not in UNSEEN), findings
+    assert bug.is_among(findings), findings
     assert {finding.line for finding in findings} <= set(bug.lines)
 
 

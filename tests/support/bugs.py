@@ -13,8 +13,6 @@ from tests.support.totals import unchanged
 
 DIRECTORY = ROOT / "tests" / "check" / "bugs"
 STDIN = b"A" * 100
-UNSEEN = {"member_by_pointer"}
-"""docs/check.md lists these among what `check` cannot see."""
 MAX_STEPS = 3_000_000
 """An overrun may keep resetting its own loop counter."""
 
@@ -65,7 +63,7 @@ def all_bugs():
     return [
         Bug(path, bits)
         for path in sorted(DIRECTORY.glob("*/*"))
-        for bits in (["-m32"] if "-m32" in flags_of(path) else BITS)
+        for bits in [each for each in BITS if each in flags_of(path)] or BITS
     ]
 
 

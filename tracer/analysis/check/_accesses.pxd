@@ -9,7 +9,8 @@ cdef void off_stack(Machine *m) noexcept nogil
 cdef void _user_write(Machine *m, Cell *cells, bint push) noexcept nogil
 cdef bint _is_operand(Machine *m, uint8_t string_register) noexcept nogil
 cdef void _check_operand(Machine *m) noexcept nogil
-cdef void _check_named(Machine *m) noexcept nogil
+cdef void _check_object(Machine *m, Pointer *through) noexcept nogil
+cdef void _check_meant(Machine *m) noexcept nogil
 cdef void _check_walk(Machine *m) noexcept nogil
 cdef bint _leaves(Machine *m, uint64_t start, uint64_t end) noexcept nogil
 cdef void _check_guards(Machine *m, Cell *cells) noexcept nogil

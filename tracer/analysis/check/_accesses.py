@@ -3,6 +3,7 @@
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.tracer.analysis.check import _destroyed as destroyed
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _pointers as pointers
@@ -11,6 +12,7 @@ from cython.cimports.tracer.analysis.check._callbacks import report, report_now
 from cython.cimports.tracer.analysis.check._memory import (
     cells_at,
     guard,
+    peek,
     pointer_at,
     recall,
     remember,
@@ -39,6 +41,8 @@ def on_read(m):
     if _is_operand(m, m.operation.form.base):
         _check_operand(m)
         offset = address - m.address
+        if frame.exposes:
+            destroyed.check_red_zone(m)
     elif m.operation.form.access or not m.operation.form.pops:
         return
     m.touched = True
@@ -76,6 +80,8 @@ def on_write(m, by):
         writer = k.BY_LIBRARY | caller.library.index
         if caller.watches.count and by != BY_PUSH:
             library.check_write(m, caller)
+    if m.top.exposes and by != BY_PUSH:
+        destroyed.renew_red_zone(m)
     flags: uint8_t = 0
     byte: uint32_t
     for byte in range(m.access.size):
@@ -104,6 +110,8 @@ def execute(m):
         undefined.propagate(m)
     if form.target != k.CONSTANT and form.action not in (k.COMPARE, k.TEST):
         pointers.derive(m, cython.address(target.pointer))
+        if m.operation.meaning.kind >= k.MEMBER:
+            pointers.apply_meaning(m, cython.address(target.pointer))
 
 
 def off_stack(m):
@@ -171,9 +179,15 @@ def _check_operand(m):
     operation: cython.pointer[Operation] = m.operation
     through: cython.pointer[Pointer] = cython.address(m.through)
     address: uint64_t = m.access.address
+    if m.access.writes and address < frame.sp and m.red_zone and not frame.switched:
+        if m.in_frame or (through.kind >= k.LOOSE and through.id == frame.id):
+            frame.red_depth = max(frame.red_depth, frame.cfa - address)
+            frame.red_end = max(frame.red_end, address + m.access.size)
     if m.direct:
-        if not operation.bound or operation.subscript.entry >= 0:
-            _check_named(m)
+        if not operation.bound:
+            pointers.named_variable(m)
+        if operation.meaning.kind:
+            _check_meant(m)
     elif through.kind < k.LOOSE:
         if frame.floor - m.red_zone <= address < frame.sp - m.red_zone and not frame.switched:
             report_now(m, k.DEAD, cython.NULL, 0)
@@ -184,10 +198,8 @@ def _check_operand(m):
         pointers.settle(through)
         if through.kind == k.LOOSE:
             _check_walk(m)
-        elif _leaves(m, through.start, through.end):
-            report_now(m, k.PAST_BOUNDS, through, 0)
-        elif operation.subscript.entry >= 0:
-            _check_named(m)
+        else:
+            _check_object(m, through)
         if through.kind == k.OBJECT:
             operation.variable, operation.owner = through.variable, through.function
             return
@@ -198,20 +210,43 @@ def _check_operand(m):
             report_now(m, k.BELOW_STACK, cython.NULL, 0)
 
 
-def _check_named(m):
+def _check_object(m, through):
+    if through.element:
+        # Only an element past the end counts: anything else may follow a cast back to the struct.
+        is_element: cython.bint = m.access.size <= through.element
+        if not is_element or m.operation.form.displacement or m.access.address < through.end:
+            pointers.widen(through)
+    if _leaves(m, through.start, through.end):
+        report_now(m, k.PAST_BOUNDS, through, 0)
+    elif pointers.has_ended(through):
+        report_now(m, k.OUT_OF_SCOPE, through, 0)
+        # It is no news that such bytes are undefined too.
+        through.kind, m.in_frame = k.NOTHING, False
+    elif m.operation.meaning.kind:
+        _check_meant(m)
+
+
+def _check_meant(m):
     """Hold an access against the array that it is meant for."""
-    subscript = cython.address(m.operation.subscript)
-    if m.direct:
-        pointers.named_variable(m)
-    if not 0 <= subscript.entry < m.top.function.variable_count:
+    meaning = cython.address(m.operation.meaning)
+    if meaning.kind >= k.MEMBER or meaning.entry >= m.top.function.variable_count:
         return
-    variable: cython.pointer[Variable] = m.top.function.variables + subscript.entry
-    if m.direct or (m.through.variable == variable and m.through.id == m.top.id):
-        named = cython.declare(Pointer)
-        pointers.point_at(cython.address(named), m.top, variable)
-        named.start, named.end = named.start + subscript.start, named.start + subscript.end
-        if _leaves(m, named.start, named.end):
-            report_now(m, k.PAST_BOUNDS, cython.address(named), 0)
+    variable: cython.pointer[Variable] = m.top.function.variables + meaning.entry
+    array: Pointer = m.through
+    holder: uint64_t = pointers.start_of(m.top, variable)
+    if meaning.kind == k.IN_POINTEE:
+        holder = peek(m, holder)
+        if m.direct or not array.variable or array.variable.unit:
+            return
+        if not array.start <= holder + meaning.start < holder + meaning.end <= array.end:
+            return
+    elif m.direct or (array.variable == variable and array.id == m.top.id):
+        pointers.point_at(cython.address(array), m.top, variable)
+    else:
+        return
+    array.start, array.end = holder + meaning.start, holder + meaning.end
+    if _leaves(m, array.start, array.end):
+        report_now(m, k.PAST_BOUNDS, cython.address(array), 0)
 
 
 def _check_walk(m):

@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from tracer.analysis.check._model cimport *
 
 cdef void *allocate(Machine *m, size_t size) noexcept nogil
+cdef Watches *watches_of(Machine *m, Frame *frame) noexcept nogil
 cdef Function *function_of(Machine *m, uint64_t index) noexcept nogil
 cdef Operation *operation_at(Machine *m, uint64_t pc) noexcept nogil
 cdef void learn_modes(Machine *m, Site *site, Function *callee, uint64_t format) noexcept nogil

@@ -15,6 +15,7 @@ from cython.cimports.tracer.analysis.check._model import (
     Occurrence,
     Operation,
     Variable,
+    Watches,
 )
 
 from tracer.analysis.check import model
@@ -27,6 +28,12 @@ def allocate(m, size):
         with cython.gil:
             _fail(m, MemoryError())
     return block
+
+
+def watches_of(m, frame):
+    if not frame.watches:
+        frame.watches = cython.cast(cython.pointer[Watches], allocate(m, cython.sizeof(Watches)))
+    return frame.watches
 
 
 def function_of(m, index):
@@ -75,9 +82,7 @@ def operation_at(m, pc):
         try:
             check = cython.cast(object, m.check)
             check.operations.append(cython.cast(uintptr_t, operation))
-            operation.form, operation.subscript = check.describe_instruction(
-                pc, m.top.function.index
-            )
+            operation.form, operation.meaning = check.describe_instruction(pc, m.top.function.index)
         except BaseException as error:
             _fail(m, error)
             return cython.NULL
@@ -179,6 +184,7 @@ def bug_of(m, reason, seen, top, detail):
         referent=_referent(m, cython.address(seen.pointer)),
         writer=writer_of(m, seen.writer),
         detail=detail,
+        other_pc=seen.other.pc if seen.other else 0,
     )
 
 

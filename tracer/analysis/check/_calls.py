@@ -4,6 +4,7 @@
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
+from cython.cimports.tracer.analysis.check import _destroyed as destroyed
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _undefined as undefined
@@ -35,6 +36,7 @@ from cython.cimports.tracer.record._model import (
     VIA_SIGNAL,
     VIA_START,
     VIA_TAIL,
+    lowest_bit,
 )
 from cython.cimports.tracer.trace._replay import Replay
 
@@ -87,6 +89,8 @@ def enter(m, frame, id, cfa, index, via):
     elif function.traits.aborts and frame.user and frame.user.library:
         library.abort_call(m, frame.user)
     m.previous, m.pushed_origin, m.unread = cython.NULL, 0, 0
+    if not function.traits.user:
+        m.stale = 0
 
 
 def before_exit(m):
@@ -126,6 +130,12 @@ def leave(m, via):
             forget_registers(m, k.EVERY_REGISTER & ~cython.cast(uint64_t, m.callee_saved))
             library.end_call(m, parent)
         if parent and frame.via != VIA_SIGNAL:
+            has_called: cython.bint = parent.watches and parent.operation == parent.last_call
+            if parent.function.traits.style != k.ASSEMBLY or not (has_called and parent.last_call):
+                m.stale = 0
+            elif via == VIA_RET and frame.function.traits.conventional and not parent.switched:
+                callee = parent.library if parent.library else frame.function
+                destroyed.compare_registers(m, parent, callee)
             parent.library = cython.NULL
         if frame.user != frame or via != VIA_RET:
             m.popped = 0
@@ -139,16 +149,18 @@ def leave(m, via):
 
 
 def forget_registers(m, places):
-    place: uint32_t = 0
+    m.stale &= ~places
     while places:
-        if places & 1:
-            m.values[place].undefined, m.values[place].pointer.kind = 0, k.NOTHING
-        places, place = places >> 1, place + 1
+        place: uint32_t = lowest_bit(places)
+        m.values[place].undefined, m.values[place].pointer.kind = 0, k.NOTHING
+        places &= places - 1
 
 
 def before_call(m):
     """One call, reached lower and lower in one frame, leaks."""
     frame: cython.pointer[Frame] = m.top
+    if frame.function.traits.style == k.ASSEMBLY:
+        destroyed.note_registers(m)
     site: cython.pointer[Site] = _site_of(m, m.operation)
     if not site:
         return
@@ -207,6 +219,7 @@ def before_setting_sp(m):
 
 
 def _enter_user(m, frame, from_user):
+    frame.assigned = m.passed
     slot: uint32_t
     for slot in range(m.slots):
         frame.at_entry[slot] = m.registers[m.register_of[slot]]

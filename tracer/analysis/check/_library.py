@@ -10,13 +10,14 @@ from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import strlen
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check._callbacks import (
-    allocate,
     learn_modes,
     occurrence_of,
     report,
     report_now,
     text_end,
+    watches_of,
 )
+from cython.cimports.tracer.analysis.check._destroyed import use_register
 from cython.cimports.tracer.analysis.check._memory import (
     byte_at,
     cells_at,
@@ -36,10 +37,12 @@ from cython.cimports.tracer.analysis.check._model import (
     Watches,
 )
 from cython.cimports.tracer.analysis.check._pointers import (
+    has_ended,
     into_frame,
     point_at,
     settle,
     variable_at,
+    widen,
 )
 from cython.cimports.tracer.analysis.check._undefined import garbage_in, origin_of, report_use
 
@@ -48,10 +51,8 @@ _MOST_FORMATS = cython.declare(uint32_t, 16)
 
 def begin_call(m, caller, site):
     """User code has just entered the library function that is now running."""
-    if not caller.watches:
-        caller.watches = cython.cast(cython.pointer[Watches], allocate(m, cython.sizeof(Watches)))
-        if not caller.watches:
-            return
+    if not watches_of(m, caller):
+        return
     caller.library, caller.watches.count = m.top.function, 0
     caller.watches.destination.kind = k.NOTHING
     if site.callee != m.top.function:
@@ -172,9 +173,12 @@ def argument(m, position, pointer):
 
 
 def _check_argument(m, caller, site, position, mode):
+    known: cython.bint = mode != ord("?")
+    if known and position < m.integer_arguments and m.stale >> m.arguments[position] & 1:
+        use_register(m, m.arguments[position])
     if mode in b"-nm":
         return
-    if mode == ord("?") and m.integer_arguments and not m.unread >> m.arguments[position] & 1:
+    if not known and m.integer_arguments and not m.unread >> m.arguments[position] & 1:
         return
     pointer = cython.declare(Pointer)
     value: uint64_t = argument(m, position, cython.address(pointer))
@@ -183,7 +187,6 @@ def _check_argument(m, caller, site, position, mode):
         return
     if mode in b"jl":
         _note_jump(m, caller, value, mode == ord("j"))
-    known: cython.bint = mode != ord("?")
     m.access = Access(value, 0, 0, 0, mode in b"wta")
     if not pointer.kind:
         if known and m.top.floor <= value < m.top.cfa - m.word:
@@ -193,6 +196,12 @@ def _check_argument(m, caller, site, position, mode):
         if known:
             report_now(m, k.DEAD, cython.address(pointer), 0)
         return
+    if pointer.kind == k.OBJECT and has_ended(cython.address(pointer)):
+        if known:
+            report_now(m, k.OUT_OF_SCOPE, cython.address(pointer), 0)
+        return
+    if mode in b"?p" or value < pointer.start:
+        widen(cython.address(pointer))
     if pointer.kind == k.LOOSE and known:
         variable: cython.pointer[Variable] = variable_at(pointer.frame, value)
         if variable:
@@ -282,7 +291,8 @@ def _watch(m, caller, site, pointer, start, mode):
     caller.watches.count += 1
     watch.pointer, watch.mode, watch.address, watch.beyond.size = pointer[0], mode, start, 0
     inside: cython.bint = pointer.start <= start < pointer.end
-    if inside and mode in b"ta" and pointer.variable and not pointer.variable.unit:
+    is_struct: cython.bint = pointer.variable and not pointer.variable.unit and not pointer.element
+    if inside and mode in b"ta" and is_struct:
         # A string belongs in one member of a struct.
         offset: uint64_t = start - pointer.start
         if site.text_variable != pointer.variable or site.text_offset > offset:

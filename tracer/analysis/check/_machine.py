@@ -7,6 +7,7 @@ from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.tracer.analysis.check import _accesses as accesses
 from cython.cimports.tracer.analysis.check import _callbacks as callbacks
 from cython.cimports.tracer.analysis.check import _calls as calls
+from cython.cimports.tracer.analysis.check import _destroyed as destroyed
 from cython.cimports.tracer.analysis.check import _forks as forks
 from cython.cimports.tracer.analysis.check import _library as library
 from cython.cimports.tracer.analysis.check import _memory as memory
@@ -56,6 +57,9 @@ class Shadow:
         for slot, name in enumerate(arch.callee_saved):
             m.slot_of[place[name]], m.register_of[slot], m.slots = slot, place[name], slot + 1
             m.callee_saved |= 1 << place[name]
+        m.passed = sum([1 << place[name] for name in convention.integers])
+        m.caller_saved = (1 << len(arch.registers)) - 1 - m.callee_saved
+        m.caller_saved &= ~(1 << m.sp | 1 << m.result)
 
     def __dealloc__(self):
         free(self.spare)
@@ -106,7 +110,8 @@ class Shadow:
                 m.top.slot = self.replay.slot
                 cython.cast(cython.pointer[cython.p_void], self.replay.notes)[m.top.slot] = m.top
             return
-        if kind in (events.STACK, events.OUTPUT) or rows.offsets[row] == rows.offsets[row + 1]:
+        has_registers: cython.bint = kind in (events.STEP, events.ENTER, events.LEAVE)
+        if not has_registers or rows.offsets[row] == rows.offsets[row + 1]:
             _apply(m, self.replay, row)
             return
         numbers = cython.declare(uint64_t[16])
@@ -146,6 +151,9 @@ class Shadow:
 def _apply(m: cython.pointer[Machine], replay: Replay, row: cython.Py_ssize_t) -> cython.int:
     rows = cython.address(replay.rows)
     kind: uint8_t = rows.kind[row]
+    if kind > events.READ:
+        # A stored trace also tells of the heap and of globals.
+        return 0
     flag: uint8_t = rows.flag[row]
     running: uint64_t = rows.value[row] if kind == events.ENTER else rows.frame[row]
     switches: cython.bint = running != replay.frames[replay.top].id or rows.thread[row] != m.thread
@@ -215,6 +223,11 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
         if form.access and (m.values[form.base].undefined or m.values[form.index].undefined):
             undefined.use(m, m.values + form.base, m.values[form.base].undefined & m.mask)
             undefined.use(m, m.values + form.index, m.values[form.index].undefined & m.mask)
+    # A push may only save the register, or make room.
+    if form.reads & m.stale and not form.pushes:
+        destroyed.use_register(m, events.lowest_bit(form.reads & m.stale))
+    if frame.red_end and (form.pushes or form.action == k.CALL):
+        destroyed.expose_red_zone(m)
     if form.action == k.CALL:
         frame.last_call = operation
         calls.before_call(m)
@@ -271,6 +284,8 @@ def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.vo
         top: uint64_t = frame.sp - m.word * form.pushes
         if frame.function.traits.style == k.ASSEMBLY or frame.saved_at[m.slot_of[m.fp]] == top:
             frame.fp, m.values[m.fp].pointer.kind = top, k.NOTHING
+    m.stale &= ~form.writes
+    frame.assigned |= form.writes
     if form.action != k.RETURN:
         m.popped = 0
     if form.action != k.CALL:

@@ -25,8 +25,13 @@ cdef enum:
 
 cdef enum:
     RETURN_ADDRESS, SAVED_REGISTER, CANARY, PAST_BOUNDS, PREVENTED, STRAY_INDEX, ABOVE_FRAME
-    BELOW_STACK, DEAD, DEAD_JUMP, UNDEFINED, UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK
-    CLOBBERED, MISALIGNED, MISALIGNED_ACCESS, OVERFLOW, HANDLED_FAULT, END, REASONS
+    BELOW_STACK, DEAD, DEAD_JUMP, OUT_OF_SCOPE, RED_ZONE, STALE_REGISTER, UNDEFINED
+    UNDEFINED_STORED, UNBALANCED, REMOVED_TWICE, LEAK, CLOBBERED, MISALIGNED, MISALIGNED_ACCESS
+    OVERFLOW, HANDLED_FAULT, END, REASONS
+
+# `Kind` of meanings.py.
+cdef enum:
+    AS_IT_IS, IN_LOCAL, IN_POINTEE, MEMBER, RETURNED
 
 # What a pointer was derived from.
 cdef enum:
@@ -54,6 +59,7 @@ cdef enum:
     ORIGINS = 1024
     ARGUMENTS = 16
     WATCHES = 6
+    EXPOSED = 1024
     BY_LIBRARY = 0x40000000
 
 cdef struct Variable:
@@ -72,6 +78,7 @@ cdef struct Traits:
     bint any_alignment  # a helper that is called outside the ABI
     bint aborts         # the C library's answer to a failed check
     bint folds_constants
+    bint conventional   # it has no convention of its own, as a helper in assembly may
     uint8_t style
     uint8_t result      # where a scalar result goes, or CONSTANT
     uint32_t saves      # the registers that it may save
@@ -107,11 +114,12 @@ cdef struct Form:
     uint64_t reads
     uint64_t writes
 
-# The array that an instruction's access belongs in, where its pointer says less.
-cdef struct Subscript:
-    int32_t entry       # in `Function.variables`, or -1
-    uint64_t start      # the array's bounds, from the variable's start
+cdef struct Meaning:
+    uint8_t kind
+    int32_t entry
+    uint64_t start
     uint64_t end
+    uint32_t element
 
 # One instruction's passage through an array in optimised code.
 cdef struct Walk:
@@ -147,7 +155,7 @@ cdef struct Operation:
     bint bound          # `variable` is settled: the instruction names one fixed place
     Variable *variable  # what it last accessed
     Function *owner     # and whose variable that is
-    Subscript subscript
+    Meaning meaning
     Walk walk
     Site *site
     uint32_t asked      # a bit for each reason that has been reported
@@ -159,6 +167,7 @@ cdef struct Frame
 
 cdef struct Pointer:
     uint8_t kind
+    uint32_t element    # if it was taken from a member array, the size of that array's elements
     Frame *frame        # has returned once its id is no longer `id`
     uint64_t id
     uint64_t start
@@ -187,7 +196,10 @@ cdef struct Watch:
     bint reached        # the byte before `edge` has been written
     Access beyond       # the write to `edge`, if there was one
 
+# What a frame keeps of the call that it is making.
 cdef struct Watches:
+    uint64_t registers[VECTORS]  # these two only in assembly
+    uint32_t stale
     int32_t count
     uint64_t length
     Pointer destination # the argument that it writes through
@@ -205,6 +217,8 @@ cdef struct Frame:
     uint64_t step       # of its latest instruction
     uint64_t leak_start
     uint64_t leak_end
+    uint64_t red_depth  # its stores below the stack pointer span from this far under the CFA
+    uint64_t red_end    # up to this address
     Frame *parent
     Frame *user         # the innermost user frame, which may be itself
     Frame *next_made
@@ -216,11 +230,13 @@ cdef struct Frame:
     Watches *watches
     uint32_t birth
     uint32_t allocations
+    uint32_t assigned   # the registers that it has set, or may have been passed
     int32_t slot        # in the replay
     uint8_t via
     uint8_t cfa_register
     bint continuous     # on the same stack as its parent
     bint switched       # it has loaded the stack pointer from elsewhere
+    bint exposes        # `Machine.exposed` may have bytes of its red zone
     bint overrun        # a write into it was reported
     bint damaged        # one of its guarded slots was overwritten
     bint lost           # nothing that it does makes sense, after a bug that was reported
@@ -233,6 +249,7 @@ cdef struct Occurrence:
     Frame *frame
     uint64_t id
     Operation *operation
+    Operation *other
     Function *library
     uint64_t step
     uint32_t thread
@@ -262,6 +279,21 @@ cdef struct Stored:
     uint64_t value
     Pointer pointer
 
+# A byte of the red zone, as it was before a push or a call that may have changed it.
+cdef struct Exposed:
+    uint64_t frame
+    uint64_t address
+    uint64_t step
+    Operation *operation
+    uint8_t value
+
+# A register's value before the call that changed it.
+cdef struct Loss:
+    uint64_t frame
+    Operation *call
+    Function *callee
+    uint64_t value
+
 cdef struct Machine:
     void *check
     void *replay
@@ -277,6 +309,8 @@ cdef struct Machine:
     int32_t register_arguments
     uint32_t call_alignment
     uint32_t callee_saved
+    uint32_t caller_saved  # without that of the result
+    uint32_t passed     # those of integer arguments
     uint8_t slot_of[16]
     uint8_t register_of[6]
     uint32_t slots
@@ -289,6 +323,8 @@ cdef struct Machine:
     uint64_t registers[PLACES]
     Value values[PLACES]
     uint64_t unread     # registers that were set and not read since: at a call, its arguments
+    uint32_t stale      # registers that a call has changed, and nothing has set since
+    Loss losses[VECTORS]
     uint32_t pushed_origin
     uint64_t popped     # what the last callee's `ret` removed
 
@@ -320,6 +356,7 @@ cdef struct Machine:
     Stored on_stack[BUCKETS]
     Stored elsewhere[BUCKETS]
     Origin origins[ORIGINS]
+    Exposed exposed[EXPOSED]
     uint32_t operation_count
     Function **functions
     uint64_t function_room

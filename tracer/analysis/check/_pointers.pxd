@@ -8,6 +8,9 @@ cdef Variable *named_variable(Machine *m) noexcept nogil
 cdef void point_at(Pointer *pointer, Frame *frame, Variable *variable) noexcept nogil
 cdef void settle(Pointer *pointer) noexcept nogil
 cdef bint in_scope(Frame *frame, Variable *variable) noexcept nogil
+cdef bint has_ended(Pointer *pointer) noexcept nogil
+cdef void widen(Pointer *pointer) noexcept nogil
+cdef void apply_meaning(Machine *m, Pointer *result) noexcept nogil
 cdef bint _is_stale(Pointer *pointer) noexcept nogil
 cdef bint is_reborn(Machine *m, Pointer *pointer) noexcept nogil
 cdef void aim(Machine *m) noexcept nogil

@@ -57,12 +57,45 @@ def settle(pointer):
 
 
 def in_scope(frame, variable):
+    if variable.first_pc <= frame.operation.pc < variable.end_pc:
+        return True
     entry: int32_t
     for entry in range(frame.function.variable_count):
         each: cython.pointer[Variable] = frame.function.variables + entry
         if each.number == variable.number and each.first_pc <= frame.operation.pc < each.end_pc:
             return True
     return False
+
+
+def has_ended(pointer):
+    """Whether the block of an object in a live frame is over. Optimised scopes are too vague."""
+    frame: cython.pointer[Frame] = pointer.frame
+    if frame.function.traits.style != k.UNOPTIMIZED or frame.switched:
+        return False
+    if pointer.variable:
+        return not in_scope(frame, pointer.variable)
+    return pointer.start < pointer.end <= frame.sp
+
+
+def widen(pointer):
+    """A pointer that was taken from a member may serve for its whole variable after all."""
+    if pointer.kind == k.OBJECT and pointer.element and pointer.frame.id == pointer.id:
+        point_at(pointer, pointer.frame, pointer.variable)
+
+
+def apply_meaning(m, result):
+    """The running instruction's result stands for something else than its operands tell."""
+    meaning = cython.address(m.operation.meaning)
+    if meaning.kind == k.RETURNED and meaning.entry < m.top.function.variable_count:
+        point_at(result, m.top, m.top.function.variables + meaning.entry)
+    elif meaning.kind == k.MEMBER and result.kind == k.OBJECT and result.variable:
+        holder: uint64_t = m.registers[k.MEMORY] if m.touched else m.address
+        start: uint64_t = holder + meaning.start
+        end: uint64_t = holder + meaning.end
+        is_live: cython.bint = result.frame.id == result.id
+        if is_live and not result.variable.unit and result.start <= start < end <= result.end:
+            result.start, result.end, result.element = start, end, meaning.element
+            m.taken[(start >> 2) % k.BUCKETS] = max(m.taken[(start >> 2) % k.BUCKETS], result.id)
 
 
 def _is_stale(pointer):
@@ -105,10 +138,7 @@ def derive(m, result):
     form: cython.pointer[Form] = cython.address(m.operation.form)
     source: cython.pointer[Pointer] = cython.address(m.values[form.source].pointer)
     action: uint8_t = form.action
-    if form.source == k.CONSTANT and not form.access and m.operation.subscript.entry >= 0:
-        if m.operation.subscript.entry < m.top.function.variable_count:
-            point_at(result, m.top, m.top.function.variables + m.operation.subscript.entry)
-    elif form.size != m.word:
+    if form.size != m.word:
         result.kind = k.NOTHING
     elif action == k.COPY:
         if _is_frame_base(m, form.source):
@@ -126,6 +156,8 @@ def derive(m, result):
                 settle(result)
             elif result.kind == k.LOOSE and form.index == k.CONSTANT and form.base != form.target:
                 result.start = m.address
+            elif form.displacement < 0:
+                widen(result)
     elif result.kind == k.BLOCK and (action in (k.SHR, k.SHL) or form.source == form.target):
         # A shift down and back up, which may be a doubling, ends the aligning.
         result.kind = k.BLOCK if action == k.SHR else k.OBJECT
@@ -151,6 +183,7 @@ def _is_frame_base(m, place):
 def into_frame(frame, pointer, kind, start):
     pointer.kind, pointer.start, pointer.end, pointer.variable = kind, start, 0, cython.NULL
     pointer.frame, pointer.id, pointer.function = frame, frame.id, frame.function
+    pointer.element = 0
 
 
 def _indexed(m, pointer, base, index):
@@ -210,6 +243,9 @@ def _add_constant(m, pointer, amount):
         pointer.end = pointer.start + size
         if not amount:
             pointer.kind = k.OBJECT
+    elif amount < 0:
+        # This is how `container_of` finds the struct around a member.
+        widen(pointer)
 
 
 def _subtract(result, other):

@@ -103,6 +103,8 @@ def cause_of_crash(bugs: Sequence[Bug], recording: Recording) -> Bug | None:
     def explains(bug: Bug) -> bool:
         if bug.reason == Reason.OVERFLOW or (bug.pc == recording.pc and not bug.access.size):
             return True
+        if bug.reason == Reason.STALE_REGISTER:
+            return address is not None and 0 <= address - bug.access.new < _PAGE
         if bug.access.writes or not bug.access.size or bug.reason == Reason.UNBALANCED:
             owner = bug.victim and bug.victim.owner
             hit = owner and owner.label.type

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 
 from tracer.analysis.check._machine import Shadow
@@ -15,6 +16,7 @@ from tracer.targets.effects import Instruction, Memory
 from tracer.trace.program import Program
 
 _NESTED = re.compile(r"\w+\.\d+(\..*)?")
+_LOOK_BACK = 4
 
 
 class Run(NamedTuple):
@@ -61,6 +63,40 @@ def _reaches_past_by_design(run: Run, bug: Bug) -> bool:
         line = run.program.line_at(bug.pc)
         return bool(host and host.has_nested and line and line.line == host.line)
     return any(_NESTED.fullmatch(frame.function.name) for frame in bug.users)
+
+
+def _scope_is_cut_short(run: Run, bug: Bug) -> bool:
+    """A compiler may leave the call that cleans a variable up out of the variable's block."""
+    referent = bug.referent
+    assert referent and referent.frame
+    facts, frame = run.facts(referent.function), referent.frame
+    model, last = facts.model, run.program.instruction_at(frame.pc)
+    if not referent.variable or not last or not last.is_call:
+        return False
+    for each in takewhile(lambda each: not each.is_call, model.code.before(frame.pc, _LOOK_BACK)):
+        offset = model.offset_of(each.address, each.memory)
+        if offset is not None and model.actual(offset, frame.cfa) == referent.base:
+            is_inside = referent.variable.in_scope(each.address - model.bias)
+            return not is_inside and not facts.keeps(frame, referent.base)
+    return False
+
+
+def _is_a_result_or_unused(run: Run, bug: Bug) -> bool:
+    """A large result takes a second register, and a variadic function saves all that it may get."""
+    program, callee = run.program, bug.writer and bug.writer.function
+    reader = run.facts(bug.users[0].function).subprogram
+    if reader and reader.variadic:
+        return True
+    if (
+        not callee
+        or program.arch.registers[bug.detail] not in program.target.second_result_registers
+    ):
+        return False
+    if not callee.user:
+        return not is_known(callee.symbol) or callee.name.endswith("ll")
+    facts = run.facts(callee)
+    is_described = facts.style != Style.ASSEMBLY and facts.subprogram
+    return not is_described or is_described.returns.size > program.arch.word
 
 
 def _index_is_folded(run: Run, bug: Bug) -> bool:
@@ -160,6 +196,8 @@ _EXEMPTIONS: dict[Reason, Callable[[Run, Bug], bool]] = {
     Reason.RETURN_ADDRESS: _redirects_on_purpose,
     Reason.PAST_BOUNDS: _reaches_past_by_design,
     Reason.STRAY_INDEX: _index_is_folded,
+    Reason.OUT_OF_SCOPE: _scope_is_cut_short,
+    Reason.STALE_REGISTER: _is_a_result_or_unused,
     Reason.ABOVE_FRAME: _writes_an_argument,
     Reason.UNDEFINED_STORED: _copies_a_struct,
     Reason.UNBALANCED: _jumps_by_returning,

@@ -1,13 +1,17 @@
 """What the shadow machine is told of each function that runs."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from tracer.analysis.check.model import FrameState, Style
 from tracer.binary.dwarf.locations import EVERYWHERE
 from tracer.binary.dwarf.types import Type
+from tracer.binary.tables import LOCAL
 from tracer.record.recording import Function
 from tracer.targets.effects import Instruction
 from tracer.trace.program import Program
@@ -83,6 +87,31 @@ class FunctionFacts:
             for start, end in local.variable.scope
         ]
 
+    @cached_property
+    def structs(self) -> "dict[int, Placement]":
+        """By their offsets, the structs and pointers to structs that share no place."""
+        counts = Counter(local.offset for local in self.locals)
+        return {
+            p.offset: p for p in self.locals if holder_of(p).plain.members and counts[p.offset] == 1
+        }
+
+    @cached_property
+    def has_structs(self) -> bool:
+        return any(holder_of(local).plain.members for local in self.locals)
+
+    @property
+    def has_references(self) -> bool:
+        return self.subprogram is not None and "C++" in self.subprogram.producer
+
+    def array_below(self, place: range) -> "Placement | None":
+        """The array that lies next under some bytes, if no variable has those in any scope."""
+        starts, highest = self._by_place
+        position = bisect_left(starts, place.stop)
+        local = highest[position - 1] if position else None
+        if not local or local.offset + local.size > place.start or place.stop > self._top:
+            return None
+        return local if local.variable.type.plain.kind == "array" else None
+
     @property
     def folds_constants(self) -> bool:
         """clang folds the 1 of `a[i - 1]` into the address even at -O0."""
@@ -115,12 +144,9 @@ class FunctionFacts:
 
     def entry_of(self, local: "Placement", pc: int) -> int:
         """The position in `entries` of a variable that is in scope."""
-        number = self.locals.index(local)
-        return next(
-            position
-            for position, entry in enumerate(self.entries)
-            if entry["number"] == number and entry["first_pc"] <= pc < entry["end_pc"]
-        )
+        scope, linked = local.variable.scope, pc - self.model.bias
+        number = next(n for n, (start, end) in enumerate(scope) if start <= linked < end)
+        return self._first_entries[local] + number
 
     def traits(self, places: dict[str, int], nowhere: int) -> dict[str, int]:
         """`Traits` of _model.pxd."""
@@ -130,6 +156,7 @@ class FunctionFacts:
             "any_alignment": bool(_OUTSIDE_THE_ABI.search(self.function.name)),
             "aborts": self.function.name == "__fortify_fail",
             "folds_constants": self.folds_constants,
+            "conventional": self._is_conventional(),
             "style": self.style,
             "result": places.get(self._result(), nowhere),
             "saves": sum(1 << places[name] for name in self._saves()) if user else 0,
@@ -146,6 +173,41 @@ class FunctionFacts:
         sizes = (max(parameter.type.size, 8) for parameter in subprogram.parameters)
         # Each may need aligning; there may be a hidden pointer, and Microsoft's four home words.
         return sum(2 * size if size > 8 else size for size in sizes) + (32 if word == 8 else word)
+
+    @cached_property
+    def _first_entries(self) -> "dict[Placement, int]":
+        firsts = accumulate((len(local.variable.scope) for local in self.locals), initial=0)
+        return dict(zip(self.locals, firsts, strict=False))
+
+    @cached_property
+    def _by_place(self) -> "tuple[list[int], list[Placement]]":
+        """Each variable's offset in order, and of those up to it the one that ends highest.
+
+        Nested functions and arrays of run-time size store what they never read, so they get none.
+        """
+        model = self.model
+        if self.folds_constants or model.dynamic_arrays or model.realignment:
+            return [], []
+        if not self.subprogram or self.subprogram.has_nested or self.subprogram.variadic:
+            return [], []
+        placed = sorted(model.placements, key=lambda each: each.offset)
+        highest = accumulate(placed, lambda a, b: max(a, b, key=lambda p: p.offset + p.size))
+        return [each.offset for each in placed], list(highest)
+
+    @cached_property
+    def _top(self) -> int:
+        """Where the locals end, and the saved registers begin."""
+        return min([-self._arch.word, *self.model.saves.values()])
+
+    def _is_conventional(self) -> bool:
+        """A helper that assembly keeps to itself may hand back results in any register."""
+        if _OUTSIDE_THE_ABI.search(self.function.name):
+            return False
+        symbols = self.model.code.symbols if self.style == Style.ASSEMBLY else None
+        if symbols is None:
+            return not self.function.user or not self.function.name.startswith("sub_")
+        names = symbols.table.at(self.function.start - self.model.bias)
+        return any(name.binding != LOCAL for name in names)
 
     def _is_unoptimized(self, subprogram: "Subprogram") -> bool:
         if _LEVEL.findall(self.flags)[-1:] not in ([], ["0"]):
@@ -172,6 +234,12 @@ class FunctionFacts:
         if self.style == Style.OPTIMIZED and len(rows) > 1:
             names &= {name for row in rows for name in row.saved}
         return names
+
+
+def holder_of(local: "Placement") -> Type:
+    """The type whose members follow a variable's name: its own, or the one that it points to."""
+    type = local.variable.type
+    return type.plain.inner if type.plain.kind == "pointer" else type
 
 
 def is_scalar(type: Type) -> bool:

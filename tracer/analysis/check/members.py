@@ -1,12 +1,14 @@
-"""Tells which member array of a local struct an instruction indexes, from the code alone.
+"""Tells which member array of a struct an instruction indexes, from the code alone.
 
 Unoptimised gcc works out the address of `user.name[i]` within one row of the line table, as the
-frame plus an index plus constants. Those constants add up to the member's place.
+frame plus an index plus constants. Those constants add up to the member's place. For
+`user->name[i]`, the value of `user` stands in place of the frame.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracer.analysis.check.functions import FunctionFacts
+from tracer.analysis.check.functions import FunctionFacts, holder_of
 from tracer.binary.dwarf.types import Type
 from tracer.targets.effects import Constant, Effect, Instruction, Memory, Op, Operand, Register
 
@@ -38,6 +40,8 @@ class _Sum(NamedTuple):
     taken: bool = False
     """It was copied out as an address first, as pointer arithmetic does."""
     indexed: bool = False
+    pointer: "Placement | None" = None
+    """The variable whose value is a term, in place of the frame."""
 
     def plus(self, other: "_Sum") -> "_Sum":
         others = {
@@ -45,8 +49,14 @@ class _Sum(NamedTuple):
         }
         if not (self.framed or other.framed or (self.indexed and other.indexed)):
             others.add(0)
-        flags = (one or two for one, two in zip(self[2:], other[2:], strict=True))
-        return _Sum(self.constant + other.constant, frozenset(others), *map(bool, flags))
+        return _Sum(
+            self.constant + other.constant,
+            frozenset(others),
+            self.framed or other.framed,
+            self.taken or other.taken,
+            self.indexed or other.indexed,
+            self.pointer or other.pointer,
+        )
 
     def times(self, factor: int) -> "_Sum":
         others = frozenset(each * factor for each in self.others)
@@ -70,26 +80,49 @@ def array_at(type: Type, offset: int) -> Array | None:
     return None
 
 
+def is_bounded(array: Array) -> bool:
+    """Whether code that has only a pointer may not take it for the start of something longer."""
+    return array.type.kind == "array" and not array.is_last and (array.type.count or 0) > 1
+
+
 def indexed_member(
-    facts: FunctionFacts, instruction: Instruction, memory: Memory
-) -> "tuple[Placement, range] | None":
-    """The variable that `memory` indexes, and the offsets in it that the index may reach."""
-    structs = [p for p in facts.in_scope(instruction.address) if p.variable.type.plain.members]
-    address = _evaluate(facts, instruction.address, memory) if structs else None
+    facts: FunctionFacts,
+    instruction: Instruction,
+    memory: Memory,
+    is_subscripted: "Callable[[Placement, str], bool]",
+) -> "tuple[Placement, Array] | None":
+    """The variable through which `memory` is indexed, and the arrays that the index may reach.
+
+    Where the constants leave a choice of arrays, `is_subscripted` may rule some out.
+    """
+    address = _evaluate(facts, instruction.address, memory) if facts.has_structs else None
     if not address or not address.framed or not address.indexed:
         return None
-    local = next((p for p in structs if 0 <= address.constant - p.offset < p.size), None)
-    offsets = {at - local.offset for at in (address.constant, *address.others)} if local else ()
-    arrays = [array for at in offsets if local and (array := array_at(local.variable.type, at))]
-    if not local or not arrays:
+    structs = (p for p in facts.in_scope(instruction.address) if p.variable.type.plain.members)
+    local = address.pointer or next(
+        (p for p in structs if 0 <= address.constant - p.offset < p.size), None
+    )
+    if not local:
         return None
-    # The same code reads `((char *)&user)[i]`, although a store to that begins a row of its own.
+    base = 0 if address.pointer else local.offset
+    offsets = {at - base for at in (address.constant, *address.others)}
+    arrays = [array for at in offsets if (array := array_at(holder_of(local), at))]
+    named = [array for array in arrays if is_subscripted(local, array.path)]
+    if address.pointer:
+        # The same code reads `((char *)user)[i]`.
+        return (local, _spanning(named)) if named and all(map(is_bounded, named)) else None
+    if not (arrays := named or arrays):
+        return None
+    # Likewise `((char *)&user)[i]`, although a store to that begins a row of its own.
     is_text = offsets == {arrays[0].start} and arrays[0].type.inner.size == memory.size == 1
-    if address.taken and not (is_text and (arrays[0].start or instruction.store)):
+    if address.taken and not (is_text and (arrays[0].start or instruction.store or named)):
         return None
     runs_on = any(array.is_last and (array.type.count or 0) <= 1 for array in arrays)
-    end = local.size if runs_on else max(array.end for array in arrays)
-    return local, range(min(array.start for array in arrays), end)
+    return local, _spanning(arrays)._replace(end=local.size) if runs_on else _spanning(arrays)
+
+
+def _spanning(arrays: list[Array]) -> Array:
+    return min(arrays, key=lambda array: array.start)._replace(end=max(a.end for a in arrays))
 
 
 def _evaluate(facts: FunctionFacts, pc: int, memory: Memory) -> _Sum | None:
@@ -111,8 +144,16 @@ def _evaluate(facts: FunctionFacts, pc: int, memory: Memory) -> _Sum | None:
         total = base.plus(index.times(memory.scale)) if memory.index else base
         return _shifted(total, _Sum(memory.offset))
 
+    def pointer_in(memory: Memory) -> "Placement | None":
+        offset = model.offset_of(at, memory)
+        local = None if offset is None else facts.structs.get(offset)
+        is_pointer = local and holder_of(local) is not local.variable.type
+        return local if local and is_pointer and local.variable.in_scope(pc - model.bias) else None
+
     def result(effect: Effect) -> _Sum | None:
         match effect.op, effect.sources, [value(source) for source in effect.sources]:
+            case Op.COPY, (Memory() as place,), _ if local := pointer_in(place):
+                return _Sum(framed=True, pointer=local)
             case Op.ADDRESS, (Memory() as place,), _:
                 total = address(place)
                 return total and total._replace(taken=total.taken or not total.indexed)

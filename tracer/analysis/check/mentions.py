@@ -2,18 +2,19 @@
 
 `cells[4] = 0` is the very same store as an assignment to the neighbour of `int cells[4]`. The text
 only ever names the array: the address comes from the code, and in any doubt nothing is said.
+Likewise `user.name` and `(char *)&user` are the same address, with other bounds.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracer.analysis.check.forms import named_memory
-from tracer.analysis.check.functions import FunctionFacts
-from tracer.analysis.check.members import Array, array_at
-from tracer.binary.dwarf.types import part_at
+from tracer.analysis.check.functions import FunctionFacts, holder_of, is_scalar
+from tracer.analysis.check.members import Array, array_at, is_bounded
+from tracer.binary.dwarf.types import Type, part_at
 from tracer.targets.effects import Instruction, Memory, Op, register_name
 
 if TYPE_CHECKING:
@@ -22,12 +23,25 @@ if TYPE_CHECKING:
 _NOT_CODE = re.compile(r"""//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _PATH = r"(?<![\w.>])([A-Za-z_]\w*)((?:\.\w+)*)"
 _SUBSCRIPTED = re.compile(rf"(?:(sizeof|typeof\w*)[\s(]*)?{_PATH}\s*\[\s*(\d+\s*\])?")
-# gcc turns these into plain stores when their text is a literal, even at -O0.
-_COPIED_TO = re.compile(rf"\b(?:strcpy|strcat|sprintf)\s*\(\s*{_PATH}\s*,")
+_MENTION = re.compile(
+    r"(?P<before>(?:sizeof|typeof\w*|&)[\s(]*)?(?<![\w.])(?<!->)(?P<name>[A-Za-z_]\w*)"
+    r"(?P<path>(?:->\w+)?(?:\.\w+)*)\s*(?P<after>\[?)"
+)
+# gcc turns these into plain stores when their text or length is a constant, even at -O0.
+_COPIES = re.compile(r"\s*(?:strcpy|strcat|sprintf|memcpy|memmove)\s*\(\s*(\w+)[\w.>-]*\s*,")
 _RETURNED = re.compile(r"\breturn[\s(]*(&)?\s*(\w+)(\.\w+|\[0\])?[\s)]*$")
 _CALLED = re.compile(r"\b(?!if\b|while\b|for\b|switch\b|return\b|sizeof\b)\w+\s*\((?![^\[]*\])")
 _WHOLE_LINE = re.compile(r".*[;{}]\s*|\s*(?:else\s+)?(?:if|while|switch)\b.*\)\s*")
 _LONGEST_LINE = 400
+
+
+class _Mention(NamedTuple):
+    """A variable's name in the text, where it is evaluated."""
+
+    path: str
+    """The members that follow it, such as `.name`, also where an arrow leads to the first."""
+    addressed: bool
+    subscripted: bool
 
 
 class Statement:
@@ -47,12 +61,41 @@ class Statement:
     def subscripted(self) -> set[str]:
         return {found[2] for found in _SUBSCRIPTED.finditer(self.text)}
 
+    def has(self, local: "Placement", path: str) -> bool:
+        """Whether it subscripts a member, and uses the variable for nothing but its members."""
+        mentions = self._mentions(local)
+        is_plain = all(each.path for each in mentions)
+        return is_plain and any(each.subscripted and each.path == path for each in mentions)
+
+    def member_taken(self, pc: int, local: "Placement", uses: int) -> Array | None:
+        """The one member array whose address is all that a variable's `uses` can be for."""
+        holder, mentions = holder_of(local), self._mentions(local)
+        # In C++, a scalar too may be passed by its address.
+        taken = [
+            each
+            for each in mentions
+            if each.addressed or self._facts.has_references or not _is_value(holder, each.path)
+        ]
+        is_pointer = holder is not local.variable.type
+        if len({each.path for each in taken}) != 1 or uses > len(mentions if is_pointer else taken):
+            return None
+        # `&user.name` is how code that clears or copies "from here on" spells its start.
+        if any(each.addressed != each.subscripted for each in taken) or "offsetof" in self.words:
+            return None
+        return (
+            _array_in(holder, taken[0].path)
+            if self._local(pc, local.variable.name) is local
+            else None
+        )
+
     def missed_array(self, pc: int, offset: int, writes: bool) -> "tuple[Placement, Array] | None":
         """For an access that no name explains, an array with more subscripts than accesses."""
         uses = Counter(self._subscripts(pc))
         if not uses or not self._is_plain or self._names(self._name_at(pc, offset), writes):
             return None
-        offsets = [self._facts.model.offset_of(i.address, named_memory(i)) for i in self._code_run]
+        offsets = [
+            self._facts.model.offset_of(i.address, named_memory(i)) for i in self.instructions
+        ]
         missed = []
         for (local, array), count in uses.items():
             inside = range(local.offset + array.start, local.offset + array.end)
@@ -64,9 +107,29 @@ class Statement:
         return min(missed, key=lambda each: each[0])[1:] if missed else None
 
     def copied_array(self, pc: int) -> "tuple[Placement, Array] | None":
-        found = _COPIED_TO.search(self.text)
-        named = found and self.words[found[1]] == 1 and self._array(pc, found[1], found[2])
-        return named if named and not named[1].is_last else None
+        """Where a copy goes that is all that the statement does."""
+        found = _COPIES.match(self.text.rpartition("{")[2])
+        local = found and self._local(pc, found[1])
+        mentions = self._mentions(local) if local else []
+        if not local or len(mentions) != 1 or re.search(r"=|\+\+|--", self.text):
+            return None
+        array = _array_in(holder_of(local), mentions[0].path)
+        is_whole = array and array.type is local.variable.type.plain
+        return (local, array) if array and (is_whole or is_bounded(array)) else None
+
+    def copied_in_place(self, pc: int, offset: int) -> "tuple[Placement, Array] | None":
+        """Likewise, for a store to a fixed place that follows on one to the array's start."""
+        copied = self.copied_array(pc)
+        if not copied or any(each.is_call for each in self.instructions):
+            return None
+        local, array = copied
+        model = self._facts.model
+        places = [(i, model.offset_of(i.address, named_memory(i))) for i in self.instructions]
+        stored = {at for each, at in places if each.store and at is not None}
+        start = local.offset + array.start
+        is_read = any(at == offset and not each.store for each, at in places)
+        is_direct = holder_of(local) is local.variable.type
+        return copied if is_direct and start in stored and offset >= start and not is_read else None
 
     def returned_local(self, pc: int) -> "Placement | None":
         found = _RETURNED.search(self.text)
@@ -78,6 +141,19 @@ class Statement:
             kind != "pointer" or not found[3] if found[1] else kind == "array" and not found[3]
         )
         return local if is_address else None
+
+    def _mentions(self, local: "Placement") -> list[_Mention]:
+        """A member is reached through a pointer by an arrow, and otherwise by a dot."""
+        access = "." if holder_of(local) is local.variable.type else "->"
+        return [
+            _Mention(
+                found["path"].replace("->", ".") * found["path"].startswith(access),
+                bool(found["before"]),
+                bool(found["after"]),
+            )
+            for found in _MENTION.finditer(self.text)
+            if found["name"] == local.variable.name and (found["before"] or "&")[0] == "&"
+        ]
 
     def _subscripts(self, pc: int) -> "Iterator[tuple[Placement, Array]]":
         for found in _SUBSCRIPTED.finditer(self.text):
@@ -94,13 +170,12 @@ class Statement:
         is_whole = _WHOLE_LINE.fullmatch(self._code) and self._code.count("(") == self._code.count(
             ")"
         )
-        is_macro = _CALLED.search(self.text) and not any(each.is_call for each in self._code_run)
-        forms_address = any(map(self._forms_address, self._code_run))
+        is_macro = _CALLED.search(self.text) and not any(each.is_call for each in self.instructions)
+        forms_address = any(map(self._forms_address, self.instructions))
         return bool(is_whole) and "?" not in self.text and not is_macro and not forms_address
 
     @cached_property
-    def _code_run(self) -> list[Instruction]:
-        """Its instructions."""
+    def instructions(self) -> list[Instruction]:
         placed = self._facts.by_line.get(self._line, ())
         return [instruction for column, instruction in placed if column in self._columns]
 
@@ -138,19 +213,32 @@ class Statement:
 
     def _array(self, pc: int, name: str, path: str) -> "tuple[Placement, Array] | None":
         local = self._local(pc, name)
-        if local is None:
+        array = local and _array_in(local.variable.type, path)
+        runs_on = array and array.is_last and array.type.count == 1
+        return (local, array) if local and array and not runs_on else None
+
+
+def _member(type: Type, path: str) -> tuple[Type, int] | None:
+    """The type and offset of a member, such as `.user.name`."""
+    offset = 0
+    for step in path.split(".")[1:]:
+        member = next((m for m in type.plain.members if m.name == step), None)
+        if member is None:
             return None
-        type, offset = local.variable.type, 0
-        for step in path.split(".")[1:]:
-            member = next((m for m in type.plain.members if m.name == step), None)
-            type, offset = (member.type, offset + member.offset) if member else (type, offset)
-        array = array_at(local.variable.type, offset)
-        fits = array and array.path == path and array.type.kind == "array"
-        return (
-            (local, array)
-            if array and fits and not (array.is_last and array.type.count == 1)
-            else None
-        )
+        type, offset = member.type, offset + member.offset
+    return type, offset
+
+
+def _array_in(type: Type, path: str) -> Array | None:
+    member = _member(type, path)
+    array = member and array_at(type, member[1])
+    return array if array and array.path == path and array.type.kind == "array" else None
+
+
+def _is_value(type: Type, path: str) -> bool:
+    """Whether a member is used with no address of its own, which an atomic one is not."""
+    member = _member(type, path)
+    return member is not None and is_scalar(member[0]) and "_Atomic" not in str(member[0])
 
 
 def statement_at(facts: FunctionFacts, pc: int) -> Statement | None:

@@ -37,6 +37,9 @@ class Reason(IntEnum):
     BELOW_STACK = auto()
     DEAD = auto()
     DEAD_JUMP = auto()
+    OUT_OF_SCOPE = auto()
+    RED_ZONE = auto()
+    STALE_REGISTER = auto()  # the register's number
     UNDEFINED = auto()  # the instruction that uses the value, or 0
     UNDEFINED_STORED = auto()  # the address, on no stack, to which the value went
     UNBALANCED = auto()  # the instruction before the return
@@ -161,6 +164,8 @@ class Bug:
     referent: Referent | None
     writer: Writer | None
     detail: int
+    other_pc: int = 0
+    """The read of what a push or call overwrote, or the call that changed a register."""
     count: int = 1
     process: int = 0
     victim: "Description | None" = None

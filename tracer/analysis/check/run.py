@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 from tracer.analysis.check import crashes
 from tracer.analysis.check._machine import NOTE_SIZE, Shadow
 from tracer.analysis.check.exemptions import Run, is_exempt
-from tracer.analysis.check.forms import CONSTANT, EXPLICIT, Form, Forms, named_memory
+from tracer.analysis.check.forms import CONSTANT, Forms
 from tracer.analysis.check.functions import FunctionFacts
 from tracer.analysis.check.library import argument_modes
-from tracer.analysis.check.members import array_at, indexed_member
-from tracer.analysis.check.mentions import statement_at
+from tracer.analysis.check.meanings import Meaning, meaning_of
+from tracer.analysis.check.members import array_at
 from tracer.analysis.check.model import Bug, Reason, Style
 from tracer.errors import UsageError
 from tracer.record.events import Batch
 from tracer.record.executions import Execution
 from tracer.record.recording import Function, Recording
-from tracer.targets.effects import Constant, Effect, Op, Register
 from tracer.trace.processes import PerExecution, Processes
 from tracer.trace.program import Program
 from tracer.trace.state import State
@@ -25,7 +24,6 @@ from tracer.trace.state import State
 if TYPE_CHECKING:
     from tracer.analysis.check.contents import Inspector
     from tracer.analysis.layout.layouts import Layouts
-    from tracer.code.variables import Placement
 
 _LONGEST_FORMAT = 1024
 
@@ -54,6 +52,8 @@ class Check:
         self._layouts: Layouts | None = None
         self._facts: dict[tuple[int | None, int], FunctionFacts] = {}
         self._entries: list[_Entry] = []
+        self._written: dict[int, list[_Entry]] = {}
+        """The entries that draw a write into an open frame, by that frame's id."""
         self._overflows = 0
         self.failure: BaseException | None = None
         self.operations: list[int] = []
@@ -125,11 +125,11 @@ class Check:
         return facts.traits(self.places, CONSTANT), facts.entries
 
     def describe_instruction(self, pc: int, function: int) -> tuple[dict[str, Any], dict[str, int]]:
-        """`Form` and `Subscript` of _model.pxd."""
-        form, facts = self._forms.at(pc), self.facts_at(function)
-        meant = self._meant(facts, pc, form) if facts.style == Style.UNOPTIMIZED else None
-        entry, bounds = (facts.entry_of(meant[0], pc), meant[1]) if meant else (-1, range(0))
-        return vars(form), {"entry": entry, "start": bounds.start, "end": bounds.stop}
+        """`Form` and `Meaning` of _model.pxd."""
+        facts, instruction = self.facts_at(function), self.program.instruction_at(pc)
+        is_plain = facts.style == Style.UNOPTIMIZED
+        meaning = meaning_of(facts, instruction) if instruction and is_plain else Meaning()
+        return vars(self._forms.at(pc)), meaning._asdict()
 
     def describe_arguments(self, index: int, format: int) -> bytes:
         text = self.program.read(format, _LONGEST_FORMAT) if format else b""
@@ -151,9 +151,8 @@ class Check:
             self._add(_Entry(bug, (bug.pc, bug.reason), needs_return=is_waiting))
 
     def close_frame(self, id: int, returns: bool) -> None:
-        for entry in self._entries:
-            contents = entry.bug.contents
-            if contents and contents.frame.id == id and entry.bug.access.writes:
+        for entry in self._written.pop(id, ()):
+            if contents := entry.bug.contents:
                 entry.bug = replace(
                     entry.bug, contents=self._inspector.completed(entry.bug, contents)
                 )
@@ -174,6 +173,8 @@ class Check:
         entry.bug = replace(self._inspector.inspect(entry.bug), process=self._execution.process)
         entry.execution = self._execution
         self._entries.append(entry)
+        if entry.bug.contents and entry.bug.access.writes:
+            self._written.setdefault(entry.bug.contents.frame.id, []).append(entry)
 
     @property
     def _inspector(self) -> "Inspector":
@@ -182,34 +183,6 @@ class Check:
 
         self._layouts = self._layouts or Layouts(self.program)
         return Inspector(self._layouts, self._state, self.shadow)
-
-    def _meant(self, facts: FunctionFacts, pc: int, form: Form) -> "tuple[Placement, range] | None":
-        """The array that an access belongs in, or the local whose address a result stands for."""
-        instruction = self.program.instruction_at(pc)
-        statement = statement_at(facts, pc) if facts.locals else None
-        if not instruction or not statement:
-            return None
-        match instruction.effects:
-            # gcc returns NULL in place of a local's address.
-            case (Effect(Op.COPY, Register(name), (Constant(0),)),):
-                is_result = name == self.program.target.result_registers[0]
-                local = statement.returned_local(pc) if is_result else None
-                return local and (local, range(0))
-        memory = named_memory(instruction) if form.access == EXPLICIT else None
-        if memory is None:
-            return None
-        if memory.base in (self.program.arch.sp, self.program.arch.fp) and not memory.index:
-            offset = facts.model.offset_of(pc, memory)
-            named = (
-                None
-                if offset is None
-                else statement.missed_array(pc, offset, bool(instruction.store))
-            )
-        elif not facts.folds_constants and (member := indexed_member(facts, instruction, memory)):
-            return member
-        else:
-            named = statement.copied_array(pc) if instruction.store else None
-        return named and (named[0], range(named[1].start, named[1].end))
 
 
 def _faulted(bug: Bug, recording: Recording | None) -> bool:

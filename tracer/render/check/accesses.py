@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tracer.analysis.check.members import array_at
 from tracer.analysis.check.model import Access, Bug, Reason, Referent
+from tracer.binary.dwarf.entries import covers
 from tracer.binary.dwarf.types import Type, part_at
 from tracer.render.check.finding import Finding, Note
 from tracer.render.check.pictures import picture_of, place_in, word_text
@@ -136,6 +137,56 @@ def dead_frame(program: Program, bug: Bug) -> Finding:
     )
 
 
+def out_of_scope(program: Program, bug: Bug) -> Finding:
+    referent, verb = bug.referent, "writes" if bug.access.writes else "reads"
+    assert referent and referent.frame
+    variable, where = referent.variable, location(program, referent.frame.pc)
+    if (
+        variable
+        and variable.inlined
+        and not covers(variable.inlined.ranges, referent.frame.pc - program.bias(referent.function))
+    ):
+        what = f"`{variable.declaration}` of {variable.inlined.name}, which has returned"
+        note = Note(f"{variable.inlined.name} is inlined into {referent.function.name}")
+    elif variable:
+        what = f"`{variable.declaration}`{_owner_text(bug, referent)}, whose block has ended"
+        declared = (
+            replace(where, line=variable.line) if where.file and not variable.inlined else None
+        )
+        note = Note("it is declared here" if declared else "it is in an inlined call", declared)
+    else:
+        what = "an array of run-time size, whose block has ended"
+        note = Note("those bytes lie below the stack pointer, where any call may overwrite them")
+    return replace(
+        finding(program, bug, "out-of-scope", f"{actor(program, bug)} {verb} {what}"),
+        variable=variable and variable.declaration,
+        notes=(note,),
+    )
+
+
+def red_zone(program: Program, bug: Bug) -> Finding:
+    frame, access, variable = bug.frames[0], bug.access, bug.referent and bug.referent.variable
+    what = f"`{variable.declaration}`" if variable else place_in(program, frame, access.address)
+    message = (
+        f"`{program.mnemonic_at(bug.pc)}` destroys {what}, "
+        f"which {frame.function.name} keeps below the stack pointer"
+    )
+    type = variable.type if variable and variable.type.size == access.size else None
+    old, new = (
+        format_value(type, value.to_bytes(8, "little")[: access.size])
+        for value in (access.old, access.new)
+    )
+    advice = f"lower {program.arch.sp} past the red zone first, or keep the data above it"
+    return replace(
+        finding(program, bug, "red-zone-overwritten", message),
+        variable=variable and variable.declaration,
+        notes=(
+            Note(f"it held {old}, and this reads {new}", location(program, bug.other_pc)),
+            Note(advice),
+        ),
+    )
+
+
 def uninitialized(program: Program, bug: Bug) -> Finding:
     referent, access, reader = bug.referent, bug.access, bug.users[0]
     name, type, start = _whole(bug, referent) if referent else ("", None, 0)
@@ -200,8 +251,12 @@ def _object(bug: Bug, referent: Referent) -> tuple[str, Type | None, int]:
     name, type, start = _whole(bug, referent)
     edge = referent.start if bug.access.address < referent.start else referent.end - 1
     is_member = type and referent.end - referent.start < type.size
-    if type and is_member and (array := array_at(type, edge - start)):
-        return name + array.path, array.type, start + array.start
+    if type and is_member:
+        part = part_at(type, referent.start - start, referent.end - referent.start)
+        if part.type.plain.kind == "array" and part.type.size == referent.end - referent.start:
+            return name + part.path, part.type, referent.start
+        if array := array_at(type, edge - start):
+            return name + array.path, array.type, start + array.start
     return name, type, start
 
 
@@ -210,8 +265,12 @@ def _object_text(bug: Bug, referent: Referent) -> str:
     text = f"`{type.declare(name)}`" if type else "a block from alloca"
     if not type and not bug.block:
         text = "a block that was allocated at run time"
+    return text + _owner_text(bug, referent)
+
+
+def _owner_text(bug: Bug, referent: Referent) -> str:
     is_own = not bug.library and referent.frame and referent.frame.id == bug.frames[0].id
-    return text if is_own else f"{text} of {referent.function.name}"
+    return "" if is_own else f" of {referent.function.name}"
 
 
 def _victim(bug: Bug) -> tuple[str, str] | None:

@@ -62,6 +62,26 @@ def clobbered(program: Program, bug: Bug) -> Finding:
     )
 
 
+def stale_register(program: Program, bug: Bug) -> Finding:
+    assert bug.writer and bug.writer.function
+    register, callee = program.arch.registers[bug.detail], bug.writer.function.name
+    user = location(program, bug.pc).function
+    use = f"passes {register} to {bug.library.name}" if bug.library else f"uses {register}"
+    old, new = (word_text(program, value) for value in (bug.access.old, bug.access.new))
+    return replace(
+        finding(program, bug, "caller-saved-used", f"{user} {use}, which {callee} has changed"),
+        variable=register,
+        notes=(
+            Note(
+                f"it held {old} before this call, and {new} after", location(program, bug.other_pc)
+            ),
+            Note(
+                f"{register} is caller-saved: set it again, or keep the value in a callee-saved one"
+            ),
+        ),
+    )
+
+
 def misaligned(program: Program, bug: Bug) -> Finding:
     excess = counted(bug.access.address % program.target.call_alignment, "byte")
     message = f"{actor(program, bug)} is called with {_off_line(program, bug.access.address)}"

@@ -12,6 +12,8 @@ from tracer.render.check.finding import Finding, known_rules
 from tracer.trace.processes import PerProgram, Processes
 from tracer.trace.program import Program
 
+_OF_A_REGISTER = Reason.CLOBBERED, Reason.STALE_REGISTER
+
 
 class Checker(PerProgram[Check]):
     """A fold over the events of `--detail steps`."""
@@ -28,7 +30,7 @@ class Checker(PerProgram[Check]):
         for program, bug in sorted(bugs, key=lambda pair: pair[1].reason == Reason.CANARY):
             finding = _explain(program, bug)
             if finding.rule not in self._ignored:
-                register = bug.detail if bug.reason == Reason.CLOBBERED else None
+                register = bug.detail if bug.reason in _OF_A_REGISTER else None
                 key = finding.rule, finding.location, None if finding.line else bug.pc, register
                 first = folded.get(key, finding)
                 folded[key] = replace(first, count=max(first.count, finding.count))

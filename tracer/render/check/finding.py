@@ -12,10 +12,13 @@ RULES = {
     "out-of-bounds": "An access runs off a local array or struct.",
     "outside-frame": "A frame-relative write misses the frame and its arguments.",
     "dead-frame": "A local is used after its function returned.",
+    "out-of-scope": "A local is used after its block ended, or its inlined function returned.",
+    "red-zone-overwritten": "A push or a call destroys data that is kept below the stack pointer.",
     "uninitialized-read": "A local is used before this call wrote it.",
     "unbalanced-return": "A function returns with the stack pointer away from its return address.",
     "stack-leak": "One call is reached with an ever lower stack pointer.",
     "callee-saved-clobbered": "A function returns with a callee-saved register changed.",
+    "caller-saved-used": "A register's value from before a call is used, but the call changed it.",
     "misaligned-call": "A call is made with a stack that is not aligned to 16 bytes.",
     "stack-overflow": "The stack is used up.",
 }
