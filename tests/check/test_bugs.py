@@ -18,7 +18,9 @@ STILL_SEEN_WHEN_OPTIMIZED = ("strcpy", "callee_pointer", "member", "write_global
 def test_every_rule_has_programs_at_both_bitnesses():
     every = {(rule, bits) for rule in RULES for bits in ("-m32", "-m64")}
     # i386 has no red zone.
-    assert {(bug.rule, bug.bits) for bug in BUGS} == every - {("red-zone-overwritten", "-m32")}
+    assert {(bug.rule, bug.bits) for bug in all_bugs()} == every - {
+        ("red-zone-overwritten", "-m32")
+    }
 
 
 @pytest.mark.parametrize("bug", BUGS, ids=str)

@@ -127,9 +127,14 @@ def seeded_slice(cases, count, seed=0):
     return [next(programs) for _ in range(count)]
 
 
-@cache
 def _torture_sources():
-    directory = CACHE / "torture-sources"
+    return gcc_sources("torture", _TORTURE_DIRECTORY, depth=5)
+
+
+@cache
+def gcc_sources(name, pattern, depth):
+    """Some directories of gcc's archive, without the first `depth` parts of their paths."""
+    directory = CACHE / f"{name}-sources"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "unpack.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -137,7 +142,7 @@ def _torture_sources():
             archives = sorted(Path("/usr/src").glob("gcc-*/gcc-*.tar.xz"))
             assert archives, "gcc's sources are missing: apt install gcc-12-source"
             with appearing(directory) as draft:
-                members = ["--wildcards", f"*/{_TORTURE_DIRECTORY}/*", "--strip-components=5"]
+                members = ["--wildcards", f"*/{pattern}/*", f"--strip-components={depth}"]
                 subprocess.run(["tar", "-xf", archives[0], "-C", draft, *members], check=True)
     return directory
 

@@ -11,7 +11,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from tests.support.bugs import UNSEEN, alarms_in, all_bugs, findings_of
+from tests.support.bugs import alarms_in, all_bugs, findings_of
 from tests.support.programs import ROOT
 from tests.sweeps.sweep import sweep
 
@@ -25,7 +25,7 @@ def check(case):
     with tempfile.TemporaryDirectory() as directory:
         assert not alarms_in(bug.build(directory, level, "-DFIXED")), "an alarm in the twin"
         found = bug.is_among(findings_of(bug.build(directory, level)))
-    assert found or level != "-O0" or bug.path.stem in UNSEEN, "the bug is missed"
+    assert found or level != "-O0", "the bug is missed"
     return {"builds with no report of the sanitizer": 2}
 
 

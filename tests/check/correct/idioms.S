@@ -52,7 +52,29 @@ FUNCTION(on_another_stack)
         pop     BX
         ret
 
+/* It is no global symbol, so it may have a convention of its own. */
+counts_on:
+        inc     CX
+        ret
+
+FUNCTION(returns_a_pair)
+        mov     $1, %edx
+        mov     $9, %ecx
+        ret
+
+FUNCTION(uses_what_it_is_handed)
+        xor     %ecx, %ecx
+        xor     %edx, %edx
+        call    counts_on
+        mov     CX, AX
+        call    returns_a_pair
+        add     DX, AX
+        push    CX
+        pop     CX
+        ret
+
 FUNCTION(main)
+        call    uses_what_it_is_handed
         call    jumps_by_returning
         call    retpoline
         push    $1

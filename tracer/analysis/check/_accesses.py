@@ -179,10 +179,10 @@ def _check_operand(m):
     operation: cython.pointer[Operation] = m.operation
     through: cython.pointer[Pointer] = cython.address(m.through)
     address: uint64_t = m.access.address
-    if m.access.writes and address < frame.sp and m.red_zone and not frame.switched:
-        if m.in_frame or (through.kind >= k.LOOSE and through.id == frame.id):
-            frame.red_depth = max(frame.red_depth, frame.cfa - address)
-            frame.red_end = max(frame.red_end, address + m.access.size)
+    is_below: cython.bint = m.access.writes and address < frame.sp and m.red_zone
+    if is_below and (m.in_frame or (through.kind >= k.LOOSE and through.id == frame.id)):
+        frame.red_depth = max(frame.red_depth, frame.cfa - address)
+        frame.red_end = max(frame.red_end, address + m.access.size)
     if m.direct:
         if not operation.bound:
             pointers.named_variable(m)

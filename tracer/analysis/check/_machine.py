@@ -226,7 +226,7 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
     # A push may only save the register, or make room.
     if form.reads & m.stale and not form.pushes:
         destroyed.use_register(m, events.lowest_bit(form.reads & m.stale))
-    if frame.red_end and (form.pushes or form.action == k.CALL):
+    if frame.red_end and (form.pushes or form.action == k.CALL) and not frame.switched:
         destroyed.expose_red_zone(m)
     if form.action == k.CALL:
         frame.last_call = operation

@@ -87,10 +87,8 @@ def _is_a_result_or_unused(run: Run, bug: Bug) -> bool:
     reader = run.facts(bug.users[0].function).subprogram
     if reader and reader.variadic:
         return True
-    if (
-        not callee
-        or program.arch.registers[bug.detail] not in program.target.second_result_registers
-    ):
+    register = program.arch.registers[bug.detail]
+    if not callee or register not in program.target.second_result_registers:
         return False
     if not callee.user:
         return not is_known(callee.symbol) or callee.name.endswith("ll")

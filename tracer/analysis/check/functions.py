@@ -91,9 +91,8 @@ class FunctionFacts:
     def structs(self) -> "dict[int, Placement]":
         """By their offsets, the structs and pointers to structs that share no place."""
         counts = Counter(local.offset for local in self.locals)
-        return {
-            p.offset: p for p in self.locals if holder_of(p).plain.members and counts[p.offset] == 1
-        }
+        alone = (local for local in self.locals if counts[local.offset] == 1)
+        return {local.offset: local for local in alone if holder_of(local).plain.members}
 
     @cached_property
     def has_structs(self) -> bool:

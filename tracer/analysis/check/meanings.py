@@ -92,11 +92,7 @@ def _member_taken(
     local, takes = facts.structs.get(offset), _takes_address(instruction)
     if not local or facts.folds_constants or takes == (holder_of(local) is not local.variable.type):
         return None
-    uses = sum(
-        _takes_address(each) == takes
-        and facts.model.offset_of(each.address, named_memory(each)) == offset
-        for each in statement.instructions
-    )
+    uses = sum(at == offset and _takes_address(i) == takes for i, at in statement.fixed_accesses)
     array = statement.member_taken(instruction.address, local, uses)
     return array if array and is_bounded(array) else None
 

@@ -58,6 +58,13 @@ class Statement:
         self._columns = range(start + 1, start + len(self.text) + 1)
         self.words = Counter(re.findall(r"\w+", self.text))
 
+    @cached_property
+    def fixed_accesses(self) -> list[tuple[Instruction, int]]:
+        """Its instructions that name a fixed place in the frame, each with that offset."""
+        model = self._facts.model
+        places = ((i, model.offset_of(i.address, named_memory(i))) for i in self._instructions)
+        return [(instruction, at) for instruction, at in places if at is not None]
+
     def subscripted(self) -> set[str]:
         return {found[2] for found in _SUBSCRIPTED.finditer(self.text)}
 
@@ -82,27 +89,18 @@ class Statement:
         # `&user.name` is how code that clears or copies "from here on" spells its start.
         if any(each.addressed != each.subscripted for each in taken) or "offsetof" in self.words:
             return None
-        return (
-            _array_in(holder, taken[0].path)
-            if self._local(pc, local.variable.name) is local
-            else None
-        )
+        is_visible = self._local(pc, local.variable.name) is local
+        return _array_in(holder, taken[0].path) if is_visible else None
 
     def missed_array(self, pc: int, offset: int, writes: bool) -> "tuple[Placement, Array] | None":
         """For an access that no name explains, an array with more subscripts than accesses."""
         uses = Counter(self._subscripts(pc))
         if not uses or not self._is_plain or self._names(self._name_at(pc, offset), writes):
             return None
-        offsets = [
-            self._facts.model.offset_of(i.address, named_memory(i)) for i in self.instructions
-        ]
         missed = []
         for (local, array), count in uses.items():
             inside = range(local.offset + array.start, local.offset + array.end)
-            if (
-                offset not in inside
-                and sum(at in inside for at in offsets if at is not None) < count
-            ):
+            if offset not in inside and sum(at in inside for _, at in self.fixed_accesses) < count:
                 missed.append((abs(offset - inside.start), local, array))
         return min(missed, key=lambda each: each[0])[1:] if missed else None
 
@@ -120,14 +118,12 @@ class Statement:
     def copied_in_place(self, pc: int, offset: int) -> "tuple[Placement, Array] | None":
         """Likewise, for a store to a fixed place that follows on one to the array's start."""
         copied = self.copied_array(pc)
-        if not copied or any(each.is_call for each in self.instructions):
+        if not copied or any(each.is_call for each in self._instructions):
             return None
         local, array = copied
-        model = self._facts.model
-        places = [(i, model.offset_of(i.address, named_memory(i))) for i in self.instructions]
-        stored = {at for each, at in places if each.store and at is not None}
+        stored = {at for each, at in self.fixed_accesses if each.store}
         start = local.offset + array.start
-        is_read = any(at == offset and not each.store for each, at in places)
+        is_read = any(at == offset and not each.store for each, at in self.fixed_accesses)
         is_direct = holder_of(local) is local.variable.type
         return copied if is_direct and start in stored and offset >= start and not is_read else None
 
@@ -170,12 +166,14 @@ class Statement:
         is_whole = _WHOLE_LINE.fullmatch(self._code) and self._code.count("(") == self._code.count(
             ")"
         )
-        is_macro = _CALLED.search(self.text) and not any(each.is_call for each in self.instructions)
-        forms_address = any(map(self._forms_address, self.instructions))
+        is_macro = _CALLED.search(self.text) and not any(
+            each.is_call for each in self._instructions
+        )
+        forms_address = any(map(self._forms_address, self._instructions))
         return bool(is_whole) and "?" not in self.text and not is_macro and not forms_address
 
     @cached_property
-    def instructions(self) -> list[Instruction]:
+    def _instructions(self) -> list[Instruction]:
         placed = self._facts.by_line.get(self._line, ())
         return [instruction for column, instruction in placed if column in self._columns]
 

@@ -140,20 +140,16 @@ def dead_frame(program: Program, bug: Bug) -> Finding:
 def out_of_scope(program: Program, bug: Bug) -> Finding:
     referent, verb = bug.referent, "writes" if bug.access.writes else "reads"
     assert referent and referent.frame
-    variable, where = referent.variable, location(program, referent.frame.pc)
-    if (
-        variable
-        and variable.inlined
-        and not covers(variable.inlined.ranges, referent.frame.pc - program.bias(referent.function))
-    ):
+    variable, where = referent.variable, location(program, referent.function.start)
+    linked = referent.frame.pc - program.bias(referent.function)
+    if variable and variable.inlined and not covers(variable.inlined.ranges, linked):
         what = f"`{variable.declaration}` of {variable.inlined.name}, which has returned"
         note = Note(f"{variable.inlined.name} is inlined into {referent.function.name}")
     elif variable:
         what = f"`{variable.declaration}`{_owner_text(bug, referent)}, whose block has ended"
-        declared = (
-            replace(where, line=variable.line) if where.file and not variable.inlined else None
-        )
-        note = Note("it is declared here" if declared else "it is in an inlined call", declared)
+        note = Note("it is declared here", replace(where, line=variable.line))
+        if variable.inlined:
+            note = Note(f"it is declared in {variable.inlined.name}, on line {variable.line}")
     else:
         what = "an array of run-time size, whose block has ended"
         note = Note("those bytes lie below the stack pointer, where any call may overwrite them")
@@ -176,14 +172,12 @@ def red_zone(program: Program, bug: Bug) -> Finding:
         format_value(type, value.to_bytes(8, "little")[: access.size])
         for value in (access.old, access.new)
     )
-    advice = f"lower {program.arch.sp} past the red zone first, or keep the data above it"
+    read = Note(f"it held {old}, and this reads {new}", location(program, bug.other_pc))
+    advice = Note(f"lower {program.arch.sp} past the red zone first, or keep the data above it")
     return replace(
         finding(program, bug, "red-zone-overwritten", message),
         variable=variable and variable.declaration,
-        notes=(
-            Note(f"it held {old}, and this reads {new}", location(program, bug.other_pc)),
-            Note(advice),
-        ),
+        notes=(read, advice),
     )
 
 

@@ -68,17 +68,12 @@ def stale_register(program: Program, bug: Bug) -> Finding:
     user = location(program, bug.pc).function
     use = f"passes {register} to {bug.library.name}" if bug.library else f"uses {register}"
     old, new = (word_text(program, value) for value in (bug.access.old, bug.access.new))
+    call = Note(f"it held {old} before this call, and {new} after", location(program, bug.other_pc))
+    advice = Note(f"{register} is caller-saved: set it again, or use a callee-saved register")
     return replace(
         finding(program, bug, "caller-saved-used", f"{user} {use}, which {callee} has changed"),
         variable=register,
-        notes=(
-            Note(
-                f"it held {old} before this call, and {new} after", location(program, bug.other_pc)
-            ),
-            Note(
-                f"{register} is caller-saved: set it again, or keep the value in a callee-saved one"
-            ),
-        ),
+        notes=(call, advice),
     )
 
 
