@@ -1,17 +1,20 @@
 """What a frame holds when a bug is seen, kept so that it can be drawn afterwards."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tracer.analysis.addresses import Activation, Addresses, CallStack
 from tracer.analysis.check._machine import Shadow
 from tracer.analysis.check.model import Access, Bug, Contents, FrameState, Held, Reason, Writer
 from tracer.analysis.layout.layouts import Layouts
-from tracer.analysis.layout.model import Label
+from tracer.analysis.layout.model import Label, Slot
 from tracer.record.events import Via
 from tracer.trace.state import OpenFrame, State
 
 _MOST_BYTES = 256
+_NEAR = 24
+"""A picture has a few rows, so only this many slots on each side of a mark are kept."""
 
 
 class Inspector:
@@ -63,7 +66,7 @@ class Inspector:
 
     def _held(self, frame: FrameState, bug: Bug) -> Iterator[Held]:
         at, places = self._activation(frame), dict[range, Label | None]()
-        for slot in at.fitted.layout.slots:
+        for slot in _slots_around(at.fitted.layout.slots, bug, frame):
             label = at.fitted.label(slot.offset, slot.size, at.pc)
             if label.role != "padding" and not label.out_of_scope:
                 places[range(frame.cfa + slot.offset, frame.cfa + slot.end)] = label
@@ -88,6 +91,16 @@ def _is_by(bug: Bug, writer: Writer) -> bool:
     if bug.library and writer.function and not writer.pc:
         return writer.function.start == bug.library.start
     return writer.pc == bug.pc
+
+
+def _slots_around(slots: Sequence[Slot], bug: Bug, frame: FrameState) -> list[Slot]:
+    """`slots` run from high addresses down."""
+    starts = (bug.referent.base, bug.referent.start) if bug.referent else ()
+    near: set[int] = set()
+    for address in (_marked(bug, frame), frame.cfa, *starts):
+        number = bisect_left(slots, frame.cfa - address, key=lambda slot: -slot.offset)
+        near.update(range(max(number - _NEAR, 0), min(number + _NEAR, len(slots))))
+    return [slots[number] for number in sorted(near)]
 
 
 def _marked(bug: Bug, frame: FrameState) -> int:

@@ -190,7 +190,7 @@ class FunctionFacts:
         if not self.subprogram or self.subprogram.has_nested or self.subprogram.variadic:
             return [], []
         placed = sorted(model.placements, key=lambda each: each.offset)
-        highest = accumulate(placed, lambda a, b: max(a, b, key=lambda p: p.offset + p.size))
+        highest = accumulate(placed, lambda a, b: a if a.offset + a.size > b.offset + b.size else b)
         return [each.offset for each in placed], list(highest)
 
     @cached_property

@@ -89,6 +89,10 @@ class Statement:
         # `&user.name` is how code that clears or copies "from here on" spells its start.
         if any(each.addressed != each.subscripted for each in taken) or "offsetof" in self.words:
             return None
+        name = re.escape(local.variable.name)
+        whole = rf"\b(?:memset|bzero)\b.*sizeof[\s(*]*(?:struct\b|{name}\b(?![.-]))"
+        if re.search(whole, self.text):
+            return None
         is_visible = self._local(pc, local.variable.name) is local
         return _array_in(holder, taken[0].path) if is_visible else None
 

@@ -155,7 +155,7 @@ def out_of_scope(program: Program, bug: Bug) -> Finding:
         note = Note("those bytes lie below the stack pointer, where any call may overwrite them")
     return replace(
         finding(program, bug, "out-of-scope", f"{actor(program, bug)} {verb} {what}"),
-        variable=variable and variable.declaration,
+        variable=variable.declaration if variable else None,
         notes=(note,),
     )
 
@@ -176,7 +176,7 @@ def red_zone(program: Program, bug: Bug) -> Finding:
     advice = Note(f"lower {program.arch.sp} past the red zone first, or keep the data above it")
     return replace(
         finding(program, bug, "red-zone-overwritten", message),
-        variable=variable and variable.declaration,
+        variable=variable.declaration if variable else None,
         notes=(read, advice),
     )
 
