@@ -19,7 +19,9 @@ def print_backtraces(entry, pcs):
     while pending and gdb.selected_inferior().pid:
         if (pc := gdb.newest_frame().pc()) in pending:
             pending.pop(pc).delete()
-            gdb.execute("stepi", to_string=True)
+            # `stepi` runs one round of a `rep` instruction, and a step of tracer's runs them all.
+            while gdb.newest_frame().pc() == pc:
+                gdb.execute("stepi", to_string=True)
             found[pc - bias] = {"pc": gdb.newest_frame().pc() - bias, "frames": _backtrace(bias)}
         else:
             gdb.execute("continue", to_string=True)
