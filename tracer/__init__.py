@@ -4,6 +4,8 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tracer.api.bounding import assert_bound as assert_bound
+    from tracer.api.bounding import bound as bound
     from tracer.api.checking import check as check
     from tracer.api.checking import why as why
     from tracer.api.comparing import diff as diff
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from tracer.api.gates import assert_snapshot as assert_snapshot
     from tracer.api.gates import snapshot as snapshot
     from tracer.api.gates import usage as usage
+    from tracer.api.reporting import assert_report as assert_report
+    from tracer.api.reporting import report as report
     from tracer.api.stack_bugs import assert_no_bugs as assert_no_bugs
     from tracer.api.tracing import load as load
     from tracer.api.tracing import run as run
@@ -33,6 +37,8 @@ _HOMES = {
     "Finding": "tracer.render.check.finding",
     "Trace": "tracer.trace.trace",
     "TracerError": "tracer.errors",
+    "assert_bound": "tracer.api.bounding",
+    "bound": "tracer.api.bounding",
     "check": "tracer.api.checking",
     "assert_budget": "tracer.api.gates",
     "assert_no_bugs": "tracer.api.stack_bugs",
@@ -42,6 +48,8 @@ _HOMES = {
     "export": "tracer.api.exporting",
     "frames": "tracer.api.drawing",
     "load": "tracer.api.tracing",
+    "assert_report": "tracer.api.reporting",
+    "report": "tracer.api.reporting",
     "run": "tracer.api.tracing",
     "snapshot": "tracer.api.gates",
     "stack": "tracer.api.drawing",

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,11 @@ from typing import NamedTuple
 from tracer.binary.elf import Image
 from tracer.build.flags import is_shared_library
 
+LIBRARY_DIRECTORIES = tuple(
+    f"{prefix}/{name}"
+    for prefix in ("", "/usr", "/usr/local")
+    for name in ("lib", "lib32", "lib64")
+)
 _DT_NEEDED, _DT_RPATH, _DT_RUNPATH = 1, 15, 29
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
 _LOADERS_PART = re.compile(r"/[^/]*\$\{?(LIB|PLATFORM)\b.*")
@@ -73,6 +78,42 @@ def run_path(image: Image, origin: str) -> list[str]:
     entries = [entry for value in listed for entry in value.split(":")]
     entries += [name for name in image.dynamic_strings(_DT_NEEDED) if "/" in name]
     return [_known_part(_expanded(entry, origin)) for entry in entries]
+
+
+def needed(image: Image) -> list[str]:
+    return image.dynamic_strings(_DT_NEEDED)
+
+
+def library_directories(
+    images: Iterable[tuple[Image, Path | None]], linked: Sequence[Path]
+) -> Iterator[str]:
+    """In the order of ld.so(8), for a library that the first image needs and with no run.
+
+    The program comes last among `images`, each with its path.
+    """
+
+    def listed(image: Image, path: Path | None, tag: int) -> list[str]:
+        origin = str(path.resolve().parent) if path else "."
+        entries = (entry for value in image.dynamic_strings(tag) for entry in value.split(":"))
+        return [_expanded(entry, origin) for entry in entries]
+
+    first, *_ = images = list(images)
+    own = listed(*first, _DT_RUNPATH)
+    for image, path in () if own else images:
+        yield from listed(image, path, _DT_RPATH)
+    yield from filter(None, re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")))
+    yield from (str(library.parent) for library in linked)
+    yield from own
+    for file in (Path("/etc/ld.so.conf"), *sorted(Path("/etc/ld.so.conf.d").glob("*.conf"))):
+        with suppress(OSError):
+            yield from re.findall(r"^\s*(/[^#\s]*)", os.fsdecode(file.read_bytes()), re.MULTILINE)
+    yield from LIBRARY_DIRECTORIES
+
+
+def is_system_library(path: str) -> bool:
+    """Whether a shared library is the system's or the compiler's, as against the user's own."""
+    installed = path.startswith(tuple(f"{directory}/" for directory in LIBRARY_DIRECTORIES))
+    return installed or is_runtime(os.path.basename(path))
 
 
 def is_runtime(name: str) -> bool:

@@ -150,6 +150,9 @@ class Symbols:
         starts = self._starts[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
         return [piece for piece in map(self._piece, starts) if self._whole(piece) is piece]
 
+    def cold_parts(self) -> list[Symbol]:
+        return [each for each in map(self._piece, self._starts) if self._whole(each) is not each]
+
     @cached_property
     def table(self) -> SymbolTable:
         """The fullest symbol table that the image has."""

@@ -149,10 +149,13 @@ def pointers_in(image: Image, name: str) -> list[int]:
     stored = [address for (address,) in rows(f"<{word}", image.contents(section))]
     if section is None or all(stored):
         return stored
-    relocations = rows(f"<3{word}", image.contents(image.section(".rela.dyn")))
-    return [
-        addend for slot, kind, addend in relocations if kind == _RELATIVE and section.holds(slot)
-    ]
+    return [addend for slot, addend in relative_addends(image).items() if section.holds(slot)]
+
+
+def relative_addends(image: Image) -> dict[int, int]:
+    """The addresses that the loader stores, by their slots, where the slots do not hold them."""
+    relocations = rows(f"<3{image.word_format}", image.contents(image.section(".rela.dyn")))
+    return {slot: addend for slot, kind, addend in relocations if kind == _RELATIVE}
 
 
 def import_relocations(image: Image) -> Iterator[Relocation]:

@@ -23,6 +23,7 @@ COMMANDS = {
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
     "report": "merge the figures that `exec` left, and hold them to budgets and a baseline",
+    "bound": "prove the worst case of each root with no run, for firmware too",
     "view": "step through a run in an interactive page, forwards and backwards",
     "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
     "doctor": "check the compiler and its libraries, and give the fix for what is missing",

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracer.analysis.report.budget import Reading
 from tracer.analysis.usage.measure import FunctionUse, Peak, Usage
@@ -10,10 +10,10 @@ from tracer.analysis.usage.paths import folded
 from tracer.render.report.records import budgets_json
 from tracer.render.report.text import reading_lines
 from tracer.render.report.words import Names
+from tracer.render.shares import ShareRow, share_lines
 from tracer.render.terminal import Terminal
 from tracer.text import counted, printable
 
-_BAR = 20
 _MOST_ROWS = 40
 _MOST_THREADS = 8
 _WIDEST_NAME = 48
@@ -25,12 +25,6 @@ _STACKS = {
     "coroutine": ("a coroutine's stack", "the C library"),
 }
 """For each kind of stack, its name, and what takes the bytes above the first user frame."""
-
-
-class _Row(NamedTuple):
-    name: str
-    share: int
-    note: str
 
 
 def usage_json(usage: Usage, readings: Sequence[Reading], everything: bool) -> dict[str, Any]:
@@ -92,18 +86,7 @@ def peak_lines(peak: Peak, terminal: Terminal, everything: bool = False) -> Iter
     yield terminal.paint(f"{printable(peak.name)}: peak {peak.peak:,} bytes", "bold") + (
         terminal.paint(f" ({peak.process_peak:,} with start-up and exit)", "dim")
     )
-    rows = _rows(peak, everything)
-    if len(rows) > _MOST_ROWS and not everything:
-        half = _MOST_ROWS // 2
-        hidden = rows[half:-half]
-        rows[half:-half] = [_Row("…", sum(row.share for row in hidden), f"{len(hidden):,} more")]
-    width = min(max(len(row.name) for row in rows), _WIDEST_NAME)
-    digits = len(f"{peak.peak:,}")
-    for name, share, note in rows:
-        part = share / max(peak.peak, 1)
-        bar = terminal.paint(f"{'█' * round(part * _BAR):{_BAR}}", "cyan")
-        line = f"  {name:{width}}  {share:{digits},} {part:4.0%} {bar} "
-        yield (line + terminal.paint(note, "dim")).rstrip()
+    yield from share_lines(_rows(peak, everything), peak.peak, terminal, everything)
     yield from _stack_lines(peak, terminal)
 
 
@@ -138,13 +121,12 @@ def _threads(usage: Usage, terminal: Terminal, everything: bool) -> Iterator[str
         yield f"… and {counted(hidden, 'thread')} that went no deeper; --all lists them"
 
 
-def _rows(peak: Peak, everything: bool) -> list[_Row]:
+def _rows(peak: Peak, everything: bool) -> list[ShareRow]:
     """The path, with each library call as one row and each recursion as one turn."""
     rows = []
     for frame, turns, is_total in folded(peak.path, everything):
         note = "" if frame.user else "library, all told" if is_total else "library"
-        note = f"{turns:,} × {frame.share:,} {note}" if turns > 1 else note
-        rows.append(_Row(printable(frame.name), frame.share * turns, note))
+        rows.append(ShareRow.of(frame.name, frame.share, turns, note))
     return rows
 
 

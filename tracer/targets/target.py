@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from tracer.arch import Arch
-from tracer.targets.effects import Instruction
+from tracer.targets.effects import Instruction, Memory
 
 if TYPE_CHECKING:
     from tracer.binary.symbols import Symbols
@@ -88,3 +88,24 @@ class Target(ABC):
     def thunk_register(self, code: bytes) -> str:
         """The register into which a function only copies its return address, if it is such."""
         return ""
+
+    def scan(
+        self, code: bytes, address: int, table: int | None, is_fixed: bool
+    ) -> tuple[set[int], set[int]] | None:
+        """The addresses that code may form and those that it may go to, if that takes no lifting.
+
+        `table` is the global offset table, and `is_fixed` whether the code has a fixed address.
+        """
+        return None
+
+    def selects(self, instruction: Instruction) -> bool:
+        """Whether it either copies its last source or leaves its target, by the flags."""
+        return False
+
+    def kernel_entry(self, pointer: Memory) -> int:
+        """The stack that a call through this word uses, if that is a way to make a system call."""
+        return 0
+
+    def trap_handlers(self, symbols: "Symbols") -> list[int]:
+        """The functions that return from an interrupt, where no table lists them."""
+        return []

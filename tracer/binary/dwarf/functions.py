@@ -15,7 +15,7 @@ from tracer.binary.dwarf.entries import (
     own,
     text_of,
 )
-from tracer.binary.dwarf.locations import Location, LocationReader, Piece, pieces_at
+from tracer.binary.dwarf.locations import CFA, Location, LocationReader, Piece, pieces_at
 from tracer.binary.dwarf.typereader import TypeReader
 from tracer.binary.dwarf.types import Type
 
@@ -120,9 +120,14 @@ class Subprogram:
 
     @property
     def lists_variables(self) -> bool:
-        """An assembler and `-g1` give only a function's name and extent."""
-        terse = self.producer.startswith("GNU AS") or " -g1" in self.producer
-        return bool(self.variables) or not terse
+        return bool(self.variables) or describes_types(self.producer)
+
+    def deepest_variable(self, floor: int) -> int:
+        """How far below the CFA its variables begin, of those that lie no deeper than `floor`."""
+        locations = (place for variable in self.variables for place in variable.locations)
+        pieces = (piece for location in locations for piece in location.pieces)
+        depths = (-p.offset for p in pieces if p.kind == "memory" and p.register == CFA)
+        return max((depth for depth in depths if depth <= floor), default=0)
 
     def inlined_at(self, pc: int) -> list[Inlined]:
         """The inlined calls that `pc` is in, outermost first."""
@@ -133,6 +138,11 @@ class Subprogram:
             calls.append(call)
             call = call.parent
         return calls[::-1]
+
+
+def describes_types(producer: str) -> bool:
+    """An assembler and `-g1` give only a function's name and extent."""
+    return not producer.startswith("GNU AS") and " -g1" not in producer
 
 
 class SubprogramReader:

@@ -12,11 +12,18 @@ from tracer.binary.dwarf.entries import (
     Ranges,
     code_ranges,
     name_of,
+    origins,
     own,
     text_of,
     tolerating_damage,
 )
-from tracer.binary.dwarf.functions import Heading, Inlined, Subprogram, SubprogramReader
+from tracer.binary.dwarf.functions import (
+    Heading,
+    Inlined,
+    Subprogram,
+    SubprogramReader,
+    describes_types,
+)
 from tracer.binary.dwarf.inlined_calls import inlined_calls
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
@@ -108,6 +115,18 @@ class DebugInfo:
         with self._dwarf.noting_damage():
             return f"{text_of(unit.top, 'comp_dir')}/{name_of(unit.top)}" if unit else ""
         return ""
+
+    def prototype_at(self, address: int) -> Type | None:
+        """The type of the function that holds `address`. None for assembly."""
+        unit = self._unit_at(address)
+        die = unit.subprogram_at(address) if unit else None
+        with self._dwarf.noting_damage():
+            if unit and die is not None and describes_types(text_of(unit.top, "producer")):
+                own_die = next(
+                    d for d in origins(die) if "DW_AT_abstract_origin" not in d.attributes
+                )
+                return self._types.function_type(own_die, LocationReader(self.image.arch, die))
+        return None
 
     def declaration(self, name: str, address: int) -> Type | None:
         """The prototype of a function, as the unit that holds `address` declares it."""

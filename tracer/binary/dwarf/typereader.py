@@ -92,6 +92,7 @@ class TypeReader:
             target=self.type_of(die, locations),
             parameters=tuple(self.type_of(child, locations) for child in formal),
             variadic=0 < len(formal) < len(children),
+            prototyped=bool(own(die, "prototyped")) or _is_cxx(die, locations),
         )
 
     def _record(self, die: Die, keyword: str, size: int, locations: LocationReader) -> Type:

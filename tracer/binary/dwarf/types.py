@@ -67,6 +67,8 @@ class Type:
     enumerators: tuple[tuple[str, int], ...] = ()
     parameters: tuple["Type", ...] = ()
     variadic: bool = False
+    prototyped: bool = True
+    """Whether a function's type states its parameters, as `int f()` in C does not."""
     declared_alignment: int = 0
     by_reference: bool = False
     """A C++ class with a copy constructor or destructor, which is never passed in registers."""

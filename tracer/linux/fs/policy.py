@@ -4,15 +4,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tracer.binary.libraries import is_runtime
+from tracer.binary.libraries import LIBRARY_DIRECTORIES
 from tracer.errors import UsageError
 from tracer.linux.world import World
 
-_LIBRARY_DIRECTORIES = tuple(
-    f"{prefix}/{name}"
-    for prefix in ("", "/usr", "/usr/local")
-    for name in ("lib", "lib32", "lib64")
-)
 _PROGRAM_DIRECTORIES = tuple(
     f"{prefix}/{name}"
     for prefix in ("", "/usr", "/usr/local")
@@ -37,7 +32,7 @@ class Policy:
         self._writable = _roots(world.allow_write)
         own = _roots((working_directory, *world.allow_read))
         pythons = Path("/etc").glob("python3*")
-        system = _roots((*_LIBRARY_DIRECTORIES, *_PROGRAM_DIRECTORIES, *_SYSTEM_FILES, *pythons))
+        system = _roots((*LIBRARY_DIRECTORIES, *_PROGRAM_DIRECTORIES, *_SYSTEM_FILES, *pythons))
         self._readable = (*own, *self._writable, *system)
 
     def may_read(self, path: str) -> bool:
@@ -50,14 +45,8 @@ class Policy:
         return any(root.startswith(_as_root(path)) for root in self._readable)
 
 
-def is_system_library(path: str) -> bool:
-    """Whether a shared library is the system's or the compiler's, as against the user's own."""
-    installed = _as_root(path).startswith(tuple(map(_as_root, _LIBRARY_DIRECTORIES)))
-    return installed or is_runtime(os.path.basename(path))
-
-
 def is_system_program(path: str) -> bool:
-    directories = _PROGRAM_DIRECTORIES + _LIBRARY_DIRECTORIES
+    directories = _PROGRAM_DIRECTORIES + LIBRARY_DIRECTORIES
     return path.startswith(tuple(map(_as_root, directories)))
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import MAGIC, Image
+from tracer.binary.libraries import is_system_library
 from tracer.errors import TracerError
 from tracer.linux.fs.open_files import OpenRegular
-from tracer.linux.fs.policy import is_system_library
 from tracer.linux.mappings import MOST_VIEWS, MOST_WRITABLE, SEALS_WRITING, View
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, require, support

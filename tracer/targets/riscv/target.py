@@ -1,5 +1,6 @@
 """RV32 as a `Target`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ from tracer.targets.riscv.functions import RiscVLifter
 
 if TYPE_CHECKING:
     from tracer.targets.conventions import Convention
+
+# `mret` and `sret`.
+_TRAP_RETURN = re.compile(rb"\x73\x00\x20[\x30\x10]")
 
 
 class RiscV(FirmwareTarget):
@@ -38,6 +42,16 @@ class RiscV(FirmwareTarget):
                     case Effect(Op.ADD, _, (Register() as base, Constant(low))) if base != SP:
                         lows.add(low)
         return {high + low & self.arch.mask for high in highs for low in lows}
+
+    def trap_handlers(self, symbols: Symbols) -> list[int]:
+        sections = (each for each in symbols.image.sections if each.executable)
+        returns = (
+            section.address + match.start()
+            for section in sections
+            for match in _TRAP_RETURN.finditer(symbols.image.contents(section))
+        )
+        holders = (symbols.locate(pc) for pc in returns if not pc % 2 and not symbols.data_at(pc))
+        return sorted({each.start for each in holders if each})
 
     def conventions(self) -> "Sequence[Convention]":
         from tracer.targets.riscv.conventions import CONVENTIONS

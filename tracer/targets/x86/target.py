@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tracer.arch import Arch
-from tracer.targets.effects import Instruction
+from tracer.targets.effects import Instruction, Memory
 from tracer.targets.target import Syntax, Target
 from tracer.targets.x86 import decoding
 from tracer.targets.x86.lifting import lift
@@ -61,3 +61,19 @@ class X86(Target):
     def thunk_register(self, code: bytes) -> str:
         is_thunk = self.arch.word == 4 and _THUNK.match(code)
         return self.arch.registers[code[1] >> 3] if is_thunk else ""
+
+    def scan(
+        self, code: bytes, address: int, table: int | None, is_fixed: bool
+    ) -> tuple[set[int], set[int]]:
+        from tracer.targets.x86.scanning import scan
+
+        return scan(self.arch, code, address, table, is_fixed)
+
+    def selects(self, instruction: Instruction) -> bool:
+        return instruction.mnemonic.startswith("cmov")
+
+    def kernel_entry(self, pointer: Memory) -> int:
+        """On i386, glibc calls the vDSO through gs:0x10, and that saves three registers."""
+        return (
+            16 if self.arch.word == 4 and pointer == Memory("", 0x10, 4, thread_local=True) else 0
+        )

@@ -1,0 +1,1 @@
+"""The worst case of each root, from the call graph alone."""

@@ -1,0 +1,1 @@
+"""Bounds, with what keeps a root from having one, in each format."""
