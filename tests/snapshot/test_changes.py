@@ -101,6 +101,29 @@ def test_each_level_sees_only_its_own_changes(snapshots, tmp_path):
     )
 
 
+def test_below_writes_a_local_may_be_renamed(snapshots, tmp_path):
+    file, renamed = snapshots / "-m64 -O0", PROGRAM.replace("limit", "bound")
+    trace = run(tmp_path, renamed)
+    tracer.assert_snapshot(trace, file, level="layout")
+    tracer.assert_snapshot(trace, file, level="calls")
+    assert "new `volatile int bound`" in failure(trace, file)
+    larger = failure(run(tmp_path, renamed.replace("[16]", "[256]")), file, level="layout")
+    assert "bound" not in larger.split("\n--- ")[0] and "became `char word[256]`" in larger
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_the_peak_comes_first_and_then_the_largest_growth(tmp_path, bits):
+    text = """int a(int n) { volatile char x[A]; return x[n] = 0; }
+    int z(int n) { volatile char y[Z]; return y[n] = a(n); }
+    int main(void) { return z(1); }"""
+    before, after = (run(tmp_path, text, f"{bits} {d}") for d in ("-DA=99 -DZ=8", "-DA=9 -DZ=2048"))
+    tracer.assert_snapshot(before, tmp_path / "a", update=True)
+    peak, grown, shrunk = failure(after, tmp_path / "a").split(":\n")[1].splitlines()[:3]
+    was, now = (tracer.usage(trace).peak for trace in (before, after))
+    assert f"grew by {now - was:,} bytes, from {was:,} to {now:,}" in peak
+    assert "`z` grew" in grown and "`volatile char y[2048]`" in grown and "`a`" in shrunk
+
+
 def test_a_snapshot_keeps_its_level(tmp_path):
     trace, file = run(tmp_path, PROGRAM), tmp_path / "a.stack"
     tracer.assert_snapshot(trace, file, level="layout", update=True)

@@ -144,4 +144,4 @@ def _bytes(data):
 
 def _meaning(data):
     lines = (re.split("  +", line.strip()) for line in re.split("[\r\n]", data.decode()))
-    return [words for words in lines if words[0] and words[0] not in ("compiler", "flags")]
+    return [words for words in lines if words[0] and words[0] not in ("compiler", "flags", "peak")]

@@ -42,8 +42,8 @@ class RunFile:
         self._files: list[tuple[str, str, str]] = []
         with suppress(OSError):
             self._files.append(_identity(str(program), program.read_bytes()))
-        cause = "it was killed, or is still running"
-        self._write(None, [Notice(Topic.ERROR, program.name, cause)], {})
+        cause, fix = "it was killed, or is still running", "empty the data directory to start anew"
+        self._write(None, [Notice(Topic.ERROR, program.name, cause, fix)], {})
 
     def save(
         self,

@@ -54,7 +54,7 @@ def verify(
         return Result(path, "failed", run=run)
     # A file of format 1 that matches stays as it is, unless it is asked to hold a status.
     if is_format_1 and not isinstance(expected.status, int):
-        if old == replace(new, status=None):
+        if old == replace(new, status=None, peak=None):
             return Result(path, "same", run=run)
         if update and not (strict := verdict_of(trace, expected)).run_passed:
             return Result(path, "failed", run=strict)

@@ -1,12 +1,12 @@
 """Says in words how a run differs from a snapshot."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tracer.analysis.snapshot.capture import SHOWN_VALUES, Capture, SeriesKey
 from tracer.analysis.snapshot.digest import Digest
-from tracer.analysis.snapshot.model import Callee, Edge, Level, Series
+from tracer.analysis.snapshot.model import Callee, Edge, Frame, Level, Series
 from tracer.analysis.snapshot.text import Snapshot
 from tracer.render.diff.reasons import reasons, size_change
 from tracer.text import counted
@@ -39,16 +39,28 @@ def build_changes(old: Snapshot, new: Snapshot) -> list[str]:
 
 
 def changes(old: Snapshot, new: Snapshot, capture: Capture) -> list[str]:
-    """Frames first, then calls, then writes. `capture` is what `new` was made from."""
-    found = [*_frames(old, new), *_calls(old, new), *_writes(old, new, capture)]
+    """The peak if it grew, then frames by their growth, then calls, then writes.
+
+    `capture` is what `new` was made from.
+    """
+    frames = [text for _, text in sorted(_frames(old, new), key=lambda pair: -pair[0])]
+    found = [*frames, *_calls(old, new), *_writes(old, new, capture)]
     found = found or list(_orders(old, new))
-    return found or ["the C runtime or a library calls the same functions, but in another order"]
+    found = found or ["the C runtime or a library calls the same functions, but in another order"]
+    if old.peak is not None and new.peak is not None and (growth := new.peak - old.peak):
+        change = f"{'grew' if growth > 0 else 'fell'} by {abs(growth):,} bytes"
+        span = f"from {old.peak:,} to {new.peak:,}, in `{capture.peak[1]}`"
+        found.insert(0 if growth > 0 else len(frames), f"the peak of user frames {change}, {span}")
+    return found
 
 
-def _frames(old: Snapshot, new: Snapshot) -> Iterator[str]:
+def _frames(old: Snapshot, new: Snapshot) -> Iterator[tuple[int, str]]:
+    """Each change with its growth."""
+    compared = old.compared_functions(), new.compared_functions()
     for name in sorted(old.functions.keys() & new.functions.keys()):
         was, now = old.functions[name].frame, new.functions[name].frame
-        if was != now:
+        if compared[0][name].frame != compared[1][name].frame:
+            was = was if new.level == Level.WRITES else _renamed(was, now)
             before = {slot.name: slot.offset for slot in was.slots if slot.name}
             moves = (
                 f"`{slot.name}` moved from {before[slot.name]:+} to {slot.offset:+}"
@@ -56,11 +68,26 @@ def _frames(old: Snapshot, new: Snapshot) -> Iterator[str]:
                 if slot.name in before and before[slot.name] != slot.offset
             )
             why = reasons(was, now) or [next(moves, "its slots moved")]
-            yield f"`{name}` {size_change(was, now)}: {', '.join(why)}"
+            growth = now.size + now.red_zone - was.size - was.red_zone
+            yield growth, f"`{name}` {size_change(was, now)}: {', '.join(why)}"
     for name in sorted(new.functions.keys() - old.functions.keys()):
-        yield f"`{name}` now runs, with a frame of {new.functions[name].frame.size:,} bytes"
+        size = new.functions[name].frame.size
+        yield size, f"`{name}` now runs, with a frame of {size:,} bytes"
     for name in sorted(old.functions.keys() - new.functions.keys()):
-        yield f"`{name}` no longer runs, or is inlined"
+        yield -old.functions[name].frame.size, f"`{name}` no longer runs, or is inlined"
+
+
+def _renamed(was: Frame, now: Frame) -> Frame:
+    """Each variable that has gone takes the name of a new one of its type."""
+    before, after = ({slot.name for slot in frame.slots} for frame in (was, now))
+    fresh = defaultdict(list)
+    for slot in (slot for slot in now.slots if slot.type and slot.name not in before):
+        fresh[slot.type].append(slot.name)
+    slots = (
+        s._replace(name=fresh[s.type].pop(0)) if s.name not in after and fresh[s.type] else s
+        for s in was.slots
+    )
+    return was._replace(slots=tuple(slots))
 
 
 def _calls(old: Snapshot, new: Snapshot) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tracer.analysis.usage.inlined import frame_spans, has_inlining, inlined_ori
 from tracer.arch import Arch
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbol, Symbols
-from tracer.binary.tables import LOCAL
+from tracer.binary.tables import GLOBAL
 from tracer.binary.usercode import UserCode
 from tracer.code.inlining import inlined_name
 
@@ -61,7 +61,8 @@ def definition(symbols: Symbols, places: "Places", symbol: Symbol) -> Definition
     """Without `inlined_at`."""
     entries = symbols.table.at(symbol.start)
     linkage: Linkage = "local"
-    if any(entry.binding != LOCAL and not entry.hidden for entry in entries):
+    # Weak symbols are mostly copies of templates and inline functions.
+    if any(entry.binding == GLOBAL and not entry.hidden for entry in entries):
         is_library = symbols.image.relocatable and not symbols.image.interpreter
         linkage = "exported" if is_library and not symbols.find("main") else "global"
     file, line = "" if symbol.named else symbols.image.name, None

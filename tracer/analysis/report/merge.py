@@ -137,8 +137,7 @@ class _Merger:
             self._findings[key] = finding | {"count": count, "test": run.command}
 
     def finish(self) -> Merged:
-        # Where the suite has shared libraries, its other globals are the tests' own.
-        public = self._linkages["exported"] or self._linkages["global"]
+        public = self._public()
         ran = self._tallies[True]
         unmeasured = sorted(self._lines.keys() - ran.keys())
         threads = self._figures(self._threads, set())
@@ -155,6 +154,12 @@ class _Merger:
             calls=frozenset(map(Call._make, self._calls)),
             findings=tuple(self._findings[key] for key in sorted(self._findings, key=str)),
         )
+
+    def _public(self) -> set[FunctionId]:
+        """What shared libraries export. With none, the globals of files that have no `main`."""
+        programs = {each.file for each in self._lines if each.name == "main"} - {""}
+        others = {each for each in self._linkages["global"] if each.file not in programs}
+        return self._linkages["exported"] or others
 
     def _is_outdated(self, files: list[tuple[str, str, str]]) -> bool:
         # One run may itself use several builds at one place, if it compiles them.

@@ -1,5 +1,6 @@
 """Takes a snapshot of a trace."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache, partial
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.snapshot._peak import OwnPeak
 from tracer.analysis.snapshot._tracks import Track
 from tracer.analysis.snapshot._writes import Routine, Span, TrackFold
 from tracer.analysis.snapshot.copies import Copies
@@ -57,6 +59,8 @@ class Capture:
         self.edges: dict[tuple[Callee, Callee, str], Track] = {}
         self.series: dict[SeriesKey, tuple[Track, Target]] = {}
         self.functions: dict[str, tuple[Program, Frame, tuple[Track, Track]]] = {}
+        self.peak = 0, ""
+        """That of the user's frames, and the deepest function."""
         own = {id(e.catalog): e for e in trace.executions if e.catalog.has_user_code}
         views = [trace.of_program(execution) for execution in own.values()]
         self._program = views[0].program if views else trace.program
@@ -76,7 +80,8 @@ class Capture:
         }
         edges = {caller: tuple(edges) for caller, edges in calls.items()}
         arch, (compiler, flags) = self._program.arch.name, map(field, build_of(self._program))
-        return Snapshot(Level.WRITES, arch, compiler, flags, edges, functions).at(self.level)
+        whole = Snapshot(Level.WRITES, arch, compiler, flags, edges, functions, peak=self.peak[0])
+        return whole.at(self.level)
 
     def write(self, key: SeriesKey, index: int) -> Write:
         """One of a series' first few writes, or its watched one, in its first thread."""
@@ -120,8 +125,22 @@ class _Follower:
         start = partial(TrackFold, self, root, self._program, with_writes)
         first = start()
         folds = PerExecution(self._trace.processes, lambda _: start(first))
+        own = self._own_peak()
         for batch in self._trace.batches():
             folds.of(batch).feed(batch)
+            own.feed(batch)
+        if own.peak > self._capture.peak[0]:
+            self._capture.peak = own.peak, self._names[own.function]
+
+    def _own_peak(self) -> OwnPeak:
+        least, fixed = (array("q", [0] * len(self._program.functions)) for _ in range(2))
+        called = set(self._layouts.called())
+        for index in (n for n, each in enumerate(self._program.functions) if each in called):
+            frame = self._frame(index)
+            size, red_zone = frame.layout.size, frame.layout.red_zone
+            least[index] = size + red_zone if red_zone else 0
+            fixed[index] = size if frame.facts.model.realignment else 0
+        return OwnPeak(self._program, least, fixed)
 
     def routine(self, function: int) -> Routine:
         name, known = self._names[function], self._program.functions[function]

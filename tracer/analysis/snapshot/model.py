@@ -43,6 +43,10 @@ class Frame(NamedTuple):
     frame_pointer: bool
     slots: tuple[Slot, ...]
 
+    def nameless(self) -> "Frame":
+        slots = (s if s.role == "saved_register" else s._replace(name=None) for s in self.slots)
+        return self._replace(slots=tuple(slots))
+
 
 class Callee(NamedTuple):
     """A function as its callers see it. A library's may share its name with one of the user's."""

@@ -38,6 +38,8 @@ class Snapshot:
     functions: Mapping[str, Function]
     status: int | None = None
     """What the program exited with. Format 1 does not say."""
+    peak: int | None = None
+    """That of the user's frames alone. Format 1 does not say this either."""
 
     def __str__(self) -> str:
         return dump(self)
@@ -52,8 +54,15 @@ class Snapshot:
         return replace(self, level=level, calls=calls, functions=functions)
 
     def behaves_as(self, other: "Snapshot") -> bool:
-        """The compiler and its flags only explain a difference, and the status is the verdict's."""
-        return replace(other, compiler=self.compiler, flags=self.flags, status=self.status) == self
+        """The compiler, flags and peak only explain a difference. The status is the verdict's."""
+        one, two = ((s.level, s.arch, s.calls, s.compared_functions()) for s in (self, other))
+        return one == two
+
+    def compared_functions(self) -> Mapping[str, Function]:
+        """Only the writes are known by the names of variables."""
+        if self.level == Level.WRITES:
+            return self.functions
+        return {name: replace(f, frame=f.frame.nameless()) for name, f in self.functions.items()}
 
 
 def dump(snapshot: Snapshot) -> str:
@@ -64,6 +73,7 @@ def dump(snapshot: Snapshot) -> str:
         f"compiler  {snapshot.compiler or _ABSENT}",
         f"flags     {snapshot.flags or _ABSENT}",
         *([] if snapshot.status is None else [f"status    {snapshot.status}"]),
+        *([f"peak      {snapshot.peak}"] if None not in (snapshot.status, snapshot.peak) else []),
         *_tree(snapshot),
     ]
     for name in sorted(snapshot.functions):
@@ -158,6 +168,7 @@ class _Reader:
         self._header = dict.fromkeys(("arch", "compiler", "flags"), "")
         self._level = Level.WRITES
         self._status: int | None = None
+        self._peak: int | None = None
         self._calls: dict[Callee, list[Edge]] = {}
         self._callers: list[Callee] = []
         self._frames: dict[str, tuple[int, int, bool]] = {}
@@ -177,6 +188,8 @@ class _Reader:
                 self._header[key] = "" if value == _ABSENT else value
             case ["status", status] if 0 <= int(status) < 256:
                 self._status = int(status)
+            case ["peak", peak] if int(peak) >= 0:
+                self._peak = int(peak)
             case ["calls", *root]:
                 self._callers = [Callee(root[0] if root else ROOT, len(root) > 1)]
             case ["function", name, size, *more]:
@@ -206,7 +219,7 @@ class _Reader:
         calls = {caller: tuple(edges) for caller, edges in self._calls.items()}
         arch, compiler, flags = self._header.values()
         whole = Snapshot(self._level, arch, compiler, flags, calls, functions, self._status)
-        return whole.at(self._level)
+        return replace(whole, peak=self._peak).at(self._level)
 
     def _edge(self, depth: int, name: str, *more: str) -> None:
         callee, caller = Callee(name, "library" in more), self._callers[depth - 1]

@@ -11,6 +11,8 @@ from tracer.analysis.report.limits import Judgement
 from tracer.analysis.usage.paths import LAZY_RESOLVER
 from tracer.text import abridged, clipped, counted, field
 
+BIND_NOW = "LD_BIND_NOW=1 leaves that out"
+
 _MOST_STEPS = 10
 _MOST_NAMED = 5
 _WIDEST_NAME = 100
@@ -86,8 +88,12 @@ def whereabouts(figure: Figure) -> Iterator[str]:
         yield f"path: {code(path_words(figure.path))}"
     if figure.test:
         yield f"test: {code(clipped(figure.test, 200))}"
-    if any(step.function.name == LAZY_RESOLVER for step in figure.path):
-        yield "the loader binds a function on its first call; -Wl,-z,now leaves that out"
+    if has_lazy_binding(figure):
+        yield f"the loader binds a function on its first call; {BIND_NOW}"
+
+
+def has_lazy_binding(figure: Figure) -> bool:
+    return any(step.function.name == LAZY_RESOLVER for step in figure.path)
 
 
 def reading_words(reading: Reading, names: Names) -> str:
