@@ -86,7 +86,12 @@ COMPARISONS = {
 }
 SUMMARY = FileKind("a summary", rb"## Stack snapshots")
 DATA = FileKind("a data file", rb"tracer (run|build) \d", b"tracer ", (".run", ".build"))
-BASELINE = FileKind("a baseline", rb"(<{7} .*\n)?tracer baseline \d", b"tracer baseline ")
+BASELINE = FileKind(
+    "a baseline",
+    # Windows PowerShell saves text as UTF-16.
+    rb"(<{7} .*\n)?tracer baseline \d|\xff\xfe" + re.escape("tracer baseline".encode("utf-16le")),
+    b"tracer baseline ",
+)
 
 _KINDS = (TRACE, SNAPSHOT, PAGE, DRAWING, DATA, BASELINE, *EXPORTS.values(), COMPARISONS["json"])
 

@@ -116,7 +116,8 @@ def test_the_peak_comes_first_and_then_the_largest_growth(tmp_path, bits):
     text = """int a(int n) { volatile char x[A]; return x[n] = 0; }
     int z(int n) { volatile char y[Z]; return y[n] = a(n); }
     int main(void) { return z(1); }"""
-    before, after = (run(tmp_path, text, f"{bits} {d}") for d in ("-DA=99 -DZ=8", "-DA=9 -DZ=2048"))
+    sizes = "-DA=99 -DZ=8", "-DA=9 -DZ=2048"
+    before, after = (run(tmp_path, text, f"{bits} -fno-pie -no-pie {each}") for each in sizes)
     tracer.assert_snapshot(before, tmp_path / "a", update=True)
     peak, grown, shrunk = failure(after, tmp_path / "a").split(":\n")[1].splitlines()[:3]
     was, now = (tracer.usage(trace).peak for trace in (before, after))

@@ -49,6 +49,13 @@ def test_it_counts_tail_calls_and_signals_and_agrees_with_the_threads(trace):
         assert (uses[thread.start].peak, uses[thread.start].path) == (thread.peak, thread.path)
 
 
+def test_binding_a_function_counts_for_its_caller(tmp_path):
+    text = "#include <unistd.h>\nint main(void) { return !getpid(); }"
+    usage = tracer.usage(write_source(tmp_path, text), flags="-Wl,-z,lazy")
+    peaks = {use.name: use.peak for use in usage.functions}
+    assert peaks["getpid"] < 64 and peaks["main"] == usage.peak > 500
+
+
 def test_a_budget_tells_a_call_from_a_frame(trace):
     (peak,) = (use.peak for use in tracer.usage(trace).functions if use.name == "api")
     tracer.assert_budget(trace, "api=8", f"api()={peak}", f"api*()={peak}")
@@ -116,7 +123,7 @@ def test_any_calls_on_any_schedule_give_what_the_definition_does(threads, reache
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
     columns |= {"step": range(len(rows)), "offsets": [0] * (len(rows) + 1)}
     batch = Batch.of(array(f, columns.get(n, [0] * len(rows))) for n, f in COLUMN_FORMATS.items())
-    functions = [SimpleNamespace(user=True)] * FUNCTIONS
+    functions = [SimpleNamespace(user=True, name="f")] * FUNCTIONS
     notes = dict.fromkeys(("group_of", "note_start", "note_process", "note_call"), lambda *_: 0)
     program = SimpleNamespace(arch=SimpleNamespace(word=8), functions=functions)
     depths = Depths(program, SimpleNamespace(**notes))

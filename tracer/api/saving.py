@@ -1,6 +1,5 @@
 """Saves one test's figures in a data directory, for `report` to merge."""
 
-import hashlib
 import os
 import time
 from collections.abc import Sequence
@@ -10,17 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracer.analysis.report import store
-from tracer.analysis.report.builds import LEAST_LOCAL, Definition, definitions, large_locals
+from tracer.analysis.report.builds import (
+    LEAST_LOCAL,
+    Definition,
+    compiler_of,
+    definitions,
+    large_locals,
+)
 from tracer.analysis.report.figures import FunctionId
 from tracer.analysis.report.sources import project_name, without_paths
-from tracer.analysis.report.store import DamagedData, Record
+from tracer.analysis.report.store import DamagedData, Record, digest_of
 from tracer.analysis.usage.measure import FunctionUse, Usage
 from tracer.analysis.usage.paths import PathFrame, folded
 from tracer.binary.debugfiles import unreadable
 from tracer.errors import TracerError
 from tracer.notices import Notice, Topic
 from tracer.record.recording import Function, Module
-from tracer.text import decode
 from tracer.trace.processes import Processes
 from tracer.trace.program import Program
 
@@ -82,14 +86,10 @@ class RunFile:
         store.write(self._path, self._command | ending | empty | figures)
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
 def _identity(path: str, data: bytes) -> tuple[str, str, str]:
     """A file's name, and digests of its place and its build."""
     real = os.path.realpath(path)
-    return os.path.basename(real), _digest(os.fsencode(real)), _digest(data)
+    return os.path.basename(real), digest_of(os.fsencode(real)), digest_of(data)
 
 
 class _Figures:
@@ -149,7 +149,7 @@ class _Figures:
         self, program: Program, module: Module, uses: list[FunctionUse]
     ) -> list[Definition]:
         """Reads the debug information only for what no earlier run of this build has needed."""
-        digest = _digest(module.data)
+        digest = digest_of(module.data)
         self._builds[digest] = None
         path = self._directory / f"{digest}.build"
         large = {
@@ -191,11 +191,10 @@ class _Figures:
 def _description(program: Program, module: Module) -> Record:
     symbols, info = program.symbols(module), program.debug_info(module)
     assert symbols and info
-    comment = symbols.image.contents(symbols.image.section(".comment")).split(b"\0")
     return {
         "name": module.name,
         "arch": program.arch.name,
-        "compiler": "; ".join(decode(each) for each in comment if each),
+        "compiler": compiler_of(symbols.image),
         "functions": definitions(symbols, info),
         "variables": {},
         "damage": [],
@@ -212,7 +211,7 @@ def _finding(finding: "Finding", names: list[FunctionId]) -> Record:
             file = next(known, ending)
         return location | {"file": file}
 
-    kept = ("rule", "function", "file", "line", "message", "variable", "count", "size")
+    kept = ("rule", "function", "file", "line", "message", "variable", "count")
     calls = [
         {"frames": [place(asdict(frame)) for frame in cycle.frames], "times": cycle.times}
         for cycle in finding.calls

@@ -89,7 +89,7 @@ def read_baseline(path: Path) -> Baseline | None:
             raise TracerError(f"{path} cannot be a baseline", "Name a regular file of text.")
         data = path.read_bytes()
         # Windows PowerShell saves text as UTF-16.
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig")
     except FileNotFoundError:
         return None
     except UnicodeDecodeError:

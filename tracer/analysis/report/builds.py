@@ -8,11 +8,13 @@ from tracer.analysis.report.figures import FunctionId, Local
 from tracer.analysis.report.sources import project_name
 from tracer.analysis.usage.inlined import frame_spans, has_inlining, inlined_origin
 from tracer.arch import Arch
+from tracer.binary.elf import Image
 from tracer.binary.names import demangle
 from tracer.binary.symbols import Symbol, Symbols
 from tracer.binary.tables import GLOBAL
 from tracer.binary.usercode import UserCode
 from tracer.code.inlining import inlined_name
+from tracer.text import decode
 
 if TYPE_CHECKING:
     from tracer.binary.dwarf.functions import Subprogram
@@ -72,6 +74,12 @@ def definition(symbols: Symbols, places: "Places", symbol: Symbol) -> Definition
         file = listed.name.rpartition("/")[2]
     name = demangle(symbol.name) + ".resolver" * symbol.indirect
     return Definition(name, file, line, linkage, symbol.start, [])
+
+
+def compiler_of(image: Image) -> str:
+    """As the compilers and the linker have signed the file."""
+    signatures = image.contents(image.section(".comment")).split(b"\0")
+    return "; ".join(sorted(map(decode, filter(None, signatures))))
 
 
 def large_locals(subprogram: "Subprogram | None", arch: Arch) -> tuple[Local, ...]:

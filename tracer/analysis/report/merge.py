@@ -121,9 +121,10 @@ class _Merger:
     def add(self, record: Record) -> None:
         if self._is_outdated(record["files"]):
             return
-        notices = tuple(Notice(Topic(kind), *words) for kind, *words in record["notices"])
+        notices = tuple(Notice(Topic(kind), *map(str, words)) for kind, *words in record["notices"])
         command = str(record["program"]), tuple(map(str, record["arguments"]))
-        run = Run(*command, record["status"], notices, bool(record["threads"]), record["checked"])
+        status = _number(record["status"])
+        run = Run(*command, status, notices, bool(record["threads"]), bool(record["checked"]))
         self._runs.append(run)
         for digest in record["builds"]:
             if digest not in self._builds:
@@ -131,7 +132,7 @@ class _Merger:
                 with _refusing(path):
                     self._add_build(digest, store.read(path))
         self._add_figures(record, run.command)
-        for finding in record["findings"]:
+        for finding in map(_finding, record["findings"]):
             key = tuple(finding[part] for part in ("rule", "function", "file", "line"))
             count = finding["count"] + self._findings.get(key, {"count": 0})["count"]
             self._findings[key] = finding | {"count": count, "test": run.command}
@@ -166,31 +167,35 @@ class _Merger:
         own = {(place, digest) for _, place, digest in files}
         for _, place, digest in files:
             self._newest.setdefault(place, digest)
-        rebuilt = [name for name, place, _ in files if (place, self._newest[place]) not in own]
+        rebuilt = [str(name) for name, place, _ in files if (place, self._newest[place]) not in own]
         self._dropped.update(rebuilt[-1:])
         return bool(rebuilt)
 
     def _add_build(self, digest: str, build: Record) -> None:
-        self._builds[digest] = Build(build["name"], digest, build["arch"], build["compiler"])
+        about = build["name"], digest, build["arch"], build["compiler"]
+        self._builds[digest] = Build(*map(str, about))
         for name, file, line, linkage, start, _ in build["functions"]:
-            function = FunctionId(name, file)
-            self._lines.setdefault(function, line)
+            function = FunctionId(str(name), str(file))
+            self._lines.setdefault(function, _number(line))
             if linkage != "local" and name != "main":
                 self._linkages[linkage].add(function)
-            found = tuple(map(Local._make, build["variables"].get(str(start), ())))
+            listed = build["variables"].get(str(start), ())
+            found = tuple(Local(str(text), int(size), str(owner)) for text, size, owner in listed)
             # One source may be compiled in several ways, and its largest frame is what counts.
             self._variables[function] = max(self._variables.get(function, ()), found, key=_bytes)
 
     def _add_figures(self, record: Record, test: str) -> None:
-        ids = list(map(FunctionId._make, record["names"]))
+        ids = [FunctionId(str(name), str(file)) for name, file in record["names"]]
         library = set(record["library"])
 
         def offer(tally: _Tally, peak: int, path: list[Any]) -> None:
             # Of equal peaks, the same test is named in whatever order they ran.
             if peak > tally.peak or (peak == tally.peak and test < tally.test):
                 tally.peak, tally.test = peak, test
-                steps = (Step(ids[n], share, times, n not in library) for n, share, times in path)
-                tally.path = tuple(steps)
+                tally.path = tuple(
+                    Step(ids[n], int(share), int(times), n not in library)
+                    for n, share, times in path
+                )
 
         for number, calls, size, red_zone, nesting, peak, path in record["functions"]:
             tallies = self._tallies[number not in library]
@@ -220,6 +225,24 @@ class _Merger:
             for function, tally in tallies.items()
         )
         return tuple(sorted(figures, key=lambda f: (not f.public, -(f.peak or 0), f.function)))
+
+
+def _number(value: Any) -> int | None:
+    return None if value is None else int(value)
+
+
+def _location(record: Record) -> Record:
+    file = None if record["file"] is None else str(record["file"])
+    return {"function": str(record["function"]), "file": file, "line": _number(record["line"])}
+
+
+def _finding(record: Record) -> Record:
+    calls = [
+        {"frames": list(map(_location, cycle["frames"])), "times": int(cycle["times"])}
+        for cycle in record["calls"]
+    ]
+    words = {"rule": str(record["rule"])} | _location(record) | {"message": str(record["message"])}
+    return words | {"variable": record["variable"], "count": int(record["count"]), "calls": calls}
 
 
 def _bytes(variables: tuple[Local, ...]) -> tuple[int, tuple[Local, ...]]:

@@ -5,6 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+_PATH_MAX = 4096
 _TOPS = (".git", "tracer.toml")
 _BUILD_FILES = ("CMakeLists.txt", "meson.build", "configure", "Makefile", "GNUmakefile")
 _ABSOLUTE = re.compile(r"""(?:^|(?<=[\s'"`(=,:])|(?<=^-\w))/(?!/)[^\s'"`(),:;]+""")
@@ -26,18 +27,16 @@ def project_name(file: str, directory: str = "") -> str:
 
 def without_paths(text: str) -> str:
     """Shortens each absolute path that is not the system's to `…/name`."""
-    if (start := text.find("/")) >= 0 and " " in text and os.path.exists(text[start:]):
-        return text if _SYSTEM.match(text, start) else _replaced(text, start)
-    return _ABSOLUTE.sub(lambda match: _shortened(match[0]), text)
-
-
-def _replaced(text: str, start: int) -> str:
-    """For a path with spaces, which ends the text."""
-    return text[:start] + _shortened(text[start:])
-
-
-def _shortened(path: str) -> str:
-    return path if _SYSTEM.match(path) else f"…/{Path(path).name}"
+    done = 0
+    while match := _ABSOLUTE.search(text, done):
+        start, done = match.span()
+        if not _SYSTEM.match(match[0]):
+            # A path goes on past a space for as long as it names a directory.
+            slashes = (n for n in range(done, min(len(text), start + _PATH_MAX)) if text[n] == "/")
+            cut = max((n for n in slashes if os.path.isdir(text[start:n])), default=None)
+            rest = text[cut + 1 :] if cut else Path(match[0]).name + text[done:]
+            text, done = f"{text[:start]}…/{rest}", start + 2
+    return text
 
 
 @cache

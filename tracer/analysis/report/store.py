@@ -4,6 +4,7 @@ Each has a line that gives its kind, format and checksum, and a line of JSON.
 """
 
 import fcntl
+import hashlib
 import json
 import os
 import re
@@ -38,6 +39,11 @@ def data_directory(given: str | os.PathLike[str] | None = None) -> Path:
     here = Path.cwd()
     top = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
     return top / ".tracer"
+
+
+def digest_of(data: bytes) -> str:
+    """What tells one build from another."""
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def prepare(directory: Path) -> None:

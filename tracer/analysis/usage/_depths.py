@@ -9,6 +9,8 @@ from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.trace._replay import Frame, Replay
 
+from tracer.analysis.usage.paths import LAZY_RESOLVER
+
 # `group` is the host's number for the frame's stack, and `linked` whether `links` has its path.
 # `own` is the Outermost of the frame's function, and `last` the innermost one on its stack.
 Note = cython.struct(group=uint32_t, linked=cython.bint, own=int32_t, last=int32_t)
@@ -32,6 +34,7 @@ Tally = cython.struct(
     calls=uint64_t,
     size=uint64_t,
     caller=uint64_t,  # the key of its latest edge
+    is_resolver=cython.bint,
     nesting=int32_t,
     stacks=int32_t,  # how many have an Outermost of it
     latest=int32_t,  # the last of those to be made, if it is still open
@@ -131,9 +134,12 @@ class Depths:
     def feed(self, batch):
         count: cython.Py_ssize_t = self.replay.load(batch)
         size: cython.Py_ssize_t = self.replay.function_count * cython.sizeof(Tally)
+        known: cython.Py_ssize_t = len(self.storage) // cython.sizeof(Tally)
         self.storage.extend(bytes(size - len(self.storage)))
         self.tallies = cython.cast(cython.pointer[Tally], cython.cast(cython.p_char, self.storage))
         row: cython.Py_ssize_t
+        for row in range(known, self.replay.function_count):
+            self.tallies[row].is_resolver = self.replay.functions[row].name == LAZY_RESOLVER
         with cython.nogil:
             for row in range(count):
                 self.replay.apply(row)
@@ -221,8 +227,13 @@ class Depths:
         note: cython.pointer[Note] = notes + self.replay.slot
         if frame.via != m.VIA_TAIL:
             note.last = 0 if frame.cfa == frame.root else notes[frame.parent].last
-        first: uint64_t = self.outermost[note.last].first if note.last else frame.id
         tally: cython.pointer[Tally] = self.tallies + frame.function
+        if tally.is_resolver and frame.via == m.VIA_CALL and note.last == notes[frame.parent].own:
+            # It runs before the function that it binds, so it counts for that one's callers alone.
+            bound: cython.pointer[Outermost] = self.outermost + note.last
+            if bound.frames == 1 and bound.slot == frame.parent:
+                note.last = bound.above
+        first: uint64_t = self.outermost[note.last].first if note.last else frame.id
         own: int32_t = tally.latest
         if tally.stacks and not (own and self.outermost[own].first == first):
             own = note.last

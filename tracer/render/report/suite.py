@@ -36,7 +36,7 @@ def report_lines(
             yield from figure_lines(title, figures, names, terminal, None if everything else most)
     if lazy := sum(map(words.has_lazy_binding, report.functions)):
         yield ""
-        yield f"The loader's binding of a first call sets {counted(lazy, 'peak')}; {words.BIND_NOW}."
+        yield f"Lazy binding by the loader sets {counted(lazy, 'peak')}; {words.BIND_NOW}."
     if threads := [f"{names.plain(t.function)} {t.peak:,}" for t in merged.threads]:
         yield from _listed(
             "The deepest threads, by start function:", threads, terminal, everything, 5
