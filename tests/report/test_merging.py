@@ -8,8 +8,8 @@ import pytest
 from tests.support.programs import compile_text, run_cli
 from tests.support.report_mutants import check_baseline, check_data, check_foreign
 from tests.support.reports import build_project, save_run
+from tracer import assert_report, report
 from tracer.analysis.report.sources import without_paths
-from tracer.api.reporting import assert_report, report
 from tracer.api.saving import RunFile
 from tracer.errors import TracerError, UsageError
 from tracer.render.report.suite import report_json, report_sarif

@@ -7,7 +7,6 @@ from functools import cache
 from tracer.analysis.bound.bounds import Bounds, FunctionBound, Row, folded
 from tracer.analysis.report.builds import Definition, compiler_of, definition, large_locals
 from tracer.analysis.report.figures import Figure, FunctionId, Step, Table
-from tracer.binary.dwarf.places import Places
 from tracer.code.graph.linking import Pointer
 from tracer.code.graph.module import Module
 
@@ -18,7 +17,6 @@ TOTAL = "total"
 class Figures:
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
-        self._places = cache(lambda module: Places(module.debug_info))
         self._definition = cache(self._find_definition)
 
     def table(self, is_whole: bool, with_variables: bool) -> Table:
@@ -66,7 +64,7 @@ class Figures:
 
     def _find_definition(self, module: Module, start: int) -> Definition | None:
         symbol = module.symbols.locate(start)
-        return symbol and definition(module.symbols, self._places(module), symbol)
+        return symbol and definition(module.symbols, module.debug_info, symbol)
 
     def _figure(
         self, bound: FunctionBound, public: bool = False, with_variables: bool = False

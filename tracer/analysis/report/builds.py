@@ -19,7 +19,6 @@ from tracer.text import decode
 if TYPE_CHECKING:
     from tracer.binary.dwarf.functions import Subprogram
     from tracer.binary.dwarf.info import DebugInfo
-    from tracer.binary.dwarf.places import Places
 
 LEAST_LOCAL = 32
 """Smaller variables explain no growth that matters."""
@@ -43,23 +42,20 @@ class Definition(NamedTuple):
 
 
 def definitions(symbols: Symbols, info: "DebugInfo") -> list[Definition]:
-    from tracer.binary.dwarf.places import Places
-
-    places = Places(info)
     owned = filter(UserCode(symbols).owns, symbols.functions())
-    found = [definition(symbols, places, symbol) for symbol in owned]
+    found = [definition(symbols, info, symbol) for symbol in owned]
     if has_inlining(symbols.image):
         by_origin = defaultdict(list)
         for each in found:
             by_origin[inlined_origin(each.name), each.file].append(each)
         names = {name for name, _ in by_origin}
-        for name, ranges, place in places.inlined_code(names.__contains__):
+        for name, ranges, place in info.inlined_code(names.__contains__):
             for each in by_origin[name, project_name(place.file, place.directory)]:
                 each.inlined_at.extend(ranges)
     return found
 
 
-def definition(symbols: Symbols, places: "Places", symbol: Symbol) -> Definition:
+def definition(symbols: Symbols, info: "DebugInfo", symbol: Symbol) -> Definition:
     """Without `inlined_at`."""
     entries = symbols.table.at(symbol.start)
     linkage: Linkage = "local"
@@ -68,7 +64,7 @@ def definition(symbols: Symbols, places: "Places", symbol: Symbol) -> Definition
         is_library = symbols.image.relocatable and not symbols.image.interpreter
         linkage = "exported" if is_library and not symbols.find("main") else "global"
     file, line = "" if symbol.named else symbols.image.name, None
-    if place := places.definition_at(symbol.start):
+    if place := info.definition_at(symbol.start):
         file, line = project_name(place.file, place.directory), place.line or None
     elif entries and (listed := symbols.table.file_of(entries[0])):
         file = listed.name.rpartition("/")[2]

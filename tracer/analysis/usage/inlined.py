@@ -46,7 +46,7 @@ def inlined_runs(program: Program, is_wanted: Callable[[str], bool]) -> Iterator
     """The name and an address of each inlined call of some functions that ran."""
     for module in program.modules:
         info = program.debug_info(module) if _has_inlining(program, module) else None
-        for name, ranges in info.inlined_code(is_wanted) if info else ():
+        for name, ranges, _ in info.inlined_code(is_wanted) if info else ():
             if any(program.catalog.has_run(a + module.bias, b + module.bias) for a, b in ranges):
                 yield name, ranges[0][0] + module.bias
 

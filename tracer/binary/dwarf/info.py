@@ -27,6 +27,7 @@ from tracer.binary.dwarf.functions import (
 from tracer.binary.dwarf.inlined_calls import inlined_calls
 from tracer.binary.dwarf.lines import Line, LineRow, LineTable
 from tracer.binary.dwarf.locations import LocationReader
+from tracer.binary.dwarf.places import Place, Places
 from tracer.binary.dwarf.reader import Dwarf, SplitFile, open_dwarf, split_id
 from tracer.binary.dwarf.typereader import TypeReader
 from tracer.binary.dwarf.types import Type
@@ -45,6 +46,7 @@ class DebugInfo:
         self.image = image
         self._dwarf = open_dwarf(image)
         self._types = TypeReader(image.arch)
+        self._places = Places(self._dwarf)
         self._units: dict[int, _Unit] = {}
         self._functions: dict[Die, Subprogram | None] = {}
         self.damage = self._dwarf.damage
@@ -128,6 +130,14 @@ class DebugInfo:
                 return self._types.function_type(own_die, LocationReader(self.image.arch, die))
         return None
 
+    def definition_at(self, address: int) -> Place | None:
+        """Where the function that holds `address` is defined."""
+        offset = self._unit_offsets.at(address)
+        if offset is not None and (die := self._unit(offset).subprogram_at(address)) is not None:
+            with self._dwarf.noting_damage():
+                return self._places.of(die, offset)
+        return None
+
     def declaration(self, name: str, address: int) -> Type | None:
         """The prototype of a function, as the unit that holds `address` declares it."""
         unit = self._unit_at(address)
@@ -156,14 +166,14 @@ class DebugInfo:
             return any(name_of(u.get_top_DIE()) == "<artificial>" for u in self._dwarf.iter_CUs())
         return False
 
-    def inlined_code(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, Ranges]]:
-        """Each inlined call of some functions, by the function's name and the call's code."""
+    def inlined_code(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, Ranges, Place]]:
+        """Each inlined call of some functions: its name, its code, and where it is defined."""
         found = []
         for offset in sorted(set(self._unit_offsets.values)):
             with self._dwarf.noting_damage():
                 for name, die in inlined_calls(self._unit(offset).top.cu, is_wanted):
                     with tolerating_damage():
-                        found.append((name, code_ranges(die)))
+                        found.append((name, code_ranges(die), self._places.of(die, offset)))
         return found
 
     def static_variable(self, address: int) -> tuple[str, Type] | None:

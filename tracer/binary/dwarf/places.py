@@ -1,22 +1,17 @@
 """Where a function is defined, read without its variables or the rows of a line table."""
 
 import posixpath
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tracer.binary.dwarf.entries import (
     Die,
-    Ranges,
-    code_ranges,
     name_of,
     origins,
     own,
     text_of,
-    tolerating_damage,
 )
-from tracer.binary.dwarf.info import DebugInfo
-from tracer.binary.dwarf.inlined_calls import inlined_calls
 from tracer.binary.dwarf.lines import files_of
+from tracer.binary.dwarf.reader import Dwarf
 
 
 class Place(NamedTuple):
@@ -28,27 +23,11 @@ class Place(NamedTuple):
 
 
 class Places:
-    def __init__(self, info: DebugInfo) -> None:
-        self._info, self._dwarf = info, info._dwarf
+    def __init__(self, dwarf: Dwarf) -> None:
+        self._dwarf = dwarf
         self._files: dict[Any, tuple[dict[int, str], str]] = {}
 
-    def definition_at(self, address: int) -> Place | None:
-        unit = self._info._unit_at(address)
-        die = unit.subprogram_at(address) if unit else None
-        with self._dwarf.noting_damage():
-            return self._of(die, unit._offset) if unit and die is not None else None
-        return None
-
-    def inlined_code(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, Ranges, Place]]:
-        found = []
-        for offset in sorted(set(self._info._unit_offsets.values)):
-            with self._dwarf.noting_damage():
-                for name, die in inlined_calls(self._info._unit(offset).top.cu, is_wanted):
-                    with tolerating_damage():
-                        found.append((name, code_ranges(die), self._of(die, offset)))
-        return found
-
-    def _of(self, die: Die, offset: int) -> Place:
+    def of(self, die: Die, offset: int) -> Place:
         """That of a function or an inlined call, in the unit at `offset`."""
         unit = self._dwarf.get_CU_at(offset)
         holder = next((each for each in origins(die) if "DW_AT_decl_file" in each.attributes), None)
