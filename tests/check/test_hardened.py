@@ -5,7 +5,7 @@ import pytest
 import tracer
 from tests.support.bugs import all_bugs
 from tests.support.hardening import HARDENED, check_hardened
-from tests.support.programs import BITS, write_source
+from tests.support.programs import BITS, compile_text, write_source
 from tracer.analysis.check.library import argument_modes
 
 SAMPLES = ("memcpy_source", "sprintf", "fgets", "longjmp_into", "printf_string", "strcpy_literal")
@@ -47,6 +47,20 @@ def test_the_write_that_breaks_a_canary_is_named(tmp_path, bits):
     first, *_ = findings_in(tmp_path, text, bits, *HARDENED["ubuntu-O2"])
     assert (first.rule, first.line) == ("out-of-bounds", 2)
     assert first.message == "poke overwrites the stack canary of main"
+
+
+@pytest.mark.parametrize(
+    ("fortify", "message"), [(0, "overwrites the stack canary"), (2, "is asked to write past")]
+)
+def test_a_stripped_program_still_has_its_write_named(tmp_path, fortify, message):
+    text = """#include <string.h>
+    int puts(const char *);
+    const char *volatile name = "far too long for it";
+    int main(void) { char small[8]; return puts(strcpy(small, name)); }"""
+    flags = "-s", "-O2", "-fstack-protector-strong", f"-D_FORTIFY_SOURCE={fortify}"
+    assert tracer.check(compile_text(tmp_path, text, *flags))[0].message.startswith(
+        f"strcpy {message}"
+    )
 
 
 def test_a_format_is_found_behind_the_added_arguments():

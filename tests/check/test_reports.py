@@ -140,3 +140,47 @@ def test_source_text_stays_text(tmp_path):
     source = write_source(tmp_path, "int main(void) {\n int x; return x; /* \x1b[2J */ }")
     text = "\n".join(draw_findings(check(source)))
     assert "\\x1b[2J" in text and "\x1b" not in text
+
+
+def test_findings_fit_80_columns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "a_rather_long_name_for_a_buffer_and_then_some_more"
+    text = f"""void the_function_with_the_overrun(int n) {{ char {name}[40]; while (n--) {name}[n] = 'x'; }}
+    int main(void) {{ the_function_with_the_overrun(90); }}"""
+    write_source(tmp_path, text)
+    findings = tracer.check("program.c", max_steps=200_000)
+    lines = draw_findings(findings)
+    assert findings and max(map(len, lines)) <= 80
+    assert findings[0].message in " ".join(" ".join(lines).split())
+
+
+def test_a_crash_with_no_finding_has_its_place_and_last_words(tmp_path):
+    text = """#include <stdio.h>
+    void poke(int *p) { fputs("about to poke\\n", stderr);
+        *p = 1; }
+    int main(void) { int unset; int sum = unset + 1;
+        poke(0); return sum; }"""
+    write_source(tmp_path, text)
+    stderr = run_cli("check", "program.c", cwd=tmp_path).stderr.decode()
+    assert stderr.startswith("program.c:3: the program crashed here")
+    assert "from main (program.c:5)" in stderr and "  about to poke" in stderr
+    report = json.loads(run_cli("check", "program.c", "--json", cwd=tmp_path).stdout)
+    assert (report["crash"]["function"], report["crash"]["line"]) == ("poke", 3)
+    assert [finding["rule"] for finding in report["findings"]] == ["uninitialized-read"]
+
+
+def test_the_compilers_warnings_are_shown(tmp_path):
+    text = """#include <stdio.h>
+    int larger(int a, int b) { if (a > b) return a; }
+    int main(void) { larger(2, 1); printf("%d", 1L); }"""
+    result = run_cli("check", write_source(tmp_path, text))
+    assert result.returncode == 0
+    assert b"[-Wreturn-type]" in result.stderr and b"[-Wformat=]" in result.stderr
+
+
+def test_a_constant_subscript_into_padding_needs_no_source(tmp_path):
+    text = "int main(void) { int cells[4] = {0}, other = 0; cells[4] = 7; return other + *cells; }"
+    program = compile_text(tmp_path, text)
+    (tmp_path / "program.c").unlink()
+    (finding,) = tracer.check(program)
+    assert finding.message == "main writes past the end of `int cells[4]`"

@@ -9,7 +9,7 @@ from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.check.checker import Checker
 from tracer.render.check.finding import Finding
-from tracer.render.findings import draw_findings
+from tracer.render.findings import draw_crash, draw_findings
 from tracer.trace.trace import Trace
 
 
@@ -39,4 +39,5 @@ def assert_no_bugs(
     )
     trace.require(Detail.STEPS, "checking for stack bugs")
     findings, verdict = checked(trace.feed(checker), trace.recording, verdict_of(trace, expected))
-    require(verdict, draw_findings(findings))
+    crash = checker.crash(trace.recording, findings)
+    require(verdict, draw_findings(findings) + (draw_crash(crash) if crash else []))

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import sys
 from dataclasses import replace
 from functools import partial
 
 from tracer import launch
 from tracer.api.stack_bugs import checked
+from tracer.build.flags import is_source
 from tracer.cli.arguments import add_target
 from tracer.cli.gate import add_expectations, conclude, expectation, judged_fold
 from tracer.cli.session import Session
@@ -16,9 +18,13 @@ from tracer.record.events import Detail
 from tracer.record.recording import Recording
 from tracer.render.check.checker import Checker
 from tracer.render.check.finding import RULES, known_rules
-from tracer.render.findings import draw_findings
+from tracer.render.findings import draw_crash, draw_findings
+from tracer.render.terminal import Terminal
 from tracer.render.verdict import verdict_json
 from tracer.text import counted, printable
+
+_WARNINGS = "-Wreturn-type", "-Wformat"
+_PLACE = "function", "file", "line", "source", "pc", "instruction", "step", "thread", "calls"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,13 +46,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     start, expected = partial(Checker, ignore=known_rules(arguments.ignore)), expectation(arguments)
     session = Session(arguments)
+    session.request = _with_warnings(session.request)
     # An overrun that resets its own loop counter runs until it is stopped.
     fold, _, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
     findings, verdict = checked(fold, recording, verdict)
+    crash = fold.crash(recording, findings)
     if arguments.json:
         ending = {"reason": recording.outcome.reason, "status": recording.outcome.status}
         report = {"findings": [each.to_json() for each in findings], "exit": ending}
-        print(json.dumps(report | {"verdict": verdict_json(verdict)}))
+        place = crash and {key: value for key, value in crash.to_json().items() if key in _PLACE}
+        print(json.dumps(report | {"crash": place, "verdict": verdict_json(verdict)}))
     elif arguments.sarif:
         from tracer.render.sarif import sarif_log
 
@@ -58,7 +67,17 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"No stack bugs in {counted(recording.steps, 'step')}.")
     else:
         print("The run does not pass, with no stack bug found so far.")
+    if crash and not arguments.json:
+        sys.stdout.flush()
+        print(*draw_crash(crash, Terminal.of(sys.stderr)), sep="\n", file=sys.stderr)
     return conclude(verdict)
+
+
+def _with_warnings(request: launch.Request) -> launch.Request:
+    """They come first, so that the user's flags overrule them, and must not fail the build."""
+    if "-Werror" in request.flags or not any(map(is_source, request.targets)):
+        return request
+    return replace(request, flags=(*_WARNINGS, *request.flags))
 
 
 def explain_crash(session: Session, recording: Recording) -> list[str]:

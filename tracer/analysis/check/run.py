@@ -55,6 +55,8 @@ class Check:
         self._written: dict[int, list[_Entry]] = {}
         """The entries that draw a write into an open frame, by that frame's id."""
         self._overflows = 0
+        self.endings: dict[tuple[Execution | None, int], Bug] = {}
+        """Where each thread stood as it ended."""
         self.failure: BaseException | None = None
         self.operations: list[int] = []
         """The machine's record of each instruction, by its address in host memory."""
@@ -162,6 +164,8 @@ class Check:
 
     def _consider_fault(self, fault: Bug) -> None:
         is_last, has_extents = fault.reason == Reason.END, self.program.catalog.stacks.by_end
+        if is_last:
+            self.endings[self._execution, fault.thread] = fault
         stack = None if has_extents else crashes.unrecorded_stack(fault, self._state.stacks)
         if stack:
             self._add(_Entry(crashes.overflow(self.program, fault, stack), None))

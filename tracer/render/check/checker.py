@@ -7,8 +7,12 @@ from functools import partial
 from tracer.analysis.check.crashes import cause_of_crash
 from tracer.analysis.check.model import Bug, Reason
 from tracer.analysis.check.run import Check
+from tracer.config import find_config
+from tracer.record.executions import Execution
 from tracer.record.recording import Recording
 from tracer.render.check.finding import Finding, known_rules
+from tracer.render.check.switches import switches_in
+from tracer.text import counted
 from tracer.trace.processes import PerProgram, Processes
 from tracer.trace.program import Program
 
@@ -19,7 +23,8 @@ class Checker(PerProgram[Check]):
     """A fold over the events of `--detail steps`."""
 
     def __init__(self, processes: Processes, ignore: Iterable[str] = ()) -> None:
-        self._ignored = known_rules(ignore)
+        self._ignored, self._config = known_rules(ignore), find_config()
+        self._switches, self._switched_off = switches_in(self._config), 0
         super().__init__(processes, partial(Check, processes))
 
     def finish(self, recording: Recording | None) -> list[Finding]:
@@ -34,15 +39,35 @@ class Checker(PerProgram[Check]):
                 key = finding.rule, finding.location, None if finding.line else bug.pc, register
                 first = folded.get(key, finding)
                 folded[key] = replace(first, count=max(first.count, finding.count))
-        return sorted(folded.values(), key=lambda finding: finding.step)
+        kept = [f for f in folded.values() if not any(each.covers(f) for each in self._switches)]
+        self._switched_off = len(folded) - len(kept)
+        return sorted(kept, key=lambda finding: finding.step)
 
     def cause_of_crash(self, recording: Recording) -> Finding | None:
         """That of the first process."""
-        last = next(each for each in reversed(self.processes.executions) if not each.process)
-        program = self.processes.program_of(last)
+        program = self.processes.program_of(self._first_process)
         bugs = self.folds[program].bugs(recording) if program in self.folds else []
         bug = cause_of_crash([bug for bug in bugs if not bug.process], recording)
         return _explain(program, bug) if bug else None
+
+    def crash(self, recording: Recording, findings: list[Finding]) -> Finding | None:
+        """Where a signal ended the first process, unless one of `findings` tells why. No rule."""
+        if recording.outcome.reason != "signal" or recording.interrupted:
+            return None
+        cause = self.cause_of_crash(recording)
+        if cause and any(cause.location == finding.location for finding in findings):
+            return None
+        from tracer.render.check.places import finding
+
+        program = self.processes.program_of(self._first_process)
+        endings = self.folds[program].endings if program in self.folds else {}
+        end = endings.get((self._first_process, recording.thread))
+        message = "the program crashed here, and no finding explains it"
+        return finding(program, end, "", message) if end else None
+
+    @property
+    def _first_process(self) -> Execution:
+        return next(each for each in reversed(self.processes.executions) if not each.process)
 
     def notes(self) -> list[str]:
         """What the run was not checked for."""
@@ -51,7 +76,8 @@ class Checker(PerProgram[Check]):
             for program, check in self.folds.items()
             if program.catalog.has_user_code and not check.knows_variables
         )
-        return [
+        switched = f"{self._config.path} switches off {counted(self._switched_off, 'finding')}."
+        return [switched] * bool(self._switched_off) + [
             f"{name} has no debug information, so its variables were not checked; use -g."
             for name in dict.fromkeys(names)
         ]
