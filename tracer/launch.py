@@ -148,12 +148,20 @@ class _KeepOldFile(Exception):
 
 
 def fold(
-    request: Request, host: Host, start: Callable[[Processes], AnyFold], purpose: str = "this"
+    request: Request,
+    host: Host,
+    start: Callable[[Processes], AnyFold],
+    purpose: str = "this",
+    objects: bool = False,
 ) -> tuple[AnyFold, Recording]:
-    """Feed a target's events to an analysis as they happen, and keep none of them."""
+    """Feed a target's events to an analysis as they happen, and keep none of them.
+
+    Steps come with the heap and the globals only if the analysis asks for `objects`.
+    """
     if request.is_stored:
         trace = _stored(request, purpose)
         return trace.feed(start(trace.processes)), trace.recording
+    request = replace(request, settings=replace(request.settings, objects=objects))
     with _prepared(request, host) as run:
         return _fold(run, host, start, request.max_size)
 

@@ -74,7 +74,7 @@ def test_values_read_as_the_source_wrote_them(bits, compiler):
         "greeting": '"hi\\n"',
         "function": "twice",
         "cell": "&cells[3] in main",
-        "global": "&counter+0x4",
+        "global": "&counter[1]",
         "member": "&shape.corners[1].y in main",
         "whole": "&shape in main",
         "nothing": "NULL",

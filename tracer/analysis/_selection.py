@@ -44,7 +44,7 @@ class Picker:
                 continue
             low: uint64_t = rows.addr[row]
             high: uint64_t = low + rows.size[row]
-            if kind == m.WRITE and count and picks[count - 1, 2] == seen.anchor:
+            if kind in (m.WRITE, m.STORE) and count and picks[count - 1, 2] == seen.anchor:
                 last: uint64_t = picks[count - 1, 0]
                 together: cython.bint = rows.step[last] == rows.step[row] or not seen.shown
                 touches: cython.bint = low <= picks[count - 1, 5] and picks[count - 1, 4] <= high
@@ -78,6 +78,8 @@ class Picker:
             # All but its own scratch. Below the stack pointer, the kernel builds signal frames.
             lowest: uint64_t = self.replay.sp - (0 if flag == m.BY_KERNEL else _RED_ZONE)
             return not lowest <= address < seen.anchor_cfa
+        if kind == m.STORE:
+            return self.detail == m.DETAIL_STEPS
         if kind == m.STEP:
             return self.detail == m.DETAIL_STEPS and seen.shown
         return seen.shown and kind in (m.WRITE, m.SP)

@@ -1,7 +1,7 @@
 """What an address is at one moment of a run. Every command asks here."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
+from tracer.analysis.objects.model import Object
 from tracer.binary.dwarf.locations import CFA
 from tracer.binary.dwarf.types import UnionChoice
 from tracer.record.recording import Function
@@ -47,6 +48,10 @@ class CallStack(NamedTuple):
         following, pc = state.upcoming or (None, 0)
         pc = pc if following == state.thread else state.pc
         return cls(state.frames(), state.sp, pc, state.thread)
+
+    @classmethod
+    def waiting(cls, state: State) -> "list[CallStack]":
+        return list(map(_of_waiting, state.waiting()))
 
     def position(self, number: int) -> tuple[int, int]:
         """A frame's stack pointer and pc."""
@@ -92,12 +97,20 @@ class Description(NamedTuple):
     owner: Owner | None = None
     waiting: CallStack | None = None
     """The other thread or coroutine whose stack it is."""
+    held: Object | None = None
+    """The heap block or global, if it is outside the stacks."""
 
 
 class Addresses:
-    """Follows `memory` as that advances."""
+    """Follows `memory` as that advances, and so does `object_at`."""
 
-    def __init__(self, layouts: Layouts, memory: Memory) -> None:
+    def __init__(
+        self,
+        layouts: Layouts,
+        memory: Memory,
+        object_at: Callable[[int], Object | None] = lambda _: None,
+    ) -> None:
+        self._object_at = object_at
         self._layouts, self._memory, self._arch = layouts, memory, layouts.program.arch
         self._with_blocks = lru_cache(1024)(self._fit_blocks)
 
@@ -111,8 +124,10 @@ class Addresses:
     ) -> Description:
         """`stack` is the one that runs. `unions` and `changed` are as for `labels.label_in`."""
         found = self._on(stack, address, size, unions, changed)
-        if found.region in ("frame", "library") or not self.is_on_a_stack(address):
+        if found.region in ("frame", "library"):
             return found
+        if not self.is_on_a_stack(address):
+            return found._replace(held=self._object_at(address))
         # The stacks of coroutines may be carved from one another, or from one mapping.
         for other in map(_of_waiting, self._memory.waiting()):
             there = self._on(other, address, size, unions, changed)

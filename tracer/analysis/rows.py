@@ -11,7 +11,8 @@ from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
-from tracer.binary.dwarf.types import Type
+from tracer.analysis.objects.containers import container_of
+from tracer.binary.dwarf.types import Type, part_at
 from tracer.trace.state import OpenFrame
 
 _MOST_PARTS = 8
@@ -160,11 +161,20 @@ def _parts(claim: Claim | None, start: int, end: int) -> list[tuple[int, int]]:
     return [(low, high - low) for low, high in zip(edges, [*edges[1:], end], strict=True)]
 
 
+def shows_every_part(type: Type) -> bool:
+    """Whether a variable's rows are all scalars."""
+    leaves = list(islice(_leaves(type, 0), _MOST_PARTS + 1))
+    parts = (part_at(type, start, end - start, "whole") for start, end in leaves)
+    return len(leaves) <= _MOST_PARTS and not any(part.type.aggregate for part in parts)
+
+
 def _leaves(type: Type, offset: int) -> Iterator[tuple[int, int]]:
     plain = type.plain
     if plain.kind == "array" and plain.inner.size and not plain.inner.plain.character:
         for start in range(offset, offset + plain.size, plain.inner.size):
             yield from _leaves(plain.inner, start)
+    elif container_of(plain):
+        yield offset, offset + plain.size
     elif plain.kind == "struct" and not all(member.bit_size for member in plain.members):
         for packed, run in groupby(plain.members, lambda member: member.bit_size > 0):
             members = list(run)

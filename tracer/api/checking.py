@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Unpack
 
-from tracer.analysis.moment import parse_where
-from tracer.api.options import Options
-from tracer.api.picking import in_a_process
-from tracer.api.targets import Target, fold, trace_of
+from tracer.analysis.moment import Where, parse_where
+from tracer.api.options import Options, host_for
+from tracer.api.picking import in_a_process, trace_for
+from tracer.api.targets import Target, fold, resolve
 from tracer.record.events import Detail
 from tracer.render.check.checker import Checker
 from tracer.render.check.finding import Finding, known_rules
@@ -32,6 +32,5 @@ def why(
 ) -> History:
     """Who wrote a variable or an address, latest first. `of` and `at` are as --of and --at."""
     where = None if at is None else parse_where(at)
-    detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
-    trace = trace_of([target], options, detail, "why", test)
+    trace = trace_for(resolve([target], options), host_for(options), where or Where("end"), "why")
     return in_a_process(trace, where, lambda part: history_of(part, of, where, limit))[1]

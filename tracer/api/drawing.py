@@ -10,8 +10,8 @@ from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Layout, Slot
 from tracer.analysis.moment import parse_where
 from tracer.api.options import Options, host_for
-from tracer.api.picking import in_a_process
-from tracer.api.targets import Target, fold, resolve, trace_of
+from tracer.api.picking import in_a_process, trace_for
+from tracer.api.targets import Target, fold, resolve
 from tracer.binary.usercode import UserRules
 from tracer.record.events import Detail
 from tracer.render.diagram.build import layout_diagram, picture_diagram
@@ -114,8 +114,8 @@ def stack(
 ) -> Stack:
     """The whole stack at a moment, which is given as to `--at`, or as a step's number."""
     where = parse_where(f"step:{at}" if isinstance(at, int) else at)
-    trace = trace_of(
-        targets, options, where.detail, "drawing the stack there", where.gains_by_steps
+    trace = trace_for(
+        resolve(targets, options), host_for(options), where, "drawing the stack there"
     )
     _, picture = in_a_process(trace, where, lambda part: picture_at(part, where, depth))
     return Stack(**vars(picture))

@@ -1,13 +1,35 @@
-"""Chooses the process for a command that shows one stack."""
+"""Chooses the detail and the process for a command that shows one stack."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
+from tracer import launch
 from tracer.analysis.moment import Where
 from tracer.errors import TracerError
+from tracer.host import Host
+from tracer.record.events import Detail
 from tracer.trace.trace import Trace
 
 Shown = TypeVar("Shown")
+
+SHORT_RUN = 10_000_000
+"""The steps of a run whose heap and globals are recorded unasked."""
+
+
+def trace_for(source: Trace | launch.Request, host: Host, where: Where, purpose: str) -> Trace:
+    """Objects come with steps, which cost too much for a long run. That is recorded again."""
+    if isinstance(source, Trace):
+        source.require(where.detail, purpose)
+        return source
+    if not source.is_stored and where.detail is not Detail.STEPS:
+        limit = source.settings.max_steps
+        settings = replace(source.settings, detail=Detail.STEPS, max_steps=min(limit, SHORT_RUN))
+        trace = launch.trace_of(replace(source, settings=settings), host, purpose)
+        if trace.outcome.reason != "limit" or limit <= SHORT_RUN:
+            return trace
+        host = replace(host, diagnose=lambda _: None)
+    return launch.trace_of(source.with_detail(where.detail, where.gains_by_steps), host, purpose)
 
 
 def in_a_process(

@@ -73,7 +73,9 @@ def record(
         if steps and keeper.spool.size > request.max_size:
             raise LimitError(f"the trace grew past {request.max_size:,} bytes", "Raise --max-size.")
 
-    _, recording = launch.fold(request, replace(host, progress=progress), keeper.start)
+    _, recording = launch.fold(
+        request, replace(host, progress=progress), keeper.start, objects=True
+    )
     return Trace(keeper.processes.program, recording, keeper.spool.batches, keeper.processes)
 
 

@@ -1,6 +1,7 @@
 """Tells the program's own global and static variables from the toolchain's."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -28,6 +29,12 @@ def own_globals(symbols: Symbols) -> tuple[Symbol, ...]:
         if symbol.end > symbol.start >= (found[-1].end if found else 0) and is_own(symbol):
             found.append(symbol)
     return tuple(found)
+
+
+def global_at(symbols: Symbols, address: int) -> Symbol | None:
+    own = own_globals(symbols)
+    position = bisect_right(own, address, key=lambda symbol: symbol.start)
+    return own[position - 1] if position and address < own[position - 1].end else None
 
 
 def _data_symbols(symbols: Symbols) -> Iterator[Symbol]:

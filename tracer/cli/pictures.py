@@ -4,10 +4,15 @@ import argparse
 import json
 from pathlib import Path
 
+from tracer.analysis.moment import Where
 from tracer.api.drawing import Frames, Stack
+from tracer.api.picking import SHORT_RUN, trace_for
 from tracer.cli.messages import tell
+from tracer.cli.session import Session, tell_notes
 from tracer.linux.world import Outcome
+from tracer.record.events import Detail
 from tracer.render.terminal import Terminal
+from tracer.trace.trace import Trace
 
 
 def add_outputs(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +29,15 @@ def show(drawing: Frames | Stack, arguments: argparse.Namespace, terminal: Termi
         print(json.dumps(drawing.to_json()))
     elif not arguments.output and (text := drawing.to_text(terminal)):
         print(text)
+
+
+def trace_at(session: Session, where: Where) -> Trace:
+    """With the heap and the globals, if the run is short or was stored with them."""
+    trace = trace_for(session.request, session.host, where, session.purpose)
+    tell_notes(trace.recording)
+    if trace.detail < Detail.STEPS and not session.request.is_stored and trace.steps > SHORT_RUN:
+        tell("the heap and the globals of so long a run need a trace with --detail steps")
+    return trace
 
 
 def status_after(outcome: Outcome) -> int:

@@ -6,7 +6,7 @@ from tracer.analysis.moment import WHERE_HELP, parse_where
 from tracer.api.drawing import Stack
 from tracer.api.picking import in_a_process
 from tracer.cli.arguments import add_process, add_target, count
-from tracer.cli.pictures import add_outputs, show, status_after
+from tracer.cli.pictures import add_outputs, show, status_after, trace_at
 from tracer.cli.session import Session, chosen_process, outputs_at, tell_choice
 from tracer.errors import TracerError
 from tracer.file_kinds import DRAWING
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     where = parse_where(arguments.at)
     session = Session(arguments, *outputs_at(arguments.output, DRAWING))
-    trace = session.trace(where.detail, gains_by_steps=where.gains_by_steps)
+    trace = trace_at(session, where)
     status = status_after(trace.outcome)
     try:
         trace = chosen_process(trace, arguments)

@@ -3,13 +3,12 @@
 import argparse
 import json
 
-from tracer.analysis.moment import WHERE_HELP, parse_where
+from tracer.analysis.moment import WHERE_HELP, Where, parse_where
 from tracer.analysis.why.subjects import OF_HELP
 from tracer.api.picking import in_a_process
 from tracer.cli.arguments import add_process, add_target, count
-from tracer.cli.pictures import status_after
+from tracer.cli.pictures import status_after, trace_at
 from tracer.cli.session import Session, chosen_process, tell_choice
-from tracer.record.events import Detail
 from tracer.render.why import DEFAULT_LIMIT, history_json, history_lines, history_of
 
 
@@ -28,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     where = None if arguments.at is None else parse_where(arguments.at)
     session = Session(arguments)
-    detail, test = (where.detail, where.gains_by_steps) if where else (Detail.WRITES, None)
-    trace = session.trace(detail, gains_by_steps=test)
+    trace = trace_at(session, where or Where("end"))
     status = status_after(trace.outcome)
     trace = chosen_process(trace, arguments)
     part, history = in_a_process(

@@ -352,8 +352,9 @@ class Hooks(Journal):
             attach_registers(log, m.STEP)
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)
-        if segment.place & m.AT_ALLOCATOR and ask(log, b"on_allocator", segment.address, 0):
-            self.calls.top.reports_leave = True
+        if segment.place & m.AT_ALLOCATOR:
+            self._stand_at(0)
+            self.calls.top.reports_leave |= ask(log, b"on_allocator", segment.address, 0)
         if misaligned == 0:
             self.hooked_pc = 0
             self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)

@@ -29,7 +29,8 @@ class Objects:
 
     def resume(self) -> None:
         """The hooks serve this process again, or its columns have moved."""
-        self._hooks.set_objects(*(each.buffer_info()[0] for each in self._columns), len(self._ends))
+        starts, ends, states = (column.buffer_info()[0] for column in self._columns)
+        self._hooks.set_objects(starts, ends, states, len(self._ends))
 
     def is_block(self, address: int) -> bool:
         return bool(self._numbers.get(address))

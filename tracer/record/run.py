@@ -37,7 +37,7 @@ class Settings:
     user: tuple[str, ...] = ()
     """Patterns for the functions or libraries that count as user code too."""
     not_user: tuple[str, ...] = ()
-    objects: bool = False
+    objects: bool = True
     """Whether steps come with the heap blocks and the globals."""
 
 

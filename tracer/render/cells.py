@@ -24,7 +24,7 @@ class Cell:
     left_by: str | None
     """The function that wrote the stale bytes, if any did."""
     points_to: int | None
-    """Its value, if that is an address on a stack."""
+    """Its value, if that is an address on a stack or in a recorded object."""
 
 
 class Cells:
@@ -45,7 +45,7 @@ class Cells:
         value = self._values.held(frame, label, address, size, written if 1 in written else None)
         if not stale:
             number = int.from_bytes(state.read(address, size), "little")
-            is_pointer = size == state.arch.word and self._values.addresses.is_on_a_stack(number)
+            is_pointer = size == state.arch.word and self._is_drawn(number)
             return Cell(row, address, value, False, None, number if is_pointer else None)
         if label.role == "outgoing":
             # It is another call that passes an argument here.
@@ -53,3 +53,7 @@ class Cells:
         _, writer = state.last_write(address, size)
         left_by = self._program.short_name(self._program.functions[writer]) if writer >= 0 else None
         return Cell(row, address, value, True, left_by, None)
+
+    def _is_drawn(self, address: int) -> bool:
+        values = self._values
+        return values.addresses.is_on_a_stack(address) or values.recorded_at(address) is not None

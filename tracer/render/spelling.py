@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from tracer.analysis.literals import integer_text, is_address, scalar_text
+from tracer.analysis.objects.containers import Container, container_of
+from tracer.analysis.objects.model import array_of
 from tracer.binary.dwarf.types import VOID, Member, Type
 from tracer.text import decode, printable
 
 Pointer = Callable[[int, Type], str]
 """Spells an address, given the type that it points to."""
+Read = Callable[[int, int], bytes | None]
+"""Gives the bytes at an address, if they are known."""
 
 _SMALL = 1 << 20
 """An untyped word nearer to zero than this is taken for a number."""
@@ -27,12 +31,14 @@ def format_value(
     pointer: Pointer | None = None,
     limit: int = 60,
     written: bytes | None = None,
+    read: Read | None = None,
 ) -> str:
     """An aggregate is cut off near `limit` characters.
 
     `written` has a flag for each byte; members and elements with none set are shown as `?`.
+    With `read`, a `std::string` or a `std::vector` is shown as its contents.
     """
-    return _Speller(data, pointer or plain_pointer, written).value(type, 0, limit)
+    return _Speller(data, pointer or plain_pointer, written, read).value(type, 0, limit)
 
 
 def quoted(data: bytes, limit: int = 60) -> str:
@@ -58,8 +64,10 @@ def field_text(field: Member, data: bytes) -> str:
 
 
 class _Speller:
-    def __init__(self, data: bytes, pointer: Pointer, written: bytes | None) -> None:
-        self._data, self._pointer, self._written = data, pointer, written
+    def __init__(
+        self, data: bytes, pointer: Pointer, written: bytes | None, read: Read | None
+    ) -> None:
+        self._data, self._pointer, self._written, self._read = data, pointer, written, read
 
     def value(self, type: Type | None, start: int, limit: int) -> str:
         if type is None:
@@ -68,7 +76,11 @@ class _Speller:
         if plain.kind == "array":
             return self._array(plain, start, limit)
         if plain.kind in ("struct", "union"):
-            return _braced((self._member(m, start, limit) for m in plain.members), limit)
+            container = container_of(plain)
+            contents = container and self._contents(container, start, limit)
+            return contents or _braced(
+                (self._member(m, start, limit) for m in plain.members), limit
+            )
         data = self._data[start : start + plain.size]
         if len(data) < min(plain.size, 10) or not data:
             return "?"
@@ -76,6 +88,24 @@ class _Speller:
             order: Literal["big", "little"] = "big" if plain.big_endian else "little"
             return self._pointer(int.from_bytes(data, order), plain.inner)
         return scalar_text(plain, data)
+
+    def _contents(self, container: Container, start: int, limit: int) -> str:
+        """Empty if they are not known."""
+        first, last, element = container.first, container.last, container.element
+        is_built = all(self._is_written(start + m.offset, m.size) for m in (first, last))
+        elements = container.elements(self._data[start : start + last.offset + last.size])
+        if not self._read or not is_built or elements is None:
+            return ""
+        if not elements:
+            return '""' if container.is_string else "{}"
+        data = self._read(elements.start, min(len(elements), 4 * limit + 4) * element.size)
+        if data is None:
+            return ""
+        if container.is_string:
+            return quoted(data, limit) + "…" * (0 in data[:limit])
+        speller = _Speller(data, self._pointer, None, self._read if limit > 8 else None)
+        # A vector may hold itself, so the room shrinks on the way down.
+        return speller._elements_of(array_of(element, len(elements)), 0, limit - 2)
 
     def _part(self, type: Type, start: int, limit: int) -> str:
         return self.value(type, start, limit) if self._is_written(start, type.size) else "?"
@@ -102,6 +132,10 @@ class _Speller:
             tail = data.partition(b"\0")[2]
             if element.plain.name == "char" or (data[0] and not any(tail)):
                 return quoted(data, limit)
+        return self._elements_of(array, start, limit)
+
+    def _elements_of(self, array: Type, start: int, limit: int) -> str:
+        element, end = array.inner, min(start + array.size, len(self._data))
         text = self._elements(element, range(start, end, element.size or 1), limit)
         unread = end < start + array.size and not text.endswith("…}")
         return f"{text[:-1]}, …}}" if unread else text

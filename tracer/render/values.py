@@ -6,12 +6,16 @@ from functools import lru_cache
 from tracer.analysis.addresses import Addresses, CallStack, Description, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
+from tracer.analysis.objects.model import Object
+from tracer.analysis.objects.table import Objects
 from tracer.binary.dwarf.types import VOID, Type, UnionChoice
 from tracer.code.inlining import inlined_name
+from tracer.render.objects import pointer_text
 from tracer.render.spelling import field_text, format_value, is_text, plain_pointer, quoted
 from tracer.trace.state import OpenFrame, State
 
 _LONGEST_STRING = 40
+_MOST_BYTES = 4096
 
 Read = Callable[[int, int], bytes]
 
@@ -20,17 +24,44 @@ class Values:
     """`stack` gives the one that runs, since listing a state's frames takes time."""
 
     def __init__(
-        self, layouts: Layouts, state: State, stack: Callable[[], CallStack], limit: int = 60
+        self,
+        layouts: Layouts,
+        state: State,
+        stack: Callable[[], CallStack],
+        limit: int = 60,
+        objects: Objects | None = None,
     ) -> None:
         self._program, self._state, self._stack, self._limit = layouts.program, state, stack, limit
-        self.addresses = Addresses(layouts, state)
+        self.objects = known = objects or Objects(layouts.program)
+        self.addresses = Addresses(layouts, state, lambda address: known.at(address, state.step))
         self._code_name = lru_cache(4096)(self._program.name_at)
 
     def describe(self, address: int, size: int = 1, unions: UnionChoice = "whole") -> Description:
         return self.addresses.describe(self._stack(), address, size, unions)
 
-    def text(self, type: Type | None, data: bytes) -> str:
-        return format_value(type, data, self.pointer, self._limit)
+    def text(
+        self, type: Type | None, data: bytes, written: bytes | None = None, limit: int | None = None
+    ) -> str:
+        return format_value(type, data, self.pointer, limit or self._limit, written, self.read)
+
+    def read(self, address: int, size: int) -> bytes | None:
+        """Bytes that a value refers to, if the trace has them."""
+        step, held = self._state.step, self.recorded_at(address)
+        is_held = held and step < held.freed and address + size <= held.address + held.size_at(step)
+        is_known = is_held or self.addresses.is_on_a_stack(address)
+        return self._state.read(address, size) if is_known else None
+
+    def recorded_at(self, address: int) -> Object | None:
+        """The object at an address, if the trace has its bytes."""
+        return self.objects.recorded_at(address, self._state.step)
+
+    def of_object(self, held: Object, label: Label, size: int, read: Read | None = None) -> str:
+        """A part of a heap block or a global. `size` counts if the part has no type."""
+        read, start = read or self._state.read, held.address + label.start
+        if label.fields:
+            return _fields_text(label, start, read)
+        size = label.type.size if label.type else size
+        return self.text(label.type, read(start, min(size, _MOST_BYTES)))
 
     def held(
         self,
@@ -46,12 +77,9 @@ class Values:
         data = read(address, size)
         number = int.from_bytes(data, "little")
         if label.out_of_scope or (start != address and not label.fields):
-            return format_value(None, data, self.pointer, self._limit, written)
+            return self.text(None, data, written)
         if label.fields:
-            texts = [
-                field_text(each, read(start + each.offset, each.size)) for each in label.fields
-            ]
-            return texts[0] if len(texts) == 1 else "{" + ", ".join(texts) + "}"
+            return _fields_text(label, start, read)
         if label.role == "return_address":
             return self.return_address(frame, number)
         if label.role == "canary":
@@ -60,7 +88,7 @@ class Values:
             return name
         type = label.type
         typed = type and type.size and (type.aggregate or size >= min(type.size, 10))
-        return format_value(type if typed else None, data, self.pointer, self._limit, written)
+        return self.text(type if typed else None, data, written)
 
     def stored(self, owner: Owner | None, address: int, size: int) -> str:
         """What has just been written."""
@@ -79,7 +107,7 @@ class Values:
         return self._code_name(address, within) or f"{address:#x}"
 
     def pointer(self, address: int, type: Type | None = None) -> str:
-        """`&x in main`, a function, a string, `NULL`, or else the number. `type` is the target."""
+        """`&x in main`, `&node#2`, a function, a string, `NULL` or a number, for a target type."""
         target = (type or VOID).plain
         kind: UnionChoice = "float" if target.encoding == "float" else "integer"
         is_scalar = target.size and not target.aggregate
@@ -90,6 +118,8 @@ class Values:
             data = self._constant_bytes(address)
             if is_text(data) or (data and target.name == "char"):
                 return quoted(data, _LONGEST_STRING)
+        if found.held:
+            return pointer_text(found.held, address, target, self._state.step)
         if name := self._program.name_at(address):
             return name if self._is_code(address) else f"&{name}"
         dangles = found.region == "below_sp" and target.kind != "void"
@@ -120,6 +150,11 @@ class Values:
         module = self._program.module_at(address)
         symbols = module and self._program.symbols(module)
         return not (module and symbols and symbols.object_at(address - module.bias))
+
+
+def _fields_text(label: Label, start: int, read: Read) -> str:
+    texts = [field_text(each, read(start + each.offset, each.size)) for each in label.fields]
+    return texts[0] if len(texts) == 1 else "{" + ", ".join(texts) + "}"
 
 
 def _into_frame(owner: Owner, address: int, target: Type) -> str:

@@ -8,10 +8,15 @@ from tracer.analysis.addresses import CallStack, Owner, stored_kind
 from tracer.analysis.layout.labels import label_in
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.moment import Moment, Where
+from tracer.analysis.objects.history import objects_of
+from tracer.analysis.objects.model import Object
+from tracer.analysis.objects.table import Objects
 from tracer.analysis.why.history import last_series, replayed
 from tracer.analysis.why.subjects import Subject, find_subject
+from tracer.binary.dwarf.types import Type
 from tracer.record.events import Batch, Store
 from tracer.render.names import label_text
+from tracer.render.objects import object_name, part_of
 from tracer.render.terminal import Terminal
 from tracer.render.values import Values
 from tracer.text import counted, printable
@@ -71,7 +76,7 @@ def history_of(trace: Trace, of: str | int, where: Where | None, limit: int) -> 
     writes: list[Write] = []
     last_call = None
     for state, batch, each in replayed(trace, series):
-        write, call = _write(layouts, subject, state, batch, each.row)
+        write, call = _write(layouts, objects_of(trace, layouts), subject, state, batch, each.row)
         folded = writes.pop().count if call and call == last_call else 0
         writes.append(replace(write, count=each.length + folded))
         last_call = call
@@ -83,7 +88,7 @@ def history_of(trace: Trace, of: str | int, where: Where | None, limit: int) -> 
 
 
 def _write(
-    layouts: Layouts, subject: Subject, state: State, batch: Batch, row: int
+    layouts: Layouts, objects: Objects, subject: Subject, state: State, batch: Batch, row: int
 ) -> tuple[Write, int | None]:
     """The write in a row, and the id of the library call that made it, if one did."""
     program, stack, owner = layouts.program, CallStack.of(state), subject.owner
@@ -96,7 +101,7 @@ def _write(
     # The caller writes the stack arguments and the return address, before the frame opens.
     is_own = owner and subject.claim and subject.address < owner.frame.cfa
     stale = bool(owner and is_own and state.step < owner.frame.step)
-    values = Values(layouts, state, lambda: stack, _WIDEST_VALUE)
+    values = Values(layouts, state, lambda: stack, _WIDEST_VALUE, objects)
     part, old, new = _change(layouts, values, subject, state, batch, row, typed=not stale)
     return Write(
         step=state.step,
@@ -138,11 +143,17 @@ def _change(
 
     start = max(address, subject.address)
     length = min(address + size, subject.address + subject.size) - start
+    changed = (batch.old[row] ^ batch.value[row]) >> 8 * (start - address)
+    unions = stored_kind(layouts.program, state.pc)
+    if held := subject.held:
+        label = part_of(held.type_at(state.step), start - held.address, length, unions, changed)
+        old, new = (values.of_object(held, label, length, read) for read in (read_old, state.read))
+        name = f"{object_name(held)}{label.name}"
+        return name * (name != _object_part(subject, held)[0]), old, new
     if not (typed and owner and claim):
         old, new = (values.text(None, read(start, length)) for read in (read_old, state.read))
         return "", old, new
-    changed = (batch.old[row] ^ batch.value[row]) >> 8 * (start - address)
-    unions, frame = stored_kind(layouts.program, state.pc), owner.frame
+    frame = owner.frame
     label = label_in(claim, start - frame.cfa, length, unions, changed)
     if label.type:
         start, length = frame.cfa + label.start, min(label.type.size, _MOST_BYTES)
@@ -152,8 +163,18 @@ def _change(
 
 def _subject_text(subject: Subject) -> str:
     """`int total of main`; for an address, what is there follows."""
+    if subject.held:
+        name, type = _object_part(subject, subject.held)
+        return type.declare(name) if type else name
     what = _owned(subject.owner) if subject.owner else ""
     return what if subject.claim else f"{subject.address:#x}" + f" ({what})" * bool(what)
+
+
+def _object_part(subject: Subject, held: Object) -> tuple[str, Type | None]:
+    if subject.claim and subject.size == held.size:
+        return object_name(held), subject.claim.type
+    label = part_of(held.type_for(held.size), subject.address - held.address, subject.size)
+    return f"{object_name(held)}{label.name}", None if label.fields else label.type
 
 
 def _owned(owner: Owner) -> str:

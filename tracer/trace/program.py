@@ -1,5 +1,6 @@
 """The program behind a trace: its functions, code and sources, by the run's addresses."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Mapping
 from functools import partial
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from tracer.binary.debugfiles import unreadable
 from tracer.binary.elf import Image
-from tracer.binary.names import demangle, plain_name
+from tracer.binary.globals import global_at
+from tracer.binary.names import demangle, origin, plain_name
 from tracer.binary.symbols import Symbols
 from tracer.code.inlining import SourceCall, source_calls
+from tracer.code.mentions import Mention, mentions
 from tracer.code.module import Code
 from tracer.notices import Notice
 from tracer.record.recording import Catalog, Function, Module
@@ -101,7 +104,7 @@ class Program:
         return instruction.mnemonic if instruction else ""
 
     def instruction_text(self, pc: int, syntax: Syntax = "att") -> str:
-        """An instruction as a disassembler shows it, with the target of a branch by name."""
+        """An instruction as a disassembler shows it, with a branch's target or a global by name."""
         code = self.read(pc, self.target.longest_instruction)
         lines = self.target.disassemble(code, pc, syntax, 1)
         text = lines[0][2] if lines else "(bad)"
@@ -110,7 +113,25 @@ class Program:
         if instruction and instruction.pushes and text.endswith(f"{instruction.end:#x}"):
             target = instruction.end
         name = target and self.name_at(target)
-        return f"{text.rpartition(' ')[0]} {name}" if name else text
+        if name:
+            return f"{text.rpartition(' ')[0]} {name}"
+        for mention in mentions(self.code_at(pc), instruction) if instruction else ():
+            text = self._with_global(text, mention)
+        return text
+
+    def _with_global(self, text: str, mention: Mention) -> str:
+        module = self.module_at(mention.address)
+        symbols = module and self.symbols(module)
+        found = module and symbols and global_at(symbols, mention.address - module.bias)
+        if not module or not found:
+            return text
+        name = _offset_name(
+            origin(demangle(found.name)), mention.address - module.bias - found.start
+        )
+        name += "@GOTOFF" * mention.by_got
+        sign = "(- |-)" if mention.written < 0 else "(?<!-)(?<!- )()"
+        number = rf"{sign}\b(0x{abs(mention.written):x}|{abs(mention.written)}(?=[(\]]))\b"
+        return re.sub(number, lambda match: "+ " * (match[1] == "- ") + name, text, count=1)
 
     def name_at(self, address: int, within: int | None = None) -> str | None:
         """`add`, `main+0x1f`, `printf@plt` or a global's name. Of libraries, only what ran.

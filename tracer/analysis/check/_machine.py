@@ -85,11 +85,14 @@ class Shadow:
         row: cython.Py_ssize_t
         stop = min(stop, replay.load(batch))
         while self.lacks_registers and start < stop and not m.failed:
-            self._apply_after_fork(start)
+            if replay.rows.kind[start] < events.STORE:
+                self._apply_after_fork(start)
             start += 1
         with cython.nogil:
             for row in range(start, start if m.failed else stop):
-                _apply(m, replay, row)
+                # A stored trace has the heap and the globals too, and must give the same findings.
+                if replay.rows.kind[row] < events.STORE:
+                    _apply(m, replay, row)
                 if m.failed:
                     break
         if m.failed:

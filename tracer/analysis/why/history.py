@@ -1,4 +1,4 @@
-"""Finds the writes to some bytes of a stack."""
+"""Finds the writes to some bytes of a stack, a heap block or a global."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -27,15 +27,19 @@ def last_series(
 ) -> tuple[deque[Series], int]:
     """The last series up to a step, and how many writes there were in all."""
     found: deque[Series] = deque(maxlen=most)
-    total = 0
+    total = first = 0
+    if subject.held:
+        first, step = subject.held.born, min(step, subject.held.replaced)
     for number, batch in enumerate(trace.history()):
         if len(batch) and batch.step[0] > step:
             break
         starts = np.asarray(batch.addr)
-        touches = (starts < subject.address + subject.size) & (np.asarray(batch.kind) == Kind.WRITE)
-        touches &= (starts + np.asarray(batch.size) > subject.address) & (
-            np.asarray(batch.step) <= step
+        kinds, steps = np.asarray(batch.kind), np.asarray(batch.step)
+        touches = (
+            ((kinds == Kind.WRITE) | (kinds == Kind.STORE)) & (first <= steps) & (steps <= step)
         )
+        touches &= starts < subject.address + subject.size
+        touches &= starts + np.asarray(batch.size) > subject.address
         rows = np.flatnonzero(touches)
         total += len(rows)
         pcs, frames = np.asarray(batch.pc)[rows], np.asarray(batch.frame)[rows]

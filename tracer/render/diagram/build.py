@@ -1,19 +1,33 @@
 """Decides what to show of a layout, and of a picture of the stack."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from operator import itemgetter
+from typing import NamedTuple
 
 from tracer.analysis.layout.model import Layout, Slot
 from tracer.render.cells import Cell
 from tracer.render.diagram.model import Arrow, Box, Diagram, Rule
+from tracer.render.diagram.objects import ObjectPicture
 from tracer.render.diagram.picture import FramePicture, Picture
 from tracer.render.names import label_text, slot_text
 from tracer.targets import target_of
 from tracer.text import counted
 
 _NAMED_ROLES = ("argument", "parameter", "local", "dynamic", "va_save")
+_MOST_OBJECTS, _IN_A_ROW = 16, 4
+"""So many of a region's objects are drawn before the rest fold, and so many of each stretch."""
+_STANDINGS = {"live": "", "freed": "freed, ", "lost": "lost, "}
+
+
+class _Span(NamedTuple):
+    """The bytes of a box, and the address that they hold."""
+
+    address: int
+    size: int
+    points_to: int | None
+    is_saved_register: bool = False
 
 
 def layout_diagram(layout: Layout) -> Diagram:
@@ -71,7 +85,7 @@ def _slot_remark(slot: Slot) -> str:
 
 def picture_diagram(picture: Picture) -> Diagram:
     entries: list[Box | Rule] = []
-    cells: dict[int, Cell] = {}
+    spans: dict[int, _Span] = {}
     for number, frame in enumerate(picture.frames):
         if frame.inlined:
             continue
@@ -91,11 +105,67 @@ def picture_diagram(picture: Picture) -> Diagram:
             if not in_red_zone and cell.row.offset + cell.row.size <= -frame.size:
                 entries.append(Rule("red zone", dashed=True, quiet=True))
                 in_red_zone = True
-            cells[len(entries)] = cell
+            role = cell.row.label.role
+            target = None if role == "padding" else cell.points_to
+            spans[len(entries)] = _Span(
+                cell.address, cell.row.size, target, role == "saved_register"
+            )
             entries.append(_cell_box(picture, cell, in_red_zone))
+    pointed = sorted(filter(None, (span.points_to for span in spans.values())))
+    for region in ("global", "heap"):
+        objects = [each for each in picture.objects if each.region == region]
+        for entry, span in _object_entries(objects, pointed):
+            if span:
+                spans[len(entries)] = span
+            entries.append(entry)
     title = " ".join(filter(None, ("The stack", picture.description)))
     subtitle = f"step {picture.step:,}" + (f", thread {picture.thread}" if picture.thread else "")
-    return Diagram(title, subtitle, tuple(entries), tuple(_arrows(cells)))
+    return Diagram(title, subtitle, tuple(entries), tuple(_arrows(spans)))
+
+
+def _object_entries(
+    objects: Sequence[ObjectPicture], pointed: list[int]
+) -> Iterator[tuple[Box | Rule, _Span | None]]:
+    """Of very many, those that a frame points to and the few that follow each are drawn."""
+    folded: list[ObjectPicture] = []
+    since = 0
+    for number, each in enumerate(objects):
+        is_pointed = bisect_left(pointed, each.address) < bisect_left(
+            pointed, each.address + each.size
+        )
+        since = 0 if is_pointed or each.standing != objects[number - 1].standing else since
+        since += 1
+        if len(objects) > _MOST_OBJECTS and since > _IN_A_ROW and number + 1 < len(objects):
+            folded.append(each)
+            continue
+        if folded:
+            yield from ((entry, None) for entry in _folded_objects(folded))
+            folded = []
+        if each.region == "heap":
+            facts = filter(None, (str(each.allocated_at or ""), counted(each.size, "byte")))
+            label, remark = each.name, _STANDINGS[each.standing] + ", ".join(facts)
+            yield (
+                Rule(label if number else f"heap: {label}", remark, each.freed, apart=not number),
+                None,
+            )
+        elif not number:
+            yield Rule("globals", quiet=True, apart=True), None
+        for row in each.rows():
+            faint, margin = row.unwritten or each.freed, (f"{row.address:x}", "")
+            box = Box(margin, row.label, row.value, faint=faint, standing=each.standing)
+            yield box, _Span(row.address, row.size, None if each.freed else row.points_to)
+
+
+def _folded_objects(objects: Sequence[ObjectPicture]) -> Iterator[Box | Rule]:
+    if objects[0].region == "heap":
+        yield Rule()
+    noun = "more block" if objects[0].region == "heap" else "more global"
+    size = counted(sum(each.size for each in objects), "byte")
+    yield Box(
+        ("", ""),
+        f"⋮ {counted(len(objects), noun)}" + ", lost" * (objects[0].standing == "lost"),
+        size,
+    )
 
 
 def _folded_box(picture: Picture, frame: FramePicture) -> Box:
@@ -135,12 +205,11 @@ def _cell_box(picture: Picture, cell: Cell, red_zone: bool) -> Box:
     )
 
 
-def _arrows(cells: dict[int, Cell]) -> Iterator[Arrow]:
-    starts = sorted((cell.address, number) for number, cell in cells.items())
-    for source, cell in cells.items():
-        if cell.points_to is None or cell.row.label.role == "padding":
+def _arrows(spans: dict[int, _Span]) -> Iterator[Arrow]:
+    starts = sorted((span.address, number) for number, span in spans.items())
+    for source, span in spans.items():
+        if span.points_to is None:
             continue
-        start, target = starts[bisect_right(starts, cell.points_to, key=itemgetter(0)) - 1]
-        if target != source and 0 <= cell.points_to - start < cells[target].row.size:
-            roles = {cell.row.label.role, cells[target].row.label.role}
-            yield Arrow(source, target, chain=roles == {"saved_register"})
+        start, target = starts[bisect_right(starts, span.points_to, key=itemgetter(0)) - 1]
+        if target != source and 0 <= span.points_to - start < spans[target].size:
+            yield Arrow(source, target, span.is_saved_register and spans[target].is_saved_register)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from tracer.analysis.layout.model import Role
+from tracer.analysis.objects.model import Standing
 
 
 @dataclass(frozen=True)
 class Box:
-    """Some bytes of the stack."""
+    """Some bytes of the stack, of a global or of a heap block."""
 
     margin: tuple[str, ...]
     """Where they are: an address, `[ebp-4]`."""
@@ -20,6 +21,8 @@ class Box:
     registers: tuple[str, ...] = ()
     """Those that point at its first byte."""
     red_zone: bool = False
+    standing: Standing | None = None
+    """That of its object, if it is not on the stack."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Rule:
     dashed: bool = False
     quiet: bool = False
     """Its label is no function's name."""
+    apart: bool = False
+    """It begins other memory than that of the boxes above."""
 
 
 @dataclass(frozen=True)

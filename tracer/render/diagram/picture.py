@@ -3,17 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Any
 
 from tracer.analysis.addresses import Activation, CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.moment import Moment, Where, find_moment, parse_where
+from tracer.analysis.objects.history import objects_of
+from tracer.analysis.objects.model import NEVER
+from tracer.analysis.objects.reach import Reach
+from tracer.analysis.objects.variables import PointerVariables
 from tracer.analysis.rows import frame_rows, rows_above
 from tracer.arch import Arch
 from tracer.binary.dwarf.lines import Line
 from tracer.errors import TracerError
 from tracer.render.cells import Cell, Cells
+from tracer.render.diagram.objects import ObjectPicture
 from tracer.render.names import label_text
 from tracer.render.values import Values
 from tracer.trace.state import OpenFrame
@@ -62,11 +68,14 @@ class Picture:
     """The frame pointer register, if it is known to point at a frame."""
     frames: tuple[FramePicture, ...]
     """Outermost first."""
+    objects: tuple[ObjectPicture, ...] = ()
+    """The globals and the heap blocks. Each comes before those that it leads to."""
 
     def to_json(self) -> dict[str, Any]:
         keys = "description", "step", "thread", "pc", "sp", "fp"
         frames = [frame.to_json() for frame in self.frames]
-        return {key: getattr(self, key) for key in keys} | {"frames": frames}
+        objects = [each.to_json() for each in self.objects]
+        return {key: getattr(self, key) for key in keys} | {"frames": frames, "objects": objects}
 
 
 def picture_at(trace: Trace, where: str | Where, most_frames: int = DEFAULT_FRAMES) -> Picture:
@@ -85,13 +94,22 @@ class _Painter:
         if not stack.frames:
             raise TracerError(f"no frame is open at step {moment.step:,}", "Choose a later step.")
         running = stack if stack.thread == state.thread else CallStack.of(state)
-        self._values = Values(self._layouts, state, lambda: running)
+        self._state, objects = state, objects_of(trace, self._layouts)
+        self._values = Values(self._layouts, state, lambda: running, objects=objects)
         self._cells = Cells(trace.program, state, self._values)
 
     def picture(self, most_frames: int) -> Picture:
         frames, moment, stack = tuple(self._pictures(most_frames)), self._moment, self._stack
         where = moment.step, stack.thread, stack.pc, stack.sp
-        return Picture(self._program.arch, moment.description, *where, self._fp(frames), frames)
+        shown = self._fp(frames), frames, tuple(self._objects())
+        return Picture(self._program.arch, moment.description, *where, *shown)
+
+    def _objects(self) -> Iterator[ObjectPicture]:
+        values, state, line_at = self._values, self._state, cache(self._program.line_at)
+        reach = Reach(values.objects, values.addresses, state, state.step)
+        standings = reach.standings(self._stack, PointerVariables(self._layouts))
+        for held in sorted(standings, key=lambda each: each.address * (not each.number) or NEVER):
+            yield ObjectPicture.of(held, standings[held], line_at(held.site), state, values)
 
     def _pictures(self, most: int) -> Iterator[FramePicture]:
         user = [n for n, frame in enumerate(self._frames) if frame.function.user]

@@ -17,6 +17,8 @@ _FILLS = {
     "dynamic": "#e7f3c4",
     "canary": "#fdf0b0",
     "temporary": "#f7ead7",
+    "live": "#fdf6e3",
+    "lost": "#ffe0c2",
 }
 _INK, _FAINT, _CHAIN, _POINTER = "#1c2128", "#6a737d", "#7442b0", "#17723a"
 _FONT = "DejaVu Sans Mono, Menlo, Consolas, monospace"
@@ -24,7 +26,7 @@ _CHARACTER = 8.5
 """The width of one at 14 pixels, in the widest of those fonts."""
 _ROW, _HEADING, _TITLE, _SPACE, _LANE = 26, 28, 52, 16, 9
 _LONGEST_TEXT = 48
-_LANES = 4
+_LANES = 12
 _WIDEST_ROW = 1700
 
 
@@ -57,8 +59,8 @@ class _Drawing:
         rules = [entry for entry in diagram.entries if isinstance(entry, Rule)]
         headings = (self._left + _width(r.label) + _width(r.remark) + 20 for r in rules)
         self._right = max([self._value + max(_width(box.value) for box in boxes) + 10, *headings])
-        pointers = sum(not arrow.chain for arrow in diagram.arrows)
-        self._notes = self._right + 8 + (_LANE * (min(pointers, _LANES) + 1) if pointers else 0)
+        self._lanes = _lanes([arrow for arrow in diagram.arrows if not arrow.chain])
+        self._notes = self._right + 8 + _LANE * (max(self._lanes.values(), default=-2) + 2)
         self._tops = [_TITLE]
         for entry in diagram.entries:
             self._tops.append(self._tops[-1] + _height(entry))
@@ -81,12 +83,11 @@ class _Drawing:
             if isinstance(entry, Rule):
                 yield from self._rule(entry, top)
         yield from (self._arrow(arrow, 0) for arrow in diagram.arrows if arrow.chain)
-        pointers = [arrow for arrow in diagram.arrows if not arrow.chain]
-        yield from (self._arrow(arrow, n % _LANES) for n, arrow in enumerate(pointers))
+        yield from (self._arrow(arrow, lane) for arrow, lane in self._lanes.items())
 
     def _box(self, box: Box, top: int) -> Iterator[str]:
-        fill = "#f3f4f6" if box.faint else _FILLS.get(box.role or "", "#fff")
-        dashes = ' stroke-dasharray="4 3"' if box.red_zone else ""
+        fill = "#f3f4f6" if box.faint else _FILLS.get(box.role or box.standing or "", "#fff")
+        dashes = ' stroke-dasharray="4 3"' if box.red_zone or box.standing == "freed" else ""
         yield (
             f'<rect x="{self._left}" y="{top}" width="{self._right - self._left}" '
             f'height="{_ROW}" fill="{fill}" stroke="#8b949e"{dashes}/>'
@@ -107,6 +108,7 @@ class _Drawing:
     def _rule(self, rule: Rule, top: int) -> Iterator[str]:
         faint = f'fill="{_FAINT}"'
         if rule.label:
+            top += _SPACE * rule.apart
             yield _text(
                 self._left, top + 21, rule.label, faint if rule.quiet else 'font-weight="bold"'
             )
@@ -128,10 +130,26 @@ class _Drawing:
         )
 
 
+def _lanes(arrows: list[Arrow]) -> dict[Arrow, int]:
+    """Short arrows run nearest to the boxes. Only those with one target share a stretch."""
+    lanes: dict[Arrow, int] = {}
+    users: list[dict[int, int]] = [{} for _ in range(_LANES)]
+    for arrow in sorted(arrows, key=lambda each: abs(each.source - each.target)):
+        span = range(min(arrow.source, arrow.target), max(arrow.source, arrow.target) + 1)
+        free = (
+            number
+            for number, targets in enumerate(users)
+            if all(targets.get(entry, arrow.target) == arrow.target for entry in span)
+        )
+        lanes[arrow] = next(free, _LANES - 1)
+        users[lanes[arrow]] |= dict.fromkeys(span, arrow.target)
+    return lanes
+
+
 def _height(entry: Box | Rule) -> int:
     if isinstance(entry, Box):
         return _ROW
-    return _HEADING if entry.label else 0 if entry.remark else 8
+    return _HEADING + _SPACE * entry.apart if entry.label else 0 if entry.remark else 8
 
 
 def _pointing(box: Box) -> str:

@@ -14,6 +14,7 @@ _TONES: dict[str | None, Tone] = {
     "local": "green",
     "dynamic": "green",
     "canary": "yellow",
+    "lost": "red",
 }
 _NARROWEST_LABEL, _NARROWEST_VALUE = 20, 14
 
@@ -51,10 +52,15 @@ class _Drawing:
         for number, entry in enumerate(entries):
             if isinstance(entry, Box):
                 lines += self._box(entry, number)
+            elif entry.apart:
+                lines += self._bottom(entries[number - 1]), self._rule(entry, "┌┐", number)
             else:
                 lines.append(self._rule(entry, "├┤" if number else "┌┐", number))
-        lines.append(self._rule(Rule(dashed=diagram.boxes[-1].red_zone), "└┘", -1))
+        lines.append(self._bottom(diagram.boxes[-1]))
         return [line.rstrip() for line in lines]
+
+    def _bottom(self, last: Box | Rule) -> str:
+        return self._rule(Rule(dashed=isinstance(last, Box) and last.red_zone), "└┘", -1)
 
     def _rule(self, rule: Rule, corners: str, number: int) -> str:
         stroke = "╌" if rule.dashed else "─"
@@ -73,7 +79,7 @@ class _Drawing:
 
     def _box(self, box: Box, number: int) -> list[str]:
         """What does not fit beside the label goes on lines below it."""
-        paint, side = self._terminal.paint, "┆" if box.red_zone else "│"
+        paint, side = self._terminal.paint, "┆" if box.red_zone or box.standing == "freed" else "│"
         value, remark, pointing = printable(box.value), printable(box.remark), _pointing(box)
         below = []
         if len(value) > self._value:
@@ -82,7 +88,7 @@ class _Drawing:
         if remark and used + len(remark) > self._terminal.width:
             below, remark = [*below, (remark, True)], ""
         label, value = self._columns(printable(box.label), value)
-        tone = "dim" if box.faint else _TONES.get(box.role)
+        tone = "dim" if box.faint else _TONES.get(box.role or box.standing)
         inside = (paint(label, tone) if tone else label) + self._faint(value, box.faint)
         notes = paint(pointing, "bold") + "  " * bool(pointing) + paint(remark, "dim")
         link = self._chain.get(number, "")

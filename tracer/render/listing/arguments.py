@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.objects.table import Objects
 from tracer.analysis.passed import bytes_of
 from tracer.code import liveness
 from tracer.code.library import library_prototype, takes_format
@@ -22,11 +23,15 @@ class CallSpeller:
     """`frames` gives the open frames, outermost first. The call in question is the last."""
 
     def __init__(
-        self, layouts: Layouts, state: State, frames: Callable[[], Sequence[OpenFrame]]
+        self,
+        layouts: Layouts,
+        state: State,
+        frames: Callable[[], Sequence[OpenFrame]],
+        objects: Objects | None = None,
     ) -> None:
         self._layouts, self._program, self._arch = layouts, layouts.program, state.arch
         self._state, self._frames = state, frames
-        self._values = Values(layouts, state, self._stack)
+        self._values = Values(layouts, state, self._stack, objects=objects)
         self._library_signature = lru_cache(1024)(self._place_library_call)
         self._target = self._program.target
         self._used_result = lru_cache(4096)(liveness.used_result)

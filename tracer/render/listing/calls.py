@@ -22,7 +22,9 @@ class CallEntries:
 
     def __init__(self, cursor: Cursor) -> None:
         self._cursor, self._program = cursor, cursor.program
-        self._speller = CallSpeller(cursor.layouts, cursor.state, lambda: cursor.frames)
+        self._speller = CallSpeller(
+            cursor.layouts, cursor.state, lambda: cursor.frames, cursor.values.objects
+        )
         self._remark = lru_cache(4096)(self._make_remark)
         self._introduced: set[Function] = set()
         self._handed_over: tuple[Function, Returned] | None = None

@@ -6,8 +6,10 @@ from functools import cache
 from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import spell
+from tracer.analysis.objects.history import objects_of
 from tracer.analysis.selection import Pick, Selection
 from tracer.record.events import Batch, Detail, Kind
+from tracer.record.executions import Execution
 from tracer.record.recording import Function
 from tracer.render.listing.reasons import Reasons
 from tracer.render.values import Values
@@ -18,7 +20,8 @@ from tracer.trace.trace import Trace
 class Cursor:
     """`frames` leads down to the frame that the event is listed under."""
 
-    def __init__(self, trace: Trace, selection: Selection) -> None:
+    def __init__(self, run: Trace, selection: Selection, execution: Execution) -> None:
+        trace = run.of_program(execution)
         self.program, self.arch, self.selection = trace.program, trace.arch, selection
         self.has_values = selection.detail >= Detail.WRITES
         self.layouts = Layouts.of(trace) if self.has_values else Layouts(trace.program)
@@ -27,7 +30,10 @@ class Cursor:
         self.frames: list[OpenFrame] = []
         self.heirs: dict[int, Function] = {}
         """Library frames that took over by a tail call, with the function that they go by."""
-        self.values = Values(self.layouts, self.state, self.stack)
+        objects = None
+        if selection.detail is Detail.STEPS:
+            objects = objects_of(run.part(run.executions.index(execution)), self.layouts)
+        self.values = Values(self.layouts, self.state, self.stack, objects=objects)
         self.instruction = cache(lambda pc: self.program.instruction_text(pc, selection.syntax))
         self.line_at = cache(self.program.line_at)
         self.sp_before = 0

@@ -19,6 +19,7 @@ from tracer.render.listing.writes import WriteEntries, WriteGroup
 from tracer.trace.processes import PerExecution
 from tracer.trace.trace import Trace
 
+_WRITES = Kind.WRITE, Kind.STORE
 _LAST_EVENTS = 40
 _MOST_HELD_ROWS, _MOST_HELD_BATCHES = 1 << 19, 64
 _MOST_HELD_ENTRIES = 200
@@ -34,9 +35,7 @@ class _Listing:
 
     def __init__(self, trace: Trace, selection: Selection) -> None:
         self._trace, self._selection = trace, selection
-        self._listers = PerExecution(
-            trace.processes, lambda each: _Lister(trace.of_program(each), selection, each)
-        )
+        self._listers = PerExecution(trace.processes, lambda each: _Lister(trace, selection, each))
         self._current: _Lister | None = None
         self._named = trace.executions[0]
         """The one that the latest entry belongs to."""
@@ -120,7 +119,7 @@ class _Lister:
     def __init__(self, trace: Trace, selection: Selection, execution: Execution) -> None:
         self.execution, self.is_named, self.has_ended = execution, False, False
         self.paused_at = execution.step if execution.inherited else -1
-        self.cursor = cursor = Cursor(trace, selection)
+        self.cursor = cursor = Cursor(trace, selection, execution)
         self._calls, self._writes = CallEntries(cursor), WriteEntries(cursor)
         self._group: WriteGroup | None = None
         self._instruction: tuple[int, Acted] | None = None
@@ -143,10 +142,10 @@ class _Lister:
             self._instruction = None
         if group and group.by_kernel and (kind, flag) == (Kind.ENTER, Via.SIGNAL):
             yield self._signal_frame(group)
-        elif not (group and kind == Kind.WRITE and group.takes(pick.anchor, step, flag)):
+        elif not (group and kind in _WRITES and group.takes(pick.anchor, step, flag)):
             yield from self.flush()
         cursor.move_to(batch, pick)
-        if kind == Kind.WRITE:
+        if kind in _WRITES:
             self._replaced = batch.old[row]
             self._group = self._group or WriteGroup(
                 pick, step, flag == Store.KERNEL, self._replaced

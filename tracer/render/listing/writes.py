@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tracer.analysis.addresses import Owner
 from tracer.analysis.layout.writes import merged
+from tracer.analysis.objects.model import Object
 from tracer.analysis.selection import Pick
 from tracer.record.events import Store
 from tracer.render.listing.cursor import Cursor
@@ -12,6 +13,7 @@ from tracer.render.listing.entries import Acted
 from tracer.render.listing.reasons import Reason
 from tracer.render.names import label_text, slot_text
 from tracer.render.spelling import format_value
+from tracer.render.stores import Stores
 from tracer.text import counted
 
 _MOST_PIECES = 12
@@ -39,7 +41,7 @@ class WriteGroup:
 
 class WriteEntries:
     def __init__(self, cursor: Cursor) -> None:
-        self._cursor = cursor
+        self._cursor, self._stores = cursor, Stores(cursor.layouts, cursor.values, cursor.state)
 
     def tell(self, group: WriteGroup) -> Iterator[Acted]:
         cursor, pc = self._cursor, self._cursor.state.pc
@@ -54,7 +56,9 @@ class WriteEntries:
             # The return address is listed with the frame that it begins.
             return
         for low, high in merged(group.spans):
-            if instruction and instruction.repeated and instruction.memory:
+            if held := self._held(low):
+                effect, reason = self._to_object(held, low, high, group.old)
+            elif instruction and instruction.repeated and instruction.memory:
                 effect, reason = self._filled(low, high, instruction.memory.size)
             else:
                 effect, reason = self._stored(low, high, group.old)
@@ -72,6 +76,19 @@ class WriteEntries:
             return effect, _by_another(owner)
         return effect, cursor.reasons.write(frame.function, cursor.state.pc, owner and owner.label)
 
+    def _to_object(self, held: Object, low: int, high: int, old: int) -> tuple[str, Reason]:
+        cursor, size = self._cursor, high - low
+        store = self._stores.by_instruction(cursor.frame, held, low, size, old)
+        was = replaced(old, size) if cursor.selection.old_values and size <= 8 else ""
+        return f"{store.target} ← {store.value}{was}", Reason("", store.reason)
+
+    def _held(self, address: int) -> Object | None:
+        values = self._cursor.values
+        if values.addresses.is_on_a_stack(address):
+            return None
+        # A wide store may begin just before its object.
+        return next(filter(None, map(values.recorded_at, range(address, address + 8))), None)
+
     def _filled(self, low: int, high: int, unit: int) -> tuple[str, Reason]:
         """A `rep` is one line, whatever it covers."""
         size, owner = high - low, self._owner(low, high - low)
@@ -86,8 +103,15 @@ class WriteEntries:
         return f"{self._place(owner, low)} ← {value}", Reason("", text)
 
     def _pieces(self, low: int, high: int) -> Iterator[tuple[str, Reason]]:
-        """A line for each slot of a user frame that a long write covers."""
+        """A line for each object, or slot of a user frame, that a long write covers."""
         for _ in range(_MOST_PIECES):
+            if low < high and (held := self._held(low)):
+                end = min(high, held.address + held.size_at(self._cursor.state.step))
+                end = end if low < end else high
+                store = self._stores.to_part(held, low, end - low)
+                yield f"{store.target} ← {store.value}", Reason("", store.reason)
+                low = end
+                continue
             owner = self._owner(low, 1) if low < high else None
             if owner is None or owner.label.slot is None:
                 return

@@ -1,0 +1,1 @@
+"""The heap blocks and the globals of a run."""
