@@ -22,12 +22,13 @@ from tracer.files import Output
 from tracer.host import Host, Reader
 from tracer.interruption import Interrupted
 from tracer.linux import scripts
+from tracer.linux.surroundings import Surroundings
 from tracer.linux.world import Console, Entry, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
 from tracer.record.executions import Execution, deaths_in
 from tracer.record.recording import Catalog, Module, Recording
-from tracer.record.run import Settings
+from tracer.record.run import UNKEPT_MAX_STEPS, Settings
 from tracer.record.session import Job, record
 from tracer.trace import files
 from tracer.trace.metadata import Header
@@ -166,6 +167,15 @@ def fold(
         return _fold(run, host, start, request.max_size)
 
 
+def fold_in(
+    surroundings: Surroundings, request: Request, start: Callable[[Processes], AnyFold]
+) -> tuple[AnyFold, Recording]:
+    """As `fold`, for an ELF file of any name that is not to run in the private world."""
+    run = _run_of(request, Host(), _loaded(request, _File(request.targets[0])))
+    job = run.job._replace(surroundings=surroundings)
+    return _fold(run._replace(job=job), Host(), start, request.max_size)
+
+
 class Unrun(NamedTuple):
     """A target of which only the code is known."""
 
@@ -195,6 +205,9 @@ def fold_or_read(
 def _fold(
     run: "_Run", host: Host, start: Callable[[Processes], AnyFold], max_size: int
 ) -> tuple[AnyFold, Recording]:
+    if (settings := run.job.settings).max_steps is None:
+        settings = replace(settings, max_steps=UNKEPT_MAX_STEPS)
+    run = run._replace(job=run.job._replace(settings=settings))
     analysis = start(run.processes)
     return analysis, unless_interrupted(_record(run, host, analysis.feed, int, max_size))
 

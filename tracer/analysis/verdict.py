@@ -121,6 +121,13 @@ def judge_run(
     return verdict
 
 
+def judge_test(processes: Processes, recording: Recording, refused: Sequence[str]) -> Verdict:
+    """For a run among the host's own files, where a library that fails to load would anyway."""
+    witness, expected = Witness(processes.program), Expectation.of("any", refused)
+    verdict = judge_run(processes, recording, lambda: witness, expected)
+    return verdict.only(*set(Topic) - {Topic.LIBRARY})
+
+
 def _ending(
     processes: Processes,
     recording: Recording,

@@ -12,7 +12,7 @@ from tracer.errors import UsageError
 from tracer.host import Host, Input
 from tracer.linux.world import World
 from tracer.record.events import Detail
-from tracer.record.run import Settings
+from tracer.record.run import UNLIMITED, Settings
 
 StrPath = str | os.PathLike[str]
 
@@ -66,7 +66,7 @@ def request_for(targets: Sequence[StrPath], options: Options) -> launch.Request:
     )
     settings = Settings(
         detail=detail,
-        max_steps=min(max(options.get("max_steps", Settings.max_steps), 0), 1 << 62),
+        max_steps=min(max(options["max_steps"], 0), UNLIMITED) if "max_steps" in options else None,
         user=_several(options.get("user", ())),
         not_user=_several(options.get("not_user", ())),
     )

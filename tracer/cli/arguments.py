@@ -48,7 +48,7 @@ def add_target(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add("--allow-write", metavar="DIR", action="append", help="let the guest change real files")
     add("--user", metavar="GLOB", action="append", help="count a function or library as user code")
     add("--not-user", metavar="GLOB", action="append", help="count one as library code")
-    add("--max-steps", metavar="N", type=count, help="stop after N instructions (2 billion)")
+    add("--max-steps", metavar="N", type=count, help="stop after N instructions (2 or 20 billion)")
     add("--max-size", metavar="BYTES", type=byte_count, help="stop once the trace is this big (8G)")
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "why": "list who wrote a variable or an address, latest first",
     "usage": "measure the peak stack use of each thread, and hold it to a budget",
     "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
+    "exec": "run a test as if tracer were not there, and keep its figures for `report`",
     "report": "merge the figures that `exec` left, and hold them to budgets and a baseline",
     "bound": "prove the worst case of each root with no run, for firmware too",
     "view": "step through a run in an interactive page, forwards and backwards",
@@ -82,10 +83,14 @@ def _with_arguments(name: str, parser: argparse.ArgumentParser) -> argparse.Argu
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         build_parser(complete=False).parse_args(argv)
-    from tracer.cli.arguments import parse
-
     parser = _with_arguments(argv[0], argparse.ArgumentParser(prog=f"tracer {argv[0]}"))
-    arguments = parse(parser, argv[1:])
+    if argv[0] == "exec":
+        # It takes no flags for gcc, and every word after the program is that program's.
+        arguments = parser.parse_args(argv[1:])
+    else:
+        from tracer.cli.arguments import parse
+
+        arguments = parse(parser, argv[1:])
     return int(arguments.main(arguments))
 
 

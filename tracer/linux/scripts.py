@@ -11,6 +11,7 @@ from tracer.linux.world import World
 
 HEAD = 256
 """The bytes that Linux looks at."""
+MOST_NESTED = 5
 
 _SHELLS = frozenset({"sh", "dash", "bash"})
 _LINE = re.compile(rb"#![ \t]*([^ \t\n\0]+)(?:[ \t]+([^\n\0]*))?")

@@ -18,6 +18,9 @@ from tracer.record.family import Family
 from tracer.record.recording import Catalog, Function, Recording
 
 DEFAULT_MAX_STEPS = 2_000_000_000
+UNKEPT_MAX_STEPS = 10 * DEFAULT_MAX_STEPS
+"""The default where no trace is kept."""
+UNLIMITED = 1 << 62
 SYSTEM_CALL_STEPS = 200
 """A system call takes at least as long as this many steps."""
 
@@ -33,7 +36,7 @@ class Settings:
     """What to record."""
 
     detail: Detail = Detail.WRITES
-    max_steps: int = DEFAULT_MAX_STEPS
+    max_steps: int | None = None
     user: tuple[str, ...] = ()
     """Patterns for the functions or libraries that count as user code too."""
     not_user: tuple[str, ...] = ()
@@ -64,6 +67,7 @@ class Run:
         poll: Callable[[int], None],
     ) -> None:
         self.settings = settings
+        self._limit = DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
         self.current: Writer | None = None
         self.notices: dict[Notice, None] = {}
         self.next_pause = self.system_calls = 0
@@ -84,7 +88,7 @@ class Run:
         catalog = execution.catalog
         indices = self._indices.setdefault(id(catalog), {})
         family = Family(Memory(execution.arch), self.settings.detail, catalog, indices)
-        family.hooks.limit = self.settings.max_steps
+        family.hooks.limit = self._limit
         if not self._executions:
             self.hooks = family.hooks
         self._families = [*(other for other in self._families if other.memories), family]
@@ -114,7 +118,7 @@ class Run:
         return self._buffers[0].address
 
     def pause(self) -> None:
-        steps, limit = self.hooks.steps, self.settings.max_steps
+        steps, limit = self.hooks.steps, self._limit
         self._poll(steps)
         self.next_pause = steps + _SLICE
         # An endless loop of system calls would take hours to reach the limit on steps.

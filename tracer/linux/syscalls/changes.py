@@ -45,7 +45,7 @@ def symlinkat(process: Process, target: Path, at: Int, path: Path) -> int:
     return 0
 
 
-def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
+def mknodat(process: Process, at: Int, path: Path, mode: Int, device: Int) -> int:
     """A named pipe is always private: the host's would lead outside."""
     place = _vacant(process, at, path)
     if stat.S_IFMT(mode & 0xFFFF) in (0, stat.S_IFREG):
@@ -59,10 +59,7 @@ def mknodat(process: Process, at: Int, path: Path, mode: Int) -> int:
 
 
 def linkat(process: Process, old_at: Int, old: Path, at: Int, path: Path, flags: Int) -> int:
-    require(not flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
-    no_follow = 0 if flags & AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
-    node = find(process, old_at, old, no_follow | flags & AT_EMPTY_PATH)
-    place = _vacant(process, at, path)
+    node, place = linked_node(process, old_at, old, flags), _vacant(process, at, path)
     require(not isinstance(node, Directory), errno.EPERM)
     _require_same_layer(node.writes_through == place.directory.writes_through)
     require(node.host or not node.writes_through, errno.ENOENT)
@@ -191,6 +188,12 @@ def utimensat(
 
 
 utimensat_time64 = partial(utimensat, wide=True)
+
+
+def linked_node(process: Process, at: int, path: str, flags: int) -> Node:
+    require(not flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+    no_follow = 0 if flags & AT_SYMLINK_FOLLOW else AT_SYMLINK_NOFOLLOW
+    return find(process, at, path, no_follow | flags & AT_EMPTY_PATH)
 
 
 def timed_node(process: Process, at: int, name: int, flags: int) -> Node:

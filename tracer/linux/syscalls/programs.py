@@ -20,7 +20,6 @@ from tracer.linux.userspace import Unsupported, failure
 from tracer.machine.memory import PAGE
 
 _LONGEST_STRING = 32 * PAGE
-_MOST_SCRIPTS = 5
 _MOST_PROGRAMS = 64
 """Each takes an engine of its own, of several megabytes, which its forks share."""
 
@@ -38,10 +37,10 @@ def execveat(
         path = f"/dev/fd/{at}/{path}".removesuffix("/")
     words, variables = _read_strings(process, arguments, environment)
     words, name = words or ("",), path
-    for depth in range(_MOST_SCRIPTS + 1):
+    for depth in range(scripts.MOST_NESTED + 1):
         if not (interpreter := scripts.interpreter_of(file.read(0, scripts.HEAD))):
             break
-        require(depth < _MOST_SCRIPTS, errno.ELOOP)
+        require(depth < scripts.MOST_NESTED, errno.ELOOP)
         words, name = (*interpreter, name, *words[1:]), interpreter[0]
         file = _runnable(process.tree.find(name))
     image, user = _image(process, file)

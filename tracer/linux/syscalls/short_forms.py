@@ -48,8 +48,8 @@ def symlink(process: Process, target: Path, path: Path) -> int:
     return _as(process, "symlinkat", target, AT_FDCWD, path)
 
 
-def mknod(process: Process, path: Path, mode: Int) -> int:
-    return _as(process, "mknodat", AT_FDCWD, path, mode)
+def mknod(process: Process, path: Path, mode: Int, device: Int) -> int:
+    return _as(process, "mknodat", AT_FDCWD, path, mode, device)
 
 
 def fchmodat(process: Process, at: Int, path: Path, mode: Int) -> int:
