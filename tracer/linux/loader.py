@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 
 from tracer.binary.elf import Image
 from tracer.errors import TracerError, UsageError
 from tracer.linux.fs.nodes import File
+from tracer.linux.fs.policy import is_system_program
 from tracer.linux.ids import Ids
 from tracer.linux.mappings import Mappings, View
 from tracer.linux.userspace import layout
@@ -15,9 +17,17 @@ from tracer.machine.memory import PAGE, page_down, page_up
 
 _PIE_BASES = {4: 0x5655_5000, 8: 0x5555_5555_4000}
 _PLATFORMS = {4: b"i686\0", 8: b"x86_64\0"}
+_LARGEST_KEPT = 4 << 20
+_kept_image = lru_cache(maxsize=24)(Image)
 _LOWEST_ADDRESS = 0x1000
 _MINSIGSTKSZ = 3632
 """As on a processor with AVX-512, so that programs set aside what they would natively."""
+
+
+def image_of(file: File) -> Image:
+    """Most programs load the same few of the system's files, which are parsed once."""
+    is_common = file.host and is_system_program(file.host) and file.size < _LARGEST_KEPT
+    return (_kept_image if is_common else Image)(file.read(0, file.size), file.name)
 
 
 def map_image(mappings: Mappings, image: Image, file: File, is_program: bool) -> int:

@@ -177,7 +177,7 @@ class Process:
             return None, 0
         try:
             file = self.tree.library(image.interpreter, is_trusted=not self.has_executed)
-            interpreter = Image(file.read(0, file.size), file.name)
+            interpreter = loader.image_of(file)
         except OSError as error:
             raise TracerError(
                 f"{image.name} needs the loader {image.interpreter}: {error.strerror}",

@@ -31,7 +31,7 @@ class Cpu:
 
     def __init__(self, memory: Memory) -> None:
         self.arch = memory.arch
-        self.memory = memory
+        self.memory, self._host = memory, memory.arena.address
         proof.prepare()
         self.emulator = Emulator(self.arch.word, _CODE_BUFFER)
         self.state = self.emulator.state
@@ -50,6 +50,7 @@ class Cpu:
         # A context is Unicorn's whole CPU state behind a header, which is under 64 bytes.
         rest_size = self.emulator.context_size() - 64 - ctypes.sizeof(CpuState)
         self._pristine_rest = ctypes.string_at(self._rest, rest_size)
+        self._pristine = self.save()
 
     def close(self) -> None:
         """Free the translated code. Nothing may use the CPU after this."""
@@ -60,8 +61,16 @@ class Cpu:
     def use(self, memory: Memory) -> None:
         """Run in a copy of the memory. The translations stay, and may have to be dropped."""
         for _view in range(2):
-            self.emulator.move(self.memory.arena.address, memory.arena.address)
-        self.memory, memory.stale = memory, True
+            self.emulator.move(self._host, memory.arena.address)
+        self.memory, self._host, memory.stale = memory, memory.arena.address, True
+
+    def restart(self, memory: Memory) -> None:
+        """As `use`, for an empty memory, with the registers of a new CPU."""
+        self.use(memory)
+        self.restore(self._pristine)
+        self.forget_exception()
+        if self.arch is I386:
+            self._map_descriptors()
 
     def __getitem__(self, register: str) -> int:
         """A general register, by its name in `Arch.registers`."""
@@ -150,14 +159,16 @@ class Cpu:
         self.emulator.map(0, size + PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, host)
         self.emulator.map(2 * size, size, PROT_READ, host)
 
-    def _load_segments(self) -> None:
-        """Loading any segment makes Unicorn derive the stack's width from SS, so load them all."""
-        self.memory.map(GDT_ADDRESS, PAGE, PROT_READ | PROT_WRITE)
+    def _map_descriptors(self) -> None:
+        self.memory.map(GDT_ADDRESS, PAGE, PROT_READ)
         self.set_descriptor(_USER32_CS >> 3, 0, code=True)
         self.set_descriptor(_USER_DS >> 3, 0)
+
+    def _load_segments(self) -> None:
+        """Loading any segment makes Unicorn derive the stack's width from SS, so load them all."""
+        self._map_descriptors()
         # A uc_x86_mmr has the base in its second word, and the limit in its third.
         self.emulator.write_register(Register.GDTR, GDT_ADDRESS << 64 | 127 << 128)
         self.emulator.write_register(Register.CS, _USER32_CS)
         for register in (Register.SS, Register.DS, Register.ES):
             self.emulator.write_register(register, _USER_DS)
-        self.memory.protect(GDT_ADDRESS, PAGE, PROT_READ)

@@ -123,6 +123,7 @@ class Recorder:
 
     def run(self, deadline: int) -> Stop:
         hooks, run = self._hooks, self._run
+        self._family.check_new_code()
         while True:
             if hooks.steps >= run.next_pause:
                 run.pause()

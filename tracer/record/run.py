@@ -27,6 +27,8 @@ SYSTEM_CALL_STEPS = 200
 _EXECUTION_STEPS = 100_000
 """Likewise, a fork or an exec."""
 _FEWEST_SYSTEM_CALLS, _FEWEST_EXECUTIONS = 1_000_000, 2_000
+_MOST_IDLE = 8
+"""The engines that are kept for programs which may run again."""
 _SLICE = 1 << 20
 """Steps between two looks at the progress line and at Ctrl-C."""
 
@@ -85,13 +87,22 @@ class Run:
         return len(self._executions) - 1
 
     def new_family(self, execution: Execution) -> Family:
-        catalog = execution.catalog
-        indices = self._indices.setdefault(id(catalog), {})
-        family = Family(Memory(execution.arch), self.settings.detail, catalog, indices)
-        family.hooks.limit = self._limit
+        catalog, detail = execution.catalog, self.settings.detail
+        idle = [other for other in self._families if other.is_wanted_again and not other.memories]
+        if family := next((other for other in idle if other.catalog is catalog), None):
+            family.restart()
+        else:
+            for oldest in idle[:-_MOST_IDLE]:
+                oldest.close()
+            indices = self._indices.setdefault(id(catalog), {})
+            family = Family(Memory(execution.arch), detail, catalog, indices)
+            family.hooks.limit = self._limit
+            if detail is Detail.FRAMES and any(catalog is c for c in self._catalogs.values()):
+                family.keep_for_restart()
         if not self._executions:
             self.hooks = family.hooks
-        self._families = [*(other for other in self._families if other.memories), family]
+        kept = (f for f in self._families if f is not family and (f.memories or f.is_wanted_again))
+        self._families = [*kept, family]
         return family
 
     def catalog_for(self, program: Program) -> Catalog:

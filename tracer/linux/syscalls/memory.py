@@ -6,10 +6,11 @@ from mmap import MAP_ANONYMOUS, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC
 from pathlib import Path
 
 from tracer.binary.debugfiles import with_debug_files
-from tracer.binary.elf import MAGIC, Image
+from tracer.binary.elf import MAGIC
 from tracer.binary.libraries import is_system_library
 from tracer.errors import TracerError
 from tracer.linux.fs.open_files import OpenRegular
+from tracer.linux.loader import image_of
 from tracer.linux.mappings import MOST_VIEWS, MOST_WRITABLE, SEALS_WRITING, View
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Long, require, support
@@ -223,7 +224,7 @@ def show(process: Process, view: View) -> None:
 
 def _announce_library(process: Process, view: View) -> None:
     try:
-        image = Image(view.file.read(0, view.file.size), view.file.name)
+        image = image_of(view.file)
     except TracerError:
         return
     code = next((segment for segment in image.segments if segment.protection & PROT_EXEC), None)

@@ -12,6 +12,7 @@ from tracer.errors import TracerError
 from tracer.linux import scripts
 from tracer.linux.fs.nodes import File, Node, Symlink
 from tracer.linux.fs.policy import is_system_program
+from tracer.linux.loader import image_of
 from tracer.linux.monitor import Program
 from tracer.linux.process import Process
 from tracer.linux.syscalls.arguments import Int, Path, require, support
@@ -66,7 +67,7 @@ def _image(process: Process, file: File) -> tuple[Image, bool]:
         return first.image, first.user
     require(file.read(0, len(MAGIC)) == MAGIC, errno.ENOEXEC)
     try:
-        image = Image(file.read(0, file.size), file.name)
+        image = image_of(file).require_runnable()
     except TracerError as error:
         raise Unsupported(f"this program, since {error.cause}", errno.ENOEXEC) from error
     if image.interpreter:
