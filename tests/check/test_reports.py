@@ -164,7 +164,7 @@ def test_a_crash_with_no_finding_has_its_place_and_last_words(tmp_path):
     write_source(tmp_path, text)
     stderr = run_cli("check", "program.c", cwd=tmp_path).stderr.decode()
     assert stderr.startswith("program.c:3: the program crashed here")
-    assert "from main (program.c:5)" in stderr
+    assert "from main (program.c:5)" in stderr and "  about to poke" in stderr
     report = json.loads(run_cli("check", "program.c", "--json", cwd=tmp_path).stdout)
     assert (report["crash"]["function"], report["crash"]["line"]) == ("poke", 3)
     assert [finding["rule"] for finding in report["findings"]] == ["uninitialized-read"]

@@ -11,7 +11,7 @@ from tracer.errors import UsageError
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("project")
     library = write_source(root, "int scan(void) { int unset; return unset; }", "vendor/gc/scan.c")
-    text = "int scan(void);\nint main(int n) { char a[4] = ; scan(); a[-n] = 0; }"
+    text = "int scan(void);\nint main(int n) { char a[4]; scan(); a[-n] = 0; }"
     return root, tracer.run(write_source(root, text), library, detail="steps")
 
 

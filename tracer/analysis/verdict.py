@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
-from signal import SIGABRT
 from typing import Literal
 
 from tracer.analysis.witness import Witness
@@ -116,7 +115,7 @@ def judge_run(
         # The refusal may be why the program failed, so its status is not one to accept.
         notices = tuple(replace(n, fix="") if n.kind is Topic.EXIT_STATUS else n for n in notices)
     verdict = Verdict(notices, program_status=status)
-    if outcome.signal == SIGABRT or (ending and outcome.reason == "exited"):
+    if (outcome.signal and not recording.interrupted) or (ending and outcome.reason == "exited"):
         return replace(verdict, stderr=witness().last_lines(2), stdout=witness().last_lines(1))
     return verdict
 
