@@ -46,7 +46,8 @@ Cell = cython.struct(key=uint64_t, value=uint64_t)
 # Stands for the callee in the key of a function's lowest stack pointer.
 _ANY = cython.declare(uint64_t, 0xFFFFFFFF)
 _SEEN_BITS = cython.declare(cython.int, 16)
-_GOLDEN = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
+_ODD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
+_OTHER_ODD = cython.declare(uint64_t, 0xC2B2AE3D27D4EB4F)
 
 
 @cython.final
@@ -66,7 +67,7 @@ class _Maxima:
     @cython.nogil
     @cython.exceptval(-1)
     def raises(self, key: uint64_t, value: uint64_t) -> cython.int:
-        index: uint64_t = _mixed(0, key) & self.mask
+        index: uint64_t = _mixed(key, 0, 0) & self.mask
         while self.cells[index].value and self.cells[index].key != key:
             index = (index + 1) & self.mask
         if self.cells[index].value >= value:
@@ -243,7 +244,7 @@ class Depths:
             own = self._allocate()
             above: cython.pointer[Outermost] = self.outermost + note.last
             distance: uint64_t = above.cfa - frame.cfa if note.last else 0
-            context: uint64_t = _mixed(_mixed(above.context, frame.function + 1), distance)
+            context: uint64_t = _mixed(above.context, frame.function + 1, distance)
             self.outermost[own] = Outermost(
                 context, frame.cfa, first, frame.function, self.replay.slot, note.last, 0
             )
@@ -262,8 +263,7 @@ class Depths:
         note: cython.pointer[Note] = cython.cast(cython.pointer[Note], self.replay.notes) + slot
         size: uint64_t = self.replay.rows.value[row]
         last: cython.pointer[Outermost] = self.outermost + note.last
-        seen: uint64_t = _mixed(last.context, frame.function + 1)
-        seen = _mixed(_mixed(seen, last.cfa - frame.cfa), size)
+        seen: uint64_t = _mixed(last.context + size, frame.function + 1, last.cfa - frame.cfa)
         if self.seen[seen >> 64 - _SEEN_BITS] != seen:
             self.seen[seen >> 64 - _SEEN_BITS] = seen
             self._offer(frame, note.last, size)
@@ -411,7 +411,7 @@ def _improves(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _mixed(state: uint64_t, value: uint64_t) -> uint64_t:
-    state = (state ^ value) * _GOLDEN
-    state = (state ^ state >> 32) * _GOLDEN
+def _mixed(state: uint64_t, one: uint64_t, other: uint64_t) -> uint64_t:
+    state += one * _ODD + other * _OTHER_ODD
+    state = (state ^ state >> 32) * _ODD
     return state ^ state >> 29

@@ -1,14 +1,16 @@
 """Figures, budgets and a baseline for other programs: JSON and SARIF."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracer.analysis.report.budget import Reading
 from tracer.analysis.report.figures import Figure
-from tracer.analysis.report.growth import Change
-from tracer.analysis.report.limits import Judgement
 from tracer.render.report import words
 from tracer.render.report.words import Names
+
+if TYPE_CHECKING:
+    from tracer.analysis.report.growth import Change
+    from tracer.analysis.report.limits import Judgement
 
 Json = dict[str, Any]
 
@@ -32,7 +34,7 @@ def budgets_json(readings: Sequence[Reading]) -> list[Json]:
     ]
 
 
-def baseline_json(judgement: Judgement) -> Json | None:
+def baseline_json(judgement: "Judgement") -> Json | None:
     if judgement.baseline is None:
         return None
     comparison = judgement.comparison
@@ -51,12 +53,12 @@ def baseline_json(judgement: Judgement) -> Json | None:
     }
 
 
-def _change_json(change: Change) -> Json:
+def _change_json(change: "Change") -> Json:
     name, file = change.figure.function
     return {"name": name, "file": file or None, "before": change.before, "after": change.after}
 
 
-def failures(judgement: Judgement) -> Iterator[tuple[str, str, Figure | None]]:
+def failures(judgement: "Judgement") -> Iterator[tuple[str, str, Figure | None]]:
     """Each as SARIF has it: a rule, a message and the function to point at."""
     names = Names.of(judgement)
     for reading in (reading for reading in judgement.readings if not reading.passed):

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from tracer.analysis.report.budget import Reading
 from tracer.analysis.report.figures import Figure
-from tracer.analysis.report.limits import Judgement
 from tracer.render.report import words
 from tracer.render.report.words import Names
 from tracer.render.terminal import Terminal
 from tracer.text import clipped, counted, printable
+
+if TYPE_CHECKING:
+    from tracer.analysis.report.limits import Judgement
 
 _MOST_FAILURES = 12
 _WIDEST_NAME = 48
@@ -53,7 +56,7 @@ def reading_lines(
 
 
 def judgement_lines(
-    judgement: Judgement, accept: str, terminal: Terminal, everything: bool = False
+    judgement: "Judgement", accept: str, terminal: Terminal, everything: bool = False
 ) -> Iterator[str]:
     """`accept` is the command that writes the baseline."""
     names = Names.of(judgement)

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from tracer.analysis.report.budget import Reading
 from tracer.analysis.report.figures import Figure, FunctionId, Local, Step
-from tracer.analysis.report.growth import Change, Growth
-from tracer.analysis.report.limits import Judgement
 from tracer.analysis.usage.paths import LAZY_RESOLVER
 from tracer.text import abridged, clipped, counted, field
+
+if TYPE_CHECKING:
+    from tracer.analysis.report.growth import Change, Growth
+    from tracer.analysis.report.limits import Judgement
 
 BIND_NOW = "LD_BIND_NOW=1 leaves that out"
 
@@ -37,7 +40,7 @@ class Names:
         self._counts = Counter(function.name for function in set(functions))
 
     @classmethod
-    def of(cls, judgement: Judgement) -> "Names":
+    def of(cls, judgement: "Judgement") -> "Names":
         table = judgement.table
         return cls([*(f.function for f in (*table.functions, *table.roots)), *table.never_ran])
 
@@ -114,7 +117,7 @@ def reading_words(reading: Reading, names: Names) -> str:
     return f"{subject} {'has a peak of' if budget.function else 'uses'} {amount}"
 
 
-def baseline_words(judgement: Judgement) -> str:
+def baseline_words(judgement: "Judgement") -> str:
     file = code(str(judgement.limits.baseline))
     if (
         judgement.baseline == "failed"
@@ -125,7 +128,7 @@ def baseline_words(judgement: Judgement) -> str:
     return _BASELINE_STATES[judgement.baseline or "missing"].format(file)
 
 
-def build_words(judgement: Judgement) -> Iterator[str]:
+def build_words(judgement: "Judgement") -> Iterator[str]:
     """What may explain every growth."""
     if not judgement.comparison or not judgement.comparison.growths:
         return
@@ -135,7 +138,7 @@ def build_words(judgement: Judgement) -> Iterator[str]:
             yield f"the {noun} differs: it was {code(was or '?')}, and is {code(now or '?')}"
 
 
-def growth_words(growth: Growth, names: Names) -> Iterator[str]:
+def growth_words(growth: "Growth", names: Names) -> Iterator[str]:
     """The largest growth, then the frame that caused it, then the variable, then the rest."""
     lead, frame = growth.lead, growth.frame
     if lead is not frame:
@@ -155,7 +158,7 @@ def growth_words(growth: Growth, names: Names) -> Iterator[str]:
         yield f"peaks that grew with it: {_changes_words(others, names)}"
 
 
-def remarks(judgement: Judgement, names: Names) -> Iterator[str]:
+def remarks(judgement: "Judgement", names: Names) -> Iterator[str]:
     """What differs from the baseline and fails nothing."""
     if not (comparison := judgement.comparison):
         return
@@ -166,7 +169,7 @@ def remarks(judgement: Judgement, names: Names) -> Iterator[str]:
         yield f"no figure now for {len(missing):,} in the baseline: {some(missing)}"
 
 
-def _changes_words(changes: Sequence[Change], names: Names) -> str:
+def _changes_words(changes: "Sequence[Change]", names: Names) -> str:
     return some([f"{names(each.figure.function)} {each.growth:+,}" for each in changes])
 
 
@@ -180,7 +183,7 @@ def place_of(figure: Figure) -> str:
     return ":".join(map(str, filter(None, (figure.function.file, figure.line))))
 
 
-def _change_words(change: Change) -> str:
+def _change_words(change: "Change") -> str:
     if change.has_opened:
         return (
             f"had a bound of {change.before:,} bytes, and now has none: at least {change.after:,}"
