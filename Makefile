@@ -9,6 +9,7 @@ TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
 TEST_PACKAGES += check libcmocka-dev libtool-bin pkg-config
 TEST_PACKAGES += clang debootstrap
+TEST_PACKAGES += autoconf automake cmake meson
 TEST_PACKAGES += gcc-arm-none-eabi gcc-riscv64-unknown-elf
 
 .PHONY: demo setup test-setup build test lint format benchmark picture bench-firmware bench-page lock sweeps

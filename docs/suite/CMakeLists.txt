@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.13)
+project(sum C)
+enable_testing()
+add_library(sum SHARED sum.c)
+add_executable(test_sum test_sum.c)
+target_link_libraries(test_sum sum)
+add_test(NAME sum COMMAND test_sum)

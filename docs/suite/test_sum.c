@@ -1,0 +1,6 @@
+int sum(const int *numbers, int count);
+
+int main(void)
+{
+    return sum((int[]){1, 2, 3}, 3) != 6;
+}
