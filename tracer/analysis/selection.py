@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tracer.analysis._selection import Picker
 from tracer.analysis.layout.writes import merged
+from tracer.binary.names import is_standard_template
 from tracer.code.inlining import inlined_matching, matches
 from tracer.errors import UsageError
 from tracer.record.events import Batch, Detail, Kind
@@ -41,7 +42,7 @@ class Selection:
 
     def unfolds(self, function: Function) -> bool:
         if not self.only:
-            return function.user or self.library
+            return self.library or (function.user and not is_standard_template(function.name))
         return matches(function.name, self.only)
 
 

@@ -73,6 +73,13 @@ def spellings(name: str) -> tuple[str, ...]:
     return name, whole, *_without_signature(_CXX_TAGS.sub("", whole))
 
 
+@cache
+def is_standard_template(name: str) -> bool:
+    """Whether a function is the C++ library's, though its headers put it in the user's file."""
+    is_placement = name.startswith("operator ") and name.endswith(", void*)")
+    return is_placement or spellings(name)[-1].startswith(("std::", "__gnu_cxx::"))
+
+
 def _without_signature(name: str) -> tuple[str, str]:
     """A C++ name with its template arguments, and without."""
     parts: list[str] = []

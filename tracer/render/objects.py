@@ -21,7 +21,7 @@ def _noun(type: Type | None) -> str:
     if type and type.kind in ("pointer", "array"):
         return "array"
     words = re.findall(r"\w+", type.name.partition("<")[0]) if type else []
-    return words[-1] if words else "block"
+    return words[-1].removeprefix("basic_") if words else "block"
 
 
 def pointer_text(held: Object, address: int, target: Type, step: int) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tracer.binary.dwarf.types import Member, Type
+from tracer.binary.dwarf.types import CONTAINERS, Member, Type
 
 # By a class's name, the member that points to its elements, and the one that ends or counts them.
-_MEMBERS = {
-    "basic_string<char,": ("_M_p", "_M_string_length"),
-    "vector<": ("_M_start", "_M_finish"),
-}
+_MEMBERS = dict(
+    zip(CONTAINERS, [("_M_p", "_M_string_length"), ("_M_start", "_M_finish")], strict=True)
+)
 
 
 class Container(NamedTuple):

@@ -3,19 +3,21 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracer.analysis.addresses import Addresses, CallStack
+from tracer.analysis.addresses import Addresses, CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.literals import is_address
 from tracer.analysis.objects.model import NEVER, Object
 from tracer.analysis.objects.table import Objects
 from tracer.analysis.objects.variables import PointerVariables
-from tracer.binary.dwarf.types import Type, part_at
+from tracer.binary.dwarf.types import VOID, Type, part_at
 from tracer.binary.globals import own_globals
+from tracer.binary.names import is_standard_template
 from tracer.record.allocators import ALLOCATORS
 from tracer.record.events import Batch, Detail, Kind, Store, Via
 from tracer.trace.state import State
@@ -70,6 +72,8 @@ class _Reader:
         """By a block's number, how often a type was sought for it."""
         self._held: dict[Object, dict[int, Object]] = defaultdict(dict)
         """By an object and an offset in it, a block of doubtful type that it pointed to."""
+        self._slot_types: dict[int, Type | None] = {}
+        """By the pc of a store, the type of the variable that it writes."""
         self._sites: dict[int, int] = {}
         self._last_step = self._row = 0
         self._newest: Object | None = None
@@ -89,7 +93,7 @@ class _Reader:
             elif kind in (Kind.WRITE, Kind.STORE):
                 self._written(batch, row, is_users)
             elif kind == Kind.ALLOC:
-                self._allocated(batch, row, sites[row])
+                self._allocated(batch, row, self._own_site(batch, row, sites[row]))
             elif kind == Kind.GLOBAL:
                 self._declared(batch.addr[row], batch.step[row])
             elif freed := self._current.get(batch.addr[row]):
@@ -143,6 +147,16 @@ class _Reader:
             sites |= zip(made.tolist(), known[np.searchsorted(own, made)].tolist(), strict=True)
             self._sites[thread] = int(known[-1])
         return sites
+
+    def _own_site(self, batch: Batch, row: int, site: int) -> int:
+        """A vector's block counts as allocated where the user's code called the vector."""
+        function = self._layouts.program.function_at(site)
+        if function and is_standard_template(function.name):
+            frames = self._advanced(batch, row).frames()
+            for callee, frame in pairwise(reversed(frames)):
+                if frame.function.user and not is_standard_template(frame.function.name):
+                    return callee.caller_pc
+        return site
 
     def _declared(self, address: int, step: int) -> None:
         # A library that is loaded again keeps the objects that it had.
@@ -200,26 +214,35 @@ class _Reader:
             return
         if is_users or holder:
             block.last_use = batch.step[row]
-        if not self._is_doubtful(block):
-            return
-        if holder:
+        if not holder and is_users and batch.pc[row] in self._slot_types:
+            self._offer(block, self._slot_types[batch.pc[row]])
+        elif holder and self._types.get(block.number, VOID).size < block.size:
             self._held[holder][address - holder.address] = block
-        elif is_users or (batch.flag[row] != Store.PUSH and block.number not in self._types):
-            self._looks[block.number] += is_users
-            self._offer(block, self._type_on_stack(batch, row, is_users))
+        elif not holder and batch.flag[row] != Store.PUSH and self._is_doubtful(block):
+            self._look_at_slot(batch, row, block, is_users)
 
-    def _type_on_stack(self, batch: Batch, row: int, is_users: bool) -> Type | None:
+    def _look_at_slot(self, batch: Batch, row: int, block: Object, is_users: bool) -> None:
         state, address = self._advanced(batch, row), batch.addr[row]
         frame = state.innermost()
-        if address >= frame.cfa:
-            self._looks[self._current[batch.value[row]].number] += not is_users
-            stack = CallStack.of(state)
-        elif is_users:
-            stack = CallStack([frame], state.sp, state.pc)
-        else:
-            return None
+        if address < frame.cfa and not is_users:
+            return
+        is_own = address < frame.cfa
+        stack = CallStack([frame], state.sp, state.pc) if is_own else CallStack.of(state)
         owner = self._addresses.describe(stack, address, self._word).owner
-        return owner.label.type if owner and not owner.label.out_of_scope else None
+        type = owner.label.type if owner and not owner.label.out_of_scope else None
+        self._offer(block, type)
+        if is_own and owner and self._has_one_slot(state.pc, owner):
+            self._slot_types[state.pc] = type
+        else:
+            self._looks[block.number] += 1
+
+    def _has_one_slot(self, pc: int, owner: Owner) -> bool:
+        """Whether an instruction always writes the same bytes of its frame."""
+        program, layout = self._layouts.program, owner.activation.fitted.layout
+        instruction = program.instruction_at(pc)
+        memory = instruction and instruction.memory
+        bases = program.arch.sp, program.arch.fp if layout.frame_pointer else None
+        return bool(memory and memory.base in bases and not memory.index)
 
     def _look_at_variables(self, batch: Batch, row: int) -> None:
         state = self._advanced(batch, row)

@@ -17,6 +17,9 @@ UnionChoice = Literal["first", "whole", "integer", "float"]
 """What to do where several members of a union fit an access: take the first, stop at the union, or
 take the only one that a store of this kind can be to, and else stop."""
 
+CONTAINERS = "basic_string<char,", "vector<"
+"""How the names begin of the C++ classes that are shown by their contents."""
+
 _WIDEST_UNIT = 8
 
 
@@ -137,6 +140,8 @@ def part_at(type: Type, offset: int, size: int = 1, unions: UnionChoice = "first
         if rest + size > stride:
             return whole
         return _within(f"[{index}]", index * stride, part_at(plain.inner, rest, size, unions))
+    if not offset and size >= plain.size and plain.name.startswith(CONTAINERS):
+        return whole
     touched = [m for m in plain.members if m.offset < offset + size and offset < _end(m)]
     holders = [
         _in_member(m, offset - m.offset, size, unions)

@@ -17,6 +17,7 @@ from tracer.analysis.objects.variables import PointerVariables
 from tracer.analysis.rows import frame_rows, rows_above
 from tracer.arch import Arch
 from tracer.binary.dwarf.lines import Line
+from tracer.binary.names import is_standard_template, spellings
 from tracer.errors import TracerError
 from tracer.render.cells import Cell, Cells
 from tracer.render.diagram.objects import ObjectPicture
@@ -80,13 +81,13 @@ class Picture:
 
 def picture_at(trace: Trace, where: str | Where, most_frames: int = DEFAULT_FRAMES) -> Picture:
     """Past `most_frames` user frames, those in the middle are folded; 0 means no limit."""
-    moment = find_moment(trace, parse_where(where) if isinstance(where, str) else where)
-    return _Painter(trace, moment).picture(most_frames)
+    where = parse_where(where) if isinstance(where, str) else where
+    return _Painter(trace, find_moment(trace, where), where.name).picture(most_frames)
 
 
 class _Painter:
-    def __init__(self, trace: Trace, moment: Moment) -> None:
-        self._program, self._moment = trace.program, moment
+    def __init__(self, trace: Trace, moment: Moment, asked: str) -> None:
+        self._program, self._moment, self._asked = trace.program, moment, asked
         with Layouts.alongside(trace) as (self._layouts, once):
             state = once.state_at(moment.step, writers=True)
         self._stack = stack = CallStack.of(state, moment.thread)
@@ -112,14 +113,14 @@ class _Painter:
             yield ObjectPicture.of(held, standings[held], line_at(held.site), state, values)
 
     def _pictures(self, most: int) -> Iterator[FramePicture]:
-        user = [n for n, frame in enumerate(self._frames) if frame.function.user]
+        user = [n for n, frame in enumerate(self._frames) if self._is_drawn(frame)]
         folded = range(0)
         if 0 < most < len(user):
             outer = most // 3
             folded = range(user[outer], user[outer - most])
 
         def kind(number: int) -> str:
-            return "folded" if number in folded else "user" * self._frames[number].function.user
+            return "folded" if number in folded else "user" * self._is_drawn(self._frames[number])
 
         for shown, run in groupby(range(len(self._frames)), kind):
             numbers = list(run)
@@ -128,6 +129,12 @@ class _Painter:
                 yield from self._user_frame(number, number + 1 not in folded)
             if shown != "user":
                 yield self._folded(numbers)
+
+    def _is_drawn(self, frame: OpenFrame) -> bool:
+        """The C++ library's frames fold as others' do, unless one was asked for by name."""
+        name = frame.function.name
+        is_folded = is_standard_template(name) and self._asked not in spellings(name)
+        return frame.function.user and not is_folded
 
     def _signal_frame(self, handler: OpenFrame) -> Iterator[FramePicture]:
         """The registers that the kernel saved above a handler, and the red zone that it skipped."""
@@ -139,12 +146,16 @@ class _Painter:
 
     def _folded(self, numbers: Sequence[int]) -> FramePicture:
         frames = [self._frames[number] for number in numbers]
-        names, user = [frame.function.name for frame in frames], frames[0].function.user
+        names, user = [frame.function.name for frame in frames], self._is_drawn(frames[0])
         commonest = (name for name, _ in Counter(names).most_common(3))
-        name = ", ".join(commonest) if user else self._program.short_name(frames[0].function)
+        name = ", ".join(commonest) if user else self._library_name(frames[0])
         # A signal handler may run on another stack.
         size = max(frames[0].cfa - self._stack.position(numbers[-1])[0], 0)
         return FramePicture(name, user, frames[0].cfa, size, count=len(frames))
+
+    def _library_name(self, frame: OpenFrame) -> str:
+        name = self._program.short_name(frame.function)
+        return spellings(name)[-1] if frame.function.user else name
 
     def _user_frame(self, number: int, callee_shown: bool) -> Iterator[FramePicture]:
         """A frame, and then the calls that are inlined where it stands."""

@@ -7,6 +7,7 @@ from tracer.analysis.addresses import Owner
 from tracer.analysis.layout.writes import merged
 from tracer.analysis.objects.model import Object
 from tracer.analysis.selection import Pick
+from tracer.binary.names import is_standard_template, spellings
 from tracer.record.events import Store
 from tracer.render.listing.cursor import Cursor
 from tracer.render.listing.entries import Acted
@@ -47,6 +48,7 @@ class WriteEntries:
         cursor, pc = self._cursor, self._cursor.state.pc
         if group.by_kernel or not group.pick.shown:
             writer = "the kernel" if group.by_kernel else cursor.frame.function.name
+            writer = spellings(writer)[-1] if is_standard_template(writer) else writer
             for low, high in merged(group.spans):
                 for effect, reason in self._pieces(low, high):
                     yield Acted(group.pick.depth + 1, f"by {writer}", effect, reason)
