@@ -121,7 +121,9 @@ def test_two_data_directories(versions, capfd, tmp_path):
         subprocess.run([TRACER, "exec", "--data", directory, build / "driver"], check=True)
     ran = tracer.diff(*(directory / "driver" for directory in versions)).overview
     result = tracer.diff_data(*data)
-    assert growths(result.grew + result.shrank) == growths(c for c in ran.grew + ran.shrank if c.ran)
+    assert growths(result.grew + result.shrank) == growths(
+        c for c in ran.grew + ran.shrank if c.ran
+    )
     assert result.peaks == ran.peaks
     status, out, _ = command(capfd, *data)
     assert status == 0 and "new char room[2064]" in out and "mostly in inner" in out

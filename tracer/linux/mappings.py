@@ -409,5 +409,10 @@ def _identity(file: File) -> object:
 
 
 def _without(views: list[View], start: int, end: int) -> list[View]:
-    parts = (part for view in views for part in (view.cut(0, start), view.cut(end, view.end)))
-    return [part for part in parts if part.start < part.end]
+    kept = []
+    for view in views:
+        if view.end <= start or end <= view.start:
+            kept.append(view)
+        else:
+            kept += (p for p in (view.cut(0, start), view.cut(end, view.end)) if p.start < p.end)
+    return kept

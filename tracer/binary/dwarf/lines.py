@@ -3,9 +3,12 @@
 import posixpath
 from bisect import bisect_right
 from collections import defaultdict
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tracer.binary.dwarf.entries import text_of, tolerating_damage
+from tracer.binary.dwarf.line_program import sequences
 from tracer.binary.dwarf.reader import open_dwarf
 from tracer.binary.elf import Image
 from tracer.text import decode
@@ -88,29 +91,28 @@ class CompiledFiles(dict[str, CompiledFile]):
         if program not in self._positions:
             found = self._positions[program] = defaultdict(set)
             with tolerating_damage():
-                for state in (entry.state for entry in program.get_entries()):
-                    if state and state.line and not state.end_sequence:
-                        found[state.file].add((state.line, state.column))
+                for states, _ in sequences(program):
+                    for _, file, line, column, _, _ in states:
+                        if line:
+                            found[file].add((line, column))
         return self._positions[program]
 
 
 def _rows(program: Any) -> list[LineRow]:
-    states = [entry.state for entry in program.get_entries() if entry.state]
-    files = files_of(program)
-    rows, sequence = [], list[LineRow]()
-    for state in states:
-        if not state.end_sequence:
-            line = Line(files.get(state.file, "?"), state.line) if state.line else None
-            sequence.append(
-                LineRow(state.address, line, bool(state.is_stmt), state.prologue_end, state.column)
-            )
-            continue
+    files, rows = files_of(program), list[LineRow]()
+    line_of = cache(lambda file, line: Line(files.get(file, "?"), line) if line else None)
+    ends = []
+    for states, end in sequences(program):
         # The linker moves the code that it discards to address 0.
-        if sequence and sequence[0].address:
-            rows += [(row.address, 1, row) for row in sequence if row.address < state.address]
-            rows.append((state.address, 0, LineRow(state.address, None, False, False)))
-        sequence = []
-    return [row for _, _, row in sorted(rows, key=lambda keyed: keyed[:2])]
+        if states and states[0][0]:
+            rows += [
+                LineRow(address, line_of(file, line), statement, prologue_end, column)
+                for address, file, line, column, statement, prologue_end in states
+                if address < end
+            ]
+            ends.append(LineRow(end, None, False, False))
+    # Where one run of code ends and another begins, the end comes first.
+    return sorted(ends + rows, key=attrgetter("address"))
 
 
 def files_of(program: Any) -> dict[int, str]:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
@@ -62,7 +63,6 @@ class LocationReader:
 
     def __init__(self, arch: Arch, function: Die) -> None:
         self._arch = arch
-        self._parser = DWARFExprParser(function.cu.structs)
         self.unit = function.cu
         self._frame_base: tuple[str, int] | None = None
         base = own(function, "frame_base")
@@ -112,7 +112,7 @@ class LocationReader:
             # pyelftools knows only GNU's number for it. Split DWARF uses it for thread-local data.
             code = [_DW_OP_GNU_CONST_INDEX, *code[1:]]
         try:
-            parsed = self._parser.parse_expr(code)
+            parsed = _parsed(self.unit.structs, bytes(code))
         except KeyError:
             # An operation that pyelftools does not know leaves this one place unknown.
             return
@@ -139,6 +139,17 @@ class LocationReader:
     def _register(self, number: int) -> str:
         names = self._arch.dwarf_registers
         return names[number] if number < len(names) and names[number] else f"register {number}"
+
+
+@lru_cache(1 << 12)
+def _parsed(structs: Any, code: bytes) -> list[Any]:
+    """Most expressions are the same few registers and offsets."""
+    return _parser(structs).parse_expr(list(code))
+
+
+@cache
+def _parser(structs: Any) -> DWARFExprParser:
+    return DWARFExprParser(structs)
 
 
 def _frozen(operand: Any) -> Any:

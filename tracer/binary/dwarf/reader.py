@@ -12,7 +12,9 @@ from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFI
 from elftools.dwarf.locationlists import BaseAddressEntry, LocationEntry
 from elftools.dwarf.structs import DWARFStructs
 
+from tracer.binary.dwarf import forms
 from tracer.binary.dwarf.entries import own
+from tracer.binary.dwarf.quick_unit import QuickUnit
 from tracer.binary.dwarf.units import offset_size_at
 from tracer.binary.elf import ElfFile, Image
 from tracer.errors import TracerError
@@ -58,6 +60,12 @@ class Dwarf(DWARFInfo):
         if unit := self._type_units.get(sig8):
             return unit.get_DIE_from_refaddr(unit.cu_offset + unit["type_offset"])
         return super().get_DIE_by_sig8(sig8)
+
+    def get_string_from_table(self, offset: int) -> bytes:
+        return forms.string(self.sections["str"], offset)[0]
+
+    def _parse_CU_at_offset(self, offset: int) -> Any:
+        return QuickUnit(super()._parse_CU_at_offset(offset), self.sections["info"])
 
     def line_program_for_CU(self, CU: Any) -> Any:
         """The assembler writes the line table, and may use 32 bits where the compiler uses 64."""
