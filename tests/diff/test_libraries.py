@@ -185,3 +185,22 @@ def test_every_program_of_a_run_is_compared(tmp_path):
     ]
     assert growths(result.overview.grew)[0] == ("work", 256, 256)
     assert "work (helper)" in repr(result)
+
+
+def test_idle_functions_are_passed_over_only_if_their_code_is_the_same(tmp_path):
+    """The two sizes differ in one byte, after a byte that is also the opcode of `call`."""
+    text = """
+        %s
+        int counter;
+        __attribute__((noipa)) int use(char *room) { return counter; }
+        int moved(void) { char room[8]; return use(room) + counter; }
+        int jumps(void) { return use(0); }
+        int grows(void) { char room[%d]; return use(room) + 1; }
+        int main(void) {}"""
+    old = compile_text(tmp_path, text % ("", 0x3E0), "-O2", name="old.c")
+    between = "int other[9] = {1}; int first(void) { return other[1]; }"
+    new = compile_text(tmp_path, text % (between, 0x7E0), "-O2", name="new.c")
+    result = tracer.diff(old, new)
+    assert {pair.name for pair in result.pairs if pair.has_same_code} == {"use", "moved", "jumps"}
+    assert growths(result.overview.grew) == [("grows", 1024, 0), ("first", 8, 0)]
+    assert "The same, and never ran: use, moved, jumps." in repr(result)

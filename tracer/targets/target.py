@@ -81,6 +81,10 @@ class Target(ABC):
     def direct_calls(self, code: bytes, address: int, callee: int) -> list[int]:
         """Where some code, which lies at `address`, may call a function."""
 
+    def without_addresses(self, text: str) -> str:
+        """A disassembled instruction, less any address of a callee or a global that it has."""
+        return text
+
     def register_part(self, name: str, size: int) -> str:
         """What the low `size` bytes of a register are called."""
         return name

@@ -22,9 +22,12 @@ class Pair:
     """A function of either side. A library has thousands, so each is compared only on request."""
 
     name: str
+    file: str
     program: str
     ran: bool
     """Whether either side called it."""
+    has_same_code: bool
+    """It never ran, and its instructions are the same on both sides."""
     sizes: Callable[[], SizeChange] = field(repr=False)
     match: Callable[[], FunctionMatch] = field(repr=False)
 
@@ -96,9 +99,11 @@ class _Matcher:
         return {(n, r.key): both for both in self._routines for n, r in enumerate(both) if r}
 
     def _pair(self, both: _Both) -> Pair:
-        name, program = _either(both).name, self._right.program.header.program
-        ran = not self._left.layouts.is_predicted
-        return Pair(name, program, ran, partial(self._sizes, both), partial(self._match, both))
+        routine, program = _either(both), self._right.program.header.program
+        (left, right), ran = both, not self._left.layouts.is_predicted
+        same = not ran and left and right and self._left.has_same_code(left, self._right, right)
+        sizes, match = partial(self._sizes, both), partial(self._match, both)
+        return Pair(routine.name, routine.file, program, ran, bool(same), sizes, match)
 
     def _sizes(self, both: _Both) -> SizeChange:
         (left, right), routine = both, _either(both)

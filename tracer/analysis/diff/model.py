@@ -94,7 +94,7 @@ class CalledFunction:
 
 @dataclass(frozen=True)
 class FunctionMatch:
-    """A side that did not call it is None. If neither did, its layouts are predicted."""
+    """A side that did not call it is None. If neither did, any layouts are predicted."""
 
     name: str
     """As in the source: `f`, even where `f.isra.0` ran."""
@@ -114,4 +114,4 @@ class FunctionMatch:
 
     @property
     def ran(self) -> bool:
-        return not any(side.layout.predicted for side in (self.left, self.right) if side)
+        return any(not side.layout.predicted for side in (self.left, self.right) if side)

@@ -17,6 +17,7 @@ from tracer.analysis.usage.paths import folded
 from tracer.binary.dwarf.functions import Heading, Inlined, Subprogram, Variable
 from tracer.binary.names import demangle, origin
 from tracer.binary.usercode import UserRules
+from tracer.code.sameness import is_same_code
 from tracer.record.recording import Function
 
 _DEMANGLED_CLONE = re.compile(r"( \[clone [^]]*\])+$")
@@ -120,6 +121,17 @@ class Routines:
         deepest = max(uses, key=lambda use: use.peak)
         frame = max(use.size + use.red_zone for use in uses)
         return Sizes(frame, deepest.peak, shares=partial(_shares, deepest))
+
+    def has_same_code(self, own: Routine, other: "Routines", theirs: Routine) -> bool:
+        if len(own.functions) != len(theirs.functions):
+            return False
+        codes = self.program.code_at, other.program.code_at
+        return all(
+            is_same_code(
+                codes[0](a.start), range(a.start, a.end), codes[1](b.start), range(b.start, b.end)
+            )
+            for a, b in zip(own.functions, theirs.functions, strict=True)
+        )
 
     def frame(self, routine: Routine) -> CalledFunction:
         layouts = sorted(

@@ -38,6 +38,8 @@ class FunctionDiff(FunctionMatch):
     @property
     def summary(self) -> str:
         """What happened to it; if a side did not call it, what became of it there."""
+        if not (self.left or self.right):
+            return "the same code"
         if not (self.left and self.right):
             words = _ABSENCES[self.absence or "missing"]
             return words.format(hosts=listed(self.hosts), twin=self.twin)
@@ -105,11 +107,11 @@ class Comparison:
     @cached_property
     def functions(self) -> tuple[FunctionDiff, ...]:
         """In the order of their first calls, and then those that never ran."""
-        return tuple(map(_compared, self.pairs))
+        return tuple(map(self._compared, self.pairs))
 
     @cached_property
     def overview(self) -> Overview:
-        changes = {pair.sizes(): pair for pair in self.pairs}
+        changes = {pair.sizes(): pair for pair in self.pairs if not pair.has_same_code}
 
         def why(change: SizeChange) -> list[str]:
             function = changes[change].match()
@@ -118,16 +120,16 @@ class Comparison:
 
         left, right = self.left, self.right
         peaks = None if left.peak is None or right.peak is None else (left.peak, right.peak)
-        return Overview((left.label, right.label), tuple(changes), peaks, self.notes, why)
+        labels, others = (left.label, right.label), len(self.pairs) - len(changes)
+        return Overview(labels, tuple(changes), peaks, self.notes, why, others)
 
     def __getitem__(self, name: str) -> FunctionDiff:
         for pair in self.pairs:
             if pair.name == name:
-                return _compared(pair)
+                return self._compared(pair)
         raise KeyError(name)
 
     def to_json(self) -> dict[str, Any]:
-        parts = zip(self.pairs, self.functions, self.overview.changes, strict=True)
         return {
             "left": self.left.to_json(),
             "right": self.right.to_json(),
@@ -135,10 +137,20 @@ class Comparison:
             "outputs_differ": self.outputs_differ,
             "notes": list(self.notes),
             "functions": [
-                function.to_json() | {"program": pair.program} | sizes_json(change)
-                for pair, function, change in parts
+                function.to_json() | {"program": pair.program} | sizes_json(self._sizes(pair))
+                for pair, function in zip(self.pairs, self.functions, strict=True)
             ],
         }
+
+    def _compared(self, pair: Pair) -> FunctionDiff:
+        """Beside a run, a library's many idle and unchanged functions are not worth laying out."""
+        if self.ran and pair.has_same_code:
+            return FunctionDiff(pair.name, pair.file, "same", None, None, ())
+        return FunctionDiff(**vars(pair.match()))
+
+    def _sizes(self, pair: Pair) -> SizeChange:
+        is_skipped = self.ran and pair.has_same_code
+        return SizeChange(pair.name, pair.file, None, None) if is_skipped else pair.sizes()
 
 
 def compare(left: Trace, right: Trace) -> Comparison:
@@ -182,10 +194,6 @@ def home_text(home: Home) -> str:
         return values
     # A loop's counter may be described only before the loop, where it is 0.
     return f"always {texts[0]}" if all(p.throughout for p in own) else f"{values} in places"
-
-
-def _compared(pair: Pair) -> FunctionDiff:
-    return FunctionDiff(**vars(pair.match()))
 
 
 def _place_text(place: Place) -> str:

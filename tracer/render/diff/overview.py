@@ -38,12 +38,13 @@ class Half(NamedTuple):
 class Overview:
     labels: tuple[str, str]
     changes: tuple[SizeChange, ...]
-    """One for every function, changed or not."""
     peaks: tuple[int, int] | None
     """Those of the two sides as a whole; None if nothing ran."""
     notes: tuple[str, ...] = ()
     reasons: Callable[[SizeChange], Sequence[str]] = field(default=lambda _: (), repr=False)
     """Why a frame changed, the largest cause first."""
+    others: int = 0
+    """The functions that are not among `changes`, since their code is the same."""
 
     @property
     def grew(self) -> list[SizeChange]:
@@ -55,7 +56,7 @@ class Overview:
         return sorted((change for change in self.changes if change.growth < 0), key=_order)
 
     def headline(self) -> str:
-        grew, shrank, total = len(self.grew), len(self.shrank), len(self.changes)
+        grew, shrank, total = len(self.grew), len(self.shrank), len(self.changes) + self.others
         text = f"From {self.labels[0]} to {self.labels[1]}, "
         if grew or shrank:
             text += f"{grew:,} of {counted(total, 'function')} grew and {shrank:,} shrank."
@@ -94,11 +95,11 @@ class Overview:
     def to_json(self) -> dict[str, Any]:
         peaks = self.peaks or (None, None)
         left, right = ({"label": self.labels[n], "peak": peaks[n]} for n in (0, 1))
-        others = (change for change in self.changes if not change.growth)
+        unmatched = (change for change in self.changes if change.unmatched)
         functions = [
             {"name": change.name, "file": change.file or None, "ran": change.ran}
             | sizes_json(change)
-            for change in (*self.grew, *self.shrank, *others)
+            for change in (*self.grew, *self.shrank, *unmatched)
         ]
         ran, notes = self.peaks is not None, list(self.notes)
         return {"left": left, "right": right, "ran": ran, "notes": notes, "functions": functions}

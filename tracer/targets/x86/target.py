@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # `mov REGISTER, [esp]; ret`, by which position-independent i386 code learns its address.
 _THUNK = re.compile(rb"\x8b[\x04\x0c\x14\x1c\x2c\x34\x3c]\x24\xc3")
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
+_LINKED = re.compile(r"(?<=^call[lq] )\w+$|-?\w+(?=\(%rip\))")
 
 
 class X86(Target):
@@ -54,6 +55,9 @@ class X86(Target):
             for call in _NEAR_CALL.finditer(code)
             if address + call.end() + 4 + int.from_bytes(call[1], "little", signed=True) == callee
         ]
+
+    def without_addresses(self, text: str) -> str:
+        return _LINKED.sub("", text)
 
     def register_part(self, name: str, size: int) -> str:
         return decoding.register_part(name, size)
