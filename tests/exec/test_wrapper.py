@@ -100,7 +100,7 @@ def test_it_inherits_everything(program, wrapper, tmp_path):
     assert native[0] == 0 and f"descriptor {terminal}: 2 1".encode() in native[1]
 
 
-@pytest.mark.parametrize("name", ["files", "fifos", "locks", "memory"])
+@pytest.mark.parametrize("name", ["files", "fifos", "locks", "sharing"])
 def test_files_are_the_hosts(name, wrapper, tmp_path):
     program = built(name, "-m32" if name == "files" else "-m64", tmp_path)
     native, wrapped = furnished(tmp_path / "native"), furnished(tmp_path / "wrapped")

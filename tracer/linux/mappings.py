@@ -261,6 +261,8 @@ class Mappings:
         return [(peer, view) for peer in self._peers for view in peer.views_of(file, offset, size)]
 
     def _share(self, view: View) -> None:
+        if view.pages:
+            return
         file = view.file
         file.pages = file.pages or SharedPages()
         whole = Share(view.start, view.end, file.pages, view.offset)
