@@ -181,12 +181,18 @@ class _Reader:
             self._returns = True
             return
         sp = self._flow.after(jump).registers[self._sp]
+        terms = self._walk.values.destinations[pc]
+        holders = {self._code.extent(t.offset) if t.base == "number" and t.stride else None for t in terms}
+        if len(holders) == 1 and (holder := holders.pop()):
+            # Assembly adds an index to a label. If that is another function's, all of it counts.
+            self._is_traceable = False
+            if holder != self._walk.span:
+                self._exit(jump, holder.start, sp, is_call=False)
+            return
         if self._flow.has_unreached:
             self._is_traceable = False
-            terms = self._walk.values.destinations[pc]
-            is_inner = all(t.base == "number" and t.offset in self._walk.span for t in terms)
             # With its frame in place, a compiled function stays within itself.
-            if (terms and is_inner) or (sp.offset < self._target.entry_sp and not sp.assumed):
+            if sp.offset < self._target.entry_sp and not sp.assumed:
                 return
         self._exit(jump, None, sp, is_call=False)
 

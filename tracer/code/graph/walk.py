@@ -43,12 +43,10 @@ class Walk(Body):
 
     @cached_property
     def flow(self) -> "TableFlow":
-        """The unwind tables are slow to read, and only settle doubts."""
-        if not self.target.callees_pop:
-            flow, sp = TableFlow(self._shared, self.span, (), self._data), self.arch.sp
-            pointers = {state.registers[sp] for state in flow.states.values()}
-            if not self.target.has_exact_unwind_tables or all(sp.is_steady for sp in pointers):
-                return flow
+        """The unwind tables only settle doubts: they are slow to read, and assembly's may lie."""
+        flow = TableFlow(self._shared, self.span, (), self._data)
+        if not self.target.has_exact_unwind_tables or flow.is_consistent():
+            return flow
         return TableFlow(self._shared, self.span, self.unwind_rows, self._data)
 
     @cached_property
@@ -71,6 +69,15 @@ class TableFlow(Dataflow):
 
     def values(self) -> Values:
         return Values(self._code, self, self.cases, self._data.region)
+
+    def is_consistent(self) -> bool:
+        """Whether each instruction has one depth, and each return comes back to the first."""
+        pointers = {state.registers[self._sp] for state in self.states.values()}
+        if all(sp.is_steady for sp in pointers):
+            return True
+        returns = (self.states[pc] for pc, each in self.instructions.items() if each.is_return)
+        is_balanced = all(s.registers[self._sp].offset == self._target.entry_sp for s in returns)
+        return is_balanced and not self.has_unreached and all(sp.drift < Drift.VARIES for sp in pointers)
 
     def _step(self, pc: int) -> None:
         instruction, extent = self.instructions[pc], self._code.extent
