@@ -66,6 +66,7 @@ class Linked:
         """`linked` are libraries that tracer linked with, and `held` those that a trace holds."""
         require_plain_stack(image, search_code=image.arch.runs)
         self.program = Module(image)
+        _require_extents(self.program)
         self.modules = [self.program]
         self.missing: list[str] = []
         """The libraries that were not found."""
@@ -144,6 +145,18 @@ class Linked:
                     module = Module(with_debug_files(load_image(place), place)[0])
                 if module.arch is self.program.arch:
                     yield module, place
+
+
+def _require_extents(program: Module) -> None:
+    """Without them, no function is known to end, and no list of pointers to be whole."""
+    image, symbols = program.image, program.symbols
+    fix = "Give the ELF file as the linker wrote it. It needs no debug information."
+    if not image.sections:
+        raise TracerError(f"{image.name} has no section headers, or they are damaged", fix)
+    main = symbols.find("main") if symbols.stripped else None
+    is_described = main.start in symbols.unwind_records if main else symbols.unwind_records
+    if symbols.stripped and not (is_described and image.arch.runs):
+        raise TracerError(f"{image.name} is stripped, and nothing tells where its functions lie", fix)
 
 
 @lru_cache(16)
