@@ -5,7 +5,7 @@ volatile int one = 1;
 KEEP void fill(volatile char *bytes) { bytes[0] = 1; }
 KEEP int red_zone(int n) { volatile char room[64]; room[n] = 1; return room[n]; }
 KEEP int big(int n) { volatile char room[20000]; fill(room); return n; }
-KEEP int tail(int n) { volatile int room[40]; room[n] = n; n = big(room[n]); return big(n); }
+KEEP int tail(int n) { int sum = one; for (int i = 0; i < n; i++) sum += red_zone(i); return big(sum); }
 KEEP int many(int a, int b, int c, int d, int e, int f, int g, int h) { return red_zone(a) + h; }
 KEEP int pushes(int n) { return many(n, n, n, n, n, n, n, n) + 1; }
 KEEP int realigned(int n) { _Alignas(256) volatile char room[8]; fill(room); return big(n) + 1; }

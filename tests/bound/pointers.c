@@ -75,7 +75,7 @@ KEEP int hidden_by_bias(long n) { return other_table[n - 1](0) + 1; }
 #if __STDC_HOSTED__
 #define ALLOCATE malloc
 #else
-extern struct sink *volatile given;
+struct sink *volatile given;
 #define ALLOCATE(size) given
 #endif
 

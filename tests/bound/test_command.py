@@ -109,7 +109,9 @@ def test_a_baseline_fails_when_a_bound_grows_or_is_lost(bound, program):
 
 def test_sarif_points_at_each_open_place(bound, program):
     results = json.loads(bound(program, "--sarif", "--budget=1M")[1])["runs"][0]["results"]
-    lines = [(r["ruleId"], r["locations"][0]["physicalLocation"]["region"]["startLine"]) for r in results]
+    lines = [
+        (r["ruleId"], r["locations"][0]["physicalLocation"]["region"]["startLine"]) for r in results
+    ]
     assert lines == [("stack-budget", 5), *(("stack-unbounded", line) for line in (2, 3, 6))]
 
 

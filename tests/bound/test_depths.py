@@ -10,7 +10,9 @@ from tracer.code.graph.graph import Edge, Node
 from tracer.code.graph.linking import Pointer
 
 _COUNT = 5
-_EDGES = st.lists(st.tuples(*[st.integers(0, _COUNT - 1)] * 2, st.sampled_from([0, 0, 8, 24, 100])), max_size=9)
+_EDGES = st.lists(
+    st.tuples(*[st.integers(0, _COUNT - 1)] * 2, st.sampled_from([0, 0, 8, 24, 100])), max_size=9
+)
 
 
 def graph(edges, sizes):

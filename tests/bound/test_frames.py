@@ -110,7 +110,13 @@ def test_the_lazy_resolver_and_a_signal_fit_their_allowances_natively(tmp_path, 
     program = compile_text(tmp_path, text, bits)
     root = tracer.bound(program, root="work")["work"]
     names = [row.name for row in root.path]
-    assert names == ["work", "_dl_runtime_resolve", "signal frame", "handler", "_dl_runtime_resolve"]
+    assert names == [
+        "work",
+        "_dl_runtime_resolve",
+        "signal frame",
+        "handler",
+        "_dl_runtime_resolve",
+    ]
     # The run had one resolver open, and not both.
     assert 1000 < int(run_native(program).stdout) <= root.bound - root.path[1].share
 
@@ -133,7 +139,9 @@ def test_the_users_shared_library_counts_and_is_open_when_it_is_missing(tmp_path
 
 def test_sources_need_neither_main_nor_all_their_callees(tmp_path):
     source = tmp_path / "part.c"
-    source.write_text("int absent(void); int api(void) { return absent() + 1; } int leaf(void) { return 1; }")
+    source.write_text(
+        "int absent(void); int api(void) { return absent() + 1; } int leaf(void) { return 1; }"
+    )
     report = tracer.bound(source)
     assert {root.name: [p.assume for p in root.open] for root in report.roots} == {
         "api": ["external:absent=BYTES"],

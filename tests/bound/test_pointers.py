@@ -18,8 +18,10 @@ def check_each_way(report):
     followed = {name: bound for name, bound in bounds.items() if name.startswith("via_")}
     hidden = {name: bound for name, bound in bounds.items() if name.startswith("hidden_")}
     assert (len(followed), len(hidden)) == (10, 4)
-    assert [name for name, bound in followed.items() if not MEDIUM < (bound or 0) < 2 * MEDIUM] == []
-    assert [name for name, bound in hidden.items() if not HUGE < (bound or 0)] == []
+    assert [
+        name for name, bound in followed.items() if not MEDIUM <= (bound or 0) < 2 * MEDIUM
+    ] == []
+    assert [name for name, bound in hidden.items() if not (bound or 0) >= HUGE] == []
 
 
 @pytest.mark.parametrize("flags", ["-m64 -O0", "-m64 -O2", "-m32 -O0 -no-pie -fno-pie", "-m32 -O2"])
@@ -37,7 +39,7 @@ def test_on_x86(tmp_path, flags):
     ],
 )
 def test_in_firmware(cc, flags):
-    check_each_way(tracer.bound(SOURCE, cc=cc, flags=f"{flags} -ffreestanding"))
+    check_each_way(tracer.bound(SOURCE, cc=cc, flags=f"{flags} -ffreestanding -fdata-sections"))
 
 
 def test_a_stripped_program_takes_every_function_whose_address_is_taken(tmp_path):

@@ -39,7 +39,8 @@ _ASSEMBLY = (".s", ".S", ".sx")
 _LANGUAGES = {"c": ".c", "c++": ".cc", "assembler": ".s", "assembler-with-cpp": ".S"}
 _UNDEFINED = re.compile("undefined (reference|symbol)")
 _NO_MAIN = re.compile(r"undefined (reference to [`']main'|symbol: main\n)")
-_LENIENT = "-no-pie", "-Wl,--unresolved-symbols=ignore-all"
+# In a dynamic program that exports its names, a call of an undefined function keeps its name.
+_LENIENT = "-no-pie", "-Wl,--unresolved-symbols=ignore-all,--export-dynamic,--no-as-needed"
 # Every function is kept, as in a shared library. That itself would take code compiled with -fPIC.
 _AS_LIBRARY = [
     "-nostartfiles",

@@ -190,7 +190,8 @@ class CallGraph:
         module = scope.module
         if call.target is not None:
             # The linker sends a call of an undefined weak function to address 0.
-            is_absent = not call.target and not module.code.extent(0)
+            is_weak = node.is_library or not module.arch.runs
+            is_absent = is_weak and not call.target and not module.code.extent(0)
             return () if is_absent else (Pointer(module, call.target),)
         followed = self._functions(self._tracker.follow(scope, call.pointer))
         if followed is not None and (followed or self._is_absent_import(scope, call)):
@@ -255,7 +256,8 @@ class CallGraph:
             return
         if is_lazy:
             node.edges.append(Edge(depth, self._node(LAZY_RESOLVER), call.pc))
-        if callee.module is None or callee.address or callee.module.code.extent(0):
+        # An undefined weak function has no code behind its stub, and is not called.
+        if callee.address or not callee.module or call.target == 0 or callee.module.code.extent(0):
             bindings = self._bindings(scope, call, callee) if scope else ()
             node.edges.append(Edge(depth, self._node(callee, bindings), call.pc))
 

@@ -156,7 +156,9 @@ def _require_extents(program: Module) -> None:
     main = symbols.find("main") if symbols.stripped else None
     is_described = main.start in symbols.unwind_records if main else symbols.unwind_records
     if symbols.stripped and not (is_described and image.arch.runs):
-        raise TracerError(f"{image.name} is stripped, and nothing tells where its functions lie", fix)
+        raise TracerError(
+            f"{image.name} is stripped, and nothing tells where its functions lie", fix
+        )
 
 
 @lru_cache(16)

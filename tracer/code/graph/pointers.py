@@ -152,8 +152,10 @@ class Tracker:
         table, word = module.symbols.object_at(address), module.arch.word
         if table is None or (stride < word and address < LEAST_SURE_ADDRESS):
             return None
+        if stride >= word and address - table.start >= stride:
+            stride = _element_size(module, table)
         # A compiler may fold `table[i - 1]` into an address within the table before it.
-        if stride >= word and not address - table.start < stride < table.end - table.start:
+        if stride != 1 and not address - table.start < stride < table.end - table.start:
             return None
         stride = max(stride, word)
         slots = range(table.start + (address - table.start) % stride, table.end, stride)
@@ -180,7 +182,7 @@ class Tracker:
                 for address in addresses:
                     if address.base != "number":
                         # The address of a neighbour may have been lost sight of.
-                        is_near = 0 < address.offset < reach and not module.arch.runs
+                        is_near = _is_lost(address) and 0 < address.offset < reach
                         if is_near and any(s - address.offset in values.escaped for s in slots):
                             return None
                     elif _overlaps(address, size, variable, slots, word):
@@ -205,6 +207,17 @@ class Tracker:
             )
             for module in self.linked.own
         }
+
+
+def _element_size(module: Module, table: Symbol) -> int:
+    """The code may show only a factor of it."""
+    described = None if module.foreign else module.debug_info.static_variable(table.start)
+    is_array = described and described[1].plain.kind == "array"
+    return described[1].plain.inner.size if described and is_array else 0
+
+
+def _is_lost(address: Term) -> bool:
+    return address.base == "unknown" or bool(address.address and address.address.base == "stack")
 
 
 def _overlaps(address: Term, size: int, variable: Symbol, slots: range, word: int) -> bool:

@@ -182,7 +182,9 @@ class _Reader:
             return
         sp = self._flow.after(jump).registers[self._sp]
         terms = self._walk.values.destinations[pc]
-        holders = {self._code.extent(t.offset) if t.base == "number" and t.stride else None for t in terms}
+        holders = {
+            self._code.extent(t.offset) if t.base == "number" and t.stride else None for t in terms
+        }
         if len(holders) == 1 and (holder := holders.pop()):
             # Assembly adds an index to a label. If that is another function's, all of it counts.
             self._is_traceable = False
@@ -225,12 +227,8 @@ class _Reader:
         long_jumps = {load for load, _ in self._long_jumps()}
         found = set(find_sites(self._walk))
         if not found:
-            # To load the stack pointer is to go back to an earlier one, or on to another stack.
-            loads = filter(self._is_load_of_sp, self._flow.instructions.values())
-            for pc in (each.address for each in loads):
-                terms = self._walk.values.stack_pointers.get(pc)
-                if not terms or any(each.base == "unknown" or each.stride for each in terms):
-                    found.add(pc)
+            moves = (e for e in self._flow.instructions.values() if self._sp in e.writes)
+            found = {move.address for move in moves if self._is_computed(move)}
         found -= long_jumps
         varying = (
             pc
@@ -239,6 +237,15 @@ class _Reader:
             and all(abs(pc - probe) > _PROBE_LOOP_BYTES for probe in self._walk.probes)
         )
         return sorted(found) or sorted(varying)[:1]
+
+    def _is_computed(self, move: Instruction) -> bool:
+        """To load the stack pointer is to go back to an earlier one, or on to another stack."""
+        if move.destination or move.adds_to(self._sp) is not None:
+            return False
+        if self._flow.after(move).registers[self._sp].drift < Drift.DYNAMIC:
+            return False
+        terms = self._walk.values.stack_pointers.get(move.address)
+        return not terms or any(each.base == "unknown" or each.stride for each in terms)
 
     def _reach(self, size: int) -> int:
         """How far down it uses the red zone. An array there counts whole."""

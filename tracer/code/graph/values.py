@@ -165,7 +165,7 @@ class Values:
         if isinstance(target, Memory):
             self._store(target, terms, pc, known)
         elif target.name == self._sp:
-            self.stack_pointers[pc] = terms
+            self.stack_pointers[pc] = terms if target.size == self._word else NOTHING
         elif terms and not target.shift and target.size >= 4:
             known[target.name] = terms
         else:

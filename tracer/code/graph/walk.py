@@ -77,7 +77,11 @@ class TableFlow(Dataflow):
             return True
         returns = (self.states[pc] for pc, each in self.instructions.items() if each.is_return)
         is_balanced = all(s.registers[self._sp].offset == self._target.entry_sp for s in returns)
-        return is_balanced and not self.has_unreached and all(sp.drift < Drift.VARIES for sp in pointers)
+        return (
+            is_balanced
+            and not self.has_unreached
+            and all(sp.drift < Drift.VARIES for sp in pointers)
+        )
 
     def _step(self, pc: int) -> None:
         instruction, extent = self.instructions[pc], self._code.extent

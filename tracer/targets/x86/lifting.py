@@ -178,7 +178,11 @@ class _Lifter:
             return [Effect(Op.SIGN_EXTEND, part._replace(size=2 * part.size), (part,))]
         if not operands or self._decoded.is_jump or name == "int":
             return []
-        return [self._ordinary()]
+        match effect := self._ordinary():
+            # gcc realigns to 256 or 65,536 bytes by clearing `spl` or `sp`.
+            case Effect(Op.COPY, Register(self._arch.sp, 1 | 2 as size), (Constant(0),)):
+                return [Effect(Op.AND, self._sp, (self._sp, Constant(-1 << 8 * size)))]
+        return [effect]
 
     def _ordinary(self) -> Effect:
         name, (first, *others) = self._name, self._operands
