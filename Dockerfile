@@ -5,7 +5,7 @@ RUN apt-get update \
         gcc-multilib g++-multilib libc6-dev python3-dev python3-venv \
     && rm -rf /var/lib/apt/lists/*
 COPY pyproject.toml setup.py README.md LICENSE /src/
-COPY scripts/tracer /src/scripts/
+COPY scripts/tracer scripts/tracer-exec /src/scripts/
 COPY tracer /src/tracer
 RUN python3 -m venv /opt/tracer && /opt/tracer/bin/pip install --no-cache-dir /src
 WORKDIR /work

@@ -24,7 +24,7 @@ setup: ## Install Debian packages, .venv and the compiled modules
 test-setup: setup node_modules/.package-lock.json
 	@scripts/apt-install $(TEST_PACKAGES)
 
-.venv/installed: requirements.lock scripts/tracer
+.venv/installed: requirements.lock scripts/tracer scripts/tracer-exec
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .

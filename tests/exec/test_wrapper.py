@@ -97,6 +97,8 @@ def test_it_inherits_everything(program, wrapper, tmp_path):
         words = program.name, "inherited", "--check", "-O2", "", "--", "--help", "@file"
         native = seen(*words, **options)
         assert seen(*wrapper, *words, **options) == native
+        (link := tmp_path / "link").symlink_to(f"{TRACER}-exec")
+        assert seen(link, *wrapper[2:], *words, **options) == native
     assert native[0] == 0 and f"descriptor {terminal}: 2 1".encode() in native[1]
 
 

@@ -26,7 +26,7 @@ _LZ4_TESTS = """
 
 
 class Project(NamedTuple):
-    """Its commands are the shell's. In `test`, {words} and {list} stand for the wrapper."""
+    """Its commands are the shell's. In `test`, {words} is the wrapper, or {first} and {rest}."""
 
     name: str
     configure: str
@@ -77,7 +77,11 @@ class Build(NamedTuple):
 
     def test_command(self, *wrapper):
         words = list(map(str, wrapper))
-        forms = {"words": shlex.join(words), "list": ";".join(words)}
+        forms = {
+            "words": shlex.join(words),
+            "first": "".join(words[:1]),
+            "rest": ";".join(words[1:]),
+        }
         return self.project.test.format(**{key: shlex.quote(text) for key, text in forms.items()})
 
     def test(self, *wrapper, **variables):
@@ -101,12 +105,13 @@ class Build(NamedTuple):
 
 
 # Its tests name their programs by path, so CMake's launcher passes them over. It has a setting
-# of its own for a wrapper.
+# of its own for a wrapper, which covers all of them but its example program.
 CJSON = Project(
     "cjson",
     configure="cmake -B out -G Ninja -DENABLE_CJSON_UTILS=On -DENABLE_CUSTOM_COMPILER_FLAGS=Off",
     make="ninja -C out -j1",
-    test="cmake out -DMEMORYCHECK_COMMAND={list} && ctest --test-dir out --output-on-failure",
+    test="cmake out -DMEMORYCHECK_COMMAND={first} -DMEMORYCHECK_COMMAND_OPTIONS={rest}"
+    " && ctest --test-dir out --output-on-failure",
     library="out/libcjson.so",
 )
 # Its one test is a shell script, which runs each of its programs and a hundred sample files.

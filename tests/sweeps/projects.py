@@ -59,13 +59,14 @@ def check(case):
     with tempfile.TemporaryDirectory() as name:
         build = case.project.build(Path(name, "project"), case.flags)
         source, baseline = build.directory / case.file, Path(name, "stack.baseline")
+        wrapper = [f"{TRACER}-exec"] if case.project is CJSON else [TRACER, "exec"]
         original = source.read_text()
 
         def report(data, *words):
             result = run_cli("report", "--data", Path(name, data), "--baseline", baseline, *words)
             return result.returncode, (result.stdout + result.stderr).decode()
 
-        build.test(TRACER, "exec", TRACER_DATA=Path(name, "first"))
+        build.test(*wrapper, TRACER_DATA=Path(name, "first"))
         status, text = report("first", "--update", "--json")
         assert status == 0, text[-2000:]
         figures = json.loads(text)
@@ -75,7 +76,7 @@ def check(case):
         assert count
         source.write_text(f"/* A comment\n   of two lines. */\n{renamed}")
         build.make()
-        build.test(TRACER, "exec", TRACER_DATA=Path(name, "renamed"))
+        build.test(*wrapper, TRACER_DATA=Path(name, "renamed"))
         status, text = report("renamed")
         assert status == 0, text[-2000:]
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "export t.parquet --to perfetto -o t.pftrace": "",
     "diff sum_printf.c": "-O1",
     "usage sum_printf.c": "printf",
+    "exec echo wrapped": "wrapped",
     "doctor": "ok",
 }
 

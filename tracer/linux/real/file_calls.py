@@ -30,6 +30,7 @@ _WITHOUT_PARTNER = os.O_NONBLOCK | os.O_PATH | os.O_RDWR | os.O_EXCL | os.O_DIRE
 def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
     tree, table = real(process.tree), process.descriptors
     table.lowest_free()
+    flags &= paths.PATH_FLAGS if flags & os.O_PATH else -1
     follow = not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
     spot, kept = (
         tree.resolve(path, start_of(process, at, path), follow),

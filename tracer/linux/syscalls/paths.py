@@ -18,7 +18,7 @@ AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_EMPTY_PATH = -100, 0x100, 0x200,
 
 CREATION_FLAGS = os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_NOCTTY | os.O_CLOEXEC
 _NEEDED_RIGHTS = {os.O_RDONLY: os.R_OK, os.O_WRONLY: os.W_OK}
-_PATH_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+PATH_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _AT_EACCESS = 0x200
 _MFD_NOEXEC_SEAL, _MFD_EXEC = 8, 16
 DIRENT = layout("QqHB", 8)
@@ -48,7 +48,7 @@ def locate(process: Process, at: int, path: str, follow: bool = False) -> Place:
 
 def openat(process: Process, at: Int, path: Path, flags: Int, mode: Int) -> int:
     descriptor, mode = process.descriptors.lowest_free(), mode & 0o7777 & ~process.tree.umask
-    flags &= _PATH_FLAGS if flags & os.O_PATH else -1
+    flags &= PATH_FLAGS if flags & os.O_PATH else -1
     require(not (flags & os.O_CREAT and flags & os.O_DIRECTORY))
     follow = not flags & os.O_NOFOLLOW
     node: Node
