@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.programs import compile_text, run_cli
+from tests.support.programs import compile_text, run_cli, write_source
 from tests.support.report_mutants import check_baseline, check_data, check_foreign
 from tests.support.reports import build_project, save_run
 from tracer import assert_report, report
@@ -144,3 +146,15 @@ def test_no_data_and_a_killed_test_pass_nothing(root, data, tmp_path):
 def test_damage_is_refused(check):
     endings = [ending for seed in range(30) for ending in check(seed)]
     assert any("refused" in ending for ending in endings)
+
+
+def test_pytest_holds_a_report_to_its_baseline(data):
+    text = "def test(stack):\n    stack.assert_report('data', baseline='b', budget='parse()=1K')\n"
+    command = [sys.executable, "-m", "pytest", write_source(data.parent, text, "test_stack.py")]
+    missing, written = (
+        subprocess.run([*command, *more], cwd=data.parent, capture_output=True, text=True)
+        for more in ([], ["--stack-update"])
+    )
+    assert "there is no baseline `b`" in missing.stdout and "--stack-update" in missing.stdout
+    assert (missing.returncode, written.returncode) == (1, 0)
+    assert_report(data, baseline=data.with_name("b"))

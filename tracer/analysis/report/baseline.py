@@ -107,7 +107,7 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
 
 def parse(text: str, path: Path) -> Baseline:
     """Order is free. Of two for one function, as from a union merge, the larger holds."""
-    lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
     if any(line.startswith("<<<<<<< ") for _, line in lines):
         raise DamagedBaseline(path, "it has the marks of a merge conflict")
     if not lines or not (magic := _MAGIC.fullmatch(lines[0][1])):

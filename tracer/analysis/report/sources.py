@@ -9,6 +9,7 @@ _PATH_MAX = 4096
 _TOPS = (".git", "tracer.toml")
 _BUILD_FILES = ("CMakeLists.txt", "meson.build", "configure", "Makefile", "GNUmakefile")
 _ABSOLUTE = re.compile(r"""(?:^|(?<=[\s'"`(=,:])|(?<=^-\w))/(?!/)[^\s'"`(),:;]+""")
+_SYSTEM_HEADER = re.compile(r"/usr/(include|lib)/")
 _SYSTEM = re.compile(r"/(bin|dev|etc|lib(32|64)?|proc|sbin|sys|usr)(/|$)|/tmp/?$")
 
 
@@ -19,6 +20,8 @@ def project_name(file: str, directory: str = "") -> str:
     if not path.is_absolute():
         # A prefix map has made it so.
         return re.sub(r"^(\.\./)+", "", str(path))
+    if _SYSTEM_HEADER.match(str(path)):
+        return str(path)
     for top in (_top_of(path.parent), directory):
         if top and top != "/" and path.is_relative_to(top):
             return str(path.relative_to(top))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from sys import maxsize
 from typing import TYPE_CHECKING
 
 from tracer.analysis.report.budget import Reading
@@ -24,7 +25,7 @@ def figure_lines(
 ) -> Iterator[str]:
     """A table of measured functions, each with its path below it."""
     shown = figures[:most]
-    labels = [printable(names.plain(figure.function)) for figure in shown]
+    labels = [printable(names.plain(f.function, _WIDEST_NAME if most else maxsize)) for f in shown]
     width = min(max(map(len, [title, *labels])), _WIDEST_NAME)
     yield terminal.paint(f"{title:{width}} {'peak':>9} {'frame':>8} {'calls':>11}  test", "bold")
     for label, figure in zip(labels, shown, strict=True):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tracer.analysis.report.budget import Reading
 from tracer.analysis.report.figures import Figure, FunctionId, Local, Step
 from tracer.analysis.usage.paths import LAZY_RESOLVER
+from tracer.binary.names import spellings
 from tracer.text import abridged, clipped, counted, field
 
 if TYPE_CHECKING:
@@ -44,9 +45,9 @@ class Names:
         table = judgement.table
         return cls([*(f.function for f in (*table.functions, *table.roots)), *table.never_ran])
 
-    def plain(self, function: FunctionId) -> str:
+    def plain(self, function: FunctionId, width: int = _WIDEST_NAME) -> str:
         is_shared = self._counts[function.name] > 1 and function.file
-        return _short(function.name) + (f" ({function.file})" if is_shared else "")
+        return abridged(function.name, width) + (f" ({function.file})" if is_shared else "")
 
     def __call__(self, function: FunctionId) -> str:
         return code(self.plain(function))
@@ -82,7 +83,9 @@ def _largest(path: Sequence[Step]) -> set[int]:
 
 def _step_words(step: Step) -> str:
     turns = f"{step.times:,}×" if step.times > 1 else ""
-    return _short(step.function.name) + (f" {turns}{step.share:,}" if step.share else "")
+    # A C++ function goes without its result, template arguments and parameters.
+    name = spellings(step.function.name)[-1] if "(" in step.function.name else step.function.name
+    return name + (f" {turns}{step.share:,}" if step.share else "")
 
 
 def whereabouts(figure: Figure) -> Iterator[str]:
