@@ -4,12 +4,13 @@ import random
 
 import numpy as np
 
+from tracer.render.page._stores import Pool
 from tracer.render.page.document import Page, assemble
-from tracer.render.page.packing import packed_texts
+from tracer.render.page.packing import packed
 
 _READ = """async () => {
-  const { columns, texts, count } = await (await import("page/unpack.js")).load();
-  return [columns.map((c) => [...c]), Array.from({ length: count }, (_, id) => texts.text(id))];
+  const { columns, texts, ids } = await (await import("page/unpack.js")).load();
+  return [columns.map((c) => [...c]), ids.map((id) => texts.text(id))];
 }"""
 _PIECES = (
     "0x",
@@ -35,6 +36,9 @@ def test_columns_and_texts(show):
     columns = [[], [0], [-1, 1 << 51], list(range(1 << 47, (1 << 47) - 9000, -3))]
     columns += [[draw.getrandbits(bits) - 1 for _ in range(99)] for bits in range(1, 52, 5)]
     texts = ["".join(draw.choices(_PIECES, k=draw.randrange(9))) for _ in range(3000)]
-    data = {"columns": list(map(np.array, columns)), "texts": packed_texts(texts), "count": 3000}
+    columns += [[-128, 127], [100, 127, 0], [1 << 31, (1 << 31) + 1]]
+    pool = Pool()
+    ids = [pool[text] for text in texts]
+    data = {"columns": list(map(np.array, columns)), "texts": packed(pool), "ids": ids}
     html = assemble("view.js", "", data).replace('import "page/view.js"', "")
     assert show(Page("", html), ready="body").evaluate(_READ) == [columns, texts]

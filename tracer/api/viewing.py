@@ -21,6 +21,8 @@ from tracer.trace.trace import Trace
 
 _AFTERMATH = 5_000_000
 """Steps to record past the window: layouts are drawn from whole calls."""
+_IN_MEMORY, _PLAIN = 8 << 20, 256 << 20
+"""Bytes of events. The page's tables need the memory, and it reads the events several times."""
 
 
 def view(
@@ -64,7 +66,7 @@ def record(
     request = request.with_detail(Detail.STEPS)
     if request.is_stored:
         return launch.trace_of(request, host, "the page")
-    keeper = _Keeper(window, fix, counts=not process)
+    keeper = _Keeper(window, fix, not process, request.max_size)
 
     def progress(steps: int | None) -> None:
         host.progress(steps)
@@ -80,8 +82,8 @@ def record(
 
 
 class _Keeper:
-    def __init__(self, window: Window, fix: str, counts: bool) -> None:
-        self.spool = Spool()
+    def __init__(self, window: Window, fix: str, counts: bool, max_size: int) -> None:
+        self.spool = Spool(_IN_MEMORY, min(_PLAIN, max_size // 8))
         self.scope: Scope | None = None
         self._window, self._fix, self._counts = window, fix, counts
 

@@ -15,8 +15,9 @@ _Kept = Batch | list[tuple[int, int, int]]
 
 
 class Spool:
-    def __init__(self, in_memory: int = _IN_MEMORY) -> None:
-        self._in_memory = in_memory
+    def __init__(self, in_memory: int = _IN_MEMORY, plain: int = 0) -> None:
+        """Events are compressed once they take `plain` bytes. Until then, reading is quicker."""
+        self._in_memory, self._plain = in_memory, plain
         self.size = 0
         """Bytes held, in memory and on disk."""
         self._file: IO[bytes] | None = None
@@ -53,18 +54,23 @@ class Spool:
             ) from error
 
     def _spill(self, column: memoryview) -> tuple[int, int, int]:
-        import pyarrow as pa
-
+        """Its offset and size in the file; and its own size if it is compressed, or else 0."""
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        packed, offset = pa.compress(column, "lz4_raw"), self._file.tell()
-        self._file.write(packed)
+        packed, unpacked, offset = column, 0, self._file.tell()
+        if self.size >= self._plain:
+            import pyarrow as pa
+
+            packed, unpacked = pa.compress(column, "lz4_raw"), column.nbytes
+        size = self._file.write(packed) if column.nbytes else 0
         self._file.flush()
-        self.size += len(packed)
-        return offset, len(packed), column.nbytes
+        self.size += size
+        return offset, size, unpacked
 
     def _fetch(self, offset: int, size: int, unpacked: int) -> memoryview:
-        import pyarrow as pa
-
         assert self._file is not None
         packed = os.pread(self._file.fileno(), size, offset)
+        if not unpacked:
+            return memoryview(packed)
+        import pyarrow as pa
+
         return memoryview(pa.decompress(packed, unpacked, "lz4_raw"))

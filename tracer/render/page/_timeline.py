@@ -4,47 +4,71 @@
 That may be a whole library call, the delivery of a signal, or a switch of threads.
 """
 
-from array import array
-
 import cython
+import numpy as np
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.tracer.record import _model as m
+from cython.cimports.tracer.render.page._calls import Call, Calls, Subject
+from cython.cimports.tracer.render.page._history import History
+from cython.cimports.tracer.render.page._spellings import Spellings
+from cython.cimports.tracer.render.page._stores import Entry, Log, Memo, Pool, held, mix
 from cython.cimports.tracer.trace._replay import Frame, Replay, Rows
 
-from tracer.analysis.layout.layouts import Layouts
+from tracer.analysis.addresses import CallStack
 from tracer.analysis.layout.writes import merged
-from tracer.render.page.calls import Calls
-from tracer.render.page.captions import Captions
-from tracer.render.page.history import History
-from tracer.render.page.packing import NONE, Stop, Table, exact
+from tracer.render.page.packing import NONE, Stop
+from tracer.render.page.spellers import Speller
 from tracer.trace.metadata import DamagedTrace
-from tracer.trace.state import State
 
 _INSTRUCTION = cython.declare(cython.int, Stop.INSTRUCTION)
 _WRITE = cython.declare(cython.int, Stop.WRITE)
 _CALL = cython.declare(cython.int, Stop.CALL)
+_NONE = cython.declare(cython.int, NONE)
+# The general and vector registers come in the replay's slots, and the flags after them.
+_FLAGS = cython.declare(cython.int, 32)
+_ONE = cython.declare(uint64_t, 1)
+
+Moment = cython.struct(
+    step=int64_t, thread=int64_t, call=int64_t, ran=int64_t, next=int64_t, between=int64_t,
+    depth=int64_t, floor=int64_t, stops=int64_t, sentence=int64_t, target=int64_t, value=int64_t,
+)  # fmt: skip
 
 
 @cython.final
 @cython.cclass
 class Act:
+    """One object serves for all. `pc` is 0 for library code and the kernel."""
+
     step = cython.declare(uint64_t, visibility="readonly")
-    pc = cython.declare(object, visibility="readonly")
-    call = cython.declare(object, visibility="readonly")
     sp = cython.declare(uint64_t, visibility="readonly")
     spans = cython.declare(list, visibility="readonly")
     old = cython.declare(uint64_t, visibility="readonly")
-    loaded = cython.declare(tuple, visibility="readonly")
     entered = cython.declare(list, visibility="readonly")
     left = cython.declare(list, visibility="readonly")
-    in_thunk = cython.declare(cython.bint, visibility="readonly")
     switched = cython.declare(cython.bint, visibility="readonly")
     is_first = cython.declare(cython.bint, visibility="readonly")
+    pc: uint64_t
+    call: Call
+    in_thunk: cython.bint
+    has_stored: cython.bint  # outside the stacks
+    load_address: uint64_t
+    load_size: cython.int
     merged_spans: cython.Py_ssize_t
 
-    def __cinit__(self, step, pc, call, sp):
-        self.step, self.pc, self.call, self.sp = step, pc, call, sp
+    def __cinit__(self):
         self.spans, self.entered, self.left = [], [], []
+
+    @property
+    def loaded(self):
+        return (self.load_address, self.load_size) if self.load_size else None
+
+    @cython.cfunc
+    def begin(self, step: uint64_t, pc: uint64_t, call: Call | None, sp: uint64_t):
+        self.step, self.pc, self.call, self.sp = step, pc, call, sp
+        self.in_thunk = self.has_stored = self.switched = self.is_first = False
+        self.load_size = self.merged_spans = 0
+        if self.spans or self.entered or self.left:
+            self.spans, self.entered, self.left = [], [], []
 
     @cython.cfunc
     def add_write(self, low, high):
@@ -61,7 +85,7 @@ class Act:
         """Whether an event is not the doing of this user instruction."""
         if step != self.step and not self.in_thunk:
             return True
-        if kind == m.WRITE:
+        if kind in (m.WRITE, m.STORE):
             return flag == m.BY_KERNEL
         if kind in (m.SWITCH, m.STACK, m.OUTPUT):
             return True
@@ -73,47 +97,91 @@ class Act:
 class Timeline:
     """See _timeline.pyi."""
 
-    moments = cython.declare(object, visibility="readonly")
-    registers = cython.declare(object, visibility="readonly")
     ends = cython.declare(cython.bint, visibility="readonly")
-    calls = cython.declare(object, visibility="readonly")
-    history = cython.declare(object, visibility="readonly")
+    count = cython.declare(cython.Py_ssize_t, visibility="readonly")
+    calls = cython.declare(Calls, visibility="readonly")
+    shapes = cython.declare(object, visibility="readonly")
+    pcs = cython.declare(list, visibility="readonly")
+    output = cython.declare(list, visibility="readonly")
     trace: object
     scope: object
-    texts: object
+    texts: Pool
     state: Replay
+    spellings: Spellings
+    memo: Memo
+    history: History
     captions: object
+    subjects: list
+    moments: Log
+    faults: dict
     word: int64_t
     red_zone: uint64_t
-    register_count: cython.int
     sp_number: cython.int
-    shown: uint64_t[16]  # the registers of the last moment
+    registers: list
+    flags: uint64_t
+    changed: uint64_t  # the mask of the slots that events have given since the last moment
+    shown: uint64_t[33]  # the registers of the last moment
     is_unsure: cython.bint  # whether those may yet be corrected
     unreported: dict
+    corrections: dict
     act: Act
-    top: object
+    has_begun: cython.bint
+    top: Call
     eventful: cython.bint
-    floor: int64_t
-    count: cython.Py_ssize_t
+    last: Moment
+    last_pc: uint64_t
     batch: object
     row: cython.Py_ssize_t
 
     def __init__(self, trace, scope, pools):
-        self.moments = Table(
+        arch = trace.arch
+        self.trace, self.scope, self.texts, self.word = trace, scope, pools.texts, arch.word
+        self.red_zone, self.sp_number = arch.red_zone, arch.registers.index(arch.sp)
+        speller = Speller(trace, pools.texts, self.stack)
+        self.state, self.shapes, self.captions = speller.state, speller.shapes, speller.captions
+        self.calls, self.act = Calls(self.state, self.shapes.kind), Act()
+        self.spellings = Spellings(speller, self.calls, pools)
+        self.history, self.memo = History(self.spellings, self.shapes), self.spellings.memo
+        self.moments = Log(
             "step", "thread", "call", "ran", "next", "between", "depth", "floor", "stops",
-            "sentence", "effect",
+            "sentence", "target", "value",
         )  # fmt: skip
-        self.registers, self.is_unsure = array("Q"), True
-        self.red_zone, self.register_count = trace.arch.red_zone, len(trace.arch.registers)
-        self.sp_number = trace.arch.registers.index(trace.arch.sp)
-        self.trace, self.scope, self.texts, self.word = trace, scope, pools.texts, trace.arch.word
-        layouts, program = Layouts.of(trace), trace.program
-        self.state = state = State(trace.arch, program.functions, writers=True)
-        self.calls = Calls(layouts, state, pools.texts)
-        self.history = History(layouts, state, self.calls, pools)
-        self.captions = Captions(layouts, state, self.calls)
-        self.unreported, self.eventful = {}, True
+        self.registers = [Log("moment", "value") for _ in range(_FLAGS + 1)]
+        self.pcs, self.output, self.subjects = [NONE], [], []
+        self.unreported, self.corrections, self.faults = {}, {}, {}
+        self.eventful = self.is_unsure = True
         self._walk()
+        # Python's spellers refer back to this object, so nothing else would free their memory.
+        self.state.pages.clear()
+        self.captions = self.spellings = self.memo = self.history.spellings = self.batch = None
+        self.history.speller = None
+
+    def stack(self):
+        """The one that runs, about to run its next instruction."""
+        call: Call = self.calls.by_frame.get(self.state.frames[self.state.top].id)
+        if call is None:
+            return CallStack((), self.state.sp, 0)
+        return CallStack(call.chain, self.state.sp, call.pc)
+
+    def take(self):
+        moments = self.moments.take()
+        moments["sentence"] = moments["sentence"].astype(np.int32)
+        moments["sentence"][list(self.faults)] = list(self.faults.values())
+        return moments
+
+    def take_cells(self):
+        return self.history.free.take(), self.history.cells.take()
+
+    def take_register(self, slot):
+        slot = _FLAGS if slot < 0 else slot
+        moments, values = self.registers[slot].take().values()
+        if self.corrections and slot != self.sp_number:
+            late = [registers[slot] for registers in self.corrections.values()]
+            values = values.astype(np.int64)
+            values[np.searchsorted(moments, list(self.corrections))] = np.uint64(late).view(
+                np.int64
+            )
+        return moments, values
 
     @cython.cfunc
     def _walk(self):
@@ -136,7 +204,11 @@ class Timeline:
             self._advance(row)
             kind: uint8_t = rows.kind[row]
             step: uint64_t = rows.step[row]
-            if self.act is None:
+            if kind == m.OUTPUT:
+                self.output.append((step, rows.flag[row], bytes(self.batch.payload(row))))
+            elif kind in (m.ALLOC, m.FREE):
+                self.history.change_heap(rows.addr[row], rows.addr[row] + rows.value[row])
+            if not self.has_begun:
                 to_user: cython.bint = kind == m.ENTER and self.state.is_user[rows.old[row]]
                 if step < first or not (kind == m.STEP or to_user):
                     continue
@@ -146,6 +218,7 @@ class Timeline:
             if (was_quiet and is_quiet) or (kind == m.STACK and not rows.value[row]):
                 continue
             if kind == m.STEP:
+                self.flags = rows.value[row]
                 self._step(row, step, rows.frame[row], rows.pc[row])
                 if step > last:
                     return False
@@ -154,17 +227,20 @@ class Timeline:
                 self._finish(row)
                 return False
             if step > last and not self.act.in_thunk:
-                self._close(row, None)
+                self._close(row, 0)
                 return False
-            if self.act.pc is not None and self.act.is_interrupted_by(kind, rows.flag[row], step):
-                self._close(row, None)
-                self.act = Act(self.act.step + 1, None, self.top, self.state.sp)
+            if self.act.pc and self.act.is_interrupted_by(kind, rows.flag[row], step):
+                self._close(row, 0)
+                self.act.begin(self.act.step + 1, 0, self.top, self.state.sp)
             self.eventful |= kind != m.READ
             if kind == m.READ:
-                self.act.loaded = rows.addr[row], rows.size[row]
+                self.act.load_address, self.act.load_size = rows.addr[row], rows.size[row]
             elif kind == m.WRITE:
                 self.act.old = rows.old[row]
                 self.act.add_write(rows.addr[row], rows.addr[row] + rows.size[row])
+            elif kind == m.STORE:
+                self.act.has_stored = True
+                self.history.store(held(rows.addr[row]), held(rows.addr[row] + rows.size[row]))
             elif kind == m.ENTER:
                 self._enter(row, rows.frame[row])
             elif kind == m.LEAVE:
@@ -188,151 +264,251 @@ class Timeline:
         return sp - self.red_zone <= rows.addr[row] < frame.cfa
 
     @cython.cfunc
-    def _begin(self, step, frame):
+    def _begin(self, step: uint64_t, frame: uint64_t):
         """Start at the first user instruction, or just before the call that leads to it."""
-        self.calls.adopt()
-        for call in self.calls.by_frame.values():
-            self._wait(call)
+        for call in self.calls.adopt():
+            self.history.wait(call)
         self.top = self.calls.by_frame.get(frame)
-        self.act = Act(step, None, self.top, self.state.sp)
-        self.act.is_first = True
+        self.act.begin(step, 0, self.top, self.state.sp)
+        self.has_begun = self.act.is_first = True
 
     @cython.cfunc
-    def _step(self, row: cython.Py_ssize_t, step, frame, pc):
-        self.top = self.calls.by_frame.get(frame)
+    def _step(self, row: cython.Py_ssize_t, step: uint64_t, frame: uint64_t, pc: uint64_t):
+        if self.top is None or self.top.held.id != frame or not self.top.is_open:
+            self.top = self.calls.by_frame.get(frame)
         if self.top is None:
             raise DamagedTrace(f"step {step} is in a frame that is not running")
         self._close(row, pc)
-        number: cython.int
-        if frame in self.unreported:
-            at: cython.Py_ssize_t = self.unreported.pop(frame)
-            for number in range(self.register_count):
-                if number != self.sp_number:
-                    self.registers[at + 3 * number + 2] = self.state.registers[number]
-        self.act = Act(step, pc, self.top, self.state.sp)
+        if self.unreported and frame in self.unreported:
+            self.corrections[self.unreported.pop(frame)] = self.shown
+        self.act.begin(step, pc, self.top, self.state.sp)
 
     @cython.cfunc
-    def _enter(self, row: cython.Py_ssize_t, frame):
+    def _enter(self, row: cython.Py_ssize_t, frame: uint64_t):
         self._advance(row + 1)
-        call = self.calls.enter(self.calls.by_frame.get(self.batch.value[row]), self.count)
-        if call is not None:
-            self._wait(call)
-            self.act.entered.append(call)
-        self.act.in_thunk = self.act.pc is not None and call is None
-        self.top = self.calls.by_frame[frame]
+        parent: Call = self.calls.by_frame.get(self.state.rows.value[row])
+        call: Call = self.calls.enter(parent, self.count)
+        self.act.in_thunk = self.act.pc and call is None
+        if call is None:
+            self.top = self.calls.by_frame[frame]
+            return
+        self.top = self.spellings.running = call
+        self.history.wait(call)
+        self.spellings.name_call(call)
+        self.act.entered.append(call)
+        follows_user: cython.bint = self.last_pc and self.last.step == self.state.step
+        if call.held.via == m.VIA_SIGNAL and follows_user and self.last.thread == self.state.thread:
+            fault = self.captions.fault(call, self.last_pc)
+            if fault:
+                self.faults[self.count - 1] = self.texts[fault]
 
     @cython.cfunc
-    def _leave(self, row: cython.Py_ssize_t, frame, via):
+    def _leave(self, row: cython.Py_ssize_t, frame: uint64_t, via: uint8_t):
         self._advance(row + 1)
         self.top = self.calls.by_frame[frame]
-        call = self.calls.leave(frame, via, self.count)
-        if call is not None:
-            self.history.close(call)
-            self.act.left.append((call, via))
-            self.top = call.parent
-
-    @cython.cfunc
-    def _wait(self, callee):
-        """A caller's rows change as the callee takes over its arguments."""
-        caller = callee.parent
-        if caller is not None:
-            caller.pc = callee.frame.caller_pc
-            self.history.reshape(caller, self.history.shapes.waiting(caller, callee))
+        call: Call = self.calls.leaving(frame, via)
+        if call is None:
+            return
+        if via == m.VIA_RET:
+            self.spellings.running = call
+            self.spellings.name_result(call)
+        self.calls.end(call, self.count)
+        self.history.close(call)
+        self.act.left.append((call, via))
+        self.top = call.parent
 
     @cython.cfunc
     def _finish(self, row: cython.Py_ssize_t):
         self.ends = self.eventful = True
-        self._close(row, None)
+        self._close(row, 0)
 
     @cython.cfunc
-    def _close(self, row: cython.Py_ssize_t, next_pc):
+    def _close(self, row: cython.Py_ssize_t, next_pc: uint64_t):
         """Add the moment that lies before a row."""
         act, history, top = self.act, self.history, self.top
-        sp = self.state.sp
-        floor: int64_t = exact(sp)
+        sp: uint64_t = self.state.sp
+        floor: int64_t = held(sp)
         depth: int64_t = 0
-        if top is not None:
-            top.pc = next_pc or self._pc_at(row)
-            shape = history.shapes.innermost(top, sp, top.pc)
-            history.reshape(top, shape)
-            floor = min(floor, exact(top.frame.cfa + shape.bottom))
-            depth = self._depth(floor)
+        self.spellings.running = top
+        handler: Call = self._returned_handler() if act.left and act.pc else None
+        if handler is not None:
+            # The stack pointer is still at the signal frame, and the caller still waits above it.
+            depth = max(handler.above, 0)
+        elif top is not None:
+            history.stand(top, sp, next_pc or self._pc_at(row))
+            floor = min(floor, held(top.held.cfa) + top.shape.bottom)
+            depth = max(top.above + held(top.held.cfa) - floor, 0) if top.above >= 0 else 0
         floor &= -self.word
-        if self.eventful:
-            self._note_changes(sp)
-        if history.is_due:
-            history.record(self.count)
-        if floor != self.floor or act.pc is None or (act.spans and act.spans[0][0] < floor):
-            history.record_free(floor, self.count)
-        self._add_moment(row, next_pc, depth, floor)
+        lowest: int64_t = self._note_changes(sp) if self.eventful else floor
+        if history.due:
+            history.record()
+        if floor != self.last.floor or not act.pc or lowest < floor:
+            history.record_free(floor)
+        self.last.depth, self.last.floor = depth, floor
+        self._add_moment(row, next_pc)
         # No event may have given the registers since before this instruction. The next will.
-        is_unsure = next_pc is None and top is not None and not act.entered and not act.left
+        is_unsure: cython.bint = not (next_pc or top is None or act.entered or act.left)
         if is_unsure:
-            self.unreported[top.frame.id] = len(self.registers)
-        if next_pc is not None:
+            self.unreported[top.held.id] = self.count
+        if next_pc:
             self._advance(row + 1)
         self._note_registers(sp, is_unsure)
-        self.eventful, self.floor, self.count = False, floor, self.count + 1
+        self.eventful = False
+        history.moment = self.count = self.count + 1
+
+    @cython.cfunc
+    def _returned_handler(self) -> Call | None:
+        call: Call = self.act.left[len(self.act.left) - 1][0]
+        has_returned = self.act.left[len(self.act.left) - 1][1] == m.VIA_RET
+        is_handler: cython.bint = (
+            call.held.via == m.VIA_SIGNAL or call.held.caller_sp != call.held.cfa
+        )
+        return call if is_handler and has_returned else None
 
     @cython.cfunc
     def _note_registers(self, sp: uint64_t, is_unsure: cython.bint):
-        number: cython.int
-        for number in range(self.register_count):
-            value: uint64_t = sp if number == self.sp_number else self.state.registers[number]
-            if value != self.shown[number] or is_unsure or self.is_unsure:
-                self.registers.extend((number, self.count, value))
-                self.shown[number] = value
+        row = cython.declare(int64_t[2])
+        due: uint64_t = self.changed | _ONE << self.sp_number | _ONE << _FLAGS
+        is_forced: cython.bint = is_unsure or self.is_unsure
+        due = (~cython.cast(uint64_t, 0) if is_forced else due) & (_ONE << _FLAGS + 1) - 1
+        while due:
+            number: cython.int = m.lowest_bit(due)
+            value: uint64_t = self.flags if number == _FLAGS else self.state.registers[number]
+            value = sp if number == self.sp_number else value
+            if value != self.shown[number] or is_forced:
+                row[0], row[1], self.shown[number] = self.count, value, value
+                cython.cast(Log, self.registers[number]).add(row)
+            due &= due - 1
+        self.changed = 0
         self.is_unsure = is_unsure
 
     @cython.cfunc
-    def _depth(self, floor: int64_t) -> int64_t:
-        act, above = self.act, self.top.above
-        if above is None:
-            return 0
-        if act.left and act.pc is not None:
-            handler = act.left[len(act.left) - 1][0]
-            if handler.frame.via == m.VIA_SIGNAL:
-                # The stack pointer is still at the signal frame, which may lie on another stack.
-                return exact(handler.above or 0)
-        return max(exact(above + self.top.frame.cfa - floor), 0)
-
-    @cython.cfunc
-    def _note_changes(self, sp: uint64_t):
+    @cython.exceptval(-1)
+    def _note_changes(self, sp: uint64_t) -> int64_t:
+        """Gives the lowest address that was written."""
         act = self.act
         if self.top is not None and self.top is act.call and sp < act.sp:
-            self.history.touch([self.top], exact(sp), exact(act.sp))
+            self.history.touch_call(self.top, held(sp), held(act.sp))
         if len(act.spans) > 1:
             act.spans = merged(act.spans)
         for low, high in act.spans:
-            self.history.touch(self.calls.near(low, high), exact(low), exact(high))
+            self.history.touch(held(low), held(high))
+        return held(act.spans[0][0] if act.spans else sp)
 
     @cython.cfunc
-    def _add_moment(self, row: cython.Py_ssize_t, next_pc, depth: int64_t, floor: int64_t):
-        act, effect, thread = self.act, 0, self.state.thread
-        if act.pc is None:
-            step = self.trace.steps if self.ends else self.batch.step[row] - 1
-            act.switched = self.count > 0 and self.moments.get(self.count - 1, "thread") != thread
-            sentence = self.captions.between(act, self.top, step - act.step + 1, self.ends)
-            ran = _site(act, self.top)
+    def _add_moment(self, row: cython.Py_ssize_t, next_pc: uint64_t):
+        act, top = self.act, self.top
+        now: cython.pointer[Moment] = cython.address(self.last)
+        act.switched = not act.pc and self.count > 0 and now.thread != self.state.thread
+        now.thread, now.between = self.state.thread, not act.pc
+        now.call, now.target, now.value = _NONE if top is None else top.number, 0, 0
+        now.stops = _INSTRUCTION | (_CALL if act.entered or act.left else 0)
+        now.stops |= _WRITE if act.has_stored else 0
+        if act.pc:
+            now.step = self.state.step if act.in_thunk else act.step
+            now.stops |= _WRITE if act.spans else 0
+            now.sentence = self._caption(next_pc)
         else:
-            step, ran = self.state.step if act.in_thunk else act.step, act.pc
-            if self.ends and self._is_cut_short():
-                sentence = "The run ends here: this instruction does not complete."
-            elif act.spans or act.entered or act.left or act.sp != self.state.sp:
-                sentence, written = self.captions.instruction(act, act.call, act.pc)
-                effect = self.texts[written]
-            else:
-                sentence = self.captions.plain(act, act.call, act.pc, next_pc)
-        stops: cython.int = _INSTRUCTION
-        if act.spans and (act.pc is not None or self.captions.victims(act)):
-            stops |= _WRITE
+            now.step = self.trace.steps if self.ends else self.state.rows.step[row] - 1
+            steps: int64_t = now.step - cython.cast(int64_t, act.step) + 1
+            sentence, has_written = self.captions.between(act, top, steps, self.ends)
+            now.stops |= _WRITE if has_written else 0
+            now.sentence = self.texts[sentence]
+        now.ran, now.next = self._number(act.pc or _site(act, top)), self._number(next_pc)
+        self.last_pc = act.pc
+        self.moments.add(now)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _number(self, pc: uint64_t) -> int64_t:
+        """Its place in `pcs`."""
+        entry: cython.pointer[Entry] = self.memo.find(mix(9, pc))
+        if not entry:
+            self.pcs.append(held(pc) or NONE)
+            entry = self.memo.put(mix(9, pc), len(self.pcs) - 1, 0, 0)
+        return entry.first
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _caption(self, next_pc: uint64_t) -> int64_t:
+        """The sentence for a user instruction. Each case has a key of all that it depends on."""
+        act, call, captions = self.act, self.act.call, self.captions
+        if self.ends and self._is_cut_short():
+            return self.texts["The run ends here: this instruction does not complete."]
         if act.entered or act.left:
-            stops |= _CALL
-        call, between = NONE if self.top is None else self.top.number, act.pc is None
-        text, following = self.texts[sentence], next_pc or NONE
-        self.moments.add(
-            [step, thread, call, ran, following, between, depth, floor, stops, text, effect]
-        )
+            return self._caption_transfer()
+        key: uint64_t = mix(cython.cast(uint64_t, cython.cast(cython.p_void, call.kind)), act.pc)
+        key = mix(mix(key, call.held.cfa - act.sp), call.held.cfa - self.state.sp)
+        if act.spans and not act.in_thunk:
+            return self._caption_write(mix(key, 10))
+        key = mix(mix(mix(key, 11), next_pc), act.in_thunk)
+        if act.load_size and act.sp == self.state.sp:
+            key = mix(mix(key, self.spellings.context(act.load_address)), act.load_size)
+        entry: cython.pointer[Entry] = self.memo.find(key)
+        if entry:
+            return entry.first
+        if act.in_thunk:
+            sentence = captions.thunk(call, act.pc)
+        elif act.sp != self.state.sp:
+            sentence = captions.move(act, call, act.pc)
+        else:
+            sentence = captions.plain(act, call, act.pc, next_pc or None)
+        return self.memo.put(key, self.texts[sentence], 0, 0).first
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _caption_transfer(self) -> int64_t:
+        act = self.act
+        call: Call
+        if act.entered:
+            call = act.entered[len(act.entered) - 1]
+            key: uint64_t = mix(mix(12, call.label_text), call.held.via)
+        else:
+            call, via = act.left[len(act.left) - 1]
+            if via != m.VIA_RET:
+                return self.texts[self.captions.transfer(act)]
+            key = mix(mix(13, call.held.function), call.result_text)
+        entry: cython.pointer[Entry] = self.memo.find(key)
+        if not entry:
+            entry = self.memo.put(key, self.texts.add(self.captions.transfer(act)), 0, 0)
+        return entry.first
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _caption_write(self, key: uint64_t) -> int64_t:
+        """Also gives the moment its target and value."""
+        act, spellings = self.act, self.spellings
+        low: uint64_t = act.spans[0][0]
+        key = mix(mix(key, spellings.context(low)), act.spans[0][1] - low)
+        entry: cython.pointer[Entry] = self.memo.find(key)
+        subject: Subject
+        if not entry:
+            sentence, place, subject = self.captions.write(act, act.call, act.pc)
+            if subject is None:
+                self.last.target = self.texts[place]
+                self.last.value = self.texts[self.captions.stored(act, act.call, act.pc)]
+                return self.texts[sentence]
+            self.subjects.append(subject)
+            entry = self.memo.put(
+                key, len(self.subjects) - 1, self.texts[sentence], self.texts[place]
+            )
+        found: Entry = entry[0]
+        subject = self.subjects[found.first]
+        spellings.load(subject, low, 0)
+        if spellings.is_scalar(subject):
+            self.last.value = spellings.scalar(subject)
+        else:
+            key = spellings.key(subject, self.calls.owner(self.top, low) or act.call)
+            entry = self.memo.find(key)
+            if entry:
+                self.last.value = entry.first
+            else:
+                del spellings.read_outside[:]
+                self.last.value = self.texts[self.captions.stored(act, act.call, act.pc)]
+                if not spellings.read_outside:
+                    self.memo.put(key, self.last.value, 0, 0)
+        self.last.target = found.third
+        return found.second
 
     @cython.cfunc
     def _is_cut_short(self) -> cython.bint:
@@ -340,8 +516,8 @@ class Timeline:
         return recording.pc == self.act.pc and recording.outcome.reason != "exited"
 
     @cython.cfunc
-    def _pc_at(self, row: cython.Py_ssize_t):
-        return self.batch.pc[row] if row < len(self.batch) else self.state.pc
+    def _pc_at(self, row: cython.Py_ssize_t) -> uint64_t:
+        return self.state.rows.pc[row] if row < len(self.batch) else self.state.pc
 
     @cython.cfunc
     @cython.inline
@@ -349,14 +525,17 @@ class Timeline:
     def _advance(self, row: cython.Py_ssize_t) -> cython.int:
         while self.row < row:
             self.state.apply(self.row)
+            self.changed |= self.state.changed
             self.row += 1
         return 0
 
 
 @cython.cfunc
-def _site(act: Act, top):
-    """The user's `call` that a library has just returned to, or is still serving."""
-    returned = [call for call, _ in act.left if call.parent is top]
-    call = top if top and not top.frame.function.user else returned.pop() if returned else None
-    by_user = call and call.parent and call.parent.frame.function.user
-    return exact(call.frame.caller_pc) if call and by_user else NONE
+def _site(act: Act, top: Call | None) -> uint64_t:
+    """The user's `call` that a library has just returned to, or is still serving; or 0."""
+    call: Call = top
+    if top is None or top.is_user:
+        returned = [left for left, _ in act.left if left.parent is top]
+        call = returned.pop() if returned else None
+    by_user: cython.bint = call is not None and call.parent is not None and call.parent.is_user
+    return call.held.caller_pc if by_user else 0

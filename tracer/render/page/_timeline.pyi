@@ -1,9 +1,9 @@
-from array import array
 from typing import final
 
-from tracer.render.page.calls import Call, Calls
-from tracer.render.page.history import History
-from tracer.render.page.packing import Pools, Table
+from tracer.analysis.addresses import CallStack
+from tracer.render.page._calls import Call, Calls
+from tracer.render.page.packing import Column, Columns, Pools
+from tracer.render.page.shapes import Shapes
 from tracer.render.page.window import Scope
 from tracer.trace.trace import Trace
 
@@ -14,26 +14,34 @@ class Act:
     """As `captions.Act` describes it."""
 
     step: int
-    pc: int | None
-    call: Call | None
     sp: int
     spans: list[tuple[int, int]]
     old: int
-    loaded: tuple[int, int] | None
     entered: list[Call]
     left: list[tuple[Call, int]]
-    in_thunk: bool
     switched: bool
     is_first: bool
+    @property
+    def loaded(self) -> tuple[int, int] | None: ...
 
 @final
 class Timeline:
-    moments: Table
-    """`ran` and `next` are addresses here. A moment with `between` set follows no instruction."""
-    registers: array[int]
-    """Triples of a register's number, a moment and a value, for at least every change."""
+    """Walks through the run as it is made. Each table can then be taken once."""
+
+    count: int
+    """How many moments there are."""
     ends: bool
     """Whether the last moment is the run's end."""
     calls: Calls
-    history: History
+    shapes: Shapes
+    pcs: list[int]
+    output: list[tuple[int, int, bytes]]
+    """Each piece's step and descriptor."""
     def __init__(self, trace: Trace, scope: Scope, pools: Pools) -> None: ...
+    def stack(self) -> CallStack: ...
+    def take(self) -> Columns:
+        """The moments. `ran` and `next` index `pcs`. One with `between` follows no instruction."""
+    def take_cells(self) -> tuple[Columns, Columns]:
+        """The versions of the free words, and those of the frames' rows, in the order of time."""
+    def take_register(self, slot: int) -> tuple[Column, Column]:
+        """Moments and values, for at least every change. Slot -1 is the flags."""

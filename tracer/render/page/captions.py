@@ -1,15 +1,18 @@
 """The sentence that says what has just happened, and why."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+from signal import Signals
 from typing import Protocol
 
 from tracer.analysis.addresses import CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
 from tracer.record.events import Via
+from tracer.record.recording import Function
 from tracer.render.listing.reasons import Reason, Reasons
 from tracer.render.names import label_text, slot_text
-from tracer.render.page.calls import Call, Calls
+from tracer.render.page._calls import Call, Subject
 from tracer.render.values import Values
 from tracer.targets.effects import Flow, Op
 from tracer.text import counted
@@ -19,56 +22,52 @@ _MOST_NAMED = 3
 _MOST_SPANS = 64
 _LONGEST_VALUE = 256
 _WIDEST_VALUE = 40
+_FAULTS = Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGFPE, Signals.SIGILL
 
 
 class Act(Protocol):
     """What happens between two moments: one user instruction, or all that runs between two."""
 
     step: int
-    pc: int | None
-    """None for library code and the kernel."""
-    call: Call | None
-    """The innermost call beforehand, and below, its stack pointer."""
     sp: int
+    """The stack pointer beforehand."""
     spans: list[tuple[int, int]]
     """The bytes that were written."""
     old: int
     """What the last write replaced."""
-    loaded: tuple[int, int] | None
-    """The address and size of a load from a stack."""
     entered: list[Call]
     left: list[tuple[Call, int]]
-    in_thunk: bool
     switched: bool
     is_first: bool
 
+    @property
+    def loaded(self) -> tuple[int, int] | None:
+        """The address and size of a load from a stack."""
+
 
 class Captions:
-    """Gives a sentence, and the write that it is about if there is one: `[ebp-4] ← 8`."""
+    """The timeline remembers what these give, for all moments that are alike."""
 
-    def __init__(self, layouts: Layouts, state: State, calls: Calls) -> None:
-        self._layouts, self._program, self._state = layouts, layouts.program, state
-        self._calls, self._reasons = calls, Reasons(layouts)
-        self._stack = CallStack((), 0, 0)
+    def __init__(self, layouts: Layouts, state: State, running: Callable[[], CallStack]) -> None:
+        self._program, self._state, self._running = layouts.program, state, running
+        self._reasons, self._stack = Reasons(layouts), CallStack((), 0, 0)
         self._values = Values(layouts, state, lambda: self._stack, _WIDEST_VALUE)
-        self._static: dict[Hashable, str] = {}
-        self._moves: dict[Hashable, str] = {}
+        self._by_code = cache(self._from_code)
         self._writes: dict[Hashable, str] = {}
+        self._subjects: dict[Hashable, Subject] = {}
 
     def plain(self, act: Act, call: Call, pc: int, next_pc: int | None) -> str:
         """For an instruction that leaves the stack alone."""
-        if (key := (pc, next_pc)) not in self._static:
-            self._static[key] = self._by_code(call, pc, next_pc)
-        if self._static[key]:
-            return self._static[key]
+        if told := self._by_code(call.frame.function, pc, next_pc):
+            return told
         self._stack = CallStack(call.chain, act.sp, pc)
         if act.loaded and (owner := self._values.describe(*act.loaded).owner):
             return f"Reads {_slot_name(owner, call)}."
         return "Leaves the stack as it is."
 
-    def _by_code(self, call: Call, pc: int, next_pc: int | None) -> str:
+    def _from_code(self, function: Function, pc: int, next_pc: int | None) -> str:
         """What the instruction alone tells, if anything."""
-        reason = self._reasons.instruction(call.frame.function, pc)
+        reason = self._reasons.instruction(function, pc)
         instruction = self._program.instruction_at(pc)
         if reason.text or instruction is None:
             return _sentence(reason)
@@ -84,27 +83,45 @@ class Captions:
             return "Writes memory outside the stack."
         return ""
 
-    def instruction(self, act: Act, call: Call, pc: int) -> tuple[str, str]:
-        """For one that writes the stack, or moves the stack pointer."""
+    def thunk(self, call: Call, pc: int) -> str:
+        return self._by_code(call.frame.function, pc, None)
+
+    def move(self, act: Act, call: Call, pc: int) -> str:
+        """For an instruction that only moves the stack pointer."""
         function, cfa = call.frame.function, call.frame.cfa
-        if act.entered or act.left:
-            return self._transfer(act), ""
-        if act.in_thunk:
-            return self._by_code(call, pc, None), ""
-        if not act.spans:
-            move = act.sp - cfa, self._state.sp - cfa
-            if (key := (call.fitted, pc, move)) not in self._moves:
-                self._moves[key] = _sentence(self._reasons.move(function, pc, *move, cfa))
-            return self._moves[key], ""
+        return _sentence(self._reasons.move(function, pc, act.sp - cfa, self._state.sp - cfa, cfa))
+
+    def write(self, act: Act, call: Call, pc: int) -> tuple[str, str, Subject | None]:
+        """The sentence, the place, and how the bytes are spelled; None if that may vary."""
+        (low, high), owner = act.spans[0], self._owner(act, call, pc)
+        label, size = owner.label if owner else None, min(high - low, _LONGEST_VALUE)
+        if owner and owner.frame is not call.frame:
+            place = f"{owner.frame.function.name}'s {owner.activation.place(low)}"
+        else:
+            place = self._values.addresses.activation(call.frame, self._state.sp, pc).place(low)
+        sentence, offset = self._write(act, call, pc, owner), low - owner.frame.cfa if owner else 0
+        if label and label.fields:
+            return sentence, place, None
+        key = size, label and (label.role, label.type, label.start - offset, label.out_of_scope)
+        if key not in self._subjects:
+            self._subjects[key] = Subject(label, offset, size)
+        return sentence, place, self._subjects[key]
+
+    def stored(self, act: Act, call: Call, pc: int) -> str:
         low, high = act.spans[0]
-        self._stack = CallStack(call.chain, self._state.sp, pc)
-        owner = self._values.addresses.describe_write(self._stack, low, high - low, act.old).owner
-        effect = self._effect(owner, call, pc, low, high)
+        return self._values.stored(self._owner(act, call, pc), low, min(high - low, _LONGEST_VALUE))
+
+    def _owner(self, act: Act, call: Call, pc: int) -> Owner | None:
+        (low, high), self._stack = act.spans[0], CallStack(call.chain, self._state.sp, pc)
+        return self._values.addresses.describe_write(self._stack, low, high - low, act.old).owner
+
+    def _write(self, act: Act, call: Call, pc: int, owner: Owner | None) -> str:
+        (low, high), function = act.spans[0], call.frame.function
         if owner and owner.frame is not call.frame:
             verb = "Overwrites" if owner.label.is_linkage else "Writes"
-            return f"{verb} {_slot_name(owner, call)}.", effect
-        if owner and owner.label.slot and high > cfa + owner.label.slot.end:
-            return f"Writes {counted(high - low, 'byte')} of its frame.", effect
+            return f"{verb} {_slot_name(owner, call)}."
+        if owner and owner.label.slot and high > call.frame.cfa + owner.label.slot.end:
+            return f"Writes {counted(high - low, 'byte')} of its frame."
         verb = "pushes " if self._state.sp == low < act.sp else "writes "
         label = owner.label if owner else None
         if (site := (function, pc, verb, label)) not in self._writes:
@@ -112,14 +129,29 @@ class Captions:
             # Where the slot's name is reason enough, that is all there is.
             lead = verb + _article(label) if label and reason.names_slot else ""
             self._writes[site] = _sentence(reason, lead)
-        return self._writes[site], effect
+        return self._writes[site]
 
-    def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> str:
-        """For library code and the kernel. `top` is the innermost call afterwards."""
+    def fault(self, handler: Call, pc: int) -> str:
+        """If the signal that a handler is given is the doing of the instruction at `pc`."""
+        convention = self._program.target.conventions()[0]
+        instruction, integers = self._program.instruction_at(pc), convention.integers
+        pushed = int.from_bytes(self._state.read(handler.frame.cfa, 4), "little")
+        number = self._state.register(integers[0]) if integers else pushed
+        if number not in _FAULTS or (instruction and instruction.flow is Flow.SYSTEM_CALL):
+            return ""
+        return f"Faults, and does not complete: the kernel sends {Signals(number).name}."
+
+    def between(self, act: Act, top: Call | None, steps: int, is_last: bool) -> tuple[str, bool]:
+        """For library code and the kernel; and whether they wrote to a user's frame.
+
+        `top` is the innermost call afterwards.
+        """
         chain = top.chain if top else None
         returned = [call for call, via in act.left if via == Via.RET and call.chain is chain]
-        unwound = [c.name for c, via in act.left if via == Via.UNWIND and c.frame.function.user]
-        sentences = [f"Thread {self._state.thread} runs now."] if act.switched else []
+        dropped = [call for call, via in act.left if via == Via.UNWIND and call.is_user]
+        unwound = [call.name for call in dropped if call.chain is chain]
+        sentences = list(_elsewhere(act, [call for call in dropped if call.chain is not chain]))
+        sentences += [f"Thread {self._state.thread} runs now."] * act.switched
         if top and top in act.entered and top.frame.function.user:
             sentences.append(_entry(top))
         elif top and unwound:
@@ -131,17 +163,17 @@ class Captions:
             sentences.append(f"{returned[-1].name}{ran} returns{result}.")
         elif act.is_first:
             sentences.append("The page begins here, in the middle of the run.")
-        elif not act.switched:
+        elif not sentences:
             library = f"Library code runs {counted(steps, 'instruction')}."
             sentences.append(library if steps > 0 else "The kernel acts.")
-        if victims := self.victims(act):
+        if victims := self._victims(act):
             sentences.append(f"It wrote {_listed(victims)}.")
-        return " ".join(sentences)
+        return " ".join(sentences), bool(victims)
 
-    def _transfer(self, act: Act) -> str:
+    def transfer(self, act: Act) -> str:
         if act.entered:
             callee = act.entered[-1]
-            if callee.frame.via == Via.TAIL:
+            if callee.via == Via.TAIL:
                 return f"Tail call: jumps to {callee.label}, which takes over the frame."
             return f"Calls {callee.label}: pushes the return address and jumps."
         call, via = act.left[-1]
@@ -150,16 +182,9 @@ class Captions:
         result = f" {call.result}".rstrip()
         return f"{call.name} returns{result}: pops the return address and jumps there."
 
-    def _effect(self, owner: Owner | None, call: Call, pc: int, low: int, high: int) -> str:
-        value = self._values.stored(owner, low, min(high - low, _LONGEST_VALUE))
-        if owner and owner.frame is not call.frame:
-            return f"{owner.frame.function.name}'s {owner.activation.place(low)} ← {value}"
-        at = self._values.addresses.activation(call.frame, self._state.sp, pc)
-        return f"{at.place(low)} ← {value}"
-
-    def victims(self, act: Act) -> list[str]:
+    def _victims(self, act: Act) -> list[str]:
         """The slots of user frames that a library wrote."""
-        self._stack = self._calls.stack()
+        self._stack = self._running()
         names, new = [], {call.frame.id for call in act.entered}
         for low, high in act.spans[:_MOST_SPANS]:
             while low < high and (owner := self._values.describe(low).owner) and owner.label.slot:
@@ -194,12 +219,22 @@ def _slot_name(owner: Owner, running: Call) -> str:
 
 def _entry(call: Call) -> str:
     if call.frame.via == Via.SIGNAL:
-        return f"A signal arrives: the kernel saves the registers and calls {call.label}."
-    if call.parent and call.parent.above is not None:
+        where = " on another stack" * call.is_apart
+        return f"A signal arrives: the kernel saves the registers{where} and calls {call.label}."
+    if call.parent and call.parent.frame.depth is not None:
         return f"{call.parent.name} calls {call.label}."
     if call.parent:
         return f"The start-up code calls {call.label}."
     return f"It begins at {call.label}."
+
+
+def _elsewhere(act: Act, dropped: list[Call]) -> Iterator[str]:
+    """What became of the threads and coroutines that do not go on from here."""
+    if dropped:
+        yield f"Control leaves {_listed([call.name for call in dropped])}, with no return."
+    if act.switched:
+        ended = (call for call, via in act.left if via == Via.EXIT and call.parent is None)
+        yield from (f"Thread {n} ends." for n in dict.fromkeys(c.chain.thread for c in ended))
 
 
 def _listed(names: list[str]) -> str:

@@ -9,14 +9,15 @@ import numpy as np
 from tracer.binary.dwarf.functions import Inlined
 from tracer.binary.dwarf.lines import Line
 from tracer.code.inlining import SourceCall, source_calls
-from tracer.render.page.packing import NONE, Column, Pool, Table
+from tracer.render.page._stores import Pool
+from tracer.render.page.packing import NONE, Column, Table
 from tracer.trace.program import Program
 
 
 class Code:
     """Each function that holds one of `pcs` is listed whole."""
 
-    def __init__(self, program: Program, pcs: Column, texts: Pool[str]) -> None:
+    def __init__(self, program: Program, pcs: Column, texts: Pool) -> None:
         self._program, self._texts = program, texts
         self._table = Table(
             "address", "function", "name", "offset", "att", "intel", "file", "line", "inlined"
@@ -24,6 +25,7 @@ class Code:
         self._inlined = Table("name", "file", "line", "parent")
         self._inlined_rows: dict[Inlined | None, int] = {None: NONE}
         self._files: dict[str, int] = {}
+        self.listing: list[str] = []
         functions = defaultdict(set)
         for pc in np.unique(pcs[pcs > 0]).tolist():
             span = program.code_at(pc).extent(pc)
@@ -44,19 +46,20 @@ class Code:
         addresses = self.columns["address"]
         order = np.argsort(addresses)
         rows = order[np.searchsorted(addresses, pcs, sorter=order) % len(order)]
-        return np.where(addresses[rows] == pcs, rows, NONE)
+        return np.where(addresses[rows] == pcs, rows, NONE).astype(np.int32)
 
-    def lines_of(self, rows: Column) -> Column:
-        """A number for each instruction's line; code without lines has one for each function."""
+    def lines(self) -> Column:
+        """A number for each row's line, and last NONE. Code without lines has one a function."""
         code = self.columns
         lines = np.where(code["line"], code["file"] << 32 | code["line"], -2 - code["function"])
-        return np.where(rows == NONE, NONE, lines[rows])
+        return np.append(np.unique(lines, return_inverse=True)[1], NONE).astype(np.int32)
 
     def _add(self, pc: int, function: int, start: int) -> None:
         program, module = self._program, self._program.module_at(pc)
         calls = source_calls(program.debug_info(module), "", pc - (module.bias if module else 0))
         name, offset = program.name_at(start) or "", f"{pc - start:+#x}" if start else f"{pc:x}"
         texts = name, offset, program.instruction_text(pc), program.instruction_text(pc, "intel")
+        self.listing.append(texts[2])
         numbers = (self._texts[text] for text in texts)
         self._table.add([pc, function, *numbers, *self._where(calls[0].line), self._row_of(calls)])
 

@@ -1,34 +1,30 @@
 """Compact JSON for a page's tables. web/unpack.js reads it."""
 
 import json
-import re
 import zlib
 from array import array
 from base64 import b64encode
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntFlag
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tracer.text import printable
+from tracer.render.page._stores import Pool
 
 NONE = -1
 """A reference to nothing."""
+FREE_WORDS = 6
+"""How many words are shown below the innermost frame."""
 
 Column = NDArray[np.int64]
+"""A long one may have a narrower type."""
 Columns = dict[str, Column]
-Item = TypeVar("Item", str, bytes)
 
 _EXACT = 1 << 51
 """JavaScript's numbers hold the difference of two such values exactly. Stacks lie far below it."""
-_SAMPLE = 1 << 14
-_NUMBER = re.compile("((?<=0x)[1-9a-f][0-9a-f]{0,15}|[1-9][0-9]{0,18})(?!x)")
-"""It never takes the 0 of a following 0x, so the text before it tells its base."""
-_BLANK, _END = "\0", "\1"
+_SAMPLE = 1 << 13
+_LEVEL = 4
 
 
 class Stop(IntFlag):
@@ -40,21 +36,10 @@ class Stop(IntFlag):
     CALL = 8
 
 
-class Pool(dict[Item, int], Generic[Item]):
-    """Numbers each distinct text or byte string as it is first looked up. 0 is the empty one."""
-
-    def __init__(self, empty: Item) -> None:
-        self[empty] = 0
-
-    def __missing__(self, item: Item) -> int:
-        self[item] = number = len(self)
-        return number
-
-
 @dataclass(frozen=True)
 class Pools:
-    texts: Pool[str] = field(default_factory=lambda: Pool(""))
-    data: Pool[bytes] = field(default_factory=lambda: Pool(b""))
+    texts: Pool = field(default_factory=Pool)
+    data: Pool = field(default_factory=Pool)
 
 
 class Table:
@@ -67,12 +52,6 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._cells) // len(self._names)
-
-    def get(self, row: int, name: str) -> int:
-        return self._cells[row * len(self._names) + self._names.index(name)]
-
-    def set(self, row: int, name: str, value: int) -> None:
-        self._cells[row * len(self._names) + self._names.index(name)] = value
 
     def columns(self, *sort_by: str) -> Columns:
         """Rows that tie stay in the order in which they were added."""
@@ -92,58 +71,48 @@ def to_json(data: object) -> str:
     return json.dumps(data, default=_column, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def packed_texts(texts: Iterable[str]) -> dict[str, object]:
-    """Most texts differ only in their numbers, which compress far better as columns."""
-    forms, chosen = Pool(""), array("q")
-    fillings: dict[int, array[int]] = defaultdict(lambda: array("Q"))
-    for text in texts:
-        pieces = _NUMBER.split(text if text.isprintable() else plain_text(text))
-        words, numbers = pieces[::2], pieces[1::2]
-        chosen.append(form := forms[_BLANK.join(words)])
-        bases = [16 if before.endswith("0x") else 10 for before in words]
-        fillings[form].extend(map(int, numbers, bases))
-    # Form by form, and within a form blank by blank.
-    blocks = [
-        np.array(fillings[form], "<u8").reshape(-1, text.count(_BLANK) or 1).T.ravel()
-        for text, form in forms.items()
-    ]
-    low, high = np.concatenate(blocks).view("<u4").reshape(-1, 2).T
-    listed = _deflated(_END.join(forms).encode())
-    return {"$texts": listed, "forms": chosen, "low": low, "high": high}
+def packed(pool: Pool) -> dict[str, object]:
+    forms, chosen, numbers = pool.take()
+    return {"$texts": _deflated(b"\1".join(forms)), "forms": chosen, **halves(numbers)}
 
 
-def packed_bytes(items: Iterable[bytes]) -> dict[str, object]:
-    """As texts: a hexadecimal number for each eight bytes."""
-
-    def spelled(data: bytes) -> str:
-        words = (data[start : start + 8] for start in range(0, len(data), 8))
-        return " ".join([hex(int.from_bytes(word, "little")) for word in words])
-
-    return packed_texts(map(spelled, items))
-
-
-def plain_text(text: str) -> str:
-    """`printable`, with tabs and line breaks left as they are."""
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+def halves(values: Column) -> Columns:
+    """JavaScript's numbers do not hold 64 bits."""
+    low, high = values.astype("<i8", copy=False).view("<u4").reshape(-1, 2).T
+    return {"low": low, "high": high}
 
 
 def _column(cells: ArrayLike) -> dict[str, object]:
     """Values or their differences, whichever compress better, with like bytes together."""
-    values = np.asarray(cells, np.int64)
-    base = int(values.min()) if len(values) else 0
-    steps = np.diff(values, prepend=base)
-    plain, zigzag = values - base, (steps << 1) ^ (steps >> 63)
-    middle = slice(len(values) // 2, len(values) // 2 + _SAMPLE)
-    deltas = len(_deflated(_planes(zigzag[middle]))) < len(_deflated(_planes(plain[middle])))
-    packed = _deflated(_planes(zigzag if deltas else plain))
-    return {"$column": packed, "length": len(values), "base": base, "deltas": deltas}
+    values = np.asarray(cells)
+    base, top = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    # Twice any difference fits this type, in which the work is quicker than in the widest.
+    values = values.astype(np.min_scalar_type(min(-2 * (top - base) - 1, base, ~top)))
+    sample = values[len(values) // 2 :][:_SAMPLE]
+    plain, steps = _planes(sample - base), _planes(_zigzag(sample, sample[:1]))
+    sizes = len(_deflated(plain)), len(_deflated(steps))
+    deltas = sizes[1] < sizes[0]
+    planes = _planes(_zigzag(values, np.array([base], values.dtype)) if deltas else values - base)
+    # Compressing what looks random takes long, and gains next to nothing.
+    level = 0 if min(sizes) > len(plain) > _SAMPLE else _LEVEL
+    return {
+        "$column": _deflated(planes, level),
+        "length": len(values),
+        "base": base,
+        "deltas": deltas,
+    }
+
+
+def _zigzag(values: Column, first: Column) -> Column:
+    steps = np.diff(values, prepend=first)
+    return (steps << 1) ^ (steps >> 8 * steps.itemsize - 1)
 
 
 def _planes(values: Column) -> bytes:
     """The lowest byte of every value, then the next, for as many as the largest needs."""
     width = (int(values.max(initial=0)).bit_length() + 7) // 8
-    return values.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes()
+    return b"".join((values >> 8 * n).astype(np.uint8).data for n in range(width))
 
 
-def _deflated(data: bytes) -> str:
-    return b64encode(zlib.compress(data, 5)).decode()
+def _deflated(data: bytes, level: int = _LEVEL) -> str:
+    return b64encode(zlib.compress(data, level)).decode()

@@ -4,23 +4,21 @@ import codecs
 from collections import defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tracer.record.events import Kind
 from tracer.render.page._timeline import Timeline
 from tracer.render.page.code import Code
-from tracer.render.page.history import FREE_WORDS
 from tracer.render.page.packing import (
+    FREE_WORDS,
     NONE,
     Column,
     Columns,
-    Pool,
     Pools,
     Stop,
     Table,
-    packed_bytes,
-    packed_texts,
+    packed,
 )
-from tracer.render.page.registers import register_table
+from tracer.render.page.registers import names_in_use, register_table
 from tracer.render.page.window import Scope
 from tracer.trace.trace import Trace
 
@@ -31,71 +29,78 @@ _LONGEST_OUTPUT = 6000
 class Tables:
     def __init__(self, trace: Trace, scope: Scope) -> None:
         self._trace, self._pools = trace, Pools()
-        self._timeline = timeline = Timeline(trace, scope, self._pools)
-        self.ends = timeline.ends
-        self.moments, self.calls = timeline.moments.columns(), timeline.calls.table.columns()
-        moments, calls = self.moments, self.calls
-        is_user = np.append(calls["user"], 0)
-        calls["site"] = np.where(is_user[calls["parent"]], calls["site"], NONE)
-        pcs = np.concatenate([moments["ran"], moments["next"], calls["site"]])
-        self.code = code = Code(trace.program, pcs, self._pools.texts)
-        moments["ran"], moments["next"] = (
-            code.rows_of(moments["ran"]),
-            code.rows_of(moments["next"]),
-        )
+        timeline = Timeline(trace, scope, self._pools)
+        self.ends, self.moments, self.calls = timeline.ends, timeline.take(), timeline.calls.take()
+        moments, calls, pcs = self.moments, self.calls, np.array(timeline.pcs)
+        self.code = code = Code(trace.program, np.append(pcs, calls["site"]), self._pools.texts)
+        rows = code.rows_of(pcs)
+        moments["ran"], moments["next"] = rows[moments["ran"]], rows[moments["next"]]
         calls["site"] = code.rows_of(calls["site"])
-        changes = code.lines_of(moments["ran"]) != code.lines_of(moments["next"])
-        moments["stops"] |= np.where(changes & (moments["next"] != NONE), Stop.LINE, 0)
+        moments["stops"][self._ends_line()] |= np.int8(Stop.LINE)
+        self._names = names_in_use(trace, " ".join(code.listing))
+        self._others = {
+            "slots": timeline.shapes.table.columns(),
+            "registers": register_table(trace, timeline, self._names),
+            "output": self._output(timeline.output),
+        }
+        self._versions = timeline.take_cells()
 
     def to_json(self) -> dict[str, object]:
-        arch, timeline, pools = self._trace.arch, self._timeline, self._pools
-        cells = timeline.history.table.columns("call", "address")
-        # Distances repeat from call to call, and so compress.
-        cells["age"] = cells["moment"] - self._moments_of(cells.pop("written"))
-        target = cells.pop("target")
-        cells["reach"] = np.where(target, target - cells["address"], 0)
-        names = self._registers_in_use()
-        tables = {
+        """To be called once."""
+        arch, code = self._trace.arch, self.code
+        return {
             "moments": self.moments,
             "calls": self.calls,
-            "code": self.code.columns,
-            "inlined": self.code.inlined,
-            "files": self.code.files,
-            "slots": timeline.history.shapes.table.columns(),
-            "cells": cells,
-            "registers": register_table(self._trace, timeline, names, pools.data),
-            "output": self._output(pools.texts),
-        }
-        return tables | {
-            "arch": {"word": arch.word, "registers": names, "sp": arch.sp, "fp": arch.fp},
+            "code": code.columns,
+            "inlined": code.inlined,
+            "files": code.files,
+            "cells": self._cells(),
+            **self._others,
+            "arch": {"word": arch.word, "sp": arch.sp, "fp": arch.fp, **self._names},
             "freeWords": FREE_WORDS,
-            "texts": packed_texts(pools.texts),
-            "bytes": packed_bytes(pools.data),
+            "texts": packed(self._pools.texts),
+            "bytes": packed(self._pools.data),
         }
 
-    def _registers_in_use(self) -> list[str]:
-        """r8 to r15 are left out unless the code names them."""
-        names, texts = self._trace.arch.registers, list(self._pools.texts)
-        listing = " ".join(texts[number] for number in np.unique(self.code.columns["att"]))
-        return [*names[:8], *(name for name in names[8:] if f"%{name}" in listing)]
+    def _ends_line(self) -> NDArray[np.bool_]:
+        """Where the next instruction is another line's, or a line leaves user code for good."""
+        moments, lines = self.moments, self.code.lines()
+        ran, following = moments["ran"], moments["next"]
+        ends: NDArray[np.bool_] = (lines[ran] != lines[following]) & (following != NONE)
+        leaves = np.flatnonzero((following == NONE) & (moments["between"] == 0))
+        after = np.minimum(leaves + 1, len(ran) - 1)
+        comes_back = (ran[after] == ran[leaves]) & (following[after] != NONE)
+        ends[leaves[~comes_back & (moments["stops"][leaves] & Stop.CALL > 0)]] = True
+        return ends
+
+    def _cells(self) -> Columns:
+        """Sorted by call and offset. The free words come first, with addresses for offsets."""
+        orders = [np.lexsort([part["offset"], part["call"]]) for part in self._versions]
+        for part in self._versions:
+            # Distances repeat from call to call, and so compress.
+            part["age"] = part["moment"] - self._moments_of(part.pop("written"))
+        parts = list(zip(self._versions, orders, strict=True))
+        return {
+            name: np.concatenate([part.pop(name)[order] for part, order in parts])
+            for name in list(self._versions[0])
+        }
 
     def _moments_of(self, steps: Column) -> Column:
         """The first moment at which each step has run; NONE for those before the first."""
         own = self.moments["step"]
-        return np.where(steps <= own[0], NONE, np.searchsorted(own, steps))
+        return np.where(steps <= own[0], NONE, np.searchsorted(own, steps)).astype(np.int32)
 
-    def _output(self, texts: Pool[str]) -> Columns:
+    def _output(self, pieces: list[tuple[int, int, bytes]]) -> Columns:
         table, steps = Table("moment", "descriptor", "text"), self.moments["step"]
         # A character may be split between two writes.
-        decoder = codecs.getincrementaldecoder("utf-8")
+        decoder, texts = codecs.getincrementaldecoder("utf-8"), self._pools.texts
         decoders = defaultdict[int, codecs.IncrementalDecoder](lambda: decoder("backslashreplace"))
-        for batch in self._trace.batches():
-            for row in np.flatnonzero(np.asarray(batch.kind) == Kind.OUTPUT).tolist():
-                if batch.step[row] > steps[-1]:
-                    return table.columns()
-                descriptor, moment = batch.flag[row], int(np.searchsorted(steps, batch.step[row]))
-                text = decoders[descriptor].decode(bytes(batch.payload(row)))
-                table.add([moment, descriptor, texts[text[-_LONGEST_OUTPUT - 1 :]]])
+        moments = np.searchsorted(steps, [step for step, _, _ in pieces]).tolist()
+        for moment, (_, descriptor, data) in zip(moments, pieces, strict=True):
+            if moment == len(steps):
+                return table.columns()
+            text = decoders[descriptor].decode(data)
+            table.add([moment, descriptor, texts[text[-_LONGEST_OUTPUT - 1 :]]])
         for descriptor, rest in decoders.items():
             if text := rest.decode(b"", final=True):
                 table.add([len(steps) - 1, descriptor, texts[text]])

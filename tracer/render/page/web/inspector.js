@@ -55,7 +55,7 @@ export class Inspector {
     const ran = written === NONE ? NONE : run.moments.ran[written];
     const instruction = ran !== NONE && run.text(run.code[syntax][ran]);
     // Of a large object, the part that changed says more than its beginning.
-    const effect = size > 16 && written !== NONE && run.text(run.moments.effect[written]);
+    const effect = size > 16 && written !== NONE && run.effect(written);
     const when = written === NONE ? "earlier" : `step ${grouped(run.moments.step[written])}`;
     return h(
       "button",

@@ -21,6 +21,8 @@ export function rowsOf(column, key, low = 0, high = column.length) {
 }
 
 export class Run {
+  #registers;
+
   /** @param {RunData} data */
   constructor(data) {
     this.data = data;
@@ -29,6 +31,8 @@ export class Run {
     this.calls = data.calls;
     this.code = data.code;
     this.length = data.moments.step.length;
+    const halves = data.arch.vectors.flatMap((name) => [name, `${name}_high`]);
+    this.#registers = [...data.arch.registers, ...halves, "flags"];
     this.threads = [...new Set(data.moments.thread)].sort((a, b) => a - b);
   }
 
@@ -78,10 +82,16 @@ export class Run {
   /** @param {string} name @param {number} moment */
   register(name, moment) {
     const table = this.data.registers;
-    const [first, end] = rowsOf(table.register, this.arch.registers.indexOf(name));
+    const [first, end] = rowsOf(table.register, this.#registers.indexOf(name));
     const row = search(first, end, (i) => table.moment[i] > moment) - 1;
     const changed = table.moment[row] === moment && moment > 0;
-    return { value: BigInt(this.data.bytes.text(table.value[row])), changed };
+    return { value: (BigInt(table.high[row]) << 32n) | BigInt(table.low[row]), changed };
+  }
+
+  /** `[ebp-4] ← 8`, if the moment is a write. @param {number} moment */
+  effect(moment) {
+    const { target, value } = this.moments;
+    return target[moment] ? `${this.text(target[moment])} ← ${this.text(value[moment])}` : "";
   }
 
   /** A frame's rows, highest address first. @param {number} call @param {number} moment */
@@ -90,7 +100,7 @@ export class Run {
     const found = [];
     let [first, end] = rowsOf(table.call, call);
     while (end > first) {
-      const [start] = rowsOf(table.address, table.address[end - 1], first, end);
+      const [start] = rowsOf(table.offset, table.offset[end - 1], first, end);
       found.push(this.#latest(start, end, moment));
       end = start;
     }
@@ -147,7 +157,12 @@ export class Run {
   /** @param {number} call @param {number} address */
   #versions(call, address) {
     const [first, end] = rowsOf(this.data.cells.call, call);
-    return rowsOf(this.data.cells.address, address, first, end);
+    return rowsOf(this.data.cells.offset, address - this.#base(call), first, end);
+  }
+
+  /** What the offsets of a call's rows count from. @param {number} call */
+  #base(call) {
+    return call === NONE ? 0 : this.calls.cfa[call];
   }
 
   /** @param {number} first @param {number} end @param {number} moment */
@@ -161,9 +176,10 @@ export class Run {
   #cell(row) {
     const { cells, slots, bytes } = this.data;
     const slot = cells.slot[row];
+    const address = this.#base(cells.call[row]) + cells.offset[row];
     return {
       call: cells.call[row],
-      address: cells.address[row],
+      address,
       size: slots.size[slot],
       role: this.text(slots.role[slot]),
       label: this.text(slots.label[slot]),
@@ -171,7 +187,7 @@ export class Run {
       fromSp: slots.from_sp[slot] === 1,
       value: this.text(cells.value[row]),
       stale: cells.stale[row] === 1,
-      target: cells.reach[row] && cells.address[row] + cells.reach[row],
+      target: cells.reach[row] && address + cells.reach[row],
       words: bytes.text(cells.bytes[row]),
       written: cells.moment[row] - cells.age[row],
       writer: this.text(cells.writer[row]),

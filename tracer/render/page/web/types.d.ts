@@ -7,7 +7,7 @@ type Table<Columns extends string> = Record<Columns, Float64Array>;
 export interface RunData {
   title: string;
   subtitle: string;
-  arch: { word: number; registers: string[]; sp: string; fp: string };
+  arch: { word: number; registers: string[]; vectors: string[]; sp: string; fp: string };
   freeWords: number;
   texts: Texts;
   /** A hexadecimal number for each eight bytes. */
@@ -23,7 +23,8 @@ export interface RunData {
     | "floor"
     | "stops"
     | "sentence"
-    | "effect"
+    | "target"
+    | "value"
     | "between"
   >;
   /** The instructions of the user's functions, function by function. */
@@ -45,12 +46,14 @@ export interface RunData {
     | "entered"
     | "left"
     | "site"
+    | "signal"
+    | "apart"
   >;
   slots: Table<"size" | "role" | "label" | "place" | "from_sp">;
-  /** Every version of every row of the stack, sorted by call, address and moment. */
+  /** Every version of every row of the stack, sorted by call, offset and moment. */
   cells: Table<
     | "call"
-    | "address"
+    | "offset"
     | "moment"
     | "slot"
     | "value"
@@ -61,7 +64,7 @@ export interface RunData {
     | "writer"
   >;
   /** Sorted by register and moment. */
-  registers: Table<"register" | "moment" | "value">;
+  registers: Table<"register" | "moment" | "low" | "high">;
   output: Table<"moment" | "descriptor" | "text">;
   marks: Mark[];
 }

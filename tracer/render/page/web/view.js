@@ -98,7 +98,7 @@ function jumpButton(kind, name) {
 function showCaption() {
   const { moment, syntax } = cursor;
   const ran = moments.ran[moment];
-  const effect = run.text(moments.effect[moment]) || registers.changes(moment);
+  const effect = run.effect(moment) || registers.changes(moment);
   const here = marks.filter((mark) => mark.moment === moment);
   // The peak goes beside the sentence, so that the panes do not jump as one steps over it.
   const peak = here.find((mark) => mark.kind === "peak");

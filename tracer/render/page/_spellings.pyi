@@ -1,0 +1,1 @@
+# Used from compiled code alone: see _spellings.pxd.
