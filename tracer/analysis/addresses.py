@@ -45,6 +45,9 @@ class CallStack(NamedTuple):
         if thread is not None and thread != state.thread:
             waiting = (w for w in state.waiting() if w.thread == thread and w.sp is not None)
             return next(map(_of_waiting, waiting), cls((), 0, 0, thread))
+        if handler := state.returned_handler:
+            # The kernel's signal frame still lies between the stack pointer and the frames.
+            return cls(state.frames(), handler.caller_sp, handler.caller_pc, state.thread)
         following, pc = state.upcoming or (None, 0)
         pc = pc if following == state.thread else state.pc
         return cls(state.frames(), state.sp, pc, state.thread)

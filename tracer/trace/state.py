@@ -69,6 +69,8 @@ class State(Replay):
         self.arch = arch
         self.upcoming: tuple[int, int] | None = None
         """The thread and PC of the next event, where `Trace.state_at` stopped before one."""
+        self.returned_handler: OpenFrame | None = None
+        """Where `Trace.state_at` stopped just after a signal handler's return, that handler."""
         self._functions = functions
         self._slots = {name: number for number, name in enumerate(slot_names(arch)) if name}
 

@@ -172,7 +172,12 @@ class Trace:
                 if batch.kind[row] == Kind.LEAVE and batch.flag[row] == Via.EXIT:
                     stop = row
                     break
-            state.advance(batch, 0, stop)
+            if stop:
+                state.advance(batch, 0, stop - 1)
+                returns = batch.kind[stop - 1] == Kind.LEAVE and batch.flag[stop - 1] == Via.RET
+                left = state.innermost() if returns and state.running() else None
+                state.returned_handler = left if left and left.caller_sp != left.cfa else None
+                state.advance(batch, stop - 1, stop)
             if stop < len(batch):
                 state.upcoming = batch.thread[stop], batch.pc[stop]
                 break

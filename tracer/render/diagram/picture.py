@@ -101,7 +101,10 @@ class _Painter:
 
     def picture(self, most_frames: int) -> Picture:
         frames, moment, stack = tuple(self._pictures(most_frames)), self._moment, self._stack
-        where = moment.step, stack.thread, stack.pc, stack.sp
+        state, sp = self._state, stack.sp
+        if state.returned_handler and stack.thread == state.thread:
+            frames, sp = (*frames, *self._signal_frame(state.returned_handler)), state.sp
+        where = moment.step, stack.thread, stack.pc, sp
         shown = self._fp(frames), frames, tuple(self._objects())
         return Picture(self._program.arch, moment.description, *where, *shown)
 

@@ -8,6 +8,7 @@ from typing import Protocol
 from tracer.analysis.addresses import CallStack, Owner
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.layout.model import Label
+from tracer.analysis.objects.table import Objects
 from tracer.record.events import Via
 from tracer.record.recording import Function
 from tracer.render.listing.reasons import Reason, Reasons
@@ -48,10 +49,12 @@ class Act(Protocol):
 class Captions:
     """The timeline remembers what these give, for all moments that are alike."""
 
-    def __init__(self, layouts: Layouts, state: State, running: Callable[[], CallStack]) -> None:
+    def __init__(
+        self, layouts: Layouts, state: State, running: Callable[[], CallStack], objects: Objects
+    ) -> None:
         self._program, self._state, self._running = layouts.program, state, running
         self._reasons, self._stack = Reasons(layouts), CallStack((), 0, 0)
-        self._values = Values(layouts, state, lambda: self._stack, _WIDEST_VALUE)
+        self._values = Values(layouts, state, lambda: self._stack, _WIDEST_VALUE, objects)
         self._by_code = cache(self._from_code)
         self._writes: dict[Hashable, str] = {}
         self._subjects: dict[Hashable, Subject] = {}

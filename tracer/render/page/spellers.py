@@ -6,6 +6,8 @@ from typing import NamedTuple
 from tracer.analysis.addresses import CallStack, Description
 from tracer.analysis.layout.layouts import Layouts
 from tracer.analysis.literals import scalar_text
+from tracer.analysis.objects.history import objects_of
+from tracer.analysis.objects.table import Objects
 from tracer.binary.dwarf.types import Type, UnionChoice
 from tracer.render.cells import Cells
 from tracer.render.listing.arguments import CallSpeller
@@ -42,8 +44,10 @@ class NotingState(State):
 class NotingValues(Values):
     """A pointer is shown by its target, so this notes the addresses that it looks into."""
 
-    def __init__(self, layouts: Layouts, state: State, stack: Callable[[], CallStack]) -> None:
-        super().__init__(layouts, state, stack)
+    def __init__(
+        self, layouts: Layouts, state: State, stack: Callable[[], CallStack], objects: Objects
+    ) -> None:
+        super().__init__(layouts, state, stack, objects=objects)
         self.targets: set[int] = set()
 
     def describe(self, address: int, size: int = 1, unions: UnionChoice = "whole") -> Description:
@@ -69,13 +73,14 @@ class Speller:
     def __init__(self, trace: Trace, texts: Pool, stack: Callable[[], CallStack]) -> None:
         self._program, layouts = trace.program, Layouts.of(trace)
         self.state = state = NotingState(trace.program)
-        self._values = values = NotingValues(layouts, state, stack)
+        objects = objects_of(trace, layouts)
+        self._values = values = NotingValues(layouts, state, stack, objects)
         self.shapes = Shapes(layouts, values.addresses, texts)
-        self.captions = Captions(layouts, state, stack)
+        self.captions = Captions(layouts, state, stack, objects)
         self._cells, self._slots = Cells(layouts.program, state, values), slot_names(state.arch)
         self._frames: Sequence[OpenFrame] = ()
         self._result_places: dict[Kind, str] = {}
-        self._calls = CallSpeller(layouts, state, lambda: self._frames)
+        self._calls = CallSpeller(layouts, state, lambda: self._frames, objects)
 
     def cell(self, call: Call, subject: Subject) -> tuple[int, str, bool, bool, set[int]]:
         """A row's slot and value; whether it is stale, and a pointer; and what it points into."""
