@@ -24,9 +24,10 @@ def trace_for(source: Trace | launch.Request, host: Host, where: Where, purpose:
         return source
     if not source.is_stored and where.detail is not Detail.STEPS:
         limit = source.settings.max_steps
-        settings = replace(source.settings, detail=Detail.STEPS, max_steps=min(limit, SHORT_RUN))
+        short = SHORT_RUN if limit is None else min(limit, SHORT_RUN)
+        settings = replace(source.settings, detail=Detail.STEPS, max_steps=short)
         trace = launch.trace_of(replace(source, settings=settings), host, purpose)
-        if trace.outcome.reason != "limit" or limit <= SHORT_RUN:
+        if trace.outcome.reason != "limit" or limit == short:
             return trace
         host = replace(host, diagnose=lambda _: None)
     return launch.trace_of(source.with_detail(where.detail, where.gains_by_steps), host, purpose)
