@@ -2,9 +2,14 @@
 
 import pytest
 
+import tracer
 from tests.support.bare_runs import run_bare
-from tests.support.firmware_models import check_against_run, check_against_unwind_tables
-from tests.support.frame_sizes import compilers_sizes
+from tests.support.firmware_models import (
+    check_against_run,
+    check_against_unwind_tables,
+    check_bounds,
+)
+from tests.support.frame_sizes import check_frame_sizes, compilers_sizes
 from tests.support.machines import MACHINES, PROGRAMS
 from tracer.binary.elf import load_image
 from tracer.code.module import Code
@@ -56,6 +61,18 @@ def test_calls_are_as_deep_as_the_unwind_tables_say(shapes):
     assert check_against_unwind_tables(code, starts) or is_framed
 
 
+def test_frame_sizes_equal_the_compilers(shapes, request):
+    counts = check_frame_sizes(shapes[0], is_clang="clang" in request.node.name)
+    assert counts["equal"] >= 12
+
+
+def test_no_call_exceeds_its_bound(shapes):
+    path, code, run = shapes
+    report = tracer.bound(path)
+    assert check_bounds(report, run)["functions that ran within a bound"] >= 15
+    assert report["main"].bound == run.peaks[code.symbols.find("main").start]
+
+
 def test_tables_in_the_code_give_every_case(shapes):
     _, code, run = shapes
     for name in "choose", "distant":
@@ -89,7 +106,8 @@ def test_arguments_follow_the_convention(shapes):
 
 
 def test_assembly(idioms):
-    _, code, run = idioms
+    path, code, run = idioms
+    assert tracer.bound(path)["main"].bound == run.peaks[code.symbols.find("main").start]
     counts = check_against_run(code, run)
     assert run.status == 0 and list(counts) == ["instructions that ran"]
     for name in "conditional", "shared", "hidden", "in_ram":

@@ -27,6 +27,7 @@ _PLT_JUMP = re.compile(
     rb"(?:\xf3\x0f\x1e[\xfa\xfb])?(?:(?:\x41\xbb|\xb9)....)?\xf2?\xff([\x25\xa3])(....)", re.DOTALL
 )
 _COLD = re.compile(r"\.cold(\.\d+)?$")
+_EDGE = re.compile(r"_\w*(start|begin|end|base|limit|source|load)\w*|_*[es](text|\w*data)", re.I)
 _DT_PLTGOT = 3
 # Aliases that glibc keeps for old programs, and that are shorter than the name in use.
 _OBSOLETE = frozenset({"cfree", "index", "rindex", "bcmp", "gsignal", "ssignal", "llseek", "drem"})
@@ -195,7 +196,7 @@ class Symbols:
     @cached_property
     def _starts(self) -> list[int]:
         starts = {*self._typed, *self._assembly_functions(), *self._recognised}
-        unlisted = self.unwind_records.keys() - starts
+        unlisted = self.unwind_records.keys() - starts if self.image.arch.runs else set()
         if not self.stripped:
             # The FDE of a signal trampoline starts one byte early.
             unlisted = {a for a in unlisted if a + 1 not in starts and not self._inside_typed(a)}
@@ -213,8 +214,9 @@ class Symbols:
             address
             for address in self.table.addresses(NOTYPE)
             if self._code_section(address) and not self._inside_typed(address)
-            if not self.data_at(address)
         }
+        if not self.image.arch.runs:
+            return set(filter(self._starts_firmware_code, labels))
         public = {a for a in labels if any(e.binding != LOCAL for e in self.table.at(a))}
         if private := labels - public:
             public |= private & {self.image.entry}
@@ -222,6 +224,13 @@ class Symbols:
                 end = section.address + section.size
                 public |= private.intersection(call_targets(self.image, section.address, end))
         return public
+
+    def _starts_firmware_code(self, label: int) -> bool:
+        """Linker scripts put constants among the code, and name the edges of each part."""
+        if label in self.table.mappings or self.data_at(label):
+            return not self.data_at(label)
+        names = (each.name for each in self.table.at(label) if each.binding != LOCAL)
+        return label == self.image.entry or not all(map(_EDGE.fullmatch, names))
 
     def _inside_typed(self, address: int) -> bool:
         position = bisect_right(self._typed, address)

@@ -16,7 +16,6 @@ LOCAL, GLOBAL, WEAK = 0, 1, 2
 # Per word size: a symbol's layout, and where its value, size, name, info, other and section are.
 _SYMBOL = {4: ("<IIIBBH", (1, 2, 0, 3, 4, 5)), 8: ("<IBBHQQ", (4, 5, 0, 1, 2, 3))}
 _RESERVED_SECTIONS = 0xFF00
-_SHF_ALLOC = 2
 # Mapping symbols (AAELF32 5.5.5, and the RISC-V psABI), and labels kept for linker relaxation.
 _ASSEMBLERS_MARK = re.compile(rb"\$(?P<kind>[atd](?=[.\0])|x)|\.L|\0")
 # Absolute, GLOB_DAT, JUMP_SLOT and RELATIVE have the same numbers in both ABIs.
@@ -52,7 +51,7 @@ class SymbolTable:
         self.mappings: dict[int, bool] = {}
         """Where firmware's code and data take turns, and whether what begins there is data."""
         if not image.arch.runs:
-            loaded = {n for n, each in enumerate(image.sections) if each.flags & _SHF_ALLOC}
+            loaded = {n for n, each in enumerate(image.sections) if each.is_loaded}
             self._rows = [self._plain(row, image.arch, loaded) for row in self._rows]
 
     def __len__(self) -> int:
@@ -163,7 +162,7 @@ def import_relocations(image: Image) -> Iterator[Relocation]:
     word = image.arch.word
     shift = 32 if word == 8 else 8
     for section in image.sections:
-        if section.type not in ("SHT_REL", "SHT_RELA") or not section.flags & _SHF_ALLOC:
+        if section.type not in ("SHT_REL", "SHT_RELA") or not section.is_loaded:
             continue
         fields = 3 if section.type == "SHT_RELA" else 2
         for row in rows(f"<{fields}{image.word_format}", image.contents(section)):

@@ -55,6 +55,10 @@ class Target(ABC):
         """What lifts a file's instructions by address, where they depend on what surrounds them."""
         return None
 
+    def is_part_of_callers(self, name: str) -> bool:
+        """Whether a function is a helper that is lifted as an instruction of each caller."""
+        return False
+
     def vector_table(self, symbols: "Symbols") -> "VectorTable | None":
         """That of a firmware image, where the processor itself calls the handlers."""
         return None

@@ -59,7 +59,8 @@ class Module:
     @cached_property
     def user_functions(self) -> list[Symbol]:
         functions = () if self.foreign else self.symbols.functions()
-        return [each for each in functions if not self.is_library(each.start)]
+        own = (each for each in functions if not self.is_library(each.start))
+        return [each for each in own if not self.code.target.is_part_of_callers(each.name)]
 
     @cached_property
     def vectors(self) -> "VectorTable | None":
@@ -67,7 +68,9 @@ class Module:
 
     def is_entry(self, address: int) -> bool:
         symbol = self.symbols.locate(address)
-        return symbol.start == address if symbol else self.symbols.in_plt(address)
+        if symbol is None:
+            return self.symbols.in_plt(address)
+        return symbol.start == address and not self.code.target.is_part_of_callers(symbol.name)
 
     def mentioning(self, start: int, end: int) -> set[int]:
         """The user's functions that may form an address in a range."""
@@ -78,7 +81,6 @@ class Module:
     @cached_property
     def taken(self) -> set[int]:
         """The functions and PLT stubs whose addresses the user's code or data may hold."""
-        starts = {each.start for each in self.symbols.functions()}
         table, word = self.vectors, self.arch.word
         vectors = {table.address + word * each.number for each in table.handlers} if table else ()
         held = (
@@ -87,7 +89,7 @@ class Module:
         own = {each.start for each in self.user_functions}
         found = {*own.intersection(self._code_among(held))}
         shared = self._code_among(self.within_reach)
-        return found | {each for each in shared if each in starts or self.symbols.in_plt(each)}
+        return found | set(filter(self.is_entry, shared))
 
     @cached_property
     def within_reach(self) -> set[int]:

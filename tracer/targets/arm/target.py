@@ -35,6 +35,9 @@ class CortexM(FirmwareTarget):
     def vector_table(self, symbols: Symbols) -> VectorTable | None:
         return exceptions.vector_table(symbols)
 
+    def is_part_of_callers(self, name: str) -> bool:
+        return name.startswith("__gnu_thumb1_case_")
+
     def numbers_in(self, instructions: Iterable[Instruction]) -> set[int]:
         halves: dict[str, set[int]] = {"movw": set(), "movt": set()}
         listed, numbers = list(instructions), set()

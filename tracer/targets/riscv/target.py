@@ -32,6 +32,9 @@ class RiscV(FirmwareTarget):
     def lifter(self, symbols: Symbols) -> RiscVLifter:
         return RiscVLifter(self, symbols)
 
+    def is_part_of_callers(self, name: str) -> bool:
+        return name.startswith(("__riscv_save_", "__riscv_restore_", "OUTLINED_FUNCTION_"))
+
     def numbers_in(self, instructions: Iterable[Instruction]) -> set[int]:
         highs, lows = set[int](), {0}
         for instruction in instructions:
