@@ -1,4 +1,4 @@
-"""On all four targets, the frame sizes of `bound` equal -fstack-usage, or differ for a known cause."""
+"""On all four targets, `bound`'s frame sizes equal -fstack-usage, or differ for a known cause."""
 
 from tests.support.frame_sizes import check_frame_sizes
 from tests.support.machines import torture_builds

@@ -97,12 +97,18 @@ class TableFlow(Dataflow):
                 tried.update(jump.address for jump in jumps)
                 self._follow_tables(jumps, listed)
             elif any(not each.is_idle and each.address not in self.states for each in listed):
-                if self.has_unreached:
+                if self.has_unreached or self._is_rest_dead():
                     return
                 self.has_unreached = True
                 super()._follow_the_unreached(listed)
             else:
                 return
+
+    def _is_rest_dead(self) -> bool:
+        """Firmware has no signals, so only a call or an unknown jump can lead anywhere else."""
+        has_calls = any(each.is_call for each in self.instructions.values())
+        is_open = any(jump.address not in self.cases for jump in self._indirect_jumps())
+        return not (self._arch.runs or has_calls or is_open)
 
     def _indirect_jumps(self) -> Iterator[Instruction]:
         for each in self.instructions.values():
