@@ -61,6 +61,17 @@ def test_a_leaf_keeps_its_return_address_in_the_register():
     assert roles(frames["parse"])[:2] == [("return_address", None), ("saved_register", "r4")]
 
 
+def test_firmware_needs_its_symbols_and_no_debug_information(tmp_path):
+    path, link = tmp_path / "firmware.elf", "-Wl,--unresolved-symbols=ignore-all,--entry=0"
+    command = [*MACHINES["Cortex-M"], "-O1", "-nostdlib", link, LIBRARY, "-o", path]
+    subprocess.run(command, check=True)
+    joined = [slot.description for slot in tracer.frames(path)["total"].slots[:4]]
+    assert joined == [f"parameter from r{number}" for number in (3, 2, 1, 0)]
+    subprocess.run([*command, "-s"], check=True)
+    with pytest.raises(tracer.TracerError, match="is stripped"):
+        tracer.frames(path)
+
+
 @pytest.mark.parametrize("bits", BITS)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_the_code_gives_the_frame_of_a_run_that_takes_every_path(bits, level):

@@ -101,7 +101,9 @@ def find_save_area(
     accesses: list[Access], target: Target, signature: "Signature", is_described: bool
 ) -> SaveArea | None:
     if target.link_register:
-        return _below_stack_arguments(accesses, target, signature)
+        joined = joined_to_arguments(accesses, target, signature) if signature.variadic else {}
+        rest = {name: each for name, each in joined.items() if name not in signature.registers}
+        return SaveArea(min(each.offset for each in rest.values()), rest) if rest else None
     layout, word = signature.rules.save_area, target.arch.word
     stores = {
         name: access
@@ -125,16 +127,16 @@ def find_save_area(
     return SaveArea(unnamed[0], {n: stores[n] for n, at in starts.items() if at == unnamed[0]})
 
 
-def _below_stack_arguments(
+def joined_to_arguments(
     accesses: list[Access], target: Target, signature: "Signature"
-) -> SaveArea | None:
-    """With no return address in between, the registers can join the arguments on the stack."""
-    names = signature.rules.integers if signature.variadic else ()
+) -> dict[str, Access]:
+    """With no return address in between, argument registers can join those on the stack."""
+    names = signature.rules.integers if target.link_register else ()
     places = {name: (n - len(names)) * target.arch.word for n, name in enumerate(names)}
     stores = {
         name: access
         for access in accesses
         if access.kind != "pop" and access.value and (name := access.value.register) in places
-        if access.offset == places[name] and name not in signature.registers
+        if access.offset == places[name]
     }
-    return SaveArea(min(places[name] for name in stores), stores) if stores else None
+    return stores if names and names[-1] in stores else {}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tracer.analysis.layout.claims import Claim, Rank
 from tracer.analysis.layout.facts import Facts
 from tracer.analysis.layout.model import Role, Use
+from tracer.code.accesses import joined_to_arguments
 from tracer.code.prologue import Duty
 
 
@@ -20,7 +21,7 @@ def linkage_claims(facts: Facts) -> list[Claim]:
             claims.append(Claim(Rank.LINKAGE, offset, size, "saved_register", name))
     taken = {claim.offset for claim in claims}
     claims += (c for c in _prologue(facts) if c.offset not in taken and facts.has_written(c.offset))
-    return [*claims, *_arguments(facts), *_save_area(facts)]
+    return [*claims, *_arguments(facts), *_save_area(facts), *_joined(facts)]
 
 
 def variable_claims(facts: Facts) -> Iterator[Claim]:
@@ -89,3 +90,11 @@ def _save_area(facts: Facts) -> Iterator[Claim]:
             yield Claim(Rank.INFERRED, access.offset, access.size, "va_save", name)
         unused = min(access.offset for access in area.stores.values()) - area.start
         yield Claim(Rank.INFERRED, area.start, unused, "va_save", use=Use("unused"))
+
+
+def _joined(facts: Facts) -> Iterator[Claim]:
+    """Without debug information, these may be a variadic function's or the start of a struct."""
+    model = facts.model
+    for name, access in joined_to_arguments(model.accesses, model.target, facts.signature).items():
+        use = Use("from_register", name)
+        yield Claim(Rank.STORED, access.offset, access.size, "parameter", use=use)

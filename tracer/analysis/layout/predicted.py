@@ -7,6 +7,7 @@ from tracer.binary.names import demangle, plain_name
 from tracer.binary.usercode import UserCode, UserRules
 from tracer.code.dataflow import Drift
 from tracer.code.function import FunctionModel
+from tracer.errors import TracerError
 from tracer.record.recording import Function
 from tracer.trace.program import Program
 
@@ -85,6 +86,11 @@ def _compiled(program: Program, rules: UserRules) -> Iterator[Function]:
     for index, module in enumerate(program.modules):
         if not (symbols := program.symbols(module)):
             continue
+        if symbols.stripped and not program.arch.runs:
+            raise TracerError(
+                f"{module.name} is stripped, so nothing tells where its functions lie",
+                "Give the ELF file as the linker wrote it. It needs no debug information.",
+            )
         code = UserCode(symbols)
         for symbol in symbols.functions():
             name = demangle(symbol.name)

@@ -47,6 +47,9 @@ class WriteClaims:
 
     def _pushed(self, site: Site) -> Claim:
         """A push in a loop may sweep many words; its first tells what it is for."""
+        if self._model.target.link_register:
+            # Such code stores a call's arguments, and pushes only in its prologue.
+            return _claim(site, Rank.STORED_RANGE, "temporary")
         call = next((c for c in self._calls_after(site.pc) if self._may_take(c, site.sp)), None)
         pushed, popped = self._accesses.get(site.pc), self._pop_of(site)
         if pushed and popped and not self._is_read_by(call, site.sp):
