@@ -14,7 +14,7 @@ from tracer.files import Output
 from tracer.render.page.packing import to_json
 
 _WEB = files("tracer.render.page") / "web"
-_STYLES = ("theme.css", "layout.css", "panes.css", "stack.css")
+_STYLES = ("theme.css", "layout.css", "panes.css", "stack.css", "objects.css")
 _SCRIPT_URL = "data:text/javascript;charset=utf-8,"
 _SAFE = " !$&()*+,/:;=>?@[]`{|}"
 """What a data URL needs no escape for."""

@@ -20,7 +20,7 @@ def run_page(trace: Trace, window: Window) -> Page:
     trace, execution = _shared(trace), trace.executions[0]
     if execution.via == "fork" and execution.step < window.last:
         window = replace(window, first=max(window.first, execution.step + 1))
-    tables, header = Tables(trace, Scope.of(trace, window)), trace.program.header
+    tables, header = Tables(trace, Scope.of(trace, window), with_objects=True), trace.program.header
     marks = sorted(marks_of(trace, tables.moments, tables.ends), key=lambda mark: mark["moment"])
     title, subtitle = printable(header.program), printable(" ".join(header.flags))
     subtitle = subtitle or header.arch.name

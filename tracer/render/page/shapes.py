@@ -17,7 +17,7 @@ class Shapes:
     """Keeps all that it makes, since compiled code knows each by its identity."""
 
     def __init__(self, layouts: Layouts, addresses: Addresses, texts: Pool) -> None:
-        self.table = Table("size", "role", "label", "place", "from_sp")
+        self.table = Table("size", "role", "label", "place", "from_sp", "name")
         self._layouts, self._addresses, self._texts = layouts, addresses, texts
         self._kinds: dict[Hashable, Kind] = {}
         self._rows: dict[Hashable, Subject] = {}
@@ -69,11 +69,14 @@ class Shapes:
         shown = row.size, label.role, label_text(label), "" if row.from_sp else row.place
         key = *shown, row.from_sp, row.offset, row.idle, label.type, label.start
         if key not in self._rows:
-            number = self._add_row(*shown, row.from_sp)
+            is_named = label.variable and not row.idle
+            number = self._add_row(*shown, row.from_sp, (is_named and label.name) or "")
             self._rows[key] = Subject(label, row.offset, row.size, row, number)
         return self._rows[key]
 
-    def _add_row(self, size: int, role: str, label: str, place: str, from_sp: bool) -> int:
+    def _add_row(
+        self, size: int, role: str, label: str, place: str, from_sp: bool, name: str = ""
+    ) -> int:
         texts = self._texts
-        self.table.add([exact(size), texts[role], texts[label], texts[place], from_sp])
+        self.table.add([exact(size), texts[role], texts[label], texts[place], from_sp, texts[name]])
         return len(self.table) - 1

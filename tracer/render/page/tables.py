@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tracer.render.page._timeline import Timeline
 from tracer.render.page.code import Code
+from tracer.render.page.objects import object_tables
 from tracer.render.page.packing import (
     FREE_WORDS,
     NONE,
@@ -27,7 +28,7 @@ _LONGEST_OUTPUT = 6000
 
 
 class Tables:
-    def __init__(self, trace: Trace, scope: Scope) -> None:
+    def __init__(self, trace: Trace, scope: Scope, with_objects: bool = False) -> None:
         self._trace, self._pools = trace, Pools()
         timeline = Timeline(trace, scope, self._pools)
         self.ends, self.moments, self.calls = timeline.ends, timeline.take(), timeline.calls.take()
@@ -44,6 +45,9 @@ class Tables:
             "output": self._output(timeline.output),
         }
         self._versions = timeline.take_cells()
+        if with_objects:
+            del timeline
+            self._others |= object_tables(trace, moments, code.columns["address"], self._pools)
 
     def to_json(self) -> dict[str, object]:
         """To be called once."""
@@ -57,6 +61,7 @@ class Tables:
             "cells": self._cells(),
             **self._others,
             "arch": {"word": arch.word, "sp": arch.sp, "fp": arch.fp, **self._names},
+            "calleeSaved": arch.callee_saved,
             "freeWords": FREE_WORDS,
             "texts": packed(self._pools.texts),
             "bytes": packed(self._pools.data),

@@ -183,6 +183,7 @@ export class Run {
       size: slots.size[slot],
       role: this.text(slots.role[slot]),
       label: this.text(slots.label[slot]),
+      name: this.text(slots.name[slot]),
       place: this.text(slots.place[slot]),
       fromSp: slots.from_sp[slot] === 1,
       value: this.text(cells.value[row]),

@@ -4,6 +4,7 @@ import { drawArrows } from "page/arrows.js";
 import { classes, counted, grouped, h, hex, put, reveal, svg } from "page/dom.js";
 import { NONE } from "page/run.js";
 
+/** @import { Parts } from "page/parts.js" */
 /** @import { Run } from "page/run.js" */
 /** @import { Cell } from "page/types" */
 /** @typedef {{low: number, high: number, element: HTMLElement, cell?: Cell}} Placed */
@@ -29,6 +30,8 @@ export class Stack {
   #focus = null;
   /** @type {Cell | null} */
   selected = null;
+  /** Opens arrays and structs in place. @type {Parts | null} */
+  parts = null;
   element = h("div", { class: "scroll picture", tabindex: 0 }, this.#frames);
 
   /** @param {Run} run @param {((cell: Cell) => void) | null} onpick */
@@ -58,7 +61,7 @@ export class Stack {
   #sights(moved) {
     if (!moved && this.selected) return [".cell.selected"];
     if (this.#focus !== null) return [".focus > :last-child", ".focus > header"];
-    return [".innermost > :last-child", ".tag.sp", ".cell.written"];
+    return [".innermost > :last-child", ".tag.sp", ".cell.written", ".leaf.written"];
   }
 
   /** The row that holds an address, or the fold that hides it. @param {number} address */
@@ -92,7 +95,11 @@ export class Stack {
     const cells = run.cells(call, this.#moment);
     for (const cell of cells) if (cell.fromSp) cell.place = place(run.arch.sp, cell.address - low);
     const user = run.calls.user[call];
-    const rows = cells.map((cell) => this.#row(cell, innermost && cell.address + cell.size <= sp));
+    const rows = cells.flatMap((cell) => {
+      const { opener, rows } = this.parts?.of(cell) ?? {};
+      const row = this.#row(cell, innermost && cell.address + cell.size <= sp, opener);
+      return rows ? [row, rows] : [row];
+    });
     const zone = rows.findIndex((row) => row.classList.contains("red"));
     if (zone >= 0)
       rows.splice(zone, 0, h("div", "zone", "red zone: in use below the stack pointer"));
@@ -183,8 +190,9 @@ export class Stack {
     return rows.length > 0 && h("div", "frame free", heading, ...rows);
   }
 
-  /** @param {Cell} cell @param {boolean} red whether it lies in the red zone */
-  #row(cell, red) {
+  /** @param {Cell} cell @param {boolean} red whether it lies in the red zone
+   * @param {HTMLElement} [opener] */
+  #row(cell, red, opener) {
     const { address, size, stale } = cell;
     const litter = cell.call === NONE && this.run.moments.between[this.#moment];
     const written = cell.written === this.#moment && !litter;
@@ -209,7 +217,7 @@ export class Stack {
       h(
         "span",
         "slot",
-        h("span", "label", cell.label),
+        h("span", "label", opener, cell.label),
         h(
           "span",
           "notes",

@@ -9,6 +9,7 @@ export interface RunData {
   subtitle: string;
   arch: { word: number; registers: string[]; vectors: string[]; sp: string; fp: string };
   freeWords: number;
+  calleeSaved: string[];
   texts: Texts;
   /** A hexadecimal number for each eight bytes. */
   bytes: Texts;
@@ -49,24 +50,38 @@ export interface RunData {
     | "signal"
     | "apart"
   >;
-  slots: Table<"size" | "role" | "label" | "place" | "from_sp">;
+  slots: Table<"size" | "role" | "label" | "place" | "from_sp" | "name">;
   /** Every version of every row of the stack, sorted by call, offset and moment. */
   cells: Table<
-    | "call"
-    | "offset"
-    | "moment"
-    | "slot"
-    | "value"
-    | "stale"
-    | "reach"
-    | "bytes"
-    | "age"
-    | "writer"
+    "call" | "offset" | "moment" | "slot" | "value" | "stale" | "reach" | "bytes" | "age" | "writer"
   >;
   /** Sorted by register and moment. */
   registers: Table<"register" | "moment" | "low" | "high">;
   output: Table<"moment" | "descriptor" | "text">;
   marks: Mark[];
+  /** Heap blocks, globals and large locals: see objects.py. Times in these tables are steps. */
+  objects: Table<
+    | "address"
+    | "size"
+    | "form"
+    | "name"
+    | "region"
+    | "cfa"
+    | "born"
+    | "freed"
+    | "replaced"
+    | "last_use"
+    | "site"
+  >;
+  sizes: Table<"object" | "step" | "size">;
+  /** Types. One that has a value of its own has the text for `zero`; members are `first` to `end`. */
+  forms: Table<"size" | "type" | "zero" | "element" | "first" | "end" | "is_pointer">;
+  members: Table<"name" | "offset" | "form" | "link">;
+  /** Every value of every part, sorted by object, offset, form and step. */
+  parts: Table<"object" | "offset" | "form" | "step" | "text" | "target" | "aim" | "is_write">;
+  fills: Table<"object" | "step" | "low" | "high" | "is_zero">;
+  /** The pointer variables that are in registers. */
+  pointers: Table<"instruction" | "name" | "register">;
 }
 
 export interface Mark {
@@ -82,12 +97,14 @@ export interface Cell {
   size: number;
   role: string;
   label: string;
+  /** Its variable's, down to the member, while that is kept here. */
+  name: string;
   place: string;
   /** Whether its place is to be counted from its frame's stack pointer instead. */
   fromSp: boolean;
   value: string;
   stale: boolean;
-  /** The stack address that it points to, or 0. */
+  /** The address on a stack or in an object that it points to, or 0. */
   target: number;
   /** Its first bytes, as a number for each eight. */
   words: string;

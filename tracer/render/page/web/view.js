@@ -8,12 +8,16 @@ import { choice, player, settings } from "page/controls.js";
 import { Cursor, UNITS } from "page/cursor.js";
 import { grouped, h, pane, put, withCode } from "page/dom.js";
 import { Inspector } from "page/inspector.js";
+import { Memory } from "page/memory.js";
+import { ObjectsPane } from "page/objects.js";
 import { OutputPane } from "page/output.js";
+import { Parts } from "page/parts.js";
 import { RegistersPane } from "page/registers.js";
 import { Run } from "page/run.js";
 import { SourcePane } from "page/source.js";
 import { Stack } from "page/stack.js";
 import { load } from "page/unpack.js";
+import { PartInspector } from "page/writes.js";
 
 /** @import { Shortcut } from "page/controls.js" */
 /** @import { Cell, Mark } from "page/types" */
@@ -45,6 +49,10 @@ const disassembly = new CodePane(
 );
 const stack = new Stack(run, select);
 const inspector = new Inspector(cursor, () => select(null));
+const parts = new Parts(new Memory(run), show);
+stack.parts = parts;
+const objects = new ObjectsPane(parts);
+const partInspector = new PartInspector(cursor, parts);
 const registers = new RegistersPane(run);
 const calls = new CallsPane(run, (moment) => cursor.go(moment));
 const output = new OutputPane(run);
@@ -76,6 +84,7 @@ const threads = h(
 function select(cell) {
   const focused = document.activeElement?.matches(".cell");
   stack.selected = cell;
+  parts.selected = null;
   show();
   if (focused) /** @type {HTMLElement?} */ (document.querySelector(".cell.selected"))?.focus();
 }
@@ -133,7 +142,10 @@ function show() {
   chart.show(moment, thread);
   output.show(moment);
   calls.show(moment);
+  parts.moveTo(moment);
+  partInspector.show();
   stack.show(moment);
+  objects.show(moment);
   source.show(run, moment, true);
   disassembly.show(moment, syntax);
   document.body.dataset.step = String(moments.step[moment]);
@@ -186,7 +198,9 @@ put(
       ["Stack", threadName, h("span", "hint", "high addresses on top; it grows down")],
       stack.element,
       inspector.element,
+      partInspector.element,
     ),
+    objects.element,
     h("div", "column", registers.element, calls.element, output.element),
   ),
   chart.element,
