@@ -48,6 +48,7 @@ cdef class Hooks(Journal):
     cdef readonly uint64_t steps
     cdef public uint64_t limit
     cdef public uint32_t hot_after
+    cdef public bint has_full_steps
     cdef uint64_t deadline
     cdef int cause
     cdef readonly int number
@@ -59,6 +60,8 @@ cdef class Hooks(Journal):
     cdef inline void _block(self, uint64_t address, uint32_t size) noexcept nogil
     cdef inline bint _only_jumps_to(self, Segment *target) noexcept nogil
     cdef inline bint _is_routine(self, Segment *segment, uint64_t steps, uint64_t sp) noexcept nogil
+    cdef inline bint _has_room(self, Segment *segment, uint64_t steps, uint64_t sp) noexcept nogil
+    cdef inline void _log_step(self) noexcept nogil
     cdef inline void _count(self, Segment *segment) noexcept nogil
     cdef void _look_up(self, uint64_t address, uint32_t size) noexcept nogil
     cdef void _warm(self, Segment *plan) noexcept nogil

@@ -12,8 +12,9 @@ from cython.cimports.tracer.record import _events as events
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._hooks import ReadFlags
 from cython.cimports.tracer.record._journal import Journal
-from cython.cimports.tracer.record._log import ask, attach_registers
+from cython.cimports.tracer.record._log import ask, attach_general, attach_registers
 from cython.cimports.tracer.record._model import Alignment, Frame, Instruction, Move, Segment, Stack
+from cython.cimports.tracer.record._planner import MAKES_A_STEP
 from cython.cimports.tracer.record._transfers import transfer
 
 Bytes = cython.typedef(cython.pointer[uint8_t])
@@ -180,10 +181,24 @@ class Hooks(Journal):
 
     def _is_routine(self, segment, steps, sp):
         """Whether `_begin` is all that it takes to start a segment."""
+        return not segment.unusual and self._has_room(segment, steps, sp)
+
+    def _has_room(self, segment, steps, sp):
+        """Whether a segment is far from both a reason to stop and the end of its stack."""
         stack: cython.pointer[Stack] = self.calls.stack
-        if steps >= self.calls.log.alarm or segment.unusual or stack.grows:
+        if steps >= self.calls.log.alarm or stack.grows:
             return False
         return sp + min(segment.lowest, 0) >= stack.start + _BELOW_SP
+
+    def _log_step(self):
+        log = cython.address(self.calls.log)
+        log.step, log.pc = self.steps + 1, self.segment.address
+        if self.has_full_steps:
+            events.emit(log, m.STEP, 0, 0, 0, self.read_flags(log.machine.registers), 0)
+            attach_registers(log, m.STEP)
+        else:
+            events.emit(log, m.STEP, 0, 0, 0, 0, 0)
+            attach_general(log)
 
     def _count(self, segment):
         self.steps += segment.count
@@ -260,8 +275,14 @@ class Hooks(Journal):
         previous: cython.pointer[Segment] = self.segment
         sp: uint64_t = self._register(m.RSP)
         self._arrive(segment, sp)
-        if previous and previous.ending != m.REPEATS and self._is_routine(segment, self.steps, sp):
+        is_plain: cython.bint = previous and previous.ending != m.REPEATS
+        if is_plain and self._is_routine(segment, self.steps, sp):
             self._begin(segment, sp)
+        elif (
+            is_plain and segment.unusual == MAKES_A_STEP and self._has_room(segment, self.steps, sp)
+        ):
+            self._begin(segment, sp)
+            self._log_step()
         else:
             self._begin_with_care(previous, segment, sp)
 
@@ -347,9 +368,7 @@ class Hooks(Journal):
             self.is_repeat = False
             return
         if log.detail == m.DETAIL_STEPS and segment.place & m.IN_USER_CODE:
-            self._stand_at(0)
-            events.emit(log, m.STEP, 0, 0, 0, self.read_flags(log.machine.registers), 0)
-            attach_registers(log, m.STEP)
+            self._log_step()
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)
         if segment.place & m.AT_ALLOCATOR:

@@ -9,6 +9,8 @@ class Hooks(Journal):
     steps: int
     limit: int
     hot_after: int
+    has_full_steps: bool
+    """Whether a step has the flags and the vector registers."""
     number: int
     """What goes with the last `Halt`: a vector, an access, a size or Unicorn's status."""
     overflow_pc: int

@@ -4,7 +4,7 @@
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tracer.record._model import LEAVE, RSP, Columns, Log, Machine
+from cython.cimports.tracer.record._model import LEAVE, RSP, Columns, Log, Machine, lowest_bit
 
 FIRST_XMM_SLOT = cython.declare(cython.int, 16)
 FIRST_X87_SLOT = cython.declare(cython.int, 32)
@@ -35,52 +35,85 @@ def attach(log, data, size):
 def attach_registers(log, kind):
     """Give the last row the registers that changed, of those that matter at its kind of event."""
     machine: cython.pointer[Machine] = cython.address(log.machine)
-    packed = cython.declare(uint64_t[38])
-    count: cython.int = 1
+    changed: uint64_t = _take_general(log)
     slot: cython.int
-    packed[0] = 0
-    registers: cython.pointer[uint64_t] = machine.registers
-    mask: uint64_t = machine.mask
-    for slot in range(8):
-        if slot != RSP:
-            count = _pack(log, packed, count, slot, registers[slot] & mask)
-    if machine.word == 8:
-        for slot in range(8, 16):
-            count = _pack(log, packed, count, slot, registers[slot])
     # xmm0-7 carry arguments; xmm0-1 and st0-1 carry results (AMD64 ABI 3.2.3).
-    vectors: cython.int = 2 if kind == LEAVE else 8
-    for slot in range(vectors):
+    for slot in range(2 if kind == LEAVE else 8):
         held: cython.pointer[uint64_t] = machine.xmm + 8 * slot
         first: cython.int = FIRST_XMM_SLOT + 2 * slot
         if held[0] ^ log.reported[first] | held[1] ^ log.reported[first + 1]:
-            count = _pack(log, packed, count, first, held[0])
-            count = _pack(log, packed, count, first + 1, held[1])
+            changed |= _take(log, first, held[0]) | _take(log, first + 1, held[1])
     if kind == LEAVE and not machine.x87_empty[machine.x87_top[0] & 7]:
         for slot in range(4):
             half: uint64_t = machine.x87[((machine.x87_top[0] + (slot >> 1)) & 7) * 2 + (slot & 1)]
-            half = half & 0xFFFF if slot & 1 else half
-            count = _pack(log, packed, count, FIRST_X87_SLOT + slot, half)
-    if count > 1:
-        attach(log, cython.cast(cython.pointer[uint8_t], packed), 8 * count)
+            changed |= _take(log, FIRST_X87_SLOT + slot, half & 0xFFFF if slot & 1 else half)
+    _pack(log, changed)
+
+
+def attach_general(log):
+    """Likewise, for the general registers alone."""
+    _pack(log, _take_general(log))
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _pack(
-    log: cython.pointer[Log],
-    packed: cython.pointer[uint64_t],
-    count: cython.int,
-    slot: cython.int,
-    value: uint64_t,
-) -> cython.int:
-    if value == log.reported[slot]:
-        return count
+def _take_general(log: cython.pointer[Log]) -> uint64_t:
+    """Which register changes is hard to predict, so the comparisons make no branches."""
+    registers: cython.pointer[uint64_t] = log.machine.registers
+    mask: uint64_t = log.machine.mask
+    changed: uint64_t = _differing(registers, log.reported, mask, 0)
+    changed |= _differing(registers, log.reported, mask, 4) & ~(1 << RSP)
+    if log.machine.word == 8:
+        changed |= _differing(registers, log.reported, mask, 8)
+        changed |= _differing(registers, log.reported, mask, 12)
+    rest: uint64_t = changed
+    while rest:
+        log.reported[lowest_bit(rest)] = registers[lowest_bit(rest)] & mask
+        rest &= rest - 1
+    return changed
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _differing(
+    new: cython.pointer[uint64_t], old: cython.pointer[uint64_t], mask: uint64_t, first: cython.int
+) -> uint64_t:
+    """A bit for each of four slots."""
+    bits: uint64_t = new[first + 3] & mask != old[first + 3]
+    bits = 2 * bits + (new[first + 2] & mask != old[first + 2])
+    bits = 2 * bits + (new[first + 1] & mask != old[first + 1])
+    return 2 * bits + (new[first] & mask != old[first]) << first
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _take(log: cython.pointer[Log], slot: cython.int, value: uint64_t) -> uint64_t:
+    differs: uint64_t = value != log.reported[slot]
     log.reported[slot] = value
-    packed[0] |= cython.cast(uint64_t, 1) << slot
-    packed[count] = value
-    return count + 1
+    return differs << slot
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _pack(log: cython.pointer[Log], changed: uint64_t) -> cython.void:
+    """The mask of some slots, and then their values."""
+    if not changed:
+        return
+    payloads: cython.pointer[uint8_t] = log.columns.payloads
+    size: cython.size_t = log.payload_size + 8
+    memcpy(payloads + size - 8, cython.address(changed), 8)
+    while changed:
+        memcpy(payloads + size, log.reported + lowest_bit(changed), 8)
+        size, changed = size + 8, changed & changed - 1
+    log.payload_size = log.columns.offsets[log.rows] = size
 
 
 def flush(log):

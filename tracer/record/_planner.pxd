@@ -3,6 +3,10 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from tracer.record._capstone cimport Close, Decode, Name, cs_detail, cs_insn, cs_x86_op
 from tracer.record._model cimport MOST_INSTRUCTIONS, Alignment, Instruction, Known, Move, Segment
 
+# A segment's `unusual`, if its STEP is all that is unusual about it.
+cdef enum:
+    MAKES_A_STEP = 2
+
 cdef class Planner:
     cdef size_t handle
     cdef Decode decode

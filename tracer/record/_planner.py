@@ -12,6 +12,7 @@ from cython.cimports.tracer.record import _capstone as cs
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.record._capstone import cs_x86, cs_x86_op
 from cython.cimports.tracer.record._model import Alignment, Instruction, Known, Move, Segment
+from cython.cimports.tracer.record._planner import MAKES_A_STEP
 
 # What `classify` says of a mnemonic.
 SPECIAL = 1
@@ -92,7 +93,7 @@ class Planner:
             self.draft.last = here
             self.draft.end = address + offset
             self.draft.special |= traits & SPECIAL
-            self.draft.unusual = apart
+            self.draft.unusual = MAKES_A_STEP if apart else 0
             self.instructions[self.draft.count] = Instruction(
                 0, here - self.draft.address, self.draft.count, m.ANY_STORES, False, 0
             )

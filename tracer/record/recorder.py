@@ -46,6 +46,7 @@ class Recorder:
         self._allocators = Allocators(self.cpu, memory, self._objects, self.library_calls)
         self._allocator_names: dict[int, str] = {}
         self._has_objects = run.settings.objects and run.settings.detail is Detail.STEPS
+        self._hooks.has_full_steps = self._has_objects
         self._thread = execution.thread
         self._waiting: dict[int, tuple[int, int]] = {}
         self._writer = Store.KERNEL

@@ -43,7 +43,7 @@ class Settings:
     """Patterns for the functions or libraries that count as user code too."""
     not_user: tuple[str, ...] = ()
     objects: bool = True
-    """Whether steps come with the heap blocks and the globals."""
+    """Whether steps come with the flags, the vector registers, the heap and the globals."""
 
 
 class Writer(Protocol):

@@ -4,6 +4,7 @@
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.analysis.check import _accesses as accesses
 from cython.cimports.tracer.analysis.check import _callbacks as callbacks
 from cython.cimports.tracer.analysis.check import _calls as calls
@@ -14,8 +15,8 @@ from cython.cimports.tracer.analysis.check import _memory as memory
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check import _pointers as pointers
 from cython.cimports.tracer.analysis.check import _undefined as undefined
+from cython.cimports.tracer.analysis.check._machine import prefetch
 from cython.cimports.tracer.analysis.check._model import (
-    Access,
     Cell,
     Form,
     Frame,
@@ -28,6 +29,7 @@ from cython.cimports.tracer.record import _model as events
 from cython.cimports.tracer.trace._replay import Replay
 
 NOTE_SIZE = cython.sizeof(cython.p_void)
+_AHEAD = cython.declare(cython.Py_ssize_t, 64)
 
 
 @cython.final
@@ -90,8 +92,10 @@ class Shadow:
             start += 1
         with cython.nogil:
             for row in range(start, start if m.failed else stop):
+                if not row % 8:
+                    _prefetch(replay, row)
                 # A stored trace has the heap and the globals too, and must give the same findings.
-                if replay.rows.kind[row] < events.STORE:
+                if replay.rows.kind[row] < events.STORE and not _apply_plainly(m, replay, row):
                     _apply(m, replay, row)
                 if m.failed:
                     break
@@ -150,13 +154,79 @@ class Shadow:
 @cython.cfunc
 @cython.inline
 @cython.nogil
+@cython.exceptval(check=False)
+def _prefetch(replay: Replay, row: cython.Py_ssize_t) -> cython.void:
+    """Another core wrote the columns, and the processor foresees only the busiest."""
+    rows = cython.address(replay.rows)
+    ahead: cython.Py_ssize_t = row + _AHEAD
+    prefetch(rows.step + ahead)
+    prefetch(rows.frame + ahead)
+    prefetch(rows.pc + ahead)
+    prefetch(rows.addr + ahead)
+    prefetch(rows.value + ahead)
+    prefetch(rows.old + ahead)
+    prefetch(rows.thread + ahead)
+    prefetch(rows.offsets + ahead)
+    prefetch(rows.kind + ahead + _AHEAD)
+    prefetch(rows.flag + ahead + _AHEAD)
+    prefetch(rows.size + ahead + _AHEAD)
+    prefetch(rows.payloads + rows.offsets[row] + 8 * _AHEAD)
+    prefetch(rows.payloads + rows.offsets[row] + 8 * _AHEAD + 64)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _apply_plainly(
+    m: cython.pointer[Machine], replay: Replay, row: cython.Py_ssize_t
+) -> cython.bint:
+    """Take a step or a read of the running frame, which are most rows, past the replay's search."""
+    rows = cython.address(replay.rows)
+    kind: uint8_t = rows.kind[row]
+    if kind < events.STEP or not m.top:
+        return False
+    if rows.frame[row] != replay.frames[replay.top].id or rows.thread[row] != m.thread:
+        return False
+    m.step = rows.step[row]
+    if kind == events.READ:
+        _read(m, rows.addr[row], rows.value[row], rows.size[row])
+        return True
+    if m.operation:
+        _finish(m, cython.address(m.operation.form))
+    replay.step, replay.pc, m.registers[m.sp] = m.step, rows.pc[row], replay.sp
+    changed: uint64_t = 0
+    if rows.offsets[row] != rows.offsets[row + 1]:
+        packed = rows.payloads + rows.offsets[row]
+        memcpy(cython.address(changed), packed, 8)
+        rest: uint64_t = changed
+        while rest:
+            packed += 8
+            memcpy(replay.registers + events.lowest_bit(rest), packed, 8)
+            rest &= rest - 1
+    _take_registers(m, replay.registers, changed & 0xFFFF)
+    _begin(m, replay.pc)
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _read(
+    m: cython.pointer[Machine], address: uint64_t, value: uint64_t, size: uint32_t
+) -> cython.void:
+    """What a library reads is judged by its arguments."""
+    if m.operation and m.step == m.top.step:
+        _access(m, address, value, value, size, False, 0)
+
+
+@cython.cfunc
+@cython.nogil
 @cython.exceptval(-1)
 def _apply(m: cython.pointer[Machine], replay: Replay, row: cython.Py_ssize_t) -> cython.int:
     rows = cython.address(replay.rows)
     kind: uint8_t = rows.kind[row]
-    if kind > events.READ:
-        # A stored trace also tells of the heap and of globals.
-        return 0
     flag: uint8_t = rows.flag[row]
     running: uint64_t = rows.value[row] if kind == events.ENTER else rows.frame[row]
     switches: cython.bint = running != replay.frames[replay.top].id or rows.thread[row] != m.thread
@@ -187,10 +257,10 @@ def _apply(m: cython.pointer[Machine], replay: Replay, row: cython.Py_ssize_t) -
         return 0
     elif kind == events.STEP:
         _begin(m, rows.pc[row])
-    elif kind == events.READ and m.operation and m.step == m.top.step:
-        _access(m, Access(address, rows.value[row], rows.value[row], rows.size[row], 0), 0)
+    elif kind == events.READ:
+        _read(m, address, rows.value[row], rows.size[row])
     elif kind == events.WRITE:
-        _access(m, Access(address, rows.old[row], rows.value[row], rows.size[row], 1), flag)
+        _access(m, address, rows.old[row], rows.value[row], rows.size[row], True, flag)
     elif kind == events.LEAVE:
         calls.leave(m, flag)
     return 0
@@ -229,6 +299,8 @@ def _begin(m: cython.pointer[Machine], pc: uint64_t) -> cython.void:
     # A push may only save the register, or make room.
     if form.reads & m.stale and not form.pushes:
         destroyed.use_register(m, events.lowest_bit(form.reads & m.stale))
+    if form.is_plain:
+        return
     if frame.red_end and (form.pushes or form.action == k.CALL) and not frame.switched:
         destroyed.expose_red_zone(m)
     if form.action == k.CALL:
@@ -268,17 +340,53 @@ def _take_registers(
 def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.void:
     """Apply what is left of the running instruction, while the registers are those before it."""
     frame: cython.pointer[Frame] = m.top
-    target: uint64_t = cython.cast(uint64_t, 1) << form.target
     if form.sets_flags:
         m.values[k.FLAGS].undefined = 0
     if form.sets_sp:
         calls.before_setting_sp(m)
-    elif not m.executed:
+    elif not m.executed and _may_mark(m, form):
         accesses.execute(m)
     if form.access == k.EXPLICIT and not m.touched:
         accesses.off_stack(m)
-    if form.writes & ~target:
-        calls.forget_registers(m, form.writes & ~target)
+    m.stale &= ~form.writes
+    frame.assigned |= form.writes
+    if form.is_plain:
+        m.popped, m.unread = 0, m.unread & ~form.reads | form.writes
+    else:
+        _finish_rare(m, frame, form)
+    saved: uint64_t = form.writes & m.callee_saved
+    while saved:
+        # Blame the first change of a register that was not saved, and otherwise the last.
+        slot: uint32_t = m.slot_of[events.lowest_bit(saved)]
+        if frame.saved_at[slot] or not frame.changed_by[slot]:
+            frame.changed_by[slot] = m.operation
+        saved &= saved - 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _may_mark(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.bint:
+    """Most instructions work on defined numbers, and give one."""
+    target: cython.pointer[Value] = m.values + form.target
+    source: cython.pointer[Value] = m.values + form.source
+    marks: uint64_t = (
+        target.undefined | source.undefined | target.pointer.kind | source.pointer.kind
+    )
+    is_elsewhere: cython.bint = form.source == k.MEMORY and not m.touched
+    return marks | m.operation.meaning.kind or is_elsewhere or not form.needs_marks
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _finish_rare(
+    m: cython.pointer[Machine], frame: cython.pointer[Frame], form: cython.pointer[Form]
+) -> cython.void:
+    others: uint64_t = form.writes & ~(cython.cast(uint64_t, 1) << form.target)
+    if others:
+        calls.forget_registers(m, others)
     if form.action == k.DIVIDE:
         # Unoptimised gcc rounds the size of what it allocates up by a division.
         m.block_size = m.registers[form.target] - m.registers[form.source] + 1
@@ -287,36 +395,37 @@ def _finish(m: cython.pointer[Machine], form: cython.pointer[Form]) -> cython.vo
         top: uint64_t = frame.sp - m.word * form.pushes
         if frame.function.traits.style == k.ASSEMBLY or frame.saved_at[m.slot_of[m.fp]] == top:
             frame.fp, m.values[m.fp].pointer.kind = top, k.NOTHING
-    m.stale &= ~form.writes
-    frame.assigned |= form.writes
     if form.action != k.RETURN:
         m.popped = 0
     if form.action != k.CALL:
         m.unread = m.unread & ~form.reads | form.writes
-    slot: uint32_t
-    for slot in range(m.slots if form.writes & m.callee_saved else 0):
-        # Blame the first change of a register that was not saved, and otherwise the last.
-        changes: cython.bint = form.writes >> m.register_of[slot] & 1
-        if changes and (frame.saved_at[slot] or not frame.changed_by[slot]):
-            frame.changed_by[slot] = m.operation
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _access(m: cython.pointer[Machine], access: Access, by: uint8_t) -> cython.void:
+def _access(
+    m: cython.pointer[Machine],
+    address: uint64_t,
+    old: uint64_t,
+    new: uint64_t,
+    size: uint32_t,
+    writes: cython.bint,
+    by: uint8_t,
+) -> cython.void:
     """An access that crosses a page is taken as two, so that its cells lie together."""
-    room: uint32_t = k.PAGE - access.address % k.PAGE
-    m.access = access
-    m.access.size = min(access.size, room)
-    if access.writes:
-        accesses.on_write(m, by)
-    else:
-        accesses.on_read(m)
-    if access.size > room:
-        access.old, access.new = access.old >> 8 * room, access.new >> 8 * room
-        access.address, access.size = access.address + room, access.size - room
-        _access(m, access, by)
+    while True:
+        part: uint32_t = min(size, cython.cast(uint32_t, k.PAGE - address % k.PAGE))
+        m.access.address, m.access.old, m.access.new = address, old, new
+        m.access.size, m.access.writes = part, writes
+        if writes:
+            accesses.on_write(m, by)
+        else:
+            accesses.on_read(m)
+        if part == size:
+            return
+        address, old, new, size = address + part, old >> 8 * part, new >> 8 * part, size - part
 
 
 @cython.cfunc

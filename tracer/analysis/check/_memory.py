@@ -6,6 +6,7 @@ Pointers are kept in tables of a fixed size. One that is pushed out is only no l
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.tracer.analysis.check import _model as k
 from cython.cimports.tracer.analysis.check._callbacks import allocate
 from cython.cimports.tracer.analysis.check._model import Cell, Page, Stored
@@ -39,6 +40,10 @@ def byte_at(m, address):
 def peek(m, address):
     """The word at an address."""
     value: uint64_t = 0
+    page: cython.pointer[uint8_t] = cython.cast(Replay, m.replay)._page(address // k.PAGE, False)
+    if page and address % k.PAGE <= k.PAGE - 8:
+        memcpy(cython.address(value), page + address % k.PAGE, 8)
+        return value & m.mask
     byte: uint32_t
     for byte in range(m.word):
         value |= cython.cast(uint64_t, byte_at(m, address + byte)) << 8 * byte

@@ -108,6 +108,8 @@ cdef struct Form:
     bint sets_sp
     bint sets_fp
     bint sets_flags
+    bint is_plain
+    bint needs_marks
     uint32_t width
     int64_t displacement
     int64_t constant

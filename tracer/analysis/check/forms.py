@@ -5,7 +5,7 @@ cannot raise a false alarm.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tracer.targets.effects import (
     Constant,
@@ -29,10 +29,11 @@ _ACTIONS = (
     *(Flow.BRANCH, Flow.JUMP, Flow.CALL, Flow.RETURN),
 )
 _NUMBERS = {action: number for number, action in enumerate(_ACTIONS)}
+_NEVER_PLAIN = Flow.CALL, Flow.RETURN, Op.DIVIDE
 _WIDEST = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Form:
     """`target = target ACTION source`. _model.pxd has the same fields."""
 
@@ -55,6 +56,10 @@ class Form:
     sets_sp: bool = False
     sets_fp: bool = False
     sets_flags: bool = False
+    is_plain: bool = False
+    """It only works on its target: it neither moves the stack nor changes another register."""
+    needs_marks: bool = False
+    """It can give a pointer or undefined bits only if its target or its source has some."""
     reads: int = 0
     """A bit for each register's place."""
     writes: int = 0
@@ -72,19 +77,24 @@ class Forms:
         instruction = self._program.instruction_at(pc)
         if instruction is None:
             return Form(writes=(1 << FLAGS) - 1)
-        form, sp = self._operation(instruction), self._sp.name
+        form, sp, fp = self._operation(instruction), self._sp.name, self._arch.fp
+        if memory := named_memory(instruction):
+            self._add_memory(instruction, form, memory)
         is_stack_operation = instruction.pushes or instruction.pops or instruction.destination
         moves_sp = form.target == self.places[sp] or not is_stack_operation
-        return replace(
-            self._with_memory(instruction, form),
-            pushes=instruction.pushes,
-            pops=instruction.pops,
-            sets_sp=moves_sp and sp in instruction.writes,
-            sets_fp=self._setting_fp in instruction.effects,
-            sets_flags=instruction.sets_flags,
-            reads=self._mask(instruction.reads),
-            writes=self._mask(instruction.writes - {sp}),
+        form.pushes, form.pops = instruction.pushes, instruction.pops
+        form.sets_sp = moves_sp and sp in instruction.writes
+        form.sets_fp = self._setting_fp in instruction.effects
+        form.sets_flags = instruction.sets_flags
+        form.reads, form.writes = (
+            self._mask(instruction.reads),
+            self._mask(instruction.writes - {sp}),
         )
+        action, bases = _ACTIONS[form.action], (self.places[sp], self.places[fp])
+        is_special = form.pushes or form.sets_sp or form.sets_fp or action in _NEVER_PLAIN
+        form.is_plain = not is_special and not form.writes & ~(1 << form.target)
+        form.needs_marks = action is not Op.ADDRESS and form.source not in bases
+        return form
 
     def _operation(self, instruction: Instruction) -> Form:
         flow, word = instruction.flow, self._arch.word
@@ -131,30 +141,23 @@ class Forms:
         size = min(instruction.memory.size, _WIDEST)
         return Form(_NUMBERS[Op.COMPUTE], CONSTANT, MEMORY, size, size)
 
-    def _with_memory(self, instruction: Instruction, form: Form) -> Form:
-        memory = named_memory(instruction)
-        if memory is None:
-            return form
-        base, index = (self.places.get(name, CONSTANT) for name in (memory.base, memory.index))
+    def _add_memory(self, instruction: Instruction, form: Form, memory: Memory) -> None:
+        action = _ACTIONS[form.action]
+        if memory.thread_local and not instruction.steps:
+            is_canary = not memory.base and memory.offset == self._target.canary
+            form.loads_canary = is_canary and action is Op.COPY
+            return
+        form.base, form.width = self.places.get(memory.base, CONSTANT), memory.size
         if instruction.steps:
             written = instruction.effects[0].target
-            index = self.places[written.base] if isinstance(written, Memory) else base
-            return replace(form, access=STRING, base=base, index=index, width=memory.size)
-        action = _ACTIONS[form.action]
-        if memory.thread_local:
-            is_canary = not memory.base and memory.offset == self._target.canary
-            return replace(form, loads_canary=is_canary and action is Op.COPY)
+            form.index = self.places[written.base] if isinstance(written, Memory) else form.base
+            form.access = STRING
+            return
         # A stack probe or a fence changes nothing.
         idle = action is Op.OR and form.source == CONSTANT and not form.constant
-        return replace(
-            form,
-            access=NO_ACCESS if idle or action is Op.ADDRESS else EXPLICIT,
-            base=base,
-            index=index,
-            scale=memory.scale,
-            displacement=memory.offset,
-            width=memory.size,
-        )
+        form.access = NO_ACCESS if idle or action is Op.ADDRESS else EXPLICIT
+        form.index = self.places.get(memory.index, CONSTANT)
+        form.scale, form.displacement = memory.scale, memory.offset
 
     def _is_known(self, operand: Operand) -> bool:
         return not isinstance(operand, Register) or (

@@ -1,0 +1,38 @@
+"""`check` raises no false alarm in the suites of four real libraries, at three levels."""
+
+import json
+import tempfile
+from itertools import product
+from typing import NamedTuple
+
+from tests.support.programs import TRACER, run_cli
+from tests.support.projects import PROJECTS, Project
+from tests.sweeps.sweep import sweep
+
+LEVELS = "-O0", "-O2", "-Os"
+
+
+class Case(NamedTuple):
+    project: Project
+    level: str
+
+    def __str__(self):
+        return f"{self.project}{self.level}"
+
+
+def check(case):
+    build = case.project.cached(f"-g {case.level}")
+    with tempfile.TemporaryDirectory() as data:
+        wrapper = [TRACER, "exec", "--check"]
+        build.test(*wrapper, TRACER_DATA=data)
+        result = run_cli("report", "--data", data, "--json")
+    report = json.loads(result.stdout)
+    alarms = [f"{f['file']}:{f['line']}: {f['rule']}: {f['message']}" for f in report["findings"]]
+    assert not alarms, "".join(f"\n  {alarm}" for alarm in alarms)
+    assert result.returncode == 0 and report["functions"], result.stderr[-2000:]
+    print(f"{case}: {len(report['programs']):,} runs, {len(report['functions']):,} functions")
+    return {"silent suites": 1, "runs": len(report["programs"])}
+
+
+if __name__ == "__main__":
+    sweep(check, [Case(*choice) for choice in product(PROJECTS, LEVELS)])

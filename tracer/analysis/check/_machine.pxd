@@ -1,0 +1,2 @@
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *)
