@@ -5,7 +5,7 @@ import tempfile
 from itertools import product
 from typing import NamedTuple
 
-from tests.support.programs import TRACER, run_cli
+from tests.support.programs import TRACER, run_cli, write_source
 from tests.support.projects import PROJECTS, Project
 from tests.sweeps.sweep import sweep
 
@@ -22,9 +22,12 @@ class Case(NamedTuple):
 
 def check(case):
     build = case.project.cached(f"-g {case.level}")
-    with tempfile.TemporaryDirectory() as data:
-        wrapper = [TRACER, "exec", "--check"]
-        build.test(*wrapper, TRACER_DATA=data)
+    with tempfile.TemporaryDirectory() as directory:
+        # cJSON takes a wrapper of one word.
+        script, data = f'#!/bin/sh\nexec "{TRACER}" exec --check "$@"\n', f"{directory}/data"
+        wrapper = write_source(directory, script, "checked")
+        wrapper.chmod(0o755)
+        build.test(wrapper, TRACER_DATA=data)
         result = run_cli("report", "--data", data, "--json")
     report = json.loads(result.stdout)
     alarms = [f"{f['file']}:{f['line']}: {f['rule']}: {f['message']}" for f in report["findings"]]
