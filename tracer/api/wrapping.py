@@ -62,7 +62,11 @@ def _run(
             command.arguments[1:], stack_size=nearest_stack_size(given.limits[RLIMIT_STACK][0])
         ),
         settings=Settings(
-            Detail.STEPS if how.checks else Detail.FRAMES, UNLIMITED, how.user, how.not_user
+            Detail.STEPS if how.checks else Detail.FRAMES,
+            UNLIMITED,
+            how.user,
+            how.not_user,
+            objects=False,
         ),
         finds_sources=False,
     )
