@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,7 +43,8 @@ def test_the_check_notices_a_wrong_fate(tmp_path):
     function = comparison["fates"]
     wrong = tuple(replace(variable, right=variable.left) for variable in function.variables)
     with pytest.raises(AssertionError, match="by gdb"):
-        check_fates(replace(comparison, functions=(replace(function, variables=wrong),)), fast)
+        functions = [replace(function, variables=wrong)]
+        check_fates(SimpleNamespace(right=comparison.right, functions=functions), fast)
 
 
 def test_torture_programs_agree_with_gdb():

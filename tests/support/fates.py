@@ -21,7 +21,7 @@ def check_fates(comparison, path):
     ran = {function.start - module.bias for function in program.functions}
     scopes = list(zip(symbols, _scopes(path, symbols), strict=True))
     counts = Counter()
-    for function in comparison.functions:
+    for function in (each for each in comparison.functions if each.left or each.right):
         layouts = function.right.layouts if function.right else ()
         starts = {layout.function.start - module.bias for layout in layouts}
         expected, through_registers = defaultdict(list), set()

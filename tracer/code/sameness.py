@@ -18,8 +18,7 @@ def is_same_code(left: Instructions, old: range, right: Instructions, new: range
             return False
         if one == other or target.without_addresses(one) == target.without_addresses(other):
             continue
-        jump = _jump_out(left, old, offset)
-        if not jump or jump != _jump_out(right, new, offset):
+        if not (_is_tail_call(left, old, offset) and _is_tail_call(right, new, offset)):
             return False
     return end == len(old)
 
@@ -28,8 +27,8 @@ def _bytes(code: Instructions, span: range) -> bytes:
     return code.symbols.image.read(span.start - code.bias, len(span)) if code.symbols else b""
 
 
-def _jump_out(code: Instructions, span: range, offset: int) -> str:
-    """The mnemonic of a tail call. A jump to a cold part is none: that part may differ."""
+def _is_tail_call(code: Instructions, span: range, offset: int) -> bool:
+    """A jump to a cold part is none: that part may differ."""
     jump = code.instruction_at(span.start + offset)
-    leaves = jump and jump.is_jump and not jump.effects and jump.target
-    return jump.mnemonic if jump and leaves and not code.belongs(leaves, span) else ""
+    target = jump.target if jump and jump.is_jump and not jump.effects else None
+    return target is not None and not code.belongs(target, span)
