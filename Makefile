@@ -12,7 +12,7 @@ TEST_PACKAGES += clang debootstrap
 TEST_PACKAGES += autoconf automake cmake meson
 TEST_PACKAGES += gcc-arm-none-eabi gcc-riscv64-unknown-elf
 
-.PHONY: demo setup test-setup build test lint format benchmark picture bench-firmware bench-page lock sweeps
+.PHONY: demo setup test-setup build test lint format benchmark picture bench-bound bench-firmware bench-page lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -77,6 +77,10 @@ build/puncover/installed:
 	$(PYTHON) -m venv build/puncover
 	build/puncover/bin/python -m pip install --quiet puncover==0.8.0
 	touch $@
+
+bench-bound: test-setup ## Time bound on SQLite and on growing programs: docs/bound.md
+	@scripts/apt-install time tcl
+	$(BIN)/python -m benchmarks.bound
 
 bench-page: test-setup ## Measure large pages in Chromium
 	$(BIN)/python -m benchmarks.page

@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -164,3 +166,15 @@ def test_cortex_m_handlers_nest_on_the_linker_scripts_stack(bound, tmp_path):
     subprocess.run(["arm-none-eabi-strip", "board.elf"], check=True)
     status, said = bound("board.elf")
     assert status == 125 and "stripped" in said
+
+
+def test_the_fixture_builds_with_the_tests_flags(tmp_path):
+    shutil.copy(ROOT / "c_samples/add.c", tmp_path)
+    (tmp_path / "test_it.py").write_text(
+        "import pytest\n"
+        '@pytest.mark.stack_builds(["-m32", "-m64"])\n'
+        'def test_it(stack): stack.assert_bound("add.c", budget=80)\n'
+    )
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:xdist", "-p", "no:hypothesispytest"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 1 passed" in said and "test_it[m32]" in said and "over its budget" in said

@@ -24,7 +24,7 @@ _BUILDS = (
     "-m64 -O1",
     "-m32 -O1 -no-pie",
 )
-_COMMANDS = ("run", "frames", "check")
+_COMMANDS = ("run", "frames", "check", "bound")
 _EXTREMES = (0, 1, 0x7F, 0x80, 0xFF, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1, 2**63, 2**64 - 1)
 _SECONDS = 20
 _RESIDENT_KIB = 500 << 10
@@ -37,7 +37,8 @@ def check_mutant(seed):
     chance = random.Random(seed)
     command, image = chance.choice(_COMMANDS), _original(chance.choice(_BUILDS))
     data = _mutated(image, chance, dwarf=seed % 2)
-    return survive(command, "mutant", data, "--max-steps", "300000")
+    options = ("--markdown",) if command == "bound" else ("--max-steps", "300000")
+    return survive(command, "mutant", data, *options)
 
 
 def survive(command, name, data, *options):
@@ -66,7 +67,7 @@ def _original(flags):
         same_anywhere = f"-ffile-prefix-map={ROOT}=.", f"-fdebug-prefix-map={Path.cwd()}=."
         source = ROOT / "tests/shipping/rich.c"
         path = compile_files(Path(directory, "whole"), [source], *flags.split(), *same_anywhere)
-        assert [main([command, str(path)]) for command in _COMMANDS] == [0, 0, 0]
+        assert [main([command, str(path)]) for command in _COMMANDS] == [0] * len(_COMMANDS)
         return Image(path.read_bytes(), path.name)
 
 

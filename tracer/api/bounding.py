@@ -44,15 +44,21 @@ def bound(*targets: "Target", **options: Unpack[BoundOptions]) -> BoundReport:
 
 
 def assert_bound(*targets: "Target", **options: Unpack[BoundOptions]) -> BoundReport:
-    """Raise AssertionError unless every root has a bound, and `tracer bound` would pass."""
+    """Raise AssertionError unless `tracer bound` would pass; with no limits, if a root is open."""
+    __tracebackhide__ = True
+    report = report_on(targets, options)
+    require_passed(report, "pass update=True")
+    return report
+
+
+def require_passed(report: BoundReport, accept: str) -> None:
+    """With no limit to hold it to, every root must at least have a bound."""
     __tracebackhide__ = True
     from tracer.render.bound.text import bound_lines
     from tracer.render.terminal import Terminal
 
-    report = report_on(targets, options)
     if report.status or (not report.judgement and any(root.open for root in report.roots)):
-        raise AssertionError("\n".join(bound_lines(report, "pass update=True", Terminal())))
-    return report
+        raise AssertionError("\n".join(bound_lines(report, accept, Terminal())))
 
 
 def report_on(

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
+from functools import cache
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -128,10 +129,14 @@ class Dataflow:
             return state
         if state.compared and (instruction.sets_flags or instruction.writes):
             state = state._replace(compared=None)
+        assigned = []
         for effect in instruction.effects:
             state = self._applied(effect, state)
-        for name in instruction.writes - {register_name(e.target) for e in instruction.effects}:
-            state = self._assigned(state, Register(name, self._arch.word), None)
+            if type(effect.target) is Register:
+                assigned.append(effect.target.name)
+        for name in instruction.writes:
+            if name not in assigned:
+                state = self._assigned(state, Register(name, self._arch.word), None)
         return state
 
     def effects(self, instruction: Instruction) -> Iterator[tuple[Effect, State]]:
@@ -161,14 +166,13 @@ class Dataflow:
     def is_call(self, instruction: Instruction) -> bool:
         """Pushing the address of the next instruction and jumping is a call too."""
         if instruction.flow is not Flow.JUMP:
-            return instruction.is_call
+            return instruction.flow is Flow.CALL
         state = self.states.get(instruction.address)
         top = state and state.saved.get(state.registers[self._sp].offset)
         return top == Value("number", offset=instruction.end)
 
     def _entry(self) -> State:
-        names = (*self._arch.registers, *self._target.vector_registers)
-        registers = {name: Value("entry", name) for name in names}
+        registers = dict(_entry_values((*self._arch.registers, *self._target.vector_registers)))
         registers[self._sp] = Value("address", offset=self._target.entry_sp)
         if link := self._target.link_register:
             return State(registers | {link: RETURN_ADDRESS}, {})
@@ -187,6 +191,9 @@ class Dataflow:
 
     def _step(self, pc: int) -> None:
         instruction = self.instructions[pc]
+        if instruction.flow is Flow.NEXT:
+            self._reach(pc + instruction.size, self.after(instruction))
+            return
         state, end, target = self.after(instruction), instruction.end, instruction.target
         if self.is_call(instruction):
             if end in self._labels and end in self._span:
@@ -230,10 +237,17 @@ class Dataflow:
             heappush(self._pending, pc)
 
     def _joined(self, first: State, second: State) -> State:
+        if first == second:
+            return first
+        others = second.registers
         registers = {
             name: joined
             for name, value in first.registers.items()
-            if (joined := _either(value, second.registers.get(name), name == self._sp))
+            if (
+                joined := value
+                if value is others.get(name)
+                else _either(value, others.get(name), name == self._sp)
+            )
         }
         saved = {at: value for at, value in first.saved.items() if second.saved.get(at) == value}
         return State(
@@ -264,7 +278,7 @@ class Dataflow:
                 and not instruction.cases
             ):
                 return 2 if sp < self._target.entry_sp else 0, 0
-            return (1, sp) if self._code.calls_function(instruction) else (-1, 0)
+            return (1, sp) if self._code.calls_function(instruction) else (-1, -sp)
 
         state = self.states[max(self.states, key=rank)]
         kept = (self._sp, *self._arch.callee_saved)
@@ -303,6 +317,8 @@ class Dataflow:
     def _result(self, effect: Effect, state: State) -> Value | None:
         if effect.op in (Op.COPY, Op.SIGN_EXTEND):
             return self.value_of(effect.sources[0], state)
+        if effect.op is not Op.ADDRESS and effect.op not in ARITHMETIC:
+            return None
         if self._target.builds_constants and (worked_out := self._worked_out(effect, state)):
             return worked_out
         match effect:
@@ -377,6 +393,11 @@ class Dataflow:
             case "number":
                 return value.offset in self._span
         return value == RETURN_ADDRESS
+
+
+@cache
+def _entry_values(names: tuple[str, ...]) -> dict[str, Value]:
+    return {name: Value("entry", name) for name in names}
 
 
 def _either(first: Value, second: Value | None, is_sp: bool) -> Value | None:

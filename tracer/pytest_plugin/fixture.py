@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import pytest
 
@@ -22,6 +22,9 @@ from tracer.pytest_plugin.ledger import Ledger, snapshot_path
 from tracer.record.events import Detail
 from tracer.text import printable
 from tracer.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from tracer.api.bounding import BoundOptions
 
 __tracebackhide__ = True
 
@@ -49,11 +52,7 @@ class Stack:
         expect_refused: str | Sequence[str] = (),
         **options: Unpack[Options],
     ) -> "Run":
-        own = options.get("flags", ())
-        options["flags"] = [
-            *shlex.split(self.flags),
-            *(shlex.split(own) if isinstance(own, str) else own),
-        ]
+        options["flags"] = self._with_flags(options.get("flags", ()))
         expected = Expected(expect_status=expect_status, expect_refused=expect_refused)
         return Run(self, targets, options, expected)
 
@@ -66,6 +65,17 @@ class Stack:
             if self._ledger.update and result.judgement.limits.baseline:
                 result = reporting.report(data, **limits | {"update": True})
         reporting.require_passed(result, self._accepting())
+
+    def assert_bound(self, *targets: StrPath, **options: "Unpack[BoundOptions]") -> None:
+        """As `tracer.assert_bound`. With --stack-update, it writes the baseline."""
+        from tracer.api import bounding
+
+        options["flags"] = self._with_flags(options.get("flags", ()))
+        with _plainly(), chdir(self._item.path.parent):
+            report = bounding.bound(*targets, **options)
+            if self._ledger.update and report.judgement and report.judgement.limits.baseline:
+                report = bounding.bound(*targets, **options | {"update": True})
+        bounding.require_passed(report, self._accepting())
 
     def record(self, targets: Sequence[StrPath], options: Options) -> Trace:
         with _plainly(), chdir(self._item.path.parent):
@@ -83,6 +93,9 @@ class Stack:
             result = verify(trace, shown, Level.named(level), self._ledger.update, expected)
         self._ledger.statuses[str(path)] = result.status
         gates.require_passed(result, self._accepting())
+
+    def _with_flags(self, own: str | Sequence[str]) -> list[str]:
+        return [*shlex.split(self.flags), *(shlex.split(own) if isinstance(own, str) else own)]
 
     def _accepting(self) -> str:
         test = f"{os.path.relpath(self._item.path)}::{self._item.nodeid.partition('::')[2]}"

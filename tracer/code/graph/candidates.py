@@ -26,6 +26,7 @@ class Candidates:
     def __init__(self, linked: Linked) -> None:
         self._linked = linked
         self._fitting = cache(self._find_fitting)
+        self.guess = cache(self._guess)
 
     @cached_property
     def every(self) -> tuple[Pointer, ...]:
@@ -40,7 +41,7 @@ class Candidates:
             found += (self._linked.imported(module, slot) for slot in sorted(slots))
         return tuple(dict.fromkeys(each for each in found if each and _may_be_code(each)))
 
-    def guess(self, module: Module, start: int, pc: int, terms: Terms) -> Guess:
+    def _guess(self, module: Module, start: int, pc: int, terms: Terms) -> Guess:
         types = _Types(module, start).of_call(pc, terms) if len(self.every) > 1 else []
         fitting = dict.fromkeys(each for type in types for each in self._fitting(type))
         # With no function of its type, it must have been cast.
@@ -157,14 +158,23 @@ class _Types:
         return part.type if part.offset == offset and part.type.plain.kind == "pointer" else None
 
     def _parameter(self, register: str) -> "Type | None":
-        from tracer.code.signatures import signature_of
-
+        """Where all are words, they take the registers in order, unless this is a clone."""
         label = self._module.symbols.label(self._start) or ""
-        if not self._described or origin(label) != label:
-            return self._in_register(register, self._start)
-        arguments = signature_of(self._module.walk(self._start)).arguments
-        held = (a.type for a in arguments if [p.register for p in a.places] == [register])
-        return next(held, None)
+        prototype = self._info.prototype_at(self._start) if origin(label) == label else None
+        heading = self._info.heading_at(self._start)
+        # clang drops a static function's parameters without renaming it.
+        if heading and not heading.external and "clang" in heading.producer:
+            prototype = None
+        registers = self._module.code.target.conventions()[0].integers
+        if prototype and register in registers and not prototype.inner.aggregate:
+            types = prototype.parameters[: registers.index(register) + 1]
+            word = self._module.arch.word
+            are_words = all(
+                t.size <= word and not t.aggregate and t.plain.encoding != "float" for t in types
+            )
+            if are_words and len(types) == registers.index(register) + 1:
+                return types[-1]
+        return self._in_register(register, self._start)
 
     def _in_register(self, register: str, pc: int) -> "Type | None":
         held = (

@@ -34,7 +34,9 @@ LAZY_RESOLVER = Pointer(None, 0, name="_dl_runtime_resolve")
 LAZY_RESOLVER_BYTES = 4096
 """It saves the vector registers, which take 2.7 KB with AVX-512, and then looks a symbol up."""
 # What the C library calls when it finds its own state, or the stack, destroyed.
-_FATAL = frozenset({"__stack_chk_fail", "__fortify_fail", "__chk_fail", "__libc_fatal"})
+_FATAL = frozenset(
+    {"__stack_chk_fail", "__stack_chk_fail_local", "__fortify_fail", "__chk_fail", "__libc_fatal"}
+)
 _MOST_CONTEXTS = 64
 _MOST_ARGUMENTS = 6
 
@@ -91,17 +93,28 @@ class CallGraph:
     def grow(
         self, roots: Sequence[Pointer], unknown: Sequence[Handover] = ()
     ) -> dict[Pointer | Handover, Node]:
-        """A pass may trace a pointer to an argument. The next one then tells its callers apart."""
+        """The first pass finds which arguments matter. The last tells callers apart by them."""
         while True:
-            asked = sum(map(len, self._tracker.asked.values()))
             for table in self.nodes, self.premises, self._contexts, self.assumptions.used:
                 table.clear()
             nodes: dict[Pointer | Handover, Node] = {each: self._stand_in(each) for each in unknown}
             nodes |= {root: self._node(self._past_stub(root)[0]) for root in roots}
-            while self._pending:
-                self._expand(self._pending.pop())
-            if asked == sum(map(len, self._tracker.asked.values())):
+            if not (changed := self._expand_pending()):
                 return nodes
+            while changed:
+                for node in self.nodes.values():
+                    if any(edge.callee.function[:2] in changed for edge in node.edges):
+                        node.edges, node.gaps = [], []
+                        self._pending.append(node)
+                changed = self._expand_pending()
+
+    def _expand_pending(self) -> set[tuple[object, ...]]:
+        """Gives the functions of which more arguments now matter."""
+        asked = self._tracker.asked
+        before = {function: len(places) for function, places in asked.items()}
+        while self._pending:
+            self._expand(self._pending.pop())
+        return {each for each, places in asked.items() if len(places) > before.get(each, 0)}
 
     def named(self, glob: str) -> list[Pointer]:
         """The user's functions of that name, or else a library's."""
@@ -153,7 +166,7 @@ class CallGraph:
         elif function == LAZY_RESOLVER:
             node.size = node.own = LAZY_RESOLVER_BYTES
             self.premises[Premise.LAZY_RESOLVER] += 1
-        elif node.is_library and not _FATAL.isdisjoint(function.names):
+        elif node.is_library and function.label in _FATAL:
             node.size = node.own = -self.linked.program.code.target.entry_sp
             self.premises[Premise.NO_CORRUPTION] += 1
         elif module is None or not module.code.extent(start):

@@ -1,6 +1,7 @@
 """Where a word came from, in terms that a function's own code can tell."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import gcd
 from typing import Literal, NamedTuple
 
@@ -50,6 +51,7 @@ NOTHING: Terms = frozenset()
 UNKNOWN = Term("unknown")
 
 
+@lru_cache(1024)
 def number(value: int, stride: int = 0) -> Terms:
     return frozenset({Term("number", value, stride)})
 

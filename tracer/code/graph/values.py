@@ -34,6 +34,7 @@ from tracer.targets.effects import (
 )
 
 _STACK_ARGUMENTS = 12
+_FOLLOWED = (Op.ADD, Op.SUB, Op.SHL, Op.OR, Op.OTHER)
 _Known = dict[Place, Terms]
 
 
@@ -178,6 +179,10 @@ class Values:
         if op is Op.ADDRESS and isinstance(sources[0], Memory):
             return self._address(sources[0], pc, known)
         operands = [self._read(source, pc, known) for source in sources]
+        if op not in _FOLLOWED:
+            for operand in operands:
+                self._lose(operand)
+            return NOTHING
         terms, last = NOTHING, sources[-1] if len(sources) == 2 else None
         if isinstance(last, Constant) and op in (Op.ADD, Op.SUB):
             terms = self._displaced(operands[0], last.value if op is Op.ADD else -last.value)
@@ -233,6 +238,8 @@ class Values:
         """Code at a fixed address adds that of an array to an index, which may be anything."""
         if offset > 0xFFFF and not any(each.base == "number" for each in terms):
             return self._sum(terms, number(offset))
+        if not offset and terms and all(0 <= each.offset <= self._mask for each in terms):
+            return terms
         return frozenset(
             Term("number", each.offset + offset & self._mask, each.stride)
             if each.base == "number"
@@ -273,7 +280,9 @@ class Values:
             self._lose(terms)
 
     def _lose(self, terms: Terms) -> Terms:
-        self.escaped.update(each.offset for each in terms if each.base == "number")
+        for each in terms:
+            if each.base == "number":
+                self.escaped.add(each.offset)
         return NOTHING
 
     def _forget_exposed(self, known: _Known, every: bool = False) -> None:
