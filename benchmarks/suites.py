@@ -6,16 +6,28 @@ Each figure is the processor time of one round, with the build system's own.
 import argparse
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import PEER_FAILS, TRACER, table
+from tests.support.programs import write_source
 from tests.support.projects import CJSON, PROJECTS, Project
 
-MASSIF = "valgrind", "-q", "--tool=massif", "--stacks=yes", "--massif-out-file=/dev/null"
-FOLLOWING = "--trace-children=yes"
+MASSIF = f"{shutil.which('valgrind')} -q --tool=massif --stacks=yes --massif-out-file=/dev/null"
+# With --stacks=yes, Massif fails an assertion in dash. So scripts run natively, and only the
+# project's own programs under Massif: jansson's through its switch, and lz4's through the PATH.
+PEER_SCRIPTS = {
+    "massif": f"""[ "$(head -c 2 "$1")" = '#!' ] || exec {MASSIF} "$@"
+        PATH=${{0%/*}}:$PATH VALGRIND=1 exec "$@" """,
+    "valgrind": f'while [ "${{1#-}}" != "$1" ]; do shift; done; exec {MASSIF} "$@"',
+    **{
+        name: f'PATH=${{PATH#*:}}; exec {MASSIF} {name} "$@"'
+        for name in ("lz4", "lz4cat", "unlz4", "datagen")
+    },
+}
 MERGED_RUNS, RECORDED_RUNS = 1000, 10
 
 
@@ -31,9 +43,12 @@ def suite(project: Project, data: Path) -> Sequence[object]:
     native = processor_seconds(partial(build.test, "env"))
     own = processor_seconds(partial(build.test, TRACER, "exec", TRACER_DATA=data))
     row = project, f"{native:.1f} s", f"{own:.1f} s"
+    for name, text in PEER_SCRIPTS.items():
+        write_source(data / "peer", f"#!/bin/sh\n{text}\n", name).chmod(0o755)
     try:
-        peer = processor_seconds(partial(build.test, *MASSIF, FOLLOWING))
-    except AssertionError:
+        peer = processor_seconds(partial(build.test, data / "peer/massif"))
+    except AssertionError as failure:
+        print(failure, file=sys.stderr)
         return *row, PEER_FAILS, ""
     return *row, f"{peer:.1f} s", f"{own / peer:.2f}"
 

@@ -113,3 +113,9 @@ def test_and_libraries(tmp_path):
     trace = tracer.run(program)
     assert trace.status == 125
     assert trace.outcome.message.startswith("libdeep.so is built with -fsplit-stack")
+
+
+def test_but_not_a_weak_reference_to_such_a_runtime(tmp_path):
+    text = "extern char __asan_init __attribute__((weak)); int main() { return !!&__asan_init; }"
+    program = compile_text(tmp_path, text)
+    assert tracer.run(program).status == 0

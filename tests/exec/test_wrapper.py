@@ -116,6 +116,13 @@ def test_status_and_streams(words, program, wrapper):
     assert seen(*wrapper, program, *words, input=data) == seen(program, *words, input=data)
 
 
+def test_a_small_stack_and_no_streams(program, wrapper):
+    script = 'ulimit -S -s 32; exec "$@" exit 7 <&- >&- 2>&-'
+    assert seen("sh", "-c", script, "sh", *wrapper, program)[0] == 7
+    status, _, said = seen("sh", "-c", 'ulimit -s 32; exec "$@"', "sh", *wrapper, program)
+    assert status == 125 and b"ulimit -S" in said
+
+
 def test_a_closed_stream_ends_at_once(program, start):
     process = start(program, "close")
     assert process.stdout.read() == b"" and process.poll() is None

@@ -1,6 +1,5 @@
 """Runs one test in the host's own surroundings, and saves its figures."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +25,9 @@ from tracer.trace.processes import Processes
 
 if TYPE_CHECKING:
     from tracer.render.check.checker import Checker
+
+_TRACERS_OWN = Topic.SYSTEM_CALL, Topic.FILE, Topic.DEBUG_INFO, Topic.ERROR, Topic.LIMIT
+"""The test's status, an overflow and a lack of user code are left to the report."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,7 @@ def _run(
         ),
         finds_sources=False,
     )
-    try:
-        folds, recording = launch.fold_in(outside, request, partial(_Folds, checks=how.checks))
-    finally:
-        os.umask(given.umask)
+    folds, recording = launch.fold_in(outside, request, partial(_Folds, checks=how.checks))
     findings = folds.checker.finish(recording) if folds.checker else None
     usage, status = folds.usage.finish(recording), recording.outcome.status
     verdict = judge_test(folds.processes, recording, how.expect_refused)
@@ -82,9 +81,6 @@ def _run(
         n for n in (*verdict.notices, *unread) if n.kind in _TRACERS_OWN or n.subject == "survivors"
     )
     return recording.outcome, replace(verdict, notices=tuple(told))
-
-
-_TRACERS_OWN = Topic.SYSTEM_CALL, Topic.FILE, Topic.DEBUG_INFO, Topic.ERROR, Topic.LIMIT
 
 
 class _Folds:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tracer.binary.elf import Image
+from tracer.binary.tables import WEAK, SymbolTable
 from tracer.errors import TracerError
 
 _MOVES = "which moves frames off the stack"
@@ -43,7 +44,15 @@ def require_plain_stack(image: Image, search_code: bool) -> None:
     names = image.contents(image.section(".dynstr")) + image.contents(image.section(".strtab"))
     marked = search_code and not image.section(".symtab")
     for flag, effect, symbol, marks in _RUNTIMES:
-        if symbol + b"\0" in names or (marked and any(mark in image.data for mark in marks)):
+        is_named = symbol + b"\0" in names and _is_needed(image, symbol.decode())
+        if is_named or (marked and any(mark in image.data for mark in marks)):
             raise TracerError(
                 f"{image.name} is built with {flag}, {effect}", f"Build it without {flag}."
             )
+
+
+def _is_needed(image: Image, symbol: str) -> bool:
+    """A weak reference only asks whether the runtime is there, as that of LLVM's library does."""
+    tables = (SymbolTable(image, name) for name in (".dynsym", ".symtab"))
+    entries = (table[number] for table in tables for number in range(len(table)))
+    return any(e.name == symbol and (e.section or e.binding != WEAK) for e in entries)

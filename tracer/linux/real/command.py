@@ -25,7 +25,7 @@ def find_command(words: Sequence[str], search_path: str | None) -> Command:
     directories = os.defpath if search_path is None else search_path or "."
     path = words[0] if "/" in words[0] else shutil.which(words[0], path=directories)
     if path is None:
-        fix = f"Name it ./{words[0]}." if os.path.exists(words[0]) else "Check the name."
+        fix = f"Name it ./{words[0]}." if os.path.isfile(words[0]) else "Check the name."
         raise TracerError(f"{words[0]} is not on the PATH", fix)
     program, arguments = path, tuple(words)
     for _ in range(scripts.MOST_NESTED + 1):

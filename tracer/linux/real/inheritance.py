@@ -4,12 +4,13 @@ import binascii
 import os
 import resource
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count, takewhile
 from typing import NamedTuple
 
 _RESOURCES = 16
-_IGNORED_BY_PYTHON = signal.SIGPIPE, signal.SIGXFSZ
+_IGNORED_BY_PYTHON = {signal.SIGPIPE, signal.SIGXFSZ}
 
 
 class Inheritance(NamedTuple):
@@ -19,7 +20,6 @@ class Inheritance(NamedTuple):
     ignored: int
     blocked: int
     """Sets of signals, in which bit 0 is signal 1."""
-    umask: int
     limits: dict[int, tuple[int, int]]
 
     def variable(self, name: str) -> str | None:
@@ -29,27 +29,33 @@ class Inheritance(NamedTuple):
 
 def take() -> Inheritance:
     """From here on every signal waits for the guest, and only stderr is still tracer's too."""
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    ignored = (n for n in signal.valid_signals() if signal.getsignal(n) == signal.SIG_IGN)
-    sets = [sum(1 << n - 1 for n in each) for each in ({*ignored} - {*_IGNORED_BY_PYTHON}, blocked)]
+    blocked = _bits(signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()))
+    others = signal.valid_signals() - _IGNORED_BY_PYTHON
+    ignored = _bits(number for number in others if signal.getsignal(number) == signal.SIG_IGN)
     # The `tracer` script passes on what the shell and Python change as they start.
     if given := os.environ.get("TRACER_GIVEN_SIGNALS"):
-        sets[1], sets[0] = (int(word, 16) for word in given.split())
+        blocked, ignored = (int(word, 16) for word in given.split())
         parts = takewhile(bool, (os.environ.get(f"TRACER_GIVEN_{n}", "") for n in count()))
         environment = binascii.a2b_base64("".join(parts))
     else:
         with open("/proc/self/environ", "rb") as file:
             environment = file.read()
     limits = {which: resource.getrlimit(which) for which in range(_RESOURCES)}
+    if kibibytes := os.environ.get("TRACER_GIVEN_STACK"):
+        limits[resource.RLIMIT_STACK] = int(kibibytes) << 10, limits[resource.RLIMIT_STACK][1]
     # tracer holds the files of all the guest's processes, and more than one descriptor for each.
     resource.setrlimit(resource.RLIMIT_NOFILE, (limits[resource.RLIMIT_NOFILE][1],) * 2)
-    os.umask(umask := os.umask(0))
     return Inheritance(
         tuple(map(os.fsdecode, environment.split(b"\0")[:-1])),
         _moved_descriptors(),
-        *(sets[0], sets[1], umask),
+        ignored,
+        blocked,
         {which: (soft % (1 << 64), hard % (1 << 64)) for which, (soft, hard) in limits.items()},
     )
+
+
+def _bits(signals: Iterable[int]) -> int:
+    return sum(1 << number - 1 for number in signals)
 
 
 def _moved_descriptors() -> dict[int, int]:

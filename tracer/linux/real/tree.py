@@ -47,7 +47,12 @@ class RealTree(Tree):
         cwd = self.node_at(Spot(AT_FDCWD, "."))
         assert isinstance(cwd, HostDirectory)
         self.cwd, self.umask = cwd, os.umask(0)
+        self._own_umask = self.umask
         os.umask(self.umask)
+
+    def close(self) -> None:
+        super().close()
+        os.umask(self._own_umask)
 
     def resolve(self, path: str, start: Directory | None, follow: bool) -> Spot | Node:
         """Links are followed here only to see whether they lead into /proc."""
