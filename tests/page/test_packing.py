@@ -9,7 +9,8 @@ from tracer.render.page.document import Page, assemble
 from tracer.render.page.packing import packed
 
 _READ = """async () => {
-  const { columns, texts, ids } = await (await import("page/unpack.js")).load();
+  const { read, unpack } = await import("page/unpack.js");
+  const { columns, texts, ids } = await unpack(read());
   return [columns.map((c) => [...c]), ids.map((id) => texts.text(id))];
 }"""
 _PIECES = (

@@ -1,13 +1,14 @@
 """The moments that a reader can jump to: the peak, the findings and the end."""
 
 from collections.abc import Iterator
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
 from tracer.analysis.usage.measure import usage_of
 from tracer.analysis.usage.moment import peak_step
 from tracer.render.check.checker import Checker
+from tracer.render.check.finding import Finding
 from tracer.render.page.captions import as_sentence
 from tracer.render.page.packing import NONE, Columns
 from tracer.text import counted, printable
@@ -19,25 +20,44 @@ class Mark(TypedDict):
     moment: int
     name: str
     text: str
+    change: NotRequired[str]
 
 
-def marks_of(trace: Trace, moments: Columns, ends: bool) -> Iterator[Mark]:
+def findings_of(trace: Trace) -> list[Finding]:
+    """Those of every process of the run that a trace is part of."""
+    whole = trace.origin[0] if trace.origin else trace
+    return whole.feed(Checker(whole.processes)).finish(whole.recording)
+
+
+def marks_of(trace: Trace, moments: Columns, ends: bool, findings: list[Finding]) -> Iterator[Mark]:
     """`ends` says whether the last moment is the run's end."""
     steps = moments["step"]
     yield from _peaks(trace, moments, ends)
-    whole, process = trace.origin[0] if trace.origin else trace, trace.executions[0].process
-    for finding in whole.feed(Checker(whole.processes)).finish(whole.recording):
-        if finding.process != process or finding.step > trace.steps:
+    for finding in findings:
+        if finding.process != trace.executions[0].process or finding.step > trace.steps:
             continue
         if steps[0] <= finding.step and (finding.step <= steps[-1] or ends):
             moment = min(int(np.searchsorted(steps, finding.step)), len(steps) - 1)
-            text = printable(f"{finding.message}.")
-            yield Mark(kind="finding", moment=moment, name=finding.rule, text=text)
+            text, change = printable(f"{finding.message}."), _change(trace, finding)
+            yield Mark(kind="finding", moment=moment, name=finding.rule, text=text, change=change)
     if ends:
-        yield _ending(trace, len(steps) - 1)
+        yield ending(trace, len(steps) - 1)
 
 
-def _ending(trace: Trace, moment: int) -> Mark:
+def _change(trace: Trace, finding: Finding) -> str:
+    """`return address: was main+0x1e, is now 0x41414141`."""
+    if finding.old is None or finding.new is None:
+        return ""
+
+    def spelled(value: int) -> str:
+        name = trace.program.name_at(value)
+        return f"{value:#x} ({name})" if name else f"{value:#x}"
+
+    whose = f"{finding.variable}: " if finding.variable else ""
+    return printable(f"{whose}was {spelled(finding.old)}, is now {spelled(finding.new)}")
+
+
+def ending(trace: Trace, moment: int) -> Mark:
     outcome = trace.outcome
     text = printable(f"{as_sentence(outcome.message)} {outcome.fix}".strip())
     if outcome.reason == "signal":

@@ -34,9 +34,11 @@ class Tables:
         self.ends, self.moments, self.calls = timeline.ends, timeline.take(), timeline.calls.take()
         moments, calls, pcs = self.moments, self.calls, np.array(timeline.pcs)
         self.code = code = Code(trace.program, np.append(pcs, calls["site"]), self._pools.texts)
-        rows = code.rows_of(pcs)
+        rows, has_run = code.rows_of(pcs), np.zeros(len(pcs), bool)
+        has_run[moments["ran"]] = True
         moments["ran"], moments["next"] = rows[moments["ran"]], rows[moments["next"]]
         calls["site"] = code.rows_of(calls["site"])
+        code.columns["runs"] = np.isin(np.arange(len(code.listing)), rows[has_run]).astype(np.int64)
         moments["stops"][self._ends_line()] |= np.int8(Stop.LINE)
         self._names = names_in_use(trace, " ".join(code.listing))
         self._others = {
@@ -55,6 +57,7 @@ class Tables:
         return {
             "moments": self.moments,
             "calls": self.calls,
+            "threads": np.flatnonzero(np.bincount(self.moments["thread"])).tolist(),
             "code": code.columns,
             "inlined": code.inlined,
             "files": code.files,

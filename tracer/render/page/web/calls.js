@@ -1,6 +1,6 @@
 /** The call tree: all of a small one, and of a large one what is near the open calls. */
 
-import { classes, counted, h, pane, put, reveal } from "page/dom.js";
+import { choosable, classes, counted, h, pane, put, reveal } from "page/dom.js";
 import { NONE, search } from "page/run.js";
 
 /** @import { Run } from "page/run.js" */
@@ -80,8 +80,7 @@ export class CallsPane {
       {
         class: classes("row", marks),
         style: indent(level),
-        title: `${run.signature(call)} ${outcome}`,
-        onclick: () => this.go(entered[call]),
+        ...choosable(call, () => this.go(entered[call]), marks.ran),
       },
       h("code", {}, marks.future ? run.text(run.calls.name[call]) : run.signature(call)),
       h("span", "result", outcome),

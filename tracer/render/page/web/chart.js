@@ -13,14 +13,20 @@ export class Chart {
   /** @type {number | null | undefined} */
   #thread;
 
-  /** @param {Run} run @param {(moment: number) => void} go */
+  /** @param {Run} run @param {(moment: number, isJump: boolean) => void} go */
   constructor(run, go) {
     this.run = run;
+    let isDragged = false;
     this.slider = h("input", {
       type: "range",
       max: run.length - 1,
       "aria-label": "Position in the run",
-      oninput: () => go(this.slider.valueAsNumber),
+      // A whole drag is one jump.
+      oninput: () => {
+        go(this.slider.valueAsNumber, !isDragged);
+        isDragged = true;
+      },
+      onpointerdown: () => (isDragged = false),
     });
     const flags = run.data.marks
       .filter((mark) => mark.kind !== "end")

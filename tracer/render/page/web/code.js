@@ -1,6 +1,6 @@
 /** The disassembly pane. */
 
-import { classes, h, pane } from "page/dom.js";
+import { choosable, classes, h, pane } from "page/dom.js";
 import { Rows } from "page/rows.js";
 import { NONE, rowsOf } from "page/run.js";
 
@@ -36,7 +36,7 @@ export class CodePane {
       };
       return h(
         "div",
-        { class: classes("row", marks), onclick: () => this.onpick(at) },
+        { class: classes("row", marks), ...choosable(at, () => this.onpick(at), at === anchor) },
         h("span", "number", run.text(code.offset[at])),
         h("code", {}, h("b", {}, mnemonic.padEnd(6)), ` ${operands}`),
       );

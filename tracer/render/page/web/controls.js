@@ -24,6 +24,7 @@ const KEY_NAMES = new Map([
   ["ArrowRight", "→"],
   [" ", "Space"],
 ]);
+const ROWS = " Tab goes to a pane; there, ↑ and ↓ go to a row, and Enter chooses it.";
 const SPEEDS = [1, 2, 5, 20, 60];
 
 /** @param {keyof typeof ICONS} name */
@@ -52,6 +53,15 @@ export function choice(label, names, onpick) {
 /** The buttons and keys that move through time. @param {Transport} transport */
 export function player({ step, skip }) {
   let timer = 0;
+  let isPressed = false;
+  addEventListener("pointerdown", (event) => {
+    isPressed = event.button === 0 && !!(/** @type {Element} */ (event.target).closest("main"));
+  });
+  for (const type of ["click", "pointercancel", "blur"]) {
+    addEventListener(type, () => (isPressed = false));
+  }
+  // A tap's click comes a little after its release.
+  addEventListener("pointerup", () => setTimeout(() => (isPressed = false), 50));
   const options = SPEEDS.map((n) => h("option", { value: n, selected: n === 2 }, `${n}/s`));
   const speed = h("select", { "aria-label": "Steps a second", title: "Speed" }, ...options);
   const play = iconButton("play", "Play or pause (Space)", toggle);
@@ -62,7 +72,8 @@ export function player({ step, skip }) {
     play.replaceChildren(icon("play"));
   }
   function tick() {
-    if (step(1)) timer = setTimeout(tick, 1000 / Number(speed.value));
+    // A click is lost if what was pressed is redrawn before the release.
+    if (isPressed || step(1)) timer = setTimeout(tick, 1000 / Number(speed.value));
     else pause();
   }
   function toggle() {
@@ -79,7 +90,7 @@ export function player({ step, skip }) {
 
   const buttons = h(
     "span",
-    "group",
+    "group transport",
     iconButton("start", "To the start (Home)", byHand(skip, -1)),
     iconButton("back", "Step back (←)", byHand(step, -1)),
     iconButton("forward", "Step forward (→)", byHand(step, 1)),
@@ -96,15 +107,35 @@ export function player({ step, skip }) {
   return { buttons, playing: h("span", "group", play, speed), shortcuts };
 }
 
-function switchTheme() {
-  const { style } = document.documentElement;
-  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  style.colorScheme = (style.colorScheme || preferred) === "dark" ? "light" : "dark";
+/** The theme that the reader has chosen, if any. */
+export const theme = () => document.documentElement.style.colorScheme || false;
+
+/** @param {string | null} name */
+export function setTheme(name) {
+  document.documentElement.style.colorScheme = name === "dark" || name === "light" ? name : "";
+}
+
+/** In a list, ↑ and ↓ go from row to row, and Enter chooses. @param {KeyboardEvent} event */
+function walkRows(event) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (event.key === "Enter" && target.matches("div[data-key]")) return target.click();
+  const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const list = target.closest(".scroll");
+  const rows = /** @type {HTMLElement[]} */ ([...(list?.querySelectorAll("[data-key]") ?? [])]);
+  if (!direction || !rows.length) return;
+  event.preventDefault();
+  const at = rows.indexOf(target);
+  (at < 0 ? (rows.find((row) => row.tabIndex === 0) ?? rows[0]) : rows[at + direction])?.focus();
 }
 
 /** Binds the keys. Returns the buttons for the theme and for help.
- * @param {Shortcut[]} own @param {string} advice */
-export function settings(own, advice) {
+ * @param {Shortcut[]} own @param {string} advice @param {() => void} ontheme */
+export function settings(own, advice, ontheme) {
+  function switchTheme() {
+    const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    setTheme((theme() || preferred) === "dark" ? "light" : "dark");
+    ontheme();
+  }
   /** @type {Shortcut[]} */
   const shortcuts = [
     ...own,
@@ -115,7 +146,13 @@ export function settings(own, advice) {
     h("dt", {}, h("kbd", {}, KEY_NAMES.get(key) ?? key.replace(/^./, (c) => c.toUpperCase()))),
     h("dd", {}, meaning),
   ]);
-  const help = h("div", { id: "help", popover: "" }, h("dl", {}, ...entries), h("p", {}, advice));
+  const help = h(
+    "div",
+    { id: "help", popover: "" },
+    h("dl", {}, ...entries),
+    h("p", {}, advice, ROWS),
+  );
+  addEventListener("keydown", walkRows);
   addEventListener("keydown", (event) => {
     const target = /** @type {Element} */ (event.target);
     const typing = target.matches("input[type=number]");

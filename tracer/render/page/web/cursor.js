@@ -14,6 +14,9 @@ export class Cursor {
   thread = null;
   /** @type {"att" | "intel"} */
   syntax = "att";
+  /** What the reader should know of the last move. */
+  remark = "";
+  /** @type {(isJump: boolean) => void} */
   onchange = () => {};
 
   /** @param {Run} run */
@@ -24,20 +27,24 @@ export class Cursor {
   /** @param {Partial<Pick<Cursor, "unit" | "syntax">>} choices */
   choose(choices) {
     Object.assign(this, choices);
-    this.onchange();
+    this.onchange(false);
   }
 
-  /** @param {number} moment */
-  go(moment) {
+  /** Back undoes a jump. @param {number} moment */
+  go(moment, isJump = true) {
     this.moment = Math.min(Math.max(moment, 0), this.run.length - 1);
-    if (this.thread !== null) this.thread = this.run.moments.thread[this.moment];
-    this.onchange();
+    const thread = this.run.moments.thread[this.moment];
+    const leaves = this.thread !== null && this.thread !== thread;
+    this.remark = leaves ? `This leaves thread ${this.thread}, and follows thread ${thread}.` : "";
+    if (leaves) this.thread = thread;
+    this.onchange(isJump);
   }
 
   /** Go to the picked thread's moment that is nearest to this one. @param {number} moment */
-  goNear(moment) {
-    const found = this.#find(moment, -1, () => true) ?? this.#find(moment, 1, () => true);
-    this.go(found ?? moment);
+  goNear(moment, isJump = true) {
+    const from = Math.min(Math.max(moment, 0), this.run.length - 1);
+    const found = this.#find(from, -1, () => true) ?? this.#find(from, 1, () => true);
+    this.go(found ?? moment, isJump);
   }
 
   /** @param {number | null} thread */
@@ -51,8 +58,8 @@ export class Cursor {
     const from = this.moment;
     const stops = this.run.moments.stops;
     const found = this.#find(from + direction, direction, (m) => (stops[m] & UNITS[unit]) > 0);
-    if (found === null) this.goNear(direction > 0 ? this.run.length - 1 : 0);
-    else this.go(found);
+    if (found === null) this.goNear(direction > 0 ? this.run.length - 1 : 0, false);
+    else this.go(found, false);
     return this.moment !== from;
   }
 
@@ -60,13 +67,44 @@ export class Cursor {
   stepOut(direction) {
     const { calls, moments } = this.run;
     const call = moments.call[this.moment];
-    if (call >= 0) this.go(direction > 0 ? calls.left[call] : calls.entered[call] - 1);
+    if (call >= 0) this.goNear(direction > 0 ? calls.left[call] : calls.entered[call] - 1);
   }
 
-  /** Go to the next moment that is wanted, starting over at the end.
-   * @param {(moment: number) => boolean} wanted */
-  seek(wanted) {
-    this.go(this.#find(this.moment + 1, 1, wanted) ?? this.#find(0, 1, wanted) ?? this.moment);
+  /** Go to the next time that an instruction runs. @param {number} instruction */
+  seekInstruction(instruction) {
+    const { ran } = this.run.moments;
+    const found = this.#next((moment) => ran[moment] === instruction);
+    this.#arrive(found, "That instruction");
+  }
+
+  /** Go to the end of a line's next run; or to its start, if it ends in a library.
+   * @param {number} file @param {number} line */
+  seekLine(file, line) {
+    const { code, moments } = this.run;
+    const { ran, next, stops } = moments;
+    const isOn = (/** @type {number} */ m) =>
+      code.line[ran[m]] === line && code.file[ran[m]] === file;
+    const target = (/** @type {number} */ stop) => {
+      let m = stop;
+      if (next[stop] < 0) while (m && isOn(m - 1) && !(stops[m - 1] & UNITS.line)) m--;
+      return m;
+    };
+    const isStop = (/** @type {number} */ m) => isOn(m) && (stops[m] & UNITS.line) > 0;
+    const stop = this.#next((m) => isStop(m) && target(m) !== this.moment) ?? this.#next(isStop);
+    this.#arrive(stop === null ? this.#next(isOn) : target(stop), `Line ${line}`);
+  }
+
+  /** @param {number | null} moment @param {string} what */
+  #arrive(moment, what) {
+    if (moment !== null) return this.go(moment);
+    const where = this.thread === null ? "on this page" : `in thread ${this.thread}`;
+    this.remark = `${what} does not run ${where}.`;
+    this.onchange(false);
+  }
+
+  /** Starts over at the end. @param {(moment: number) => boolean} wanted */
+  #next(wanted) {
+    return this.#find(this.moment + 1, 1, wanted) ?? this.#find(0, 1, wanted);
   }
 
   /** @param {number} from @param {number} direction @param {(moment: number) => boolean} wanted */

@@ -35,13 +35,30 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
     else if (value !== undefined && value !== false) element.setAttribute(name, String(value));
   }
-  put(element, ...children);
+  element.append(...present(children));
   return element;
 }
 
-/** Replace an element's children. @param {Element} element @param {Child[]} children */
+/** @param {Child[]} children */
+const present = (children) => /** @type {(Node | string)[]} */ (children.filter(Boolean));
+
+/** Replace an element's children. The focus stays on the one with the same `data-key`, or else
+ * goes to their list.
+ * @param {Element} element @param {Child[]} children */
 export function put(element, ...children) {
-  element.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+  const focused = /** @type {HTMLElement?} */ (document.activeElement);
+  const wasInside = element.contains(focused);
+  element.replaceChildren(...present(children));
+  if (!wasInside || focused === document.activeElement) return;
+  const same = element.querySelector(`[data-key="${focused?.dataset.key}"]`);
+  /** @type {HTMLElement?} */ (same ?? element.closest(".scroll"))?.focus({ preventScroll: true });
+}
+
+/** The attributes of a row that a click or the keyboard can choose. ↑ and ↓ go from row to row.
+ * @param {string | number} key @param {() => unknown} onclick
+ * @param {unknown} isCurrent whether Tab stops at it */
+export function choosable(key, onclick, isCurrent = false) {
+  return { "data-key": key, role: "button", tabindex: isCurrent ? 0 : -1, onclick };
 }
 
 /** The class `base`, and each name whose condition holds.

@@ -8,6 +8,7 @@ import { h, pane, put, svg } from "page/dom.js";
 /** @typedef {{run: Run, stack: Stack, moments: Float64Array}} Side */
 
 const BOTTOM = 1e9;
+const NEAREST_CALLS = 2;
 
 export class Homes {
   #list = h("div", { class: "scroll", tabindex: 0 });
@@ -28,13 +29,14 @@ export class Homes {
   show(compared, stop) {
     const open = this.sides.map(({ run, moments }) => run.openCalls(moments[stop]));
     const variables = (compared?.variables ?? []).map(({ declaration, homes }) => {
-      const [left, right] = homes.map((home) =>
-        h("span", { class: "home", "data-fate": home?.fate }, home?.text ?? "none"),
-      );
+      const found = homes.map((home, side) => home && this.#slot(side, open[side], home));
+      const [left, right] = homes.map((home, side) => {
+        const hasCopies = new Set(home?.slots.map(([host]) => host)).size > 1;
+        const text = (hasCopies && found[side]?.place) || (home?.text ?? "none");
+        return h("span", { class: "home", "data-fate": home?.fate }, text);
+      });
       const card = h("div", "variable", left, h("code", {}, declaration), right);
-      const slots = homes.map(
-        (home, side) => home && this.#slot(this.sides[side], open[side], home),
-      );
+      const slots = found.map((each) => each?.row);
       return { card, slots, top: slots.find(Boolean)?.getBoundingClientRect().top ?? BOTTOM };
     });
     // Cards lie level with their slots, as far as there is room, so that few lines cross.
@@ -42,7 +44,8 @@ export class Homes {
     const none = !variables.length && h("p", "empty", "This function has none.");
     put(this.#list, ...variables.map(({ card }) => card), none);
     const last = variables.at(-1)?.card ?? this.#list;
-    for (const { card, top } of variables.filter(({ top }) => top < BOTTOM)) {
+    const isBeside = this.lines.getBoundingClientRect().width > 0;
+    for (const { card, top } of variables.filter(({ top }) => isBeside && top < BOTTOM)) {
       const spare = this.#list.getBoundingClientRect().bottom - last.getBoundingClientRect().bottom;
       const gap = Math.min(top - card.getBoundingClientRect().top, spare);
       card.style.marginTop = `${Math.max(gap, 0)}px`;
@@ -53,11 +56,14 @@ export class Homes {
     this.#draw();
   }
 
-  /** @param {Side} side @param {number[]} open @param {Home} home */
-  #slot({ run, stack }, open, { host, offset }) {
-    const call = open.findLast((call) => run.text(run.calls.name[call]) === host);
-    if (call === undefined || offset === null) return;
-    return stack.rowAt(run.calls.cfa[call] + offset);
+  /** The slot in the innermost frame that has one: an inlined function may have several copies.
+   * @param {number} side @param {number[]} open @param {Home} home */
+  #slot(side, open, { slots }) {
+    const { run, stack } = this.sides[side];
+    for (const call of slots.length ? open.slice(-NEAREST_CALLS).reverse() : []) {
+      const slot = slots.find(([host]) => host === run.text(run.calls.name[call]));
+      if (slot) return { row: stack.rowAt(run.calls.cfa[call] + slot[1]), place: slot[2] };
+    }
   }
 
   #draw() {

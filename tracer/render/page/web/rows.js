@@ -2,8 +2,6 @@
 
 import { h, put, range } from "page/dom.js";
 
-const SPARE = 4;
-
 export class Rows {
   #sheet = h("div", "sheet");
   #probe = h("div", "row probe");
@@ -13,7 +11,9 @@ export class Rows {
   #draw = () => h("div");
   element = h("div", { class: "scroll", tabindex: 0 }, this.#probe, this.#sheet);
 
-  constructor() {
+  /** @param {number} spare how many rows to draw beyond each edge */
+  constructor(spare = 4) {
+    this.spare = spare;
     this.element.addEventListener("scroll", () => {
       if (this.element.scrollTop !== this.#top) this.#paint(this.element.scrollTop);
     });
@@ -37,8 +37,8 @@ export class Rows {
   /** @param {number} top */
   #paint(top) {
     const [height, room] = [this.#height, this.element.clientHeight];
-    const first = Math.max(Math.floor(top / height) - SPARE, 0);
-    const end = Math.min(Math.ceil((top + room) / height) + SPARE, this.#count);
+    const first = Math.max(Math.floor(top / height) - this.spare, 0);
+    const end = Math.min(Math.ceil((top + room) / height) + this.spare, this.#count);
     this.#sheet.style.height = `${this.#count * height}px`;
     this.#sheet.style.paddingTop = `${first * height}px`;
     put(this.#sheet, ...range(first, end).map(this.#draw));

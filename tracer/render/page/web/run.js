@@ -22,6 +22,8 @@ export function rowsOf(column, key, low = 0, high = column.length) {
 
 export class Run {
   #registers;
+  /** @type {Set<string> | undefined} */
+  #linesRun;
 
   /** @param {RunData} data */
   constructor(data) {
@@ -33,7 +35,7 @@ export class Run {
     this.length = data.moments.step.length;
     const halves = data.arch.vectors.flatMap((name) => [name, `${name}_high`]);
     this.#registers = [...data.arch.registers, ...halves, "flags"];
-    this.threads = [...new Set(data.moments.thread)].sort((a, b) => a - b);
+    this.threads = data.threads;
   }
 
   /** @param {number} id */
@@ -74,6 +76,23 @@ export class Run {
     return ran[moment];
   }
 
+  /** @param {number} file @param {number} line */
+  runsLine(file, line) {
+    const { code } = this;
+    const key = (/** @type {number} */ at) => `${code.file[at]}:${code.line[at]}`;
+    this.#linesRun ??= new Set([...code.runs.keys()].filter((at) => code.runs[at]).map(key));
+    return this.#linesRun.has(`${file}:${line}`);
+  }
+
+  /** The signal handler whose `ret` has just run, if any. @param {number} moment */
+  returnedHandler(moment) {
+    const { calls, moments } = this;
+    const call = moment && !moments.between[moment] ? moments.call[moment - 1] : NONE;
+    const isHandler = call !== NONE && calls.caller_sp[call] !== calls.cfa[call];
+    const hasReturned = calls.left[call] === moment && calls.parent[call] === moments.call[moment];
+    return isHandler && hasReturned ? call : undefined;
+  }
+
   /** `add(x=3, y=5)`. @param {number} call */
   signature(call) {
     return this.text(this.calls.label[call]);
@@ -85,7 +104,11 @@ export class Run {
     const [first, end] = rowsOf(table.register, this.#registers.indexOf(name));
     const row = search(first, end, (i) => table.moment[i] > moment) - 1;
     const changed = table.moment[row] === moment && moment > 0;
-    return { value: (BigInt(table.high[row]) << 32n) | BigInt(table.low[row]), changed };
+    return {
+      value: (BigInt(table.high[row]) << 32n) | BigInt(table.low[row]),
+      changed,
+      since: table.moment[row],
+    };
   }
 
   /** `[ebp-4] ← 8`, if the moment is a write. @param {number} moment */
@@ -114,19 +137,24 @@ export class Run {
     return this.#latest(first, end, moment);
   }
 
-  /** The row as each write left it, latest first.
-   * @param {Cell} cell @param {number} moment @param {number} most */
-  history({ call, address }, moment, most) {
-    const table = this.data.cells;
+  /** For each write to a row in the whole of its call, the last first, its `version`.
+   * @param {{call: number, address: number}} cell */
+  writes({ call, address }) {
+    const { moment, age, slot, writer } = this.data.cells;
     const [first, end] = this.#versions(call, address);
-    /** @type {Cell[]} */
     const found = [];
-    for (let row = search(first, end, (i) => table.moment[i] > moment) - 1; row >= first; row--) {
-      const written = table.moment[row] - table.age[row];
-      if (table.slot[row] === NONE || written === found.at(-1)?.written) continue;
-      if (found.push(this.#cell(row)) === most) break;
+    for (let row = first, last = Number.NaN; row < end; row++) {
+      if (slot[row] === NONE || !writer[row] || moment[row] - age[row] === last) continue;
+      last = moment[row] - age[row];
+      found.push(row);
     }
-    return found;
+    return found.reverse();
+  }
+
+  /** The row as it first was, if there is any. @param {number} call @param {number} address */
+  firstVersion(call, address) {
+    const [first, end] = this.#versions(call, address);
+    return first < end ? this.version(first) : null;
   }
 
   /** `add.c:8`, or `line 8` if there is only one file. @param {number} instruction */
@@ -169,11 +197,11 @@ export class Run {
   #latest(first, end, moment) {
     const table = this.data.cells;
     const row = search(first, end, (i) => table.moment[i] > moment) - 1;
-    return row < first || table.slot[row] === NONE ? null : this.#cell(row);
+    return row < first || table.slot[row] === NONE ? null : this.version(row);
   }
 
   /** @param {number} row @returns {Cell} */
-  #cell(row) {
+  version(row) {
     const { cells, slots, bytes } = this.data;
     const slot = cells.slot[row];
     const address = this.#base(cells.call[row]) + cells.offset[row];

@@ -1,6 +1,6 @@
 /** The source pane. */
 
-import { classes, h, pane } from "page/dom.js";
+import { choosable, classes, h, pane } from "page/dom.js";
 import { Rows } from "page/rows.js";
 import { NONE } from "page/run.js";
 
@@ -36,13 +36,17 @@ export class SourcePane {
   #files = new Map();
   element = pane("source", ["Source", this.#name], this.#rows.element);
 
-  /** @param {(file: number, line: number) => void} onpick */
-  constructor(onpick) {
+  /** @param {(run: Run, file: number, line: number) => void} onpick
+   * @param {(run: Run, file: number, line: number) => boolean} runs whether a line ever does */
+  constructor(onpick, runs = (run, file, line) => run.runsLine(file, line)) {
     this.onpick = onpick;
+    this.runs = runs;
   }
 
-  /** @param {Run} run @param {number} moment @param {boolean} ahead whether to mark the next line */
-  show(run, moment, ahead) {
+  /** @param {Run} run @param {number} moment
+   * @param {{ahead?: boolean, alone?: boolean}} options whether to mark the next line; and whether
+   *   only one of two builds has run the current one */
+  show(run, moment, { ahead, alone }) {
     const { file, line } = run.code;
     const [ran, next] = [run.moments.ran[moment], ahead ? run.moments.next[moment] : NONE];
     const anchor = run.anchor(moment);
@@ -55,12 +59,18 @@ export class SourcePane {
       return;
     }
     const [current, coming] = [ran, next].map((at) => (file[at] === shown ? line[at] : 0));
+    const pick = (/** @type {number} */ number) =>
+      getSelection()?.isCollapsed && this.onpick(run, shown, number);
     const draw = (/** @type {number} */ index) =>
       h(
         "div",
         {
-          class: classes("row", { ran: index + 1 === current, next: index + 1 === coming }),
-          onclick: () => getSelection()?.isCollapsed && this.onpick(shown, index + 1),
+          class: classes("row", {
+            [alone ? "alone" : "ran"]: index + 1 === current,
+            next: index + 1 === coming,
+            idle: !this.runs(run, shown, index + 1),
+          }),
+          ...choosable(index, () => pick(index + 1), index + 1 === line[anchor]),
         },
         h("span", "number", String(index + 1)),
         h("code", {}, ...lines[index].map(([tone, text]) => (tone ? h("span", tone, text) : text))),

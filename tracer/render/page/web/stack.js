@@ -1,7 +1,7 @@
 /** The stack: a box for each frame and a row for each slot, high addresses on top. */
 
 import { drawArrows } from "page/arrows.js";
-import { classes, counted, grouped, h, hex, put, reveal, svg } from "page/dom.js";
+import { choosable, classes, counted, grouped, h, hex, put, reveal, svg } from "page/dom.js";
 import { NONE } from "page/run.js";
 
 /** @import { Parts } from "page/parts.js" */
@@ -12,7 +12,6 @@ import { NONE } from "page/run.js";
 const MOST_FRAMES = 8;
 const MOST_ROWS = 160;
 const VARIABLES = ["local", "parameter", "argument"];
-const LARGEST_SIGNAL_FRAME = 8192;
 
 /** @param {number} address */
 const addressOf = (address) => h("span", "address", `…${hex(address, 4).slice(-4)}`);
@@ -33,6 +32,14 @@ export class Stack {
   /** Opens arrays and structs in place. @type {Parts | null} */
   parts = null;
   element = h("div", { class: "scroll picture", tabindex: 0 }, this.#frames);
+  /** For the pane's heading, where it stays in view. */
+  depth = h("input", {
+    type: "number",
+    min: 1,
+    "aria-label": "Go to depth",
+    onkeydown: (event) => event.key === "Enter" && this.#look(Math.floor(event.target.value) - 1),
+    onchange: (event) => this.#look(Math.floor(event.target.value) - 1),
+  });
 
   /** @param {Run} run @param {((cell: Cell) => void) | null} onpick */
   constructor(run, onpick) {
@@ -49,6 +56,8 @@ export class Stack {
     const open = this.run.openCalls(moment);
     const sp = Number(this.run.register(this.run.arch.sp, moment).value);
     const boxes = this.#boxes(open, sp);
+    this.depth.hidden = !boxes.some((box) => box.matches(".fold")) && this.#focus === null;
+    this.depth.placeholder = `depth, to ${grouped(open.length)}`;
     put(this.#frames, ...boxes, this.#below(), this.#margin);
     this.#tag("sp", sp);
     this.#tag("fp", Number(this.run.register(this.run.arch.fp, moment).value));
@@ -59,9 +68,15 @@ export class Stack {
 
   /** What to scroll into sight, the most important last. @param {boolean} moved */
   #sights(moved) {
-    if (!moved && this.selected) return [".cell.selected"];
     if (this.#focus !== null) return [".focus > :last-child", ".focus > header"];
+    if (!moved && this.selected) return [".cell.selected"];
     return [".innermost > :last-child", ".tag.sp", ".cell.written", ".leaf.written"];
+  }
+
+  /** @param {number} depth from 0 */
+  #look(depth) {
+    this.#focus = Math.min(Math.max(depth, 0), this.run.openCalls(this.#moment).length - 1);
+    this.show(this.#moment);
   }
 
   /** The row that holds an address, or the fold that hides it. @param {number} address */
@@ -88,23 +103,23 @@ export class Stack {
   /** @param {number[]} open @param {number} depth @param {number} sp */
   #frame(open, depth, sp) {
     const { run } = this;
-    const [call, callee] = [open[depth], open[depth + 1]];
-    const innermost = callee === undefined;
-    const at = innermost ? run.position(this.#moment) : run.calls.site[callee];
-    const low = innermost ? sp : run.calls.caller_sp[callee];
+    const [call, callee] = [open[depth], open[depth + 1] ?? run.returnedHandler(this.#moment)];
+    const [innermost, waits] = [depth === open.length - 1, callee !== undefined];
+    const at = waits ? run.calls.site[callee] : run.position(this.#moment);
+    const low = waits ? run.calls.caller_sp[callee] : sp;
     const cells = run.cells(call, this.#moment);
     for (const cell of cells) if (cell.fromSp) cell.place = place(run.arch.sp, cell.address - low);
     const user = run.calls.user[call];
     const rows = cells.flatMap((cell) => {
       const { opener, rows } = this.parts?.of(cell) ?? {};
-      const row = this.#row(cell, innermost && cell.address + cell.size <= sp, opener);
+      const row = this.#row(cell, !waits && cell.address + cell.size <= sp, opener);
       return rows ? [row, rows] : [row];
     });
     const zone = rows.findIndex((row) => row.classList.contains("red"));
     if (zone >= 0)
       rows.splice(zone, 0, h("div", "zone", "red zone: in use below the stack pointer"));
     if (!user && depth) rows.push(...this.#unseen(call, low));
-    if (!innermost) rows.push(...this.#signalFrame(callee));
+    if (waits) rows.push(...this.#signalFrame(callee));
     const source = run.sourceCalls(user ? at : NONE);
     const inlined = source.inlined.map(({ name, location }) =>
       h("div", "inlined", h("code", {}, `↳ ${name}`), h("span", {}, `inlined, ${location}`)),
@@ -127,18 +142,21 @@ export class Stack {
     return this.#span("library frames", low, this.run.calls.cfa[call] - this.run.arch.word);
   }
 
-  /** What the kernel put above a signal handler, if on the same stack. @param {number} call */
+  /** What the kernel put above a signal handler, and whether a call is on another stack.
+   * @param {number} call */
   #signalFrame(call) {
-    const [low, high] = [this.run.calls.cfa[call], this.run.calls.caller_sp[call]];
-    return high - low < LARGEST_SIGNAL_FRAME
-      ? this.#span("the kernel's signal frame", low, high)
-      : [];
+    const { cfa, caller_sp, apart } = this.run.calls;
+    const [low, high, label] = [cfa[call], caller_sp[call], "the kernel's signal frame"];
+    if (!apart[call]) return this.#span(label, low, high);
+    const gap = h("div", "apart", "what follows is on another stack");
+    return low === high ? [gap] : [gap, ...this.#span(label, low, low + 1, "")];
   }
 
-  /** A row for bytes that are not told apart. @param {string} label @param {number} low @param {number} high */
-  #span(label, low, high) {
+  /** A row for bytes that are not told apart.
+   * @param {string} label @param {number} low @param {number} high */
+  #span(label, low, high, note = counted(high - low, "byte")) {
     if (low >= high) return [];
-    const parts = [h("span", "label", label), h("span", "notes", counted(high - low, "byte"))];
+    const parts = [h("span", "label", label), h("span", "notes", note)];
     const element = h(
       "div",
       "cell span",
@@ -154,24 +172,13 @@ export class Stack {
   #fold(open, first, end, sp) {
     const { cfa } = this.run.calls;
     const [low, high] = [end < open.length ? cfa[open[end]] : sp, cfa[open[first]]];
-    const look = (/** @type {number} */ depth) => {
-      this.#focus = Math.max(depth, 0);
-      this.show(this.#moment);
-    };
     const nearest = end < open.length ? end - 1 : first + MOST_FRAMES - 2;
-    const element = h(
-      "div",
-      "fold",
-      h("button", { onclick: () => look(nearest) }, `⋯ ${counted(end - first, "more frame")}`),
-      h("input", {
-        type: "number",
-        min: 1,
-        max: open.length,
-        placeholder: "go to depth",
-        "aria-label": "Go to depth",
-        onkeydown: (event) => event.key === "Enter" && look(Math.floor(event.target.value) - 1),
-      }),
-    );
+    const attributes = {
+      "data-key": `fold${end < open.length}`,
+      onclick: () => this.#look(nearest),
+    };
+    const text = `⋯ ${counted(end - first, "more frame")}`;
+    const element = h("div", "fold", h("button", attributes, text));
     this.#placed.push({ low, high, element });
     return element;
   }
@@ -207,9 +214,7 @@ export class Stack {
         "data-address": address,
         "data-size": size,
         title: `${cell.label} = ${cell.value}\n${counted(size, "byte")} at ${hex(address)}`,
-        tabindex: this.onpick ? 0 : undefined,
-        onclick: () => this.onpick?.(cell),
-        onkeydown: (event) => event.key === "Enter" && this.onpick?.(cell),
+        ...(this.onpick && choosable(address, () => this.onpick?.(cell), true)),
       },
       h("span", "tags"),
       addressOf(address),

@@ -4,12 +4,23 @@ import type { Texts } from "page/unpack.js";
 
 type Table<Columns extends string> = Record<Columns, Float64Array>;
 
+/** One program that one process ran. */
+export interface Process {
+  id: string;
+  name: string;
+  /** Whether the page opens with it. */
+  isFirst: boolean;
+  /** Still packed; null if the page had no room for it. */
+  run: unknown;
+}
+
 export interface RunData {
   title: string;
   subtitle: string;
   arch: { word: number; registers: string[]; vectors: string[]; sp: string; fp: string };
   freeWords: number;
   calleeSaved: string[];
+  threads: number[];
   texts: Texts;
   /** A hexadecimal number for each eight bytes. */
   bytes: Texts;
@@ -30,7 +41,16 @@ export interface RunData {
   >;
   /** The instructions of the user's functions, function by function. */
   code: Table<
-    "address" | "offset" | "att" | "intel" | "function" | "name" | "file" | "line" | "inlined"
+    | "address"
+    | "offset"
+    | "att"
+    | "intel"
+    | "function"
+    | "name"
+    | "file"
+    | "line"
+    | "inlined"
+    | "runs"
   >;
   /** Inlined calls: the line of each call, and the inlined call that makes it, if one does. */
   inlined: Table<"name" | "file" | "line" | "parent">;
@@ -47,7 +67,6 @@ export interface RunData {
     | "entered"
     | "left"
     | "site"
-    | "signal"
     | "apart"
   >;
   slots: Table<"size" | "role" | "label" | "place" | "from_sp" | "name">;
@@ -89,6 +108,8 @@ export interface Mark {
   moment: number;
   name: string;
   text: string;
+  /** For a finding, what its bytes held before and after. */
+  change?: string;
 }
 
 export interface Cell {
@@ -116,9 +137,8 @@ export interface Cell {
 export interface Home {
   fate: string;
   text: string;
-  /** The function in whose frame it lies, and its offset from the CFA, if it is on the stack. */
-  host: string;
-  offset: number | null;
+  /** On the stack: each function in whose frame it lies, its offset from the CFA, and its place. */
+  slots: [host: string, offset: number, place: string][];
 }
 
 export interface FunctionDiff {
@@ -134,5 +154,7 @@ export interface DiffData {
   notes: string[];
   functions: FunctionDiff[];
   /** Source lines in the order in which they ran: see pairs.py. */
-  stops: Table<"left" | "right" | "sides" | "function">;
+  stops: Table<"left" | "right" | "left_from" | "right_from" | "match" | "function">;
+  /** How each run ends. */
+  endings: string[];
 }

@@ -31,13 +31,11 @@ export class Texts {
   }
 }
 
-/** The page's data. */
-export function load() {
-  return unpack(JSON.parse(document.getElementById("data")?.textContent ?? ""));
-}
+/** The page's data, still packed. */
+export const read = () => JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @param {any} value @returns {Promise<any>} */
-async function unpack(value) {
+export async function unpack(value) {
   if (value?.$column !== undefined) return column(await inflate(value.$column), value);
   if (value?.$texts !== undefined) {
     const forms = new TextDecoder().decode(await inflate(value.$texts));

@@ -4,47 +4,46 @@ import { followAddress } from "page/address.js";
 import { CallsPane } from "page/calls.js";
 import { Chart } from "page/chart.js";
 import { CodePane } from "page/code.js";
-import { choice, player, settings } from "page/controls.js";
+import { choice, player, setTheme, settings, theme } from "page/controls.js";
 import { Cursor, UNITS } from "page/cursor.js";
-import { grouped, h, pane, put, withCode } from "page/dom.js";
+import { grouped, h, hex, pane, put, withCode } from "page/dom.js";
 import { Inspector } from "page/inspector.js";
+import { legend } from "page/legend.js";
 import { Memory } from "page/memory.js";
 import { ObjectsPane } from "page/objects.js";
 import { OutputPane } from "page/output.js";
 import { Parts } from "page/parts.js";
+import { processPicker, wanted } from "page/processes.js";
 import { RegistersPane } from "page/registers.js";
 import { Run } from "page/run.js";
 import { SourcePane } from "page/source.js";
 import { Stack } from "page/stack.js";
-import { load } from "page/unpack.js";
+import { read, unpack } from "page/unpack.js";
 import { PartInspector } from "page/writes.js";
 
 /** @import { Shortcut } from "page/controls.js" */
-/** @import { Cell, Mark } from "page/types" */
+/** @import { Unit } from "page/cursor.js" */
+/** @import { Cell, Mark, Process } from "page/types" */
 
 const ADVICE =
   "Shift reverses I, W, L, C, O and F. Click a slot to see who wrote it, and a line, an " +
   "instruction or a call to go there. The highlighted instruction has just run; ▸ marks the next.";
 
-const run = new Run(await load());
+/** @type {Process[]} */
+const processes = read();
+const process = wanted(processes);
+const run = new Run(await unpack(process.run));
 const { moments, code } = run;
 const { marks } = run.data;
 const cursor = new Cursor(run);
 
-const source = new SourcePane((file, line) =>
-  cursor.seek((moment) => {
-    const ran = moments.ran[moment];
-    return (
-      code.line[ran] === line && code.file[ran] === file && !!(moments.stops[moment] & UNITS.line)
-    );
-  }),
-);
+const source = new SourcePane((_, file, line) => cursor.seekLine(file, line));
 const syntaxes = choice("Syntax", { att: "AT&T", intel: "Intel" }, (syntax) =>
   cursor.choose({ syntax }),
 );
 const disassembly = new CodePane(
   run,
-  (instruction) => cursor.seek((moment) => moments.ran[moment] === instruction),
+  (instruction) => cursor.seekInstruction(instruction),
   syntaxes.element,
 );
 const stack = new Stack(run, select);
@@ -56,7 +55,7 @@ const partInspector = new PartInspector(cursor, parts);
 const registers = new RegistersPane(run);
 const calls = new CallsPane(run, (moment) => cursor.go(moment));
 const output = new OutputPane(run);
-const chart = new Chart(run, (moment) => cursor.goNear(moment));
+const chart = new Chart(run, (moment, isJump) => cursor.goNear(moment, isJump));
 const caption = h("div", { class: "caption", "aria-live": "polite" });
 const threadName = h("span", "detail");
 
@@ -82,11 +81,11 @@ const threads = h(
 
 /** @param {Cell | null} cell */
 function select(cell) {
-  const focused = document.activeElement?.matches(".cell");
+  const row = inspector.element.contains(document.activeElement) && stack.selected?.address;
   stack.selected = cell;
   parts.selected = null;
-  show();
-  if (focused) /** @type {HTMLElement?} */ (document.querySelector(".cell.selected"))?.focus();
+  cursor.onchange(false);
+  if (row) (stack.rowAt(row) ?? stack.element).focus();
 }
 
 /** Go to the next mark of a kind, round and round. @param {Mark["kind"]} kind */
@@ -104,6 +103,9 @@ function jumpButton(kind, name) {
   return count > 0 && h("button", { onclick: () => jump(kind) }, h("i", `flag ${kind}`), text);
 }
 
+/** What a finding's bytes held before and after. @param {Mark} mark */
+const change = (mark) => mark.change && h("code", "change", mark.change);
+
 function showCaption() {
   const { moment, syntax } = cursor;
   const ran = moments.ran[moment];
@@ -114,8 +116,16 @@ function showCaption() {
   const notices = here
     .filter((mark) => mark.kind !== "peak")
     .map((mark) =>
-      h("p", `notice ${mark.kind}`, h("b", {}, mark.name), " ", ...withCode(mark.text)),
+      h(
+        "p",
+        `notice ${mark.kind}`,
+        h("b", {}, mark.name),
+        " ",
+        ...withCode(mark.text),
+        change(mark),
+      ),
     );
+  if (cursor.remark) notices.push(h("p", "notice remark", cursor.remark));
   put(
     caption,
     h(
@@ -146,7 +156,7 @@ function show() {
   partInspector.show();
   stack.show(moment);
   objects.show(moment);
-  source.show(run, moment, true);
+  source.show(run, moment, { ahead: true });
   disassembly.show(moment, syntax);
   document.body.dataset.step = String(moments.step[moment]);
 }
@@ -185,8 +195,9 @@ put(
       jumpButton("finding", "Finding"),
       jumpButton("crash", "Crash"),
     ),
+    processPicker(processes, process),
     threads,
-    settings(shortcuts, ADVICE),
+    settings(shortcuts, ADVICE, () => cursor.onchange(false)),
   ),
   caption,
   h(
@@ -195,7 +206,13 @@ put(
     h("div", "column", source.element, disassembly.element),
     pane(
       "stack",
-      ["Stack", threadName, h("span", "hint", "high addresses on top; it grows down")],
+      [
+        "Stack",
+        threadName,
+        h("span", "hint", "high addresses on top; it grows down"),
+        stack.depth,
+        ...legend(run.arch),
+      ],
       stack.element,
       inspector.element,
       partInspector.element,
@@ -206,16 +223,36 @@ put(
   chart.element,
 );
 
-const save = followAddress((saved) => {
+const save = followAddress((saved, isReturn) => {
   const moment = run.momentOf(Number(saved.get("step")) || 0);
-  cursor.thread = saved.has("thread") ? moments.thread[moment] : null;
+  // A signal or a switch of threads shares its step with the instruction before it.
+  const earlier = moment - Math.floor(Number(saved.get("back")));
+  cursor.moment = moments.step[earlier] === moments.step[moment] ? earlier : moment;
+  cursor.thread = saved.has("thread") ? moments.thread[cursor.moment] : null;
+  cursor.remark = "";
+  if (isReturn) return wanted(processes) === process && cursor.onchange(false);
+  const unit = saved.get("unit") ?? "";
+  const [call, address] = (saved.get("slot") ?? "").split("_").map(Number);
+  cursor.unit = /** @type {Unit} */ (Object.hasOwn(UNITS, unit) ? unit : "instruction");
   cursor.syntax = saved.get("syntax") === "intel" ? "intel" : "att";
-  cursor.moment = moment;
+  stack.selected = address ? run.firstVersion(call, address) : null;
+  setTheme(saved.get("theme"));
   show();
 });
-cursor.onchange = () => {
+cursor.onchange = (isJump) => {
   show();
-  const { moment, thread, syntax } = cursor;
-  save({ step: moments.step[moment], thread: thread ?? false, syntax: syntax !== "att" && syntax });
+  const { moment, thread, syntax, unit } = cursor;
+  const [step, slot] = [moments.step[moment], stack.selected];
+  const position = {
+    process: processes.length > 1 && process.id,
+    step,
+    back: run.momentOf(step) - moment || false,
+    thread: thread ?? false,
+    syntax: syntax !== "att" && syntax,
+    unit: unit !== "instruction" && unit,
+    slot: slot ? `${slot.call}_${hex(slot.address)}` : false,
+    theme: theme(),
+  };
+  save(position, isJump);
 };
 addEventListener("resize", show);
