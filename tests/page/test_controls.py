@@ -122,7 +122,10 @@ def test_peak_finding_and_crash(show):
     tab = show(trace)
     tab.click("button:has-text('Finding')")
     assert "return-address-overwritten" in tab.inner_text(".notices")
-    assert line_of(tab) == tracer.check(trace)[0].line
+    finding = tracer.check(trace)[0]
+    assert line_of(tab) == finding.line
+    assert f"was {finding.old:#x} (main+" in tab.inner_text(".notices")
+    assert f"is now {finding.new:#x}" in tab.inner_text(".notices")
     assert slot(tab, "return address").get_attribute("class").endswith("written")
     tab.click("button:has-text('Crash')")
     assert "SIGSEGV" in tab.inner_text(".notice.crash")

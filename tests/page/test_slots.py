@@ -53,7 +53,7 @@ def test_sample(show, number):
     page = tracer.view(trace)
     assert len(page.html) < 500_000
     tab = show(page)
-    assert any(view["frames"] for view in check_tour(tab, trace, 45))
+    assert any(view["frames"] for view in check_tour(tab, trace, 30))
     tab.keyboard.press("End")
     assert_matches_stack(trace, *tour(tab))
 
@@ -105,7 +105,9 @@ def test_a_deep_stack_folds_and_any_depth_can_be_seen(show, tmp_path):
     tab.keyboard.press("p")
     assert_matches_stack(trace, *tour(tab))
     assert tab.locator(".frame").count() < 20
-    tab.fill(".fold input", "103")
+    tab.fill(".stack h2 [aria-label='Go to depth']", "103")
     tab.keyboard.press("Enter")
     assert tab.inner_text(".frame.focus header code") == "down(n=200)"
     assert tab.locator(".fold").count() == 2
+    pane, heading = (tab.locator(each).bounding_box() for each in (".picture", ".focus header"))
+    assert 0 <= heading["y"] - pane["y"] < pane["height"] - heading["height"]

@@ -1,27 +1,49 @@
 """The side-by-side page, and the matching of lines behind it."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracer
 from tests.support.browser import opened
+from tests.support.in_step import check_in_step
 from tests.support.programs import SAMPLES, run_cli, write_source
-from tracer.render.page.lockstep import align
+from tracer.render.page.lockstep import Match, Visit, align
 
-ITEMS = st.lists(st.integers(0, 60), max_size=90)
+ITEMS = st.lists(st.builds(Visit, st.integers(0, 12), st.booleans()), max_size=60)
+HEADER = """static inline void greet(int k) {
+    char text[16];
+    keep(text, k);
+}
+"""
+COPIES = """__attribute__((noipa)) void keep(char *text, int k) { *text = k; }
+#include "greet.h"
+__attribute__((noipa)) void small(int k) { greet(k); }
+__attribute__((noipa)) void big(int k) { volatile long pad[6] = {1}; greet(k); small(k); *pad = 0; }
+int main(void) { big(1); }
+"""
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(ITEMS, ITEMS)
 def test_alignment_keeps_every_item_in_order(left, right):
-    pairs = list(align(left, right))
+    pairs = [(i, j) for i, j, _ in align(left, right)]
     assert [i for i, _ in pairs if i is not None] == list(range(len(left)))
     assert [j for _, j in pairs if j is not None] == list(range(len(right)))
     assert all(left[i] == right[j] for i, j in pairs if None not in (i, j))
 
 
-def test_alignment_gets_past_a_long_loop_that_one_side_lacks():
-    assert list(align([1, *[2, 3] * 500, 4], [1, 4]))[-1] == (1001, 1)
+def test_rounds_that_cannot_be_told_are_not_shared():
+    left, right = ([Visit(place, True) for place in text] for text in ("abbbcbd", "abbcbd"))
+    matches = {i: match for i, _, match in align(left, right) if i is not None}
+    assert [i for i in matches if matches[i] == Match.UNKNOWN] == [1, 2, 3]
+    assert [i for i in matches if matches[i] == Match.SHARED] == [0, 4, 5, 6]
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_shared_lines_are_in_the_same_call_and_round(tmp_path, seed):
+    """A slice of `make sweep-in_step`."""
+    assert check_in_step(seed, tmp_path)["compared"] > 5
 
 
 def diff_page(browser, directory, *arguments):
@@ -53,7 +75,7 @@ def test_both_builds_stay_in_the_same_call(browser, tmp_path):
     with diff_page(browser, tmp_path, SAMPLES / "factorial.c") as tab:
         seen = set()
         for _ in range(int(tab.get_attribute("[type=range]", "max"))):
-            if not tab.locator(".listing .empty").count():
+            if tab.locator(".source .ran").count():
                 seen.add(tuple(tab.locator(".innermost header code").all_text_contents()))
             tab.keyboard.press("ArrowRight")
         assert all(left == right for left, right in seen)
@@ -66,3 +88,28 @@ def test_a_call_that_was_folded_away(browser, tmp_path):
         tab.click(".source .row:has-text('2 * n')")
         assert tab.inner_text(".caption .instruction") == "twice"
         assert "nothing" in tab.locator(".listing").last.inner_text()
+        assert "Only -O0" in tab.inner_text(".standing")
+        assert not tab.locator(".source .ran").count()
+
+
+def test_each_inlined_copy_has_its_own_slot_and_each_line_its_file(browser, tmp_path):
+    write_source(tmp_path, HEADER, "greet.h")
+    with diff_page(browser, tmp_path, write_source(tmp_path, COPIES), "-O2") as tab:
+        tab.click(".source .row:has-text('void small')")
+        assert tab.inner_text(".source .detail") != "greet.h"
+        for _ in range(9):
+            tab.keyboard.press("ArrowRight")
+            if tab.inner_text(".caption .instruction") == "greet":
+                break
+        row = tab.locator(".side").last.locator(".frame[data-name=small] .cell:has-text('text')")
+        home = tab.locator(".variable:has-text('text') .home").last
+        assert home.inner_text() == row.locator(".place").inner_text()
+
+
+def test_the_page_runs_to_the_end_of_both_builds(browser, tmp_path):
+    flags = "--left=-fno-stack-protector", "--right=-fstack-protector-all"
+    with diff_page(browser, tmp_path, SAMPLES / "buffer_overrun.c", *flags) as tab:
+        tab.keyboard.press("End")
+        assert all(name in tab.inner_text(".standing") for name in ("SIGSEGV", "SIGABRT"))
+        tab.keyboard.press("ArrowLeft")
+        assert "__stack_chk_fail" in tab.locator(".listing").last.inner_text()

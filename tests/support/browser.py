@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 _QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
@@ -19,8 +19,12 @@ def chromium():
 
 @contextmanager
 def opened(browser, path, fragment="", ready="main", **options):
-    """A 1280x720 tab that shows a file. A console message or a request fails the test."""
-    options = {"viewport": {"width": 1280, "height": 720}, "offline": True} | options
+    """A 1280x720 tab that shows a file. A console message or a request fails the test.
+
+    `browser` may also be one of its contexts, which has the options already.
+    """
+    if isinstance(browser, Browser):
+        options = {"viewport": {"width": 1280, "height": 720}, "offline": True} | options
     tab, complaints = browser.new_page(**options), []
     url = path.resolve().as_uri()
 

@@ -203,7 +203,7 @@ export class Stack {
     const { address, size, stale } = cell;
     const litter = cell.call === NONE && this.run.moments.between[this.#moment];
     const written = cell.written === this.#moment && !litter;
-    const selected = this.selected?.address === address && this.selected.call === cell.call;
+    const selected = this.#isSelected(cell);
     const far = cell.place.length > 10;
     const origin = cell.writer ? `left by ${cell.writer}` : "never written";
     const sized = cell.role === "padding" || (size > 16 && !VARIABLES.includes(cell.role));
@@ -234,6 +234,14 @@ export class Stack {
     );
     this.#placed.push({ low: address, high: address + size, element, cell });
     return element;
+  }
+
+  /** Before a call, its arguments are rows of its caller. @param {Cell} cell */
+  #isSelected({ call, address }) {
+    if (this.selected?.address !== address) return false;
+    const { entered, parent } = this.run.calls;
+    const own = this.selected.call;
+    return call === (entered[own] > this.#moment ? parent[own] : own);
   }
 
   /** @param {"sp" | "fp"} pointer @param {number} address */
