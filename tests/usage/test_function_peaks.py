@@ -56,6 +56,19 @@ def test_binding_a_function_counts_for_its_caller(tmp_path):
     assert peaks["getpid"] < 64 and peaks["main"] == usage.peak > 500
 
 
+def test_a_forked_child_counts_for_a_call_that_ended_in_a_tail_call(tmp_path):
+    text = """#include <unistd.h>
+    #include <sys/wait.h>
+    #define KEEP __attribute__((noipa))
+    KEEP int deep(int n) { volatile char b[9000]; return b[n] = 0; }
+    KEEP int spawn(void) { if (!fork()) _exit(deep(1)); return wait(0) < 0; }
+    KEEP int api(void) { return spawn(); }
+    int main(void) { return api() + api(); }"""
+    usage = tracer.usage(write_source(tmp_path, text), flags="-O2")
+    peaks = {use.name: use.peak for use in usage.functions}
+    assert peaks["api"] == peaks["spawn"] > 9000
+
+
 def test_a_budget_tells_a_call_from_a_frame(trace):
     (peak,) = (use.peak for use in tracer.usage(trace).functions if use.name == "api")
     tracer.assert_budget(trace, "api=8", f"api()={peak}", f"api*()={peak}")

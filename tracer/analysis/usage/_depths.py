@@ -112,6 +112,7 @@ class Depths:
     started: uint32_t  # one more than a thread whose start the host has heard of
 
     replaced: int32_t  # the function that was last left
+    forker: int32_t  # the last frame of the thread that ran before: a fork's child comes next
     pool: bytearray
     outermost: cython.pointer[Outermost]
     used: int32_t
@@ -143,12 +144,14 @@ class Depths:
             self.tallies[row].is_resolver = self.replay.functions[row].name == LAZY_RESOLVER
         with cython.nogil:
             for row in range(count):
+                if self.replay.rows.thread[row] != self.replay.thread:
+                    self.forker = self.replay.top
                 self.replay.apply(row)
                 if self.replay.rows.kind[row] == m.ENTER:
                     # A frame that a fork has copied is no new call.
                     self.tallies[self.replay.rows.old[row]].calls += not self.replay.rows.size[row]
                     self._enter(self.replay.frames + self.replay.slot)
-                    self._open(self.replay.frames + self.replay.slot)
+                    self._open(self.replay.frames + self.replay.slot, self.replay.rows.size[row])
                     if not self.replay.rows.size[row]:
                         self._note_edge(self.replay.frames + self.replay.slot)
                 elif self.replay.rows.kind[row] == m.LEAVE:
@@ -223,7 +226,7 @@ class Depths:
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1)
-    def _open(self, frame: cython.pointer[Frame]) -> cython.int:
+    def _open(self, frame: cython.pointer[Frame], is_copy: cython.bint) -> cython.int:
         notes = cython.cast(cython.pointer[Note], self.replay.notes)
         note: cython.pointer[Note] = notes + self.replay.slot
         if frame.via != m.VIA_TAIL:
@@ -234,25 +237,44 @@ class Depths:
             bound: cython.pointer[Outermost] = self.outermost + note.last
             if bound.frames == 1 and bound.slot == frame.parent:
                 note.last = bound.above
+        # A fork copies a frame, and with it the calls that went on there by tail calls.
+        index: int32_t = notes[self.forker].last if is_copy else 0
+        while index:
+            if self.outermost[index].cfa == frame.cfa:
+                self._outermost_of(self.outermost[index].function, frame, note)
+            index = self.outermost[index].above
+        own: int32_t = self._outermost_of(frame.function, frame, note)
+        note.own = own
+        self.outermost[own].frames += 1
+        tally.nesting = max(tally.nesting, self.outermost[own].frames)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _outermost_of(
+        self, function: int32_t, frame: cython.pointer[Frame], note: cython.pointer[Note]
+    ) -> int32_t:
+        """The one on the frame's stack, which starts at this frame if there is none."""
         first: uint64_t = self.outermost[note.last].first if note.last else frame.id
+        tally: cython.pointer[Tally] = self.tallies + function
         own: int32_t = tally.latest
         if tally.stacks and not (own and self.outermost[own].first == first):
             own = note.last
-            while own and self.outermost[own].function != frame.function:
+            while own and self.outermost[own].function != function:
                 own = self.outermost[own].above
         if not own:
             own = self._allocate()
             above: cython.pointer[Outermost] = self.outermost + note.last
             distance: uint64_t = above.cfa - frame.cfa if note.last else 0
-            context: uint64_t = _mixed(above.context, frame.function + 1, distance)
+            context: uint64_t = _mixed(above.context, function + 1, distance)
             self.outermost[own] = Outermost(
-                context, frame.cfa, first, frame.function, self.replay.slot, note.last, 0
+                context, frame.cfa, first, function, self.replay.slot, note.last, 0
             )
             note.last, tally.stacks = own, tally.stacks + 1
-        note.own = tally.latest = own
-        self.outermost[own].frames += 1
-        tally.nesting = max(tally.nesting, self.outermost[own].frames)
-        return 0
+        tally.latest = own
+        return own
 
     @cython.cfunc
     @cython.inline

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from tracer.analysis.usage._depths import Depths, path_of
-from tracer.analysis.usage.inlined import inlined_bytes, inlined_origin, inlined_runs
+from tracer.analysis.usage.inlined import has_inlining, inlined_bytes, inlined_origin, inlined_runs
 from tracer.analysis.usage.paths import PathFrame
 from tracer.binary.names import demangle
 from tracer.binary.usercode import UserCode
@@ -130,6 +130,8 @@ def _never_ran(program: Program) -> list[str]:
         if symbols := program.symbols(module):
             owned = filter(UserCode(symbols).owns, symbols.functions())
             names += (demangle(f.name) for f in owned if f.start + module.bias not in entered)
+    if not any(has_inlining(s.image) for s in map(program.symbols, program.modules) if s):
+        return names
     origins = {name: inlined_origin(name) for name in names}
     runs = inlined_runs(program, set(origins.values()).__contains__) if names else ()
     inlined = {name for name, _ in runs}
