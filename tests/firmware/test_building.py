@@ -25,6 +25,8 @@ int report(long long value) { return send(halved(value)) + 1; }
     [
         ("arm-none-eabi-gcc", CORTEX_M),
         ("riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32", RV32),
+        # With no C library.
+        ("riscv64-unknown-elf-gcc --sysroot=/nowhere", RV32),
         ("clang --target=thumbv6m-none-eabi", CORTEX_M),
         ("clang -target riscv32-unknown-elf", RV32),
     ],
@@ -39,6 +41,16 @@ def test_a_file_with_no_main_links_and_names_what_is_missing(tmp_path, command, 
     assert [symbols.plt_target(call.target) for call in calls] == [None, "send"]
     owned = filter(UserCode(symbols).owns, symbols.functions())
     assert {function.name for function in owned} == {"halved", "report"}
+
+
+@pytest.mark.parametrize("command", ["arm-none-eabi-gcc", "clang --target=riscv32-unknown-elf"])
+def test_the_roots_of_a_library_and_of_a_program(tmp_path, command):
+    compiler, *flags = command.split()
+    start = "int report(long long); void _start(void) { report(1); }"
+    sources = write_source(tmp_path, LIBRARY), write_source(tmp_path, start, "start.c")
+    for count, name in (1, "report"), (2, "_start"):
+        (root,) = tracer.bound(*sources[:count], cc=compiler, flags=flags).roots
+        assert root.name == name and "external:send=BYTES" in {each.assume for each in root.open}
 
 
 def test_a_run_is_refused(tmp_path):

@@ -13,7 +13,7 @@ _PICOLIBC = "picolibc.specs"
 _OWN_LIBRARY = re.compile(r"-specs|-nostd(lib|inc)$|--sysroot")
 _OWN_LAYOUT = re.compile(r"-T(?!text|data|bss)|-Wl,(.*,)?(-T(?!text|data|bss)|--script)")
 _UNDEFINED = re.compile(r"undefined (?:reference to `|(?:hidden )?symbol: )([\w.$]+)")
-_NO_LIBRARY = re.compile(r"(?:cannot find|unable to find library) -l(?:c|m|clang_rt\S*)\b")
+_NO_LIBRARY = re.compile(r"(?:cannot find|unable to find library) -l(?:[cgm]|gloss|clang_rt\S*)\b")
 # With INSERT, a script adds to the linker's own and does not replace it.
 _EMPTY_SCRIPT = "SECTIONS { .tracer.empty : { } } INSERT AFTER .text;\n"
 _MISSING = '.globl "{0}"\n.type "{0}", %function\n"{0}": .space 8\n.size "{0}", 8\n'
@@ -36,38 +36,44 @@ class Firmware:
         What no file defines gets a name and no code, so that a bound says what it lacks.
         """
         command = [command[0], *self._defaults(), *command[1:]]
-        try:
-            return self._link(command)
-        except CompileError as error:
-            if not _NO_LIBRARY.search(error.diagnostics):
-                raise
-        helpers = ["-lgcc"] if self._finds("libgcc.a") and not self._is_clang else []
-        return self._link([*(word for word in command if word != "-lm"), "-nostdlib", *helpers])
+        for remedy in self._without_library, self._with_missing_names:
+            try:
+                output = self._run(*command)
+                break
+            except CompileError as error:
+                command = remedy(command, error.diagnostics)
+        else:
+            output = self._run(*command)
+        # Left alone, ld would take the first function for the entry.
+        return self._run(*command, "-Wl,--entry=0") if "cannot find entry symbol" in output else output
 
-    def _link(self, command: list[str]) -> str:
-        try:
-            return self._run(*command)
-        except CompileError as error:
-            if not _UNDEFINED.search(error.diagnostics):
-                raise
+    def _without_library(self, command: list[str], problem: str) -> list[str]:
+        if not _NO_LIBRARY.search(problem):
+            return command
+        helpers = ["-lgcc"] if self._finds("libgcc.a") and not self._is_clang else []
+        return [*(word for word in command if word != "-lm"), "-nostdlib", *helpers]
+
+    def _with_missing_names(self, command: list[str], problem: str) -> list[str]:
+        if not _UNDEFINED.search(problem):
+            return command
         try:
             # Only now are the names asked for in full, so that other errors stay readable.
-            every = ["-Wl,--error-limit=0"] if self._is_clang else []
-            return self._run(*command, *every, "-Wl,--no-demangle")
+            self._run(*command, "-Wl,--no-demangle", *["-Wl,--error-limit=0"] * self._is_clang)
         except CompileError as error:
-            names = sorted(set(_UNDEFINED.findall(error.diagnostics)))
+            problem = error.diagnostics
+        names = sorted(set(_UNDEFINED.findall(problem)))
         source, output = self._scratch / "missing.s", self._scratch / "missing.o"
         section = f'.section {MISSING_SECTION}, "aw", %progbits\n.balign 8\n'
         source.write_text(section + "".join(map(_MISSING.format, names)))
         machine = (f for f in self._flags if f.option.startswith(("-m", "--target", "-target")))
         self._run(self._compiler, *spell(machine), "-c", str(source), "-o", str(output))
-        return self._run(*command, str(output))
+        return [*command, str(output)]
 
     def _defaults(self) -> list[str]:
         """With no linker script there is no start-up code either, and every function is kept."""
         if self._has(_OWN_LAYOUT):
             return self.library_flags
-        flags = ["-Wl,--entry=0", *([] if self._is_clang else ["-nostartfiles"])]
+        flags = [] if self._is_clang else ["-nostartfiles"]
         if self.library_flags:
             # picolibc's own script makes up sizes for the memory and the stack.
             script = self._scratch / "empty.ld"

@@ -18,6 +18,7 @@ function main
     bl shared
     bl in_ram
     bl hidden
+    bl backwards
     movs r0, #0
     pop {r4, pc}
     .size main, . - main
@@ -55,6 +56,15 @@ function hidden
     .ltorg
 1:  bx lr
     .size hidden, . - hidden
+
+/* Its way out lies before its symbol, as in newlib's strcmp. */
+2:  sub sp, #16
+    add sp, #24
+    bx lr
+function backwards
+    sub sp, #8
+    b 2b
+    .size backwards, . - backwards
 
 function to_process_stack
     msr psp, r0

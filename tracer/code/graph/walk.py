@@ -24,6 +24,9 @@ class SharedCode(Instructions):
         if pc in function:
             return True
         whole = self.extent(pc)
+        if not whole and self.symbols and not self.arch.runs:
+            # Assembly may put a way out just before its entry, as newlib's `strcmp` does.
+            return self.symbols.next_start(pc, self.arch.mask) == function.start
         is_inner = pc != whole.start or whole.start == function.start
         return bool(whole) and (is_inner or self.is_cold_part(pc))
 
