@@ -69,7 +69,8 @@ class Replay:
             self._enter(row)
         elif kind == m.LEAVE:
             self._leave(row)
-        elif kind == m.STEP:
+        elif kind == m.STEP or kind > m.FREE:
+            # The page gives the steps that it folds a kind past the last.
             self._read_registers(row)
         elif kind in (m.SP, m.SWITCH):
             if kind == m.SP and self.page_size:

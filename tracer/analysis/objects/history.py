@@ -41,6 +41,11 @@ def objects_of(trace: Trace, layouts: Layouts) -> Objects:
     return _OF_TRACE[trace]
 
 
+def share_objects(trace: Trace, layouts: Layouts, view: Trace) -> None:
+    """`view` has the same run's events, less some that tell of its objects."""
+    _OF_TRACE[view] = objects_of(trace, layouts)
+
+
 def by_user(batch: Batch, rows: NDArray[np.intp], last_step: int) -> NDArray[np.bool_]:
     """Which rows a user instruction made. `last_step` is that of the STEP before the batch."""
     steps = np.asarray(batch.step)

@@ -165,7 +165,7 @@ class _Recorder:
     def _turns(self, kinds: NDArray[np.uint8]) -> _Rows:
         """Those at which an object or a large local begins or ends."""
         batch = self._batch
-        frames, chosen = np.asarray(batch.frame), kinds > Kind.STORE
+        frames, chosen = np.asarray(batch.frame), (kinds > Kind.STORE) & (kinds <= Kind.FREE)
         enters = np.flatnonzero(kinds == Kind.ENTER)
         enters = enters[np.isin(np.asarray(batch.old)[enters], self._holders)]
         moves = np.flatnonzero(kinds == Kind.SP) if self._allocating else enters[:0]

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
+from typing import NamedTuple
 
 from tracer.errors import TracerError
 from tracer.record.events import Detail
@@ -12,6 +13,7 @@ from tracer.render.diff.comparison import Comparison
 from tracer.render.page.document import Page, assemble
 from tracer.render.page.marks import ending, findings_of, marks_of
 from tracer.render.page.pairs import function_json, stops_of
+from tracer.render.page.standard_library import with_templates_folded
 from tracer.render.page.tables import Tables
 from tracer.render.page.window import MOST_STEPS, SHORTEN, Scope, TooLong, Window
 from tracer.text import printable
@@ -23,13 +25,20 @@ from tracer.trace.trace import Trace
 _MOST_EXECUTIONS = 16
 
 
+class _Scoped(NamedTuple):
+    trace: Trace
+    folded: Trace
+    """With the C++ library's templates as library code."""
+    scope: Scope
+
+
 def run_page(trace: Trace, window: Window) -> Page:
     """It opens with one execution, and holds as many of the run's others as there is room for."""
-    shown, scope = _scoped(trace, window)
-    findings, title = findings_of(shown), printable(shown.program.header.program)
+    main = _scoped(trace, window)
+    findings, title = findings_of(main.trace), printable(main.trace.program.header.program)
     whole, first = trace.origin or (trace, 0)
-    runs = {first: _run_json(shown, scope, findings)}
-    room, left_out = MOST_STEPS - scope.shown, []
+    runs = {first: _run_json(main, findings)}
+    room, left_out = MOST_STEPS - main.scope.shown, []
     for index, execution in enumerate(whole.executions):
         if index == first or not execution.catalog.has_user_code:
             continue
@@ -37,14 +46,14 @@ def run_page(trace: Trace, window: Window) -> Page:
             left_out.append(index)
             continue
         try:
-            other, scope = _scoped(whole.part(index), window)
+            other = _scoped(whole.part(index), window)
         except TracerError as error:
             left_out += [index] * isinstance(error, TooLong)
             continue
-        if scope.shown > room:
+        if other.scope.shown > room:
             left_out.append(index)
         else:
-            runs[index], room = _run_json(other, scope, findings), room - scope.shown
+            runs[index], room = _run_json(other, findings), room - other.scope.shown
     ids = _ids(whole.executions)
     processes = [
         {
@@ -58,16 +67,19 @@ def run_page(trace: Trace, window: Window) -> Page:
     return Page(title, assemble("view.js", title, processes), bool(runs[first]["ends"]))
 
 
-def _scoped(trace: Trace, window: Window) -> tuple[Trace, Scope]:
+def _scoped(trace: Trace, window: Window) -> _Scoped:
     """A forked process's page begins at the fork."""
     trace, execution = _shared(trace), trace.executions[0]
     if execution.via == "fork" and execution.step < window.last:
         window = replace(window, first=max(window.first, execution.step + 1))
-    return trace, Scope.of(trace, window)
+    asks_for_template = (window.function or "").startswith("std::")
+    folded = trace if asks_for_template else with_templates_folded(trace)
+    return _Scoped(trace, folded, Scope.of(folded, window))
 
 
-def _run_json(trace: Trace, scope: Scope, findings: list[Finding]) -> dict[str, object]:
-    tables, header = Tables(trace, scope, with_objects=True), trace.program.header
+def _run_json(run: _Scoped, findings: list[Finding]) -> dict[str, object]:
+    trace = run.trace
+    tables, header = Tables(run.folded, run.scope, with_objects=True), trace.program.header
     marks = marks_of(trace, tables.moments, tables.ends, findings)
     subtitle = printable(" ".join(header.flags)) or header.arch.name
     if trace.origin:
