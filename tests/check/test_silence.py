@@ -28,6 +28,11 @@ def test_program_at_the_edge_of_the_rules(path, build):
     assert findings_in(path, "-w", "-D_GNU_SOURCE", *build.split(), *flags_of(path)) == []
 
 
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_an_object_is_in_scope_for_its_destructor(cc):
+    assert tracer.check(ROOT / "tests/check/correct/cleanups.cc", cc=cc) == []
+
+
 @pytest.mark.parametrize("bits", ["-m32", "-m64"])
 def test_the_unwinder_may_change_return_addresses(bits):
     assert findings_in(ROOT / "tests/flow/programs/exceptions.cc", bits) == []

@@ -27,11 +27,37 @@ static CALLED void through(struct entry *entry, int i)
     memcpy(entry->note, entry->key, 4);
 }
 
+struct triple { int a, b, c; };
+
+static CALLED struct triple triple(void) { return (struct triple){1, 2, 3}; }
+
+/* The unused parts of these temporaries are stored just above the array, and never read. */
+static CALLED int first(void)
+{
+    int cells[3] = {0};
+    return cells[0] + triple().a;
+}
+
+static CALLED int literal(void)
+{
+    int cells[3] = {0};
+    return cells[0] + (struct triple){1, 2, number(3)}.b;
+}
+
+static CALLED void unused(void)
+{
+    int cells[3] = {0};
+    triple();
+    hide(cells);
+}
+
 static void release(int **held) { sink = **held; }
 
 int main(void)
 {
     struct entry entry = {"", 1, 2, "", 3};
+    unused();
+    sink = first() + literal();
     sink = by_key(entry.key);
     by_note(entry.note);
     wipe((char *)&entry + offsetof(struct entry, note), sizeof entry - offsetof(struct entry, note));

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import takewhile
 from typing import NamedTuple
 
 from tracer.analysis.check._machine import Shadow
@@ -16,7 +15,6 @@ from tracer.targets.effects import Instruction, Memory
 from tracer.trace.program import Program
 
 _NESTED = re.compile(r"\w+\.\d+(\..*)?")
-_LOOK_BACK = 4
 
 
 class Run(NamedTuple):
@@ -65,20 +63,14 @@ def _reaches_past_by_design(run: Run, bug: Bug) -> bool:
     return any(_NESTED.fullmatch(frame.function.name) for frame in bug.users)
 
 
-def _scope_is_cut_short(run: Run, bug: Bug) -> bool:
-    """A compiler may leave the call that cleans a variable up out of the variable's block."""
+def _may_be_a_cleanup(run: Run, bug: Bug) -> bool:
+    """clang leaves the call of a destructor or a cleanup function out of the variable's block."""
     referent = bug.referent
     assert referent and referent.frame
-    facts, frame = run.facts(referent.function), referent.frame
-    model, last = facts.model, run.program.instruction_at(frame.pc)
-    if not referent.variable or not last or not last.is_call:
+    if run.facts(referent.function).is_from_gcc:
         return False
-    for each in takewhile(lambda each: not each.is_call, model.code.before(frame.pc, _LOOK_BACK)):
-        offset = model.offset_of(each.address, each.memory)
-        if offset is not None and model.actual(offset, frame.cfa) == referent.base:
-            is_inside = referent.variable.in_scope(each.address - model.bias)
-            return not is_inside and not facts.keeps(frame, referent.base)
-    return False
+    is_inlined = run.program.source_calls(referent.function, referent.frame.pc)[0].inlined
+    return bool(is_inlined) or bug.users[0].id != referent.frame.id
 
 
 def _is_a_result_or_unused(run: Run, bug: Bug) -> bool:
@@ -194,7 +186,7 @@ _EXEMPTIONS: dict[Reason, Callable[[Run, Bug], bool]] = {
     Reason.RETURN_ADDRESS: _redirects_on_purpose,
     Reason.PAST_BOUNDS: _reaches_past_by_design,
     Reason.STRAY_INDEX: _index_is_folded,
-    Reason.OUT_OF_SCOPE: _scope_is_cut_short,
+    Reason.OUT_OF_SCOPE: _may_be_a_cleanup,
     Reason.STALE_REGISTER: _is_a_result_or_unused,
     Reason.ABOVE_FRAME: _writes_an_argument,
     Reason.UNDEFINED_STORED: _copies_a_struct,

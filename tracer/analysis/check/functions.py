@@ -99,23 +99,27 @@ class FunctionFacts:
         return any(holder_of(local).plain.members for local in self.locals)
 
     @property
+    def is_from_gcc(self) -> bool:
+        return self.subprogram is not None and self.subprogram.producer.startswith("GNU")
+
+    @property
     def has_references(self) -> bool:
         return self.subprogram is not None and "C++" in self.subprogram.producer
 
-    def array_below(self, place: range) -> "Placement | None":
-        """The array that lies next under some bytes, if no variable has those in any scope."""
+    def gap_around(self, place: range) -> "tuple[Placement, range] | None":
+        """If no variable has some bytes in any scope: the one below, and the gap above that."""
         starts, highest = self._by_place
         position = bisect_left(starts, place.stop)
-        local = highest[position - 1] if position else None
-        if not local or local.offset + local.size > place.start or place.stop > self._top:
+        if not position:
             return None
-        return local if local.variable.type.plain.kind == "array" else None
+        local, top = highest[position - 1], min([self._top, *starts[position : position + 1]])
+        gap = range(local.offset + local.size, top)
+        return (local, gap) if gap.start <= place.start and place.stop <= gap.stop else None
 
     @property
     def folds_constants(self) -> bool:
         """clang folds the 1 of `a[i - 1]` into the address even at -O0."""
-        gcc = self.subprogram is not None and self.subprogram.producer.startswith("GNU")
-        return not gcc or self.style != Style.UNOPTIMIZED
+        return not self.is_from_gcc or self.style != Style.UNOPTIMIZED
 
     def in_scope(self, pc: int) -> "list[Placement]":
         """Of variables with one name, the innermost comes last."""
@@ -185,7 +189,7 @@ class FunctionFacts:
         Nested functions and arrays of run-time size store what they never read, so they get none.
         """
         model = self.model
-        if self.folds_constants or model.dynamic_arrays or model.realignment:
+        if self.folds_constants or model.dynamic_arrays:
             return [], []
         if not self.subprogram or self.subprogram.has_nested or self.subprogram.variadic:
             return [], []

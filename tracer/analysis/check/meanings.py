@@ -12,6 +12,9 @@ from tracer.targets.effects import Constant, Effect, Instruction, Memory, Op, Re
 if TYPE_CHECKING:
     from tracer.code.variables import Placement
 
+_WIDEST_PADDING = 32
+_LOOK_BACK = 4
+
 
 class Kind(IntEnum):
     AS_IT_IS = 0
@@ -102,23 +105,25 @@ def _array_before(
 ) -> "tuple[Placement, Array] | None":
     """The array that a constant subscript has left for the padding above it. It needs no source.
 
-    The compiler's own temporaries lie in such gaps too, but those it both writes and reads.
+    Temporaries lie in such gaps too. Those are written and read, or take the result of a call.
     """
-    local, model = facts.array_below(place), facts.model
-    if not local or not local.variable.in_scope(pc - model.bias) or pc < model.body:
+    found, model = facts.gap_around(place), facts.model
+    if not found or pc < model.body:
         return None
-    type, end = local.variable.type.plain, local.offset + local.size
-    if len(place) != type.inner.size or (place.start - end) % len(place):
+    local, gap = found
+    type = local.variable.type.plain
+    is_array = type.kind == "array" and local.variable.in_scope(pc - model.bias)
+    is_element = len(place) == type.inner.size and not (place.start - gap.start) % len(place)
+    if not is_array or not is_element or len(gap) >= _WIDEST_PADDING:
         return None
-    for use in model.accesses:
-        if use.kind == "address":
-            is_own = end <= use.offset < place.stop
-        else:
-            overlaps = use.offset < place.stop and place.start < use.offset + use.size
-            is_own = overlaps and use.kind != ("store" if writes else "read")
-        if is_own:
-            return None
-    return local, Array(0, local.size, "", type)
+    uses = (
+        u for u in model.accesses if u.offset < gap.stop and gap.start < u.offset + (u.size or 1)
+    )
+    is_alone = {(use.kind, use.size) for use in uses} == {
+        ("store" if writes else "read", len(place))
+    }
+    follows_call = any(map(model.is_call_site, model.code.before(pc, _LOOK_BACK)))
+    return (local, Array(0, local.size, "", type)) if is_alone and not follows_call else None
 
 
 def _within(facts: FunctionFacts, pc: int, local: "Placement", array: Array) -> Meaning:
