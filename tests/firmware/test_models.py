@@ -123,6 +123,13 @@ def test_a_veneer_jumps_to_its_function(idioms):
     assert [each.target for each in filter(model.leaves, model.instructions)] == [0x2000_0000]
 
 
+def test_computed_jumps(tmp_path):
+    path = MACHINES["rv32"].build_alone(tmp_path / "program", [PROGRAMS / "computed.S"])
+    report, run = tracer.bound(path, root=["fill", "leap"]), run_bare(path)
+    assert report["fill"].bound == run.peaks[report["fill"].node.function.address] == 16
+    assert [place.kind for place in report["leap"].open] == ["indirect"]
+
+
 def test_stripped_firmware_is_refused(tmp_path):
     path = MACHINES["m3"].build_alone(
         tmp_path / "program", [PROGRAMS / "board.c"], link=(*BOARD[:2], "-s")

@@ -13,6 +13,7 @@ _PICOLIBC = "picolibc.specs"
 _OWN_LIBRARY = re.compile(r"-specs|-nostd(lib|inc)$|--sysroot")
 _OWN_LAYOUT = re.compile(r"-T(?!text|data|bss)|-Wl,(.*,)?(-T(?!text|data|bss)|--script)")
 _UNDEFINED = re.compile(r"undefined (?:reference to `|(?:hidden )?symbol: )([\w.$]+)")
+_NO_ENTRY = "cannot find entry symbol"
 _NO_LIBRARY = re.compile(r"(?:cannot find|unable to find library) -l(?:[cgm]|gloss|clang_rt\S*)\b")
 # With INSERT, a script adds to the linker's own and does not replace it.
 _EMPTY_SCRIPT = "SECTIONS { .tracer.empty : { } } INSERT AFTER .text;\n"
@@ -45,7 +46,7 @@ class Firmware:
         else:
             output = self._run(*command)
         # Left alone, ld would take the first function for the entry.
-        return self._run(*command, "-Wl,--entry=0") if "cannot find entry symbol" in output else output
+        return self._run(*command, "-Wl,--entry=0") if _NO_ENTRY in output else output
 
     def _without_library(self, command: list[str], problem: str) -> list[str]:
         if not _NO_LIBRARY.search(problem):

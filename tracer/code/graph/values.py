@@ -120,6 +120,8 @@ class Values:
         pc, destination = instruction.address, instruction.destination
         if destination is not None and not isinstance(destination, Constant):
             self.destinations[pc] = self._read(destination, pc, known)
+        elif destination is None and instruction.flow is not Flow.NEXT:
+            self.destinations[pc] = frozenset({UNKNOWN})
         if self._flow.is_call(instruction):
             self._call(instruction, known)
             return

@@ -115,7 +115,7 @@ class TableFlow(Dataflow):
 
     def _indirect_jumps(self) -> Iterator[Instruction]:
         for each in self.instructions.values():
-            if each.flow is Flow.JUMP and each.target is None:
+            if each.is_jump and each.target is None:
                 if each.cases:
                     self.cases[each.address] = each.cases
                 elif not self.is_call(each):

@@ -1,6 +1,7 @@
 """What RV32 instructions mean in their function: far calls, the global pointer and millicode."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from tracer.arch import RV32
@@ -9,6 +10,7 @@ from tracer.targets.firmware import WORD, FunctionLifter, Stretch, copy, with_ef
 from tracer.targets.riscv.lifting import RA, jump_offset
 
 _GP = Register("gp", WORD)
+_LOOK_BACK = 3
 _LONGEST_MILLICODE = 4096
 
 
@@ -23,6 +25,8 @@ class RiscVLifter(FunctionLifter):
                     # Its half of the address is no pointer that the code could pass on.
                     earlier = listed[position - 1]
                     listed[position - 1], instruction = earlier._replace(effects=()), paired
+                elif not instruction.is_return:
+                    instruction = self._computed(listed, position)
             if instruction.target is not None and instruction.target not in span:
                 instruction = self._with_millicode(instruction, instruction.target)
             listed[position] = instruction
@@ -49,14 +53,34 @@ class RiscVLifter(FunctionLifter):
     def _paired(self, earlier: Instruction, jump: Instruction) -> Instruction:
         """`auipc` and `jalr` make a call or a jump that reaches anywhere."""
         code = self.image.read(jump.address, jump.size)
-        base = RV32.registers[int.from_bytes(code, "little") >> (15 if jump.size == 4 else 7) & 31]
         match earlier.effects:
-            case (Effect(_, Register(name), (Constant(high),)),) if name == base:
+            case (Effect(_, base, (Constant(high),)),) if base == self._base_of(jump):
                 if earlier.mnemonic == "auipc":
                     to = Constant(high + jump_offset(code) & RV32.mask)
                     flow = Flow.CALL if jump.is_call else Flow.JUMP
                     return jump._replace(flow=flow, destination=to)
         return jump
+
+    def _computed(self, listed: list[Instruction], position: int) -> Instruction:
+        """Assembly may enter a row of instructions at a computed place, as in newlib's `memset`."""
+        jump, recent = listed[position], listed[max(position - _LOOK_BACK, 0) : position]
+        base, start = self._base_of(jump), None
+        for earlier, later in pairwise(recent):
+            match earlier.mnemonic, earlier.effects, later.effects:
+                case "auipc", [(_, held, [Constant(high)])], [(Op.ADD, total, [_, added])]:
+                    if total == base and added == held:
+                        start = high + jump_offset(self.image.read(jump.address, jump.size))
+        if start is None or not listed[0].address <= start & RV32.mask < listed[-1].end:
+            return jump
+        row = [each for each in listed if each.address >= start & RV32.mask]
+        last = next((n for n, each in enumerate(row) if each.is_return), len(row))
+        cases = tuple(each.address for each in row[: last + 1])
+        # A call comes back by the row's return, with the stack pointer that it had.
+        return jump._replace(flow=Flow.BRANCH if jump.is_call else Flow.JUMP, cases=cases)
+
+    def _base_of(self, jump: Instruction) -> Register:
+        number = self.image.integer(jump.address, jump.size) >> (15 if jump.size == 4 else 7) & 31
+        return Register(RV32.registers[number], WORD)
 
     def _with_millicode(self, transfer: Instruction, callee: int) -> Instruction:
         """A helper that works on its caller's frame counts as one instruction of the caller.
