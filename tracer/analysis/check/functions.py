@@ -194,8 +194,7 @@ class FunctionFacts:
         if not self.subprogram or self.subprogram.has_nested or self.subprogram.variadic:
             return [], []
         placed = sorted(model.placements, key=lambda each: each.offset)
-        highest = accumulate(placed, lambda a, b: a if a.offset + a.size > b.offset + b.size else b)
-        return [each.offset for each in placed], list(highest)
+        return [each.offset for each in placed], list(accumulate(placed, _higher))
 
     @cached_property
     def _top(self) -> int:
@@ -268,3 +267,7 @@ def _merged(extents: dict[int, range]) -> Iterator[tuple[int, range]]:
             numbers, extent = [*others, number], range(last.start, max(last.stop, extent.stop))
         groups.append((numbers, extent))
     return ((number, extent) for numbers, extent in groups for number in numbers)
+
+
+def _higher(first: "Placement", second: "Placement") -> "Placement":
+    return first if first.offset + first.size > second.offset + second.size else second
