@@ -85,7 +85,7 @@ bench-bound: test-setup ## Time bound on SQLite and on growing programs: docs/bo
 bench-page: test-setup ## Measure large pages in Chromium
 	$(BIN)/python -m benchmarks.page
 
-picture: test-setup ## Draw docs/page.png anew
+picture: test-setup ## Draw the README's pictures anew
 	$(BIN)/python -m scripts.picture
 
 lock: ## Pin the dependencies anew (needs uv)
