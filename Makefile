@@ -59,15 +59,9 @@ format:
 	$(BIN)/ruff format .
 	npm run --silent format
 
-benchmark: setup build/qiling/installed ## Time tracer beside its peers: docs/performance.md
-	@scripts/apt-install time valgrind uftrace lua5.4 check pkg-config
-	$(BIN)/python -m benchmarks.peers --qiling build/qiling/bin/python
-
-# Qiling needs other releases of tracer's own libraries.
-build/qiling/installed:
-	$(PYTHON) -m venv build/qiling
-	build/qiling/bin/python -m pip install --quiet qiling==1.4.6
-	touch $@
+benchmark: setup ## Time tracer beside its peers, with DYNAMORIO=DIR: docs/performance.md
+	@scripts/apt-install time valgrind uftrace lua5.4 sqlite3 g++ check pkg-config
+	$(BIN)/python -m benchmarks.peers $(DYNAMORIO:%=--dynamorio %)
 
 bench-firmware: test-setup build/puncover/installed ## Set bound beside puncover: docs/firmware.md
 	@scripts/apt-install time

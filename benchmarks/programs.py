@@ -23,6 +23,9 @@ class Workload:
         size = str(rounds or self.rounds)
         if self.name == "interpreter":
             return ["/usr/bin/lua5.4", shutil.copy(SOURCES / "interpreter.lua", "."), size]
+        if self.name == "database":
+            script = shutil.copy(SOURCES / "database.sql", ".")
+            return ["/usr/bin/sqlite3", ":memory:", f".read {script}"]
         program = Path(f"{self.name}{self.bits}{''.join(flags)}").absolute()
         if not program.exists():
             options = ["-g", self.level, f"-m{self.bits}", "-pthread", *flags]
@@ -34,12 +37,12 @@ WORKLOADS = (
     *(Workload("recursion", 32, 6), Workload("recursion", 64, 7)),
     *(Workload("arrays", 32, 16), Workload("arrays", 64, 17)),
     *(Workload("heap", 32, 24, "-O2"), Workload("heap", 64, 47, "-O2")),
-    # For five million writes at 64 bits, Lackey would log 11 GB.
+    # At 64 bits the tree makes one write in 120 instructions, and so only a million.
     *(Workload("tree", 32, 85, "-O2"), Workload("tree", 64, 100, "-O2")),
     *(Workload("libc", 32, 8), Workload("libc", 64, 14)),
     *(Workload("syscalls", 32, 48), Workload("syscalls", 64, 65)),
     *(Workload("threads", 32, 14), Workload("threads", 64, 19)),
-    Workload("interpreter", 64, 14),
+    *(Workload("interpreter", 64, 14), Workload("database", 64, 1)),
 )
 CALL_HEAVY = (Workload("recursion", 64, 26), Workload("threads", 64, 50))
 """Over five million calls each, all of functions that `-pg` shows to uftrace."""
