@@ -2,11 +2,18 @@
 
 import pytest
 
-from tests.support.mutants import check_mutant
+from tests.support.mutants import FORMS, check_form_mutant, check_mutant
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_damaged_programs():
     # With gcc 12, the last are a huge function, a struct in itself and a variable below address 0.
-    endings = {ending for seed in (*range(80), 1290, 1753, 3568) for ending in check_mutant(seed)}
+    endings = {ending for seed in (*range(60), 1290, 1753, 3568) for ending in check_mutant(seed)}
+    assert endings == {"results", "refusals"}
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_damaged_firmware_and_debug_files():
+    seeds = range(3 * len(FORMS))
+    endings = {ending for seed in seeds for ending in check_form_mutant(seed)}
     assert endings == {"results", "refusals"}

@@ -3,7 +3,9 @@
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -13,7 +15,7 @@ from io import StringIO
 from pathlib import Path
 
 from tests.support.programs import ROOT, compile_files
-from tracer.binary.elf import Image
+from tracer.binary.elf import ElfFile, Image
 from tracer.cli.main import main
 
 _BUILDS = (
@@ -25,6 +27,26 @@ _BUILDS = (
     "-m32 -O1 -no-pie",
 )
 _COMMANDS = ("run", "frames", "check", "bound")
+_HOSTED = "gcc -g -O1 rich.c -o program"
+_BARE = "-g -Os rich.c -o program -nostdlib -e main -lgcc -Wl,--unresolved-symbols=ignore-all"
+# Each script leaves `program`, and the files of debug information that it names.
+FORMS = {
+    "Cortex-M0": f"arm-none-eabi-gcc -mcpu=cortex-m0 {_BARE}",
+    "Cortex-M4": f"arm-none-eabi-gcc -mcpu=cortex-m4 {_BARE}",
+    "RV32": f"riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 {_BARE} -msave-restore",
+    "DWARF 2": f"{_HOSTED} -gdwarf-2 -gstrict-dwarf",
+    "DWARF 64": f"{_HOSTED} -gdwarf64",
+    "type units": f"{_HOSTED} -fdebug-types-section",
+    "type units of DWARF 4": f"{_HOSTED} -gdwarf-4 -fdebug-types-section",
+    "clang": "clang -w -g -O1 rich.c -o program",
+    "zlib": f"{_HOSTED} -gz",
+    "zstd": f"{_HOSTED} && objcopy --compress-debug-sections=zstd program",
+    "dwo": f"{_HOSTED} -gsplit-dwarf",
+    "dwp": f"{_HOSTED} -gdwarf-4 -gsplit-dwarf && dwp -e program && rm *.dwo",
+    "dwz": f"{_HOSTED} && cp program twin && dwz -m shared program twin && rm twin",
+    "debuglink": f"{_HOSTED} && objcopy --only-keep-debug program program.debug"
+    " && objcopy --strip-debug --add-gnu-debuglink=program.debug program",
+}
 _EXTREMES = (0, 1, 0x7F, 0x80, 0xFF, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1, 2**63, 2**64 - 1)
 _SECONDS = 20
 _RESIDENT_KIB = 500 << 10
@@ -37,18 +59,32 @@ def check_mutant(seed):
     chance = random.Random(seed)
     command, image = chance.choice(_COMMANDS), _original(chance.choice(_BUILDS))
     data = _mutated(image, chance, dwarf=seed % 2)
-    options = ("--markdown",) if command == "bound" else ("--max-steps", "300000")
-    return survive(command, "mutant", data, *options)
+    return survive(_words(command), {"program": data})
 
 
-def survive(command, name, data, *options):
-    """Give a command a file of these bytes."""
+def check_form_mutant(seed):
+    """The same for firmware and for each form of debug information, in any of their files."""
+    chance, form = random.Random(seed), list(FORMS)[seed % len(FORMS)]
+    files, commands = _form(form)
+    victim, command = chance.choice(sorted(files)), chance.choice(commands)
+    whole = (Image if victim == "program" else ElfFile)(files[victim], victim)
+    damaged = _mutated(whole, chance, dwarf=victim != "program" or chance.random() < 0.6)
+    return survive(_words(command), files | {victim: damaged})
+
+
+def _words(command):
+    return [command, "./program", "--markdown" if command == "bound" else "--max-steps=300000"]
+
+
+def survive(words, files):
+    """Run a command in a directory that holds these files."""
     with tempfile.TemporaryDirectory() as directory:
-        path, log = Path(directory, name), Path(directory, "stderr")
-        path.write_bytes(data)
+        command, log = words[0], Path(directory, "stderr")
+        for name, data in files.items():
+            Path(directory, name).write_bytes(data)
         if not (child := os.fork()):
             os.chdir(directory)
-            _run_capped([command, str(path), *options], log)
+            _run_capped(words, log)
         _, ending, usage = os.wait4(child, 0)
         said = log.read_text(errors="replace")
     status = os.waitstatus_to_exitcode(ending)
@@ -69,6 +105,19 @@ def _original(flags):
         path = compile_files(Path(directory, "whole"), [source], *flags.split(), *same_anywhere)
         assert [main([command, str(path)]) for command in _COMMANDS] == [0] * len(_COMMANDS)
         return Image(path.read_bytes(), path.name)
+
+
+@cache
+def _form(name):
+    """Its files, and the commands that take it."""
+    commands = ("frames", "bound") if "-nostdlib" in FORMS[name] else _COMMANDS
+    with tempfile.TemporaryDirectory() as directory, redirect_stdout(StringIO()):
+        shutil.copy(ROOT / "tests/shipping/rich.c", directory)
+        script = FORMS[name].replace(" -g ", ' -g "-ffile-prefix-map=$PWD=." ')
+        subprocess.run(script, shell=True, cwd=directory, check=True)
+        assert not any(main([command, f"{directory}/program"]) for command in commands)
+        made = (path for path in Path(directory).iterdir() if path.suffix != ".c")
+        return {path.name: path.read_bytes() for path in made}, commands
 
 
 def _mutated(image, chance, dwarf):

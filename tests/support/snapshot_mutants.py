@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import tracer
-from tests.support.programs import SAMPLES, write_source
+from tests.support.mutants import survive
+from tests.support.programs import SAMPLES, compile_text, run_cli, write_source
 from tracer.analysis.verdict import Expectation
 from tracer.api.snapshot_gate import verify
 from tracer.errors import TracerError
@@ -46,6 +47,21 @@ user = "add"
 
 [[tool.tracer.cases]]
 each = "*.c"
+"""
+SETTINGS = """budget = ["8K", "add()=64"]
+baseline = "stack.baseline"
+tolerance = "5%"
+omit = ["tests"]
+
+[bound]
+assume = ["recursion:down=50", "external:strlen=64", "dynamic:main=16", "signal-frame=4K"]
+root = ["main", "d*"]
+budget = "8K"
+tolerance = 64
+omit = ["vendor/*"]
+
+[check]
+ignore = ["stack-leak", { rule = ["out-of-bounds"], function = "m*", file = "v/*" }]
 """
 _TOKEN = re.compile(rb'"[^"\n]*"|[\w.+-]+|\s+|.', re.S)
 _STRANGERS = [
@@ -121,6 +137,28 @@ def check_config(seed):
             return {"configurations read": 1}
         assert run_case(False, cases[0]).status in (1, 2, 124, 125)
     return {"configurations run": 1}
+
+
+def check_settings(seed):
+    """The keys of tracer.toml that `bound`, `report` and `check` read."""
+    damage, chance = mutated if seed % 2 else _with_another_value, random.Random(seed)
+    files = {"tracer.toml": damage(SETTINGS.encode(), chance), "program": _program()}
+    if (command := chance.choice(("bound", "check", "report"))) == "report":
+        return survive(["report", "--data", "."], files | _data())
+    return survive([command, "program"], files)
+
+
+@cache
+def _program():
+    with tempfile.TemporaryDirectory() as directory:
+        return compile_text(directory, PROGRAM).read_bytes()
+
+
+@cache
+def _data():
+    with tempfile.TemporaryDirectory() as directory:
+        run_cli("exec", "--data", f"{directory}/data", compile_text(directory, PROGRAM))
+        return {path.name: path.read_bytes() for path in Path(directory, "data").iterdir()}
 
 
 @cache

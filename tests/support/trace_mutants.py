@@ -28,7 +28,7 @@ def check_trace_mutant(seed):
     data = _originals(chance.choice(("-m32", "-m64")))[name]
     # Parquet has checksums, so only JSON lets wrong values through to the analyses.
     damage = _with_odd_record if name.endswith("jsonl") and chance.random() < 0.8 else _with_noise
-    return survive(command, name, damage(data, chance), *options)
+    return survive([command, name, *options], {name: damage(data, chance)})
 
 
 @cache

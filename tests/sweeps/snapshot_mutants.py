@@ -1,12 +1,12 @@
-"""2,500 damaged snapshots and configurations, under a cap on memory and time."""
+"""3,750 damaged snapshots and configurations, under a cap on memory and time."""
 
 import resource
 import signal
 
-from tests.support.snapshot_mutants import check_config, check_snapshot
+from tests.support.snapshot_mutants import check_config, check_settings, check_snapshot
 from tests.sweeps.sweep import sweep
 
-CHECKS = {"snapshot": check_snapshot, "config": check_config}
+CHECKS = {"snapshot": check_snapshot, "config": check_config, "settings": check_settings}
 
 
 def check(case):

@@ -23,7 +23,9 @@ COMMANDS = {
     "export t.parquet --to perfetto -o t.pftrace": "",
     "diff sum_printf.c": "-O1",
     "usage sum_printf.c": "printf",
-    "exec echo wrapped": "wrapped",
+    "exec ./built": "sum = 30",
+    "report": "sum",
+    "bound sum_printf.c --root sum": "sum: at most",
     "doctor": "ok",
 }
 
@@ -54,6 +56,7 @@ def check(case):
         (packages,) = directory.glob("venv/lib/*/site-packages")
         assert not (missing := [f for f in tracked if not (packages / f).exists()]), missing
         shutil.copy(SAMPLES / "sum_printf.c", directory)
+        call("gcc", "-g", "sum_printf.c", "-o", "built", cwd=directory)
         for command, expected in COMMANDS.items():
             assert expected in call("venv/bin/tracer", *command.split(), cwd=directory), command
     return {"installations": 1}
