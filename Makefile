@@ -12,7 +12,7 @@ TEST_PACKAGES += clang debootstrap
 TEST_PACKAGES += autoconf automake cmake meson
 TEST_PACKAGES += gcc-arm-none-eabi gcc-riscv64-unknown-elf
 
-.PHONY: demo setup test-setup build test lint format benchmark picture bench-bound bench-bound bench-firmware bench-page lock sweeps
+.PHONY: demo setup test-setup build test lint format benchmark picture bench-bound bench-firmware bench-page lock sweeps
 
 demo: setup ## Install what is missing and trace a sample
 	$(BIN)/tracer run c_samples/add.c -m32
@@ -74,9 +74,6 @@ build/puncover/installed:
 
 bench-bound: test-setup ## Time bound on SQLite and on growing programs: docs/bound.md
 	@scripts/apt-install time tcl
-	$(BIN)/python -m benchmarks.bound
-
-bench-bound: test-setup ## Time bound on SQLite, and on ever larger programs
 	$(BIN)/python -m benchmarks.bound
 
 bench-page: test-setup ## Measure large pages in Chromium
