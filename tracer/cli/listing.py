@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from tracer.analysis.selection import Selection
 from tracer.cli.messages import tell
-from tracer.cli.session import Session
+from tracer.cli.session import Session, StandardInput
 from tracer.errors import UsageError
-from tracer.host import Input
 from tracer.record.events import Detail
 from tracer.render.listing.lister import entries_of
 from tracer.render.listing.tree import draw_listing
@@ -23,7 +22,7 @@ _PROMPT_BYTES = 2_000
 
 def list_run(session: Session, arguments: argparse.Namespace) -> Trace:
     if os.isatty(0):
-        keyboard = _Keyboard(descriptor=0)
+        keyboard = _Keyboard()
         session.host = replace(session.host, stdin=keyboard, echo=keyboard.hold)
     wanted = Detail[(arguments.detail or "writes").upper()]
     selection = _selection(arguments, wanted)
@@ -66,7 +65,7 @@ def _selection(arguments: argparse.Namespace, detail: Detail) -> Selection:
     )
 
 
-class _Keyboard(Input):
+class _Keyboard(StandardInput):
     """The listing comes after the run, so a program's prompts are shown as it waits for input."""
 
     _held = b""

@@ -13,23 +13,34 @@ from tracer.errors import TracerError
 from tracer.interruption import signal_behind, sigterm_interrupts
 from tracer.version import __version__
 
-COMMANDS = {
-    "run": "list a run's calls and stack writes, or store them with -o",
-    "frames": "draw each function's frame, with a role for every byte",
-    "stack": "draw the whole stack, with its values, at one moment",
-    "diff": "compare two builds: each frame, and where each variable went",
-    "check": "report stack bugs, each at the write or instruction that commits it",
-    "why": "list who wrote a variable or an address, latest first",
-    "usage": "measure the peak stack use of each thread, and hold it to a budget",
-    "snapshot": "compare stack behaviour with a committed snapshot, or --update it",
-    "exec": "run a test as if tracer were not there, and keep its figures for `report`",
-    "report": "merge the figures that `exec` left, and hold them to budgets and a baseline",
-    "bound": "prove the worst case of each root with no run, for firmware too",
-    "view": "step through a run in an interactive page, forwards and backwards",
-    "export": "write a run for Perfetto, speedscope or Tenet, or as JSONL or Parquet",
-    "doctor": "check the compiler and its libraries, and give the fix for what is missing",
-    "completion": "print a script that completes tracer's commands in bash or zsh",
+_TASKS = {
+    "See a stack": {
+        "view": "step through a run in a browser, forwards and backwards",
+        "run": "list a run's calls and stack writes, or store them with -o",
+        "frames": "draw each function's frame, with a role for every byte",
+        "stack": "draw the whole stack, with its values, at one moment",
+        "export": "write a run for Perfetto, speedscope or Tenet, or convert it",
+    },
+    "Compare builds": {
+        "diff": "compare two builds: each frame, and where each variable went",
+    },
+    "Find bugs": {
+        "check": "report stack bugs, each at the instruction that commits it",
+        "why": "list who wrote a variable or an address, latest first",
+    },
+    "Measure stack use, and guard it in CI": {
+        "usage": "measure the peak stack use of one run, and hold it to a budget",
+        "exec": "run a test with its real files, and keep its figures for `report`",
+        "report": "hold the figures that `exec` kept to budgets and a baseline",
+        "bound": "work out the worst case with no run, for firmware too",
+        "snapshot": "compare a run's frames and writes with a committed snapshot",
+    },
+    "Set up": {
+        "doctor": "check the compiler and its libraries, and say what to install",
+        "completion": "print a script that completes tracer's commands in bash or zsh",
+    },
 }
+COMMANDS = {name: summary for task in _TASKS.values() for name, summary in task.items()}
 """Each is a module of this package, with `add_arguments(parser)` and `main(arguments)`."""
 
 
@@ -59,16 +70,32 @@ def build_parser(complete: bool) -> argparse.ArgumentParser:
     """The top parser. A `complete` one knows each command's arguments, and imports them all."""
     parser = argparse.ArgumentParser(
         prog="tracer",
-        description="See what a C program does to its stack.",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description=_overview(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="Start with `tracer run prog.c -m32`. Each command has its own --help.",
     )
     parser.add_argument("--version", action="version", version=f"tracer {__version__}")
-    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    # argparse cannot group commands, so the description lists them in its place.
+    subparsers = parser.add_subparsers(
+        prog="tracer",
+        dest="command",
+        metavar="COMMAND",
+        required=True,
+        help=None if complete else argparse.SUPPRESS,
+    )
     for name, summary in COMMANDS.items():
         command = subparsers.add_parser(name, help=summary)
         if complete:
             _with_arguments(name, command)
     return parser
+
+
+def _overview() -> str:
+    lines = ["See what a C program does to its stack."]
+    for task, commands in _TASKS.items():
+        lines += ["", f"{task}:", *(f"  {name:12}{words}" for name, words in commands.items())]
+    return "\n".join(lines)
 
 
 def _with_arguments(name: str, parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -86,12 +113,15 @@ def _dispatch(argv: list[str]) -> int:
     parser = _with_arguments(argv[0], argparse.ArgumentParser(prog=f"tracer {argv[0]}"))
     if argv[0] == "exec":
         # It takes no flags for gcc, and every word after the program is that program's.
+        # The terminal is the test's too, so there is no progress line.
         arguments = parser.parse_args(argv[1:])
-    else:
-        from tracer.cli.arguments import parse
+        return int(arguments.main(arguments))
+    from tracer.cli.arguments import parse
+    from tracer.cli.progress import PROGRESS
 
-        arguments = parse(parser, argv[1:])
-    return int(arguments.main(arguments))
+    arguments = parse(parser, argv[1:])
+    with PROGRESS.shown():
+        return int(arguments.main(arguments))
 
 
 def _explained(error: Exception) -> TracerError:

@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import cast
 from tracer import launch
 from tracer.api.options import Options, request_for
 from tracer.cli.messages import show_diagnostics, tell
+from tracer.cli.progress import PROGRESS
 from tracer.file_kinds import FileKind
 from tracer.files import Output
 from tracer.host import Host, Input
@@ -20,9 +20,6 @@ from tracer.record.recording import Recording
 from tracer.render.terminal import Terminal
 from tracer.trace.processes import AnyFold, Processes
 from tracer.trace.trace import Trace
-
-_QUIET_SECONDS = 1.0
-_REDRAW_SECONDS = 0.2
 
 
 class Session:
@@ -38,8 +35,7 @@ class Session:
         self.request = replace(request, other_inputs=_other_inputs(arguments)).writing(*outputs)
         self.terminal = Terminal.of(sys.stdout)
         self.purpose = f"`{arguments.parser.prog}`"
-        self._progress = _Progress()
-        self.host = Host(Input(descriptor=0), diagnose=show_diagnostics, progress=self._progress)
+        self.host = Host(StandardInput(), diagnose=show_diagnostics, progress=PROGRESS.count_steps)
 
     def trace(
         self,
@@ -81,10 +77,11 @@ class Session:
         return recording
 
     def _echo(self, descriptor: int, data: bytes) -> None:
-        self._progress.make_way(data)
-        view = memoryview(data)
-        while view:
-            view = view[os.write(descriptor, view) :]
+        with PROGRESS.aside():
+            PROGRESS.mid_line = not data.endswith(b"\n")
+            view = memoryview(data)
+            while view:
+                view = view[os.write(descriptor, view) :]
 
 
 def _other_inputs(arguments: argparse.Namespace) -> tuple[Path, ...]:
@@ -117,27 +114,17 @@ def tell_notes(recording: Recording) -> None:
         tell(note)
 
 
-class _Progress:
-    """A line on a terminal that counts the steps of a long run."""
+class StandardInput(Input):
+    """tracer's own, which the progress line must not draw over as it is typed."""
 
     def __init__(self) -> None:
-        self._enabled = sys.stderr.isatty()
-        self._due = time.monotonic() + _QUIET_SECONDS
-        self._shown = self._mid_line = False
+        super().__init__(descriptor=0)
 
-    def __call__(self, steps: int | None) -> None:
-        if steps is None:
-            self._erase()
-        elif self._enabled and not self._mid_line and time.monotonic() >= self._due:
-            self._due, self._shown = time.monotonic() + _REDRAW_SECONDS, True
-            os.write(2, f"\r\x1b[Ktracer: {steps:,} steps so far; Ctrl-C stops\r".encode())
-
-    def make_way(self, output: bytes) -> None:
-        """The program is about to write; a prompt that it leaves must not be drawn over."""
-        self._erase()
-        self._mid_line = not output.endswith(b"\n")
-
-    def _erase(self) -> None:
-        if self._shown:
-            self._shown = False
-            os.write(2, b"\x1b[K")
+    def fetch(self, end: int, seconds: float | None = 0) -> bool:
+        if self.terminal() is None:
+            return super().fetch(end, seconds)
+        with PROGRESS.aside():
+            before, has_come = len(self.data), super().fetch(end, seconds)
+            if len(self.data) > before:
+                PROGRESS.mid_line = not self.data.endswith(b"\n")
+            return has_come

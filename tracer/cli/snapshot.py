@@ -17,6 +17,7 @@ from tracer.api.options import Options
 from tracer.api.snapshot_gate import verify
 from tracer.cli.arguments import add_target, count
 from tracer.cli.gate import add_expectations, conclude, expectation
+from tracer.cli.progress import PROGRESS
 from tracer.cli.session import Session, outputs_at
 from tracer.errors import UsageError
 from tracer.file_kinds import SNAPSHOT, SUMMARY
@@ -125,12 +126,20 @@ def _run_many(arguments: argparse.Namespace, session: Session, cases: list[Case]
         raise UsageError(f"no case is named like {globs[0]!r}", "Check --only.")
     given, outputs = expectation(arguments), session.request.outputs
     cases = [replace(c, outputs=outputs, expected=_overridden(c.expected, given)) for c in cases]
-    stdin = sys.stdin.buffer.read if sys.stdin else bytes
-    endings = run_cases(cases, arguments.update, arguments.jobs, stdin)
+
+    def count_cases(done: int) -> None:
+        PROGRESS.activity = f"{done:,} of {len(cases):,} cases done"
+
+    endings = run_cases(cases, arguments.update, arguments.jobs, _whole_input, count_cases)
     results = {case.name: ending.result for case, ending in zip(cases, endings, strict=True)}
     print(*suite_lines(results, unused, _accepting(arguments), session.terminal), sep="\n")
     _summarise(arguments, results, unused)
     return max(ending.status for ending in endings)
+
+
+def _whole_input() -> bytes:
+    with PROGRESS.aside():
+        return sys.stdin.buffer.read() if sys.stdin else b""
 
 
 def _overridden(configured: Expectation, given: Expectation) -> Expectation:

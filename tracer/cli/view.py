@@ -9,6 +9,7 @@ from pathlib import Path
 from tracer.api.viewing import record, shown_part
 from tracer.cli.arguments import add_process, add_target, count
 from tracer.cli.messages import tell
+from tracer.cli.progress import PROGRESS
 from tracer.cli.session import Session, outputs_at, tell_choice, tell_notes
 from tracer.file_kinds import PAGE
 from tracer.launch import Request
@@ -67,6 +68,8 @@ def _open(page: Page) -> None:
     """The file stays, since the browser reads it after tracer has gone."""
     path = Path(tempfile.mkdtemp(prefix="tracer-"), "page.html")
     page.save(path)
+    # A browser that BROWSER names is waited for.
+    PROGRESS.stop()
     # With no display, Python would start a text browser, which cannot run the page.
     graphical = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if graphical and webbrowser.open(path.as_uri()):

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from functools import partial
@@ -45,11 +45,16 @@ class _Withheld(Input):
 
 
 def run_cases(
-    cases: Sequence[Case], update: bool, jobs: int | None, stdin: Callable[[], bytes]
+    cases: Sequence[Case],
+    update: bool,
+    jobs: int | None,
+    stdin: Callable[[], bytes],
+    progress: Callable[[int], None],
 ) -> list[Ending]:
     """`stdin` is called only if a case with no input of its own tries to read some.
 
-    After Ctrl-C or SIGTERM, the cases that had no result yet are unfinished.
+    `progress` gets the number of cases that have a result. After Ctrl-C or SIGTERM, the others are
+    unfinished.
     """
     jobs = min(jobs or len(os.sched_getaffinity(0)), len(cases))
     # Forked workers start with everything imported.
@@ -59,6 +64,9 @@ def run_cases(
     try:
         for number, case in enumerate(cases):
             futures[number] = pool.submit(_work, update, case)
+        done = 0
+        for future in as_completed(futures.values()):
+            progress(done := done + (future.result() is not None))
         if waiting := [number for number, future in futures.items() if future.result() is None]:
             shared: Options = {"stdin": stdin()}
             for number in waiting:
@@ -66,6 +74,7 @@ def run_cases(
                 futures[number] = pool.submit(_work, update, again)
             for number in waiting:
                 futures[number].result()
+                progress(done := done + 1)
     except BrokenProcessPool:
         pass
     except KeyboardInterrupt as interrupt:
