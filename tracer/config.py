@@ -49,7 +49,7 @@ BUDGETS = _are_budgets, 'a budget or a list of them, such as ["8K", "parse()=4K"
 CASE_KEYS: Keys = {
     **dict.fromkeys(("flags", "builds", "args", "user", "not_user"), TEXTS),
     **dict.fromkeys(("allow_read", "allow_write", "expect_refused"), TEXTS),
-    **dict.fromkeys(("cc", "entry", "level", "snapshots"), TEXT),
+    **dict.fromkeys(("cc", "entry", "prototype", "level", "snapshots"), TEXT),
     **dict.fromkeys(("max_steps", "seed"), (is_count, "a whole number")),
     **dict.fromkeys(("max_size", "stack_size"), SIZE),
     "stdin": (lambda value: isinstance(value, str), "a string"),

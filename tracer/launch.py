@@ -22,8 +22,9 @@ from tracer.files import Output
 from tracer.host import Host, Reader
 from tracer.interruption import Interrupted
 from tracer.linux import scripts
+from tracer.linux.entry.call import Entry
 from tracer.linux.surroundings import Surroundings
-from tracer.linux.world import Console, Entry, World
+from tracer.linux.world import Console, World
 from tracer.notices import Notice
 from tracer.record.events import Batch, Detail, Sink
 from tracer.record.executions import Execution, deaths_in
@@ -97,20 +98,6 @@ class RunInterrupted(Interrupted):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording.outcome.status - 128)
         self.recording = recording
-
-
-def parse_entry(text: str) -> Entry:
-    """`add(3, 5)`, or a bare name."""
-    match = re.fullmatch(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", text)
-    words = match[2].split(",") if match and (match[2] or "").strip() else []
-    try:
-        if match:
-            return Entry(match[1], tuple(int(word, 0) for word in words))
-    except ValueError:
-        pass
-    raise UsageError(
-        f"cannot read the entry {text!r}", "Give a function and integers, as in 'add(3, 5)'."
-    )
 
 
 def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
@@ -311,6 +298,8 @@ def _loaded(request: Request, file: _File) -> _Loaded:
 
 def _run_of(request: Request, host: Host, loaded: _Loaded) -> _Run:
     path, image, world, first, linked, notices = loaded
+    if (entry := world.entry) and entry.prototype:
+        world = replace(world, entry=_with_signature(entry, image.arch.bits, request.flags))
     search, environment = plan_search(image.require_runnable(), path, world.environment, linked)
     world = replace(world, libraries=search, environment=environment)
     stdin = Reader(host.stdin)
@@ -318,6 +307,14 @@ def _run_of(request: Request, host: Host, loaded: _Loaded) -> _Run:
     job = Job(image, world, console, replace(request.settings, detail=first.header.detail))
     describe = partial(_executed, first, request.finds_sources, notices)
     return _Run(job, Processes(first, [], describe), notices)
+
+
+def _with_signature(entry: Entry, bits: int, flags: tuple[str, ...]) -> Entry:
+    from tracer.build.prototype import built_prototype
+    from tracer.linux.entry.signature import prototype_signature
+
+    with built_prototype(entry.prototype, bits, flags) as path:
+        return entry._replace(signature=prototype_signature(load_image(path), entry.function))
 
 
 def _why_unrun(request: Request, file: _File, image: Image) -> str:

@@ -16,7 +16,10 @@ STILL_SEEN_WHEN_OPTIMIZED = ("strcpy", "callee_pointer", "member", "write_global
 
 
 def test_every_rule_has_programs_at_both_bitnesses():
-    every = {(rule, bits) for rule in RULES for bits in ("-m32", "-m64")}
+    # That rule needs --entry, and tests/entry has its programs.
+    every = {
+        (rule, bits) for rule in RULES.keys() - {"convention-broken"} for bits in ("-m32", "-m64")
+    }
     # i386 has no red zone.
     assert {(bug.rule, bug.bits) for bug in all_bugs()} == every - {
         ("red-zone-overwritten", "-m32")

@@ -47,7 +47,8 @@ def print_table(results):
     for rule in (*RULES, "all"):
         bugs = [bug for bug in all_bugs() if rule in (bug.rule, "all") and bug.bits == "-m64"]
         cells = [sum(results[b, level][tool] for b in bugs) for level in LEVELS for tool in TOOLS]
-        print(f"| `{rule}` | {len(bugs)} |", *(f"{cell} |" for cell in cells))
+        if bugs:
+            print(f"| `{rule}` | {len(bugs)} |", *(f"{cell} |" for cell in cells))
 
 
 def main():

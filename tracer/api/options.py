@@ -10,6 +10,7 @@ from tracer import launch
 from tracer.build.flags import plain_words
 from tracer.errors import UsageError
 from tracer.host import Host, Input
+from tracer.linux.entry.call import parse_entry
 from tracer.linux.world import World
 from tracer.record.events import Detail
 from tracer.record.run import UNLIMITED, Settings
@@ -27,6 +28,7 @@ class Options(TypedDict, total=False):
     stdin: bytes | str
     env: Mapping[str, str]
     entry: str
+    prototype: str
     detail: Literal["frames", "writes", "steps"]
     max_steps: int
     max_size: int
@@ -54,10 +56,12 @@ def request_for(targets: Sequence[StrPath], options: Options) -> launch.Request:
         raise UsageError(
             f"there is no detail {options['detail']!r}", "Use frames, writes or steps."
         )
+    if entry is None and options.get("prototype"):
+        raise UsageError("--prototype declares the function of --entry", "Give --entry too.")
     world = World(
         arguments=_several(options.get("args", ())),
         environment=dict(options.get("env", {})),
-        entry=None if entry is None else launch.parse_entry(entry),
+        entry=None if entry is None else parse_entry(entry, options.get("prototype", "")),
         stack_size=options.get("stack_size", World.stack_size),
         seed=options.get("seed", World.seed),
         tty=options.get("tty", World.tty),

@@ -39,7 +39,8 @@ def add_target(parser: argparse.ArgumentParser, required: bool = True) -> None:
     group = parser.add_argument_group("building and running", argument_default=argparse.SUPPRESS)
     add = group.add_argument
     add("--cc", metavar="COMPILER", help="the compiler (default: gcc)")
-    add("--entry", metavar="CALL", help="start at a function, as in 'add(3, 5)'")
+    add("--entry", metavar="CALL", help="call one function, as in 'sum({1, 2, 3}, 3)'")
+    add("--prototype", metavar="C", help="its declaration, for assembly: 'int sum(int *, int)'")
     add("--env", metavar="K=V", type=_variable, action="append", help="set a guest variable")
     add("--tty", action=argparse.BooleanOptionalAction, help="make descriptors 0-2 terminals")
     add("--stack-size", metavar="BYTES", type=byte_count, help="the main stack (default: 8M)")

@@ -19,6 +19,7 @@ from tracer.record.recording import Recording
 from tracer.render.check.checker import Checker
 from tracer.render.check.finding import RULES, known_rules
 from tracer.render.findings import draw_crash, draw_findings
+from tracer.render.returned import returned_lines
 from tracer.render.terminal import Terminal
 from tracer.render.verdict import verdict_json
 from tracer.text import counted, printable
@@ -51,9 +52,17 @@ def main(arguments: argparse.Namespace) -> int:
     fold, _, recording, verdict = judged_fold(session, Detail.STEPS, start, expected)
     findings, verdict = checked(fold, recording, verdict)
     crash = fold.crash(recording, findings)
+    returned = recording.outcome.returned
+    if returned and not (arguments.json or arguments.sarif):
+        print(*returned_lines(returned), sep="\n")
     if arguments.json:
         ending = {"reason": recording.outcome.reason, "status": recording.outcome.status}
-        report = {"findings": [each.to_json() for each in findings], "exit": ending}
+        report: dict[str, object] = {
+            "findings": [each.to_json() for each in findings],
+            "exit": ending,
+        }
+        if session.request.world.entry or returned:
+            report["returned"] = returned and returned.to_json()
         place = crash and {key: value for key, value in crash.to_json().items() if key in _PLACE}
         print(json.dumps(report | {"crash": place, "verdict": verdict_json(verdict)}))
     elif arguments.sarif:

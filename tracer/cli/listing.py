@@ -12,6 +12,7 @@ from tracer.errors import UsageError
 from tracer.record.events import Detail
 from tracer.render.listing.lister import entries_of
 from tracer.render.listing.tree import draw_listing
+from tracer.render.returned import breach_lines, returned_lines
 from tracer.text import counted, decode, printable
 from tracer.trace.trace import Trace
 
@@ -40,6 +41,8 @@ def list_run(session: Session, arguments: argparse.Namespace) -> Trace:
     functions = (f for program in trace.processes.programs for f in program.functions)
     if not arguments.only and not any(map(selection.unfolds, functions)):
         print("No user code ran. --all lists the libraries' code.")
+    if trace.returned:
+        print(*returned_lines(trace.returned), *breach_lines(trace.returned), sep="\n")
     if trace.outcome.reason == "exited":
         print(f"exit status {trace.status}, after {counted(trace.steps, 'step')}")
     return trace

@@ -10,6 +10,7 @@ from tracer.errors import TracerError
 from tracer.linux import loader
 from tracer.linux.clock import Timer
 from tracer.linux.dlopen import Loads
+from tracer.linux.entry.call import Entry
 from tracer.linux.fs.descriptors import Descriptors
 from tracer.linux.futexes import Futexes
 from tracer.linux.kernel import Kernel
@@ -19,11 +20,11 @@ from tracer.linux.signal_state import SignalState
 from tracer.linux.signals import SI_USER, Pending
 from tracer.linux.threads import Thread
 from tracer.linux.userspace import Userspace, layout
-from tracer.linux.world import Entry, Outcome
+from tracer.linux.world import Outcome
 from tracer.machine.stops import Cause, Stop
 
 if TYPE_CHECKING:
-    from tracer.linux.entry import Detour
+    from tracer.linux.entry.detour import Detour
 
 NEVER = 1 << 63
 _BREAKPOINT = 3
@@ -109,8 +110,11 @@ class Process:
             vars(self).pop(part, None)
 
     def exit(self, status: int) -> None:
-        result = self.detour.result if self.detour else None
-        self.outcome, self.turn_ends = Outcome("exited", status & 0xFF, result=result), 0
+        result, returned = (
+            (self.detour.result, self.detour.returned) if self.detour else (None, None)
+        )
+        self.outcome = Outcome("exited", status & 0xFF, result=result, returned=returned)
+        self.turn_ends = 0
 
     def signal(self, number: int, code: int = SI_USER) -> Pending:
         """One that this process sends."""
@@ -163,8 +167,8 @@ class Process:
             loader.auxiliary_vector(image, bias, base, entry, self.ids),
             self.random.read(16),
         )
-        if detour and wanted in (None, Entry("main")):
-            detour.set_arguments((len(arguments), self.cpu.sp + self.arch.word))
+        if detour and (wanted is None or wanted.is_plain_main):
+            detour.give_main(len(arguments), self.cpu.sp + self.arch.word)
         self.cpu.pc = interpreter.entry + base if interpreter else entry
         self.loaded(image, bias, user)
         if interpreter:
@@ -188,9 +192,9 @@ class Process:
         return interpreter, loader.map_image(self.mappings, interpreter, file, is_program=False)
 
     def _plan_detour(self, image: Image, bias: int, entry: Entry | None) -> "Detour | None":
-        if entry in (None, Entry("main")) and b"__libc_start_main" in image.data:
+        if (entry is None or entry.is_plain_main) and b"__libc_start_main" in image.data:
             return None
-        from tracer.linux.entry import Detour, has_only_main
+        from tracer.linux.entry.detour import Detour, has_only_main
 
         if entry is None and not has_only_main(image):
             return None
@@ -205,5 +209,5 @@ class Process:
         ):
             return False
         if detour.result is not None and not detour.has_runtime:
-            self.exit(detour.result)
+            self.exit(self.cpu[self.arch.registers[0]])
         return True

@@ -252,6 +252,9 @@ class Runner:
         number = int(pending.number)
         message = f"the program was killed by {name_of(number)}"
         message += f": {pending.cause}" if pending.cause else ""
+        detour, address = self._process.detour, pending.address
+        if detour and address and (overrun := detour.overrun_at(address)):
+            message += f", {overrun}"
         outcome = Outcome("signal", 128 + number, number, message, address=pending.address)
         self._process.outcome, self._process.turn_ends = outcome, 0
 

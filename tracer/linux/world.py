@@ -3,16 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from tracer.binary.libraries import LibrarySearch
-
-
-class Entry(NamedTuple):
-    """A function to start at in place of `main`, with integer arguments."""
-
-    function: str
-    arguments: tuple[int, ...] = ()
+from tracer.linux.entry.call import Entry
+from tracer.linux.entry.returned import CallResult
 
 
 @dataclass(frozen=True)
@@ -66,3 +60,5 @@ class Outcome:
     """The address whose access faulted."""
     result: int | None = None
     """What the entry function returned, as the whole accumulator register."""
+    returned: CallResult | None = None
+    """The same by its type, with the arguments as it left them."""

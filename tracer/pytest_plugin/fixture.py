@@ -18,6 +18,7 @@ from tracer.api import gates, tracing
 from tracer.api.options import Options, StrPath
 from tracer.api.snapshot_gate import verify
 from tracer.errors import TracerError
+from tracer.linux.entry.returned import CallResult
 from tracer.pytest_plugin.ledger import Ledger, snapshot_path
 from tracer.record.events import Detail
 from tracer.text import printable
@@ -123,6 +124,14 @@ class Run:
 
     def __repr__(self) -> str:
         return repr(self.trace)
+
+    @property
+    def returned(self) -> CallResult:
+        """What the function of `entry` returned. If it did not return, the test fails."""
+        if self.trace.returned is None:
+            ending = self.trace.outcome.message or f"the program exited with {self.trace.status}"
+            pytest.fail(f"no function of `entry` returned: {printable(ending)}", pytrace=False)
+        return self.trace.returned
 
     @cached_property
     def usage(self) -> Usage:

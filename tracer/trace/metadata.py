@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from tracer.arch import ARCHES, Arch
 from tracer.binary.names import plain_name
 from tracer.errors import TracerError
+from tracer.linux.entry.returned import CallResult
 from tracer.linux.world import Outcome
 from tracer.notices import Notice, Topic
 from tracer.record.events import Detail
@@ -88,8 +89,10 @@ def program_record(header: Header, catalog: Catalog) -> Record:
 def ending_record(recording: Recording) -> Record:
     where = {"step": recording.steps, "thread": recording.thread}
     registers = {name: hex(value) for name, value in recording.registers.items()}
-    state = {"pc": recording.pc, "heaps": recording.heaps, "registers": registers}
-    return where | asdict(recording.outcome) | state
+    state: Record = {"pc": recording.pc, "heaps": recording.heaps, "registers": registers}
+    if returned := recording.outcome.returned:
+        state["returned"] = returned.to_json()
+    return where | {k: v for k, v in vars(recording.outcome).items() if k != "returned"} | state
 
 
 def check_format(header: object, name: object) -> None:
@@ -188,8 +191,9 @@ def read_notices(head: Record, end: Record, catalog: Catalog) -> tuple[Notice, .
 
 
 def read_ending(end: Record, notices: tuple[Notice, ...] = ()) -> Recording:
+    returned = CallResult.from_json(end["returned"]) if "returned" in end else None
     return Recording(
-        outcome=_plain(Outcome, end),
+        outcome=_plain(Outcome, end | {"returned": returned}),
         steps=_number(end["step"]),
         thread=_number(end["thread"]),
         pc=_number(end["pc"]),

@@ -47,6 +47,8 @@ class Trace:
         self.outcome = recording.outcome
         self.status = recording.outcome.status
         """The exit status that `tracer run` gives."""
+        self.returned = recording.outcome.returned
+        """What the function of `entry` returned. None if there is none, or it did not return."""
         self.steps = recording.steps
 
     def __repr__(self) -> str:

@@ -142,7 +142,7 @@ class Subprogram:
 
 def describes_types(producer: str) -> bool:
     """An assembler and `-g1` give only a function's name and extent."""
-    return not producer.startswith("GNU AS") and " -g1" not in producer
+    return not producer.startswith(("GNU AS", "NASM")) and " -g1" not in producer
 
 
 class SubprogramReader:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from tracer.analysis.check.model import Access, Bug
-from tracer.render.check.finding import Finding, Note
+from tracer.linux.entry.returned import Breach, CallResult
+from tracer.render.check.finding import Cycle, Finding, Note
 from tracer.render.check.pictures import picture_of, word_text
 from tracer.render.check.places import actor, finding, location
 from tracer.text import counted
@@ -60,6 +61,18 @@ def clobbered(program: Program, bug: Bug) -> Finding:
         notes=(Note(f"it returns with {values}", location(program, frame.pc)),),
         picture=picture_of(program, bug, {}),
     )
+
+
+def breach(program: Program, place: Bug, returned: CallResult, broken: Breach) -> Finding:
+    """`place` is the return of the function of `--entry`."""
+    rule, notes = "convention-broken", list[Note]()
+    if broken.register == program.arch.sp:
+        rule = "unbalanced-return"
+        if program.target.callees_pop:
+            notes = [Note("if it has another convention, give its attribute in --prototype")]
+    found = finding(program, place, rule, f"{returned.function} {broken.text}")
+    calls = (Cycle((found.location,)),)
+    return replace(found, variable=broken.register, notes=tuple(notes), calls=calls)
 
 
 def stale_register(program: Program, bug: Bug) -> Finding:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tracer.analysis.check.crashes import cause_of_crash
 from tracer.analysis.check.model import Bug, Reason
 from tracer.analysis.check.run import Check
 from tracer.config import find_config
+from tracer.record.events import Batch
 from tracer.record.executions import Execution
 from tracer.record.recording import Recording
 from tracer.render.check.finding import Finding, known_rules
@@ -15,6 +17,9 @@ from tracer.render.check.switches import switches_in
 from tracer.text import counted
 from tracer.trace.processes import PerProgram, Processes
 from tracer.trace.program import Program
+
+if TYPE_CHECKING:
+    from tracer.analysis.check.entry import EntryReturn
 
 _OF_A_REGISTER = Reason.CLOBBERED, Reason.STALE_REGISTER
 
@@ -25,7 +30,17 @@ class Checker(PerProgram[Check]):
     def __init__(self, processes: Processes, ignore: Iterable[str] = ()) -> None:
         self._ignored, self._config = known_rules(ignore), find_config()
         self._switches, self._switched_off = switches_in(self._config), 0
+        self._entry: EntryReturn | None = None
+        if processes.program.header.entry:
+            from tracer.analysis.check import entry
+
+            self._entry = entry.EntryReturn(processes.program)
         super().__init__(processes, partial(Check, processes))
+
+    def feed(self, batch: Batch) -> None:
+        super().feed(batch)
+        if self._entry:
+            self._entry.feed(batch)
 
     def finish(self, recording: Recording | None) -> list[Finding]:
         """Findings of one rule on one line fold into the first, in whichever process."""
@@ -39,9 +54,23 @@ class Checker(PerProgram[Check]):
                 key = finding.rule, finding.location, None if finding.line else bug.pc, register
                 first = folded.get(key, finding)
                 folded[key] = replace(first, count=max(first.count, finding.count))
-        kept = [f for f in folded.values() if not any(each.covers(f) for each in self._switches)]
-        self._switched_off = len(folded) - len(kept)
+        found = [
+            *folded.values(),
+            *(f for f in self._breaches(recording) if f.rule not in self._ignored),
+        ]
+        kept = [f for f in found if not any(each.covers(f) for each in self._switches)]
+        self._switched_off = len(found) - len(kept)
         return sorted(kept, key=lambda finding: finding.step)
+
+    def _breaches(self, recording: Recording | None) -> list[Finding]:
+        """The shadow machine follows the usual callee-saved registers, and says more of them."""
+        returned, program = recording and recording.outcome.returned, self.processes.program
+        if not (returned and returned.breaches and self._entry and (place := self._entry.place)):
+            return []
+        from tracer.render.check.calls import breach
+
+        others = (b for b in returned.breaches if b.register not in program.arch.callee_saved)
+        return [breach(program, place, returned, each) for each in others]
 
     def cause_of_crash(self, recording: Recording) -> Finding | None:
         """That of the first process."""

@@ -19,6 +19,7 @@ RULES = {
     "stack-leak": "One call is reached with an ever lower stack pointer.",
     "callee-saved-clobbered": "A function returns with a callee-saved register changed.",
     "caller-saved-used": "A register's value from before a call is used, but the call changed it.",
+    "convention-broken": "The function of --entry breaks another rule of its calling convention.",
     "misaligned-call": "A call is made with a stack that is not aligned to 16 bytes.",
     "stack-overflow": "The stack is used up.",
 }

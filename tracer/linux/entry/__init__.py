@@ -1,0 +1,1 @@
+"""Calls one function of a program, for `--entry`."""
