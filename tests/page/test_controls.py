@@ -54,7 +54,9 @@ def test_registers_are_those_before_the_next_instruction(show, flags):
     for event in trace.events("step"):
         tab.evaluate("step => { location.hash = `step=${step}` }", event.step - 1)
         tab.wait_for_selector(f"body[data-step='{event.step - 1}']")
-        titles = tab.eval_on_selector_all(".register", "all => all.map(each => each.title)")
+        titles = tab.eval_on_selector_all(
+            ".register:not(.wide)", "all => all.map(each => each.title)"
+        )
         shown = {name: int(value, 16) for name, value, _ in (t.split(" = ") for t in titles)}
         state = trace.state_at(event.step - 1)
         expected = {name: state.register(name) for name in shown} | (event.registers or {})
@@ -122,9 +124,9 @@ def test_peak_finding_and_crash(show):
     tab = show(trace)
     tab.click("button:has-text('Finding')")
     assert "return-address-overwritten" in tab.inner_text(".notices")
-    finding = tracer.check(trace)[0]
+    finding = next(f for f in tracer.check(trace) if f.rule == "return-address-overwritten")
     assert line_of(tab) == finding.line
-    assert f"was {finding.old:#x} (main+" in tab.inner_text(".notices")
+    assert f"return address: was {finding.old:#x} (main+" in tab.inner_text(".notices")
     assert f"is now {finding.new:#x}" in tab.inner_text(".notices")
     assert slot(tab, "return address").get_attribute("class").endswith("written")
     tab.click("button:has-text('Crash')")

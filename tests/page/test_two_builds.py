@@ -99,11 +99,14 @@ def test_each_inlined_copy_has_its_own_slot_and_each_line_its_file(browser, tmp_
         assert tab.inner_text(".source .detail") != "greet.h"
         for _ in range(9):
             tab.keyboard.press("ArrowRight")
-            if tab.inner_text(".caption .instruction") == "greet":
+            if tab.locator(".source .ran", has_text="keep(text, k)").count():
                 break
         row = tab.locator(".side").last.locator(".frame[data-name=small] .cell:has-text('text')")
         home = tab.locator(".variable:has-text('text') .home").last
-        assert home.inner_text() == row.locator(".place").inner_text()
+        assert home.inner_text() == row.locator(".place").inner_text() == "[rsp]"
+        dots = [dot.bounding_box()["y"] for dot in tab.locator(".links circle").all()]
+        box = row.bounding_box()
+        assert any(0 < y - box["y"] < box["height"] for y in dots)
 
 
 def test_the_page_runs_to_the_end_of_both_builds(browser, tmp_path):

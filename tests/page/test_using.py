@@ -69,13 +69,10 @@ def click_line(tab, text):
 
 def test_lines_that_end_in_a_library(show, libraries):
     tab = show(libraries, viewport={"width": 1280, "height": 1100})
+    steps = [(libraries.program.line_at(e.pc).line, e.step) for e in libraries.events("step")]
     for text, line in ("exit(0)", 16), ("longjmp(back", 15), ("static int order", 4):
         click_line(tab, text)
-        assert line_of(tab) == line
-        before = libraries.state_at(step_of(tab) - 1).pc
-        assert libraries.program.line_at(before) != libraries.program.line_at(
-            libraries.state_at(step_of(tab)).pc
-        )
+        assert (line_of(tab), step_of(tab)) == min(each for each in steps if each[0] == line)
     assert "idle" in tab.get_attribute(".source .row:has-text('total = -1')", "class")
     click_line(tab, "total = -1")
     assert tab.inner_text(".remark") == "Line 13 does not run on this page."
@@ -88,13 +85,13 @@ def test_every_write_to_a_slot_flags_vectors_and_whole_values(show, libraries):
     tab = show(libraries)
     click_line(tab, "qsort(")
     slot(tab, "int total").click()
-    assert tab.locator(".inspector .write").count() == 53
+    assert tab.locator(".inspector .write", has_text="by main").count() == 53
     tab.locator(".inspector .write").nth(50).click()
     assert tab.inner_text(".inspector .bytes") == "01 00 00 00"
-    assert [tab.locator(f".write{kind}").count() for kind in ("", ".future")] == [53, 50]
+    assert tab.locator(".write.future").count() == 50
 
     press(tab, "l")
-    assert tab.inner_text(".register:has-text('flags') dd") == "CF AF SF"  # 2 - 51
+    assert tab.inner_text(".register:has-text('flags') dd") == "CF PF AF SF"  # 2 - 51 = 0x…cf
     tab.click(".calls .row:has-text('half')")
     press(tab, "o")
     call = tab.locator(".calls .row:has-text('half')")
@@ -142,7 +139,7 @@ def test_the_keyboard_alone(show):
         press(tab, "Enter")
         assert step_of(tab) != before
         assert tab.get_attribute(f"{pane} :focus", "data-key") == row
-    tab.locator(".innermost .cell:has-text('return address')").focus()
+    slot(tab, "return address").focus()
     press(tab, "Enter", "i")
     assert "return address" in tab.evaluate(focus)
 
@@ -186,12 +183,12 @@ def test_signals_and_the_end_of_a_thread(show, tmp_path):
     told = " ".join(view["sentence"] for view in tour(tab, "i", 200))
     assert "Thread 1 ends." in told and "jumps out of work" not in told
     assert told.count("Faults, and does not complete: the kernel sends SIGSEGV.") == 1
-    tab.click(".calls .row:has-text('trapped')")
+    tab.click(".calls .row code:text-matches('^trapped')")
     press(tab, "o")
     assert tab.inner_text(".cell:has(.tag.sp) .label") == "the kernel's signal frame"
     assert "signal frame" in str(tracer.stack(trace, at=step_of(tab)))
     assert not tab.locator(".apart").count()
-    tab.click(".calls .row:has-text('faulted')")
+    tab.click(".calls .row code:text-matches('^faulted')")
     assert "another stack" in tab.inner_text(".apart")
 
 

@@ -172,6 +172,7 @@ def test_what_a_grandchild_inherited_has_its_values_and_writers(nested):
     fork, child = nested.executions[2], nested.process(2)
     (write,) = (w for w in tracer.why(child, "inner:mine").writes if not w.stale)
     assert (write.function, write.new) == ("inner", "7") and write.step < nested.executions[1].step
+    assert write.thread == nested.calls("inner")[0].thread != fork.thread
     picture = str(tracer.stack(child, at="deep"))
     assert re.search(r"int mine +7 ", picture) and "varying" in picture
     returned = next(event for event in child.events("leave") if event.registers)

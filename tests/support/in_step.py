@@ -9,6 +9,8 @@ import re
 from bisect import bisect_right
 from collections import Counter
 
+import numpy as np
+
 import tracer
 from tests.support.programs import write_source
 from tracer.render.diff.comparison import compare
@@ -18,6 +20,7 @@ from tracer.render.page.tables import Tables
 from tracer.render.page.window import Scope, Window
 
 LEVELS = ("-O1", "-O2", "-O2", "-Os", "-O3")
+_READS_MARK = r"mark\(%rip\),|^(add|inc).*mark\(%rip\)"
 _KINDS = ("__attribute__((noipa))", "static inline __attribute__((always_inline))", "static")
 
 
@@ -58,7 +61,7 @@ def check_in_step(seed, directory):
     traces = [tracer.run(source, flags=[level, "-w"], detail="steps") for level in flags]
     tables = [Tables(trace, Scope.of(trace, Window())) for trace in traces]
     stops = stops_of(compare(*traces), *tables)
-    marks = [_marks(trace) for trace in traces]
+    marks = [_marks(side) for side in tables]
     assert len(marks[0]) == len(marks[1]) > 0
     counts = Counter(programs=1, stops=len(stops["match"]))
     for stop, match in enumerate(stops["match"].tolist()):
@@ -67,14 +70,14 @@ def check_in_step(seed, directory):
         counts["shared"] += match == Match.SHARED
         # The optimiser may move other lines past a mark, but not those that touch a volatile.
         if match == Match.SHARED and re.match(r"mark|sink|total \+= .* sink", lines[line - 1]):
-            steps = [side.moments["step"][at] for side, at in zip(tables, moments, strict=True)]
-            rounds = [bisect_right(own, step) for own, step in zip(marks, steps, strict=True)]
+            rounds = [bisect_right(own, at) for own, at in zip(marks, moments, strict=True)]
             assert rounds[0] == rounds[1], f"seed {seed}, {flags[1]}, line {line}: rounds {rounds}"
             counts["compared"] += 1
     assert stops["match"][-1] == Match.END
     return counts
 
 
-def _marks(trace):
-    """The steps that count. Only the mark has eight bytes."""
-    return [event.step for event in trace.events("store") if event.size == 8]
+def _marks(tables):
+    """The moments that read the mark. The optimiser may put other lines before its store."""
+    reads = [row for row, text in enumerate(tables.code.listing) if re.search(_READS_MARK, text)]
+    return np.flatnonzero(np.isin(tables.moments["ran"], reads)).tolist()

@@ -78,7 +78,8 @@ def history_of(trace: Trace, of: str | int, where: Where | None, limit: int) -> 
     for state, batch, each in replayed(trace, series):
         write, call = _write(layouts, objects_of(trace, layouts), subject, state, batch, each.row)
         folded = writes.pop().count if call and call == last_call else 0
-        writes.append(replace(write, count=each.length + folded))
+        thread = trace.true_thread(write.step, write.thread)
+        writes.append(replace(write, count=each.length + folded, thread=thread))
         last_call = call
     writes = writes[::-1][: limit or None]
     if limit:

@@ -17,10 +17,8 @@ Source = Callable[[Container[int]], Iterator[Batch]]
 
 def lineage(executions: list[Execution], index: int, source: Source) -> Iterator[Batch]:
     """Its forebears' events up to each fork, under its own frame and thread ids, then its own."""
-    line = [index]
-    while executions[line[0]].via == "fork" and (parent := executions[line[0]].parent) is not None:
-        line.insert(0, parent)
-    forkers = {batch.execution: batch.thread[-1] for batch in _until_forks(line, source)}
+    line = _line(executions, index)
+    forkers = _forkers(line, source)
     frames, threads = {index: dict[int, int]()}, {index: dict[int, int]()}
     for child, parent in pairwise(reversed(line)):
         copies, thread = executions[child].inherited, executions[child].thread
@@ -40,6 +38,34 @@ def lineage(executions: list[Execution], index: int, source: Source) -> Iterator
             lack_registers.remove(each)
             batch = whole
         yield _renamed(batch, frames[each], threads[each])
+
+
+def true_threads(
+    executions: list[Execution], index: int, source: Source
+) -> Callable[[int, int], int]:
+    """Undoes the renaming: given a step and its thread in `lineage`, names the one that ran it."""
+    line = _line(executions, index)
+    forkers, copies = _forkers(line, source), [executions[each].thread for each in line[1:]]
+
+    def true_thread(step: int, thread: int) -> int:
+        for number, (parent, child) in enumerate(pairwise(line)):
+            if step <= executions[child].step:
+                return forkers[parent] if thread in copies[number:] else thread
+        return thread
+
+    return true_thread
+
+
+def _line(executions: list[Execution], index: int) -> list[int]:
+    line = [index]
+    while executions[line[0]].via == "fork" and (parent := executions[line[0]].parent) is not None:
+        line.insert(0, parent)
+    return line
+
+
+def _forkers(line: list[int], source: Source) -> dict[int, int]:
+    """The thread of each execution that made the next."""
+    return {batch.execution: batch.thread[-1] for batch in _until_forks(line, source)}
 
 
 def _until_forks(line: list[int], source: Source) -> Iterator[Batch]:

@@ -88,6 +88,16 @@ class Trace:
         whole, index = self.origin
         return lineage(whole.executions, index, whole._spool.batches)
 
+    @cached_property
+    def true_thread(self) -> Callable[[int, int], int]:
+        """Given a step and its thread in `history`, names the thread that ran it."""
+        if not self.origin or self.executions[0].via != "fork":
+            return lambda _, thread: thread
+        from tracer.trace.lineage import true_threads
+
+        whole, index = self.origin
+        return true_threads(whole.executions, index, whole._spool.batches)
+
     def of_program(self, execution: Execution) -> "Trace":
         """All the executions that ran the same program as this one, for an analysis of frames."""
         key = id(execution.catalog)

@@ -81,12 +81,14 @@ export class Cursor {
    * @param {number} file @param {number} line */
   seekLine(file, line) {
     const { code, moments } = this.run;
-    const { ran, next, stops } = moments;
+    const { ran, next, stops, between } = moments;
     const isOn = (/** @type {number} */ m) =>
       code.line[ran[m]] === line && code.file[ran[m]] === file;
     const target = (/** @type {number} */ stop) => {
       let m = stop;
-      if (next[stop] < 0) while (m && isOn(m - 1) && !(stops[m - 1] & UNITS.line)) m--;
+      // After `longjmp`, the library comes back to another instruction than the next.
+      const isGone = next[stop] < 0 || (between[stop] && next[stop] !== ran[stop] + 1);
+      if (isGone) while (m && isOn(m - 1) && !(stops[m - 1] & UNITS.line)) m--;
       return m;
     };
     const isStop = (/** @type {number} */ m) => isOn(m) && (stops[m] & UNITS.line) > 0;

@@ -66,7 +66,7 @@ export class ObjectsPane {
   }
 
   #bringIntoView() {
-    const sight = [".written", ".fresh", ".pointer.own"]
+    const sight = [".written", ".fresh", ".referrer.own"]
       .map((selector) => this.#boxes.querySelector(selector))
       .find(Boolean);
     if (!sight) return;
@@ -271,15 +271,15 @@ class Drawing {
     const shown = names
       .slice(0, MOST_TAGS)
       .map(({ text, name, own }) =>
-        h("code", { class: classes("pointer", { own }), title: text }, name),
+        h("code", { class: classes("referrer", { own }), title: text }, name),
       );
     const rest = names.slice(MOST_TAGS).map(({ text }) => text);
     const title = rest.slice(0, MOST_BOXES).join("\n");
     return h(
       "div",
-      "pointers",
+      "referrers",
       ...shown,
-      rest.length > 0 && h("code", { class: "pointer", title }, `+${rest.length}`),
+      rest.length > 0 && h("code", { class: "referrer", title }, `+${rest.length}`),
     );
   }
 }

@@ -1,6 +1,6 @@
 /** The registers pane. */
 
-import { classes, h, hex, pane, put } from "page/dom.js";
+import { classes, h, hex, pane, put, reveal } from "page/dom.js";
 
 /** @import { Run } from "page/run.js" */
 
@@ -58,6 +58,7 @@ export class RegistersPane {
       ),
     );
     put(this.#grid, ...entries, ...wide);
+    reveal(this.element, this.#grid.querySelector(".changed"), 0);
   }
 
   /** The flags, if the trace has them, and the vector registers that the code uses.

@@ -239,10 +239,11 @@ const save = followAddress((saved, isReturn) => {
   setTheme(saved.get("theme"));
   show();
 });
-cursor.onchange = (isJump) => {
+cursor.onchange = (/** @type {boolean} */ isJump) => {
   show();
   const { moment, thread, syntax, unit } = cursor;
   const [step, slot] = [moments.step[moment], stack.selected];
+  /** @type {Parameters<typeof save>[0]} */
   const position = {
     process: processes.length > 1 && process.id,
     step,
