@@ -99,7 +99,7 @@ def _in_order(pairs: list[Pair]) -> list[Pair]:
     for _, right in pairs:
         lengths.append(length := bisect_left(ends, right))
         ends[length : length + 1] = [right]
-    kept = []
+    kept: list[Pair] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == len(ends) - 1 - len(kept):
             kept.append(pair)

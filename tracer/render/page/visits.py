@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tracer.binary.dwarf.lines import Line
 from tracer.binary.names import origin
@@ -142,7 +143,11 @@ def _listed(column: Column) -> list[int]:
 
 
 def _counted(
-    places: list[Hashable], owners: Column, rows: Column, begins: Column, transfers: Column
+    places: list[Hashable],
+    owners: Column,
+    rows: Column,
+    begins: NDArray[np.bool_],
+    transfers: Column,
 ) -> list[bool]:
     """Which visits stand for one time at their place, since a line may run in several pieces.
 
