@@ -78,8 +78,9 @@ cdef class Replay:
     cdef int32_t used, free, reservations_used, free_reservation
     cdef Reservation *reserved
     cdef dict parked, threads, pages
-    cdef uint64_t cached_number
-    cdef uint8_t *cached_page
+    # Recent pages, by the low bits of their numbers. Finding any other takes the GIL.
+    cdef uint64_t cached_numbers[64]
+    cdef uint8_t *cached_pages[64]
 
     # Take the next batch, and give its number of rows.
     @cython.final

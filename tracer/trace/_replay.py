@@ -350,8 +350,8 @@ class Replay:
 
     def _page(self, number, create):
         """Without `create`, NULL for one that holds nothing."""
-        if number == self.cached_number and self.cached_page:
-            return self.cached_page
+        if number == self.cached_numbers[number & 63] and self.cached_pages[number & 63]:
+            return self.cached_pages[number & 63]
         return self._find_page(number, create)
 
     def _find_page(self, number, create):
@@ -360,8 +360,8 @@ class Replay:
             if not create:
                 return cython.NULL
             page = self.pages[number] = bytearray(self.page_size)
-        self.cached_number, self.cached_page = number, page
-        return self.cached_page
+        self.cached_numbers[number & 63], self.cached_pages[number & 63] = number, page
+        return self.cached_pages[number & 63]
 
 
 @cython.cfunc
