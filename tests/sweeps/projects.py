@@ -1,6 +1,6 @@
 """Real projects pass their suites under `tracer exec`, and a baseline guards them.
 
-The whole suite runs for the baseline, and again after a rename. A part of it runs after the growth.
+Each suite runs three times: for the baseline, after a rename, and after a frame has grown.
 """
 
 import json
@@ -22,8 +22,6 @@ class Case(NamedTuple):
     local: str
     public: str
     """A function that the suite must have run."""
-    part: str
-    """A test that reaches `function`."""
     flags: str = USUAL_FLAGS
 
     def __str__(self):
@@ -32,26 +30,10 @@ class Case(NamedTuple):
 
 CASES = [
     # Each of its tests compiles the whole library, so it keeps CMake's default of no optimisation.
-    Case(CJSON, "cJSON.c", "parse_string", "input_end", "cJSON_Print", "out/cJSON_test", "-g"),
-    Case(
-        JANSSON, "src/dump.c", "dump_string", "codepoint", "json_loads", "test/suites/api/test_dump"
-    ),
-    Case(
-        LZ4,
-        "lib/lz4frame.c",
-        "LZ4F_makeBlock",
-        "cSizePtr",
-        "LZ4F_decompress",
-        "out/meson/programs/lz4 -c LICENSE",
-    ),
-    Case(
-        EXPAT,
-        "expat/lib/xmlparse.c",
-        "doContent",
-        "eventEndPP",
-        "XML_Parse",
-        "expat/xmlwf/xmlwf out.xml",
-    ),
+    Case(CJSON, "cJSON.c", "parse_string", "input_end", "cJSON_Print", "-g"),
+    Case(JANSSON, "src/dump.c", "dump_string", "codepoint", "json_loads"),
+    Case(LZ4, "lib/lz4frame.c", "LZ4F_makeBlock", "cSizePtr", "LZ4F_decompress"),
+    Case(EXPAT, "expat/lib/xmlparse.c", "doContent", "eventEndPP", "XML_Parse"),
 ]
 
 
@@ -64,7 +46,8 @@ def check(case):
 
         def report(data, *words):
             result = run_cli("report", "--data", Path(name, data), "--baseline", baseline, *words)
-            return result.returncode, (result.stdout + result.stderr).decode()
+            print(result.stderr.decode(), end="")
+            return result.returncode, result.stdout.decode()
 
         build.test(*wrapper, TRACER_DATA=Path(name, "first"))
         status, text = report("first", "--update", "--json")
@@ -85,8 +68,7 @@ def check(case):
         assert count == 1
         source.write_text(grown)
         build.make()
-        (build.directory / "out.xml").write_text("<a b='c'>d</a>")
-        build.run(f"{TRACER} exec {case.part}", TRACER_DATA=Path(name, "grown"))
+        build.test(*wrapper, TRACER_DATA=Path(name, "grown"))
         status, text = report("grown")
         failure = text[text.find("FAIL") :]
         print(f"{case}: {len(figures['programs'])} runs\n{failure}", flush=True)
