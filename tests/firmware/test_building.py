@@ -53,6 +53,13 @@ def test_the_roots_of_a_library_and_of_a_program(tmp_path, command):
         assert root.name == name and "external:send=BYTES" in {each.assume for each in root.open}
 
 
+def test_the_c_library_gives_a_library_no_roots(tmp_path):
+    (tmp_path / "newlib/libc").mkdir(parents=True)
+    linked = write_source(tmp_path / "newlib/libc", "int send(int n) { return n; }", "send.c")
+    report = tracer.bound(write_source(tmp_path, LIBRARY), linked, cc="arm-none-eabi-gcc")
+    assert [root.name for root in report.roots] == ["report"]
+
+
 def test_a_run_is_refused(tmp_path):
     with pytest.raises(tracer.TracerError, match=r"(?s)built for Cortex-M.*`tracer bound`"):
         tracer.run(write_source(tmp_path, LIBRARY), cc="arm-none-eabi-gcc")

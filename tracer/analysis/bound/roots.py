@@ -97,6 +97,7 @@ def _own_starts(program: Module) -> Iterator[int]:
 def _exported(program: Module) -> Iterator[Pointer]:
     is_shared = program.image.relocatable
     table = program.data.dynamic_symbols if is_shared else program.symbols.table
-    for symbol in program.user_functions:
+    # The C library that firmware links is not what it exports.
+    for symbol in filter(program.user_code.owns, program.user_functions):
         if any(each.binding != LOCAL and not each.hidden for each in table.at(symbol.start)):
             yield Pointer(program, symbol.start, is_resolver=symbol.indirect)

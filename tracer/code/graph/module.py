@@ -144,10 +144,10 @@ class Module:
         if self.foreign or not self.arch.runs:
             return self.foreign
         symbol = self.symbols.locate(start)
-        return symbol is None or not self._user_code.owns(symbol)
+        return symbol is None or not self.user_code.owns(symbol)
 
     @cached_property
-    def _user_code(self) -> UserCode:
+    def user_code(self) -> UserCode:
         return UserCode(self.symbols)
 
     def _mentions(self, start: int) -> Mentions:

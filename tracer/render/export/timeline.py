@@ -8,7 +8,6 @@ from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tracer.record.events import COLUMN_FORMATS, Batch
 from tracer.record.executions import Execution
@@ -43,7 +42,7 @@ class Marks:
     size: memoryview
     """For CLOSE, the frame's size."""
 
-    def take(self, rows: NDArray[np.intp]) -> "Marks":
+    def take(self, rows: np.ndarray) -> "Marks":
         return Marks(*(np.asarray(column)[rows].data for column in vars(self).values()))
 
     def write_json(
