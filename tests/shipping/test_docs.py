@@ -18,7 +18,8 @@ from tests.support.programs import ROOT, SAMPLES
 
 _BLOCK = re.compile(r"^```console\n(.*?)^```", re.M | re.S)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
-_LINK = re.compile(r"\]\((?!https:)([^)#\s]+)[^)\s]*\)")
+_LINK = re.compile(r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)")
+_HEADING = re.compile(r"^#+ (.*)", re.M)
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
 
@@ -47,9 +48,23 @@ ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in ALL_PAGES if examples(page)]
 
 
+def leads_somewhere(page, name, anchor):
+    target = page.parent / name if name else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = _HEADING.findall(target.read_text())
+    return anchor in (re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)
+
+
 def test_links_lead_somewhere():
-    links = [page.parent / name for page in ALL_PAGES for name in _LINK.findall(page.read_text())]
-    assert links and [link for link in links if not link.exists()] == []
+    pages = [*ALL_PAGES, ROOT / "CHANGELOG.md"]
+    links = [(page, *link) for page in pages for link in _LINK.findall(page.read_text())]
+    assert links and [link for link in links if not leads_somewhere(*link)] == []
+
+
+def test_the_index_lists_every_page():
+    listed = {name for name, _ in _LINK.findall((ROOT / "docs/README.md").read_text())}
+    assert {page.name for page in ALL_PAGES} - listed == {"README.md"}
 
 
 def test_python_page(monkeypatch):

@@ -12,7 +12,7 @@ from tracer.render.export.formats import FORMATS
 from tracer.trace.schema import FORMAT
 
 # Never remake one. Each is c_samples/bare_start.c with -m32 -nostdlib -static --detail steps,
-# but 2-family.* are of tests/processes/programs/bare.c.
+# but 1-x86_64.parquet has -m64, and 2-family.* are of tests/processes/programs/bare.c.
 STORED = Path(__file__).with_name("formats")
 
 
@@ -36,6 +36,14 @@ def test_a_fork_and_an_exec_open_whole(name):
     (call,) = trace.calls("sum")
     assert (trace.status, trace.process(1).status, call.process) == (0, 3, 1)
     assert trace.stack_at(call.entered, call.cfa, 8) == bytes([1, 0, 0, 0, 2, 0, 0, 0])
+
+
+def test_the_first_release_s_trace_matches_its_snapshot():
+    trace = tracer.load(STORED / "1-x86_64.parquet")
+    tracer.assert_snapshot(trace, STORED.parents[1] / "snapshot/formats/1-x86_64.stack")
+    (call,) = trace.calls("sum")
+    state = trace.state_at(call.entered)
+    assert (state.register("rdi"), state.register("rsi")) == (1, 2)
 
 
 def test_packed_registers_open_whole():
