@@ -88,7 +88,7 @@ def compare_registers(m, caller, callee):
     """A function that follows the convention has returned to assembly."""
     m.stale = 0
     place: uint32_t
-    for place in range(k.VECTORS):
+    for place in range(cython.cast(uint32_t, k.VECTORS)):
         bit: uint32_t = 1 << place
         before: uint64_t = caller.watches.registers[place]
         if caller.watches.stale & bit and m.losses[place].frame == caller.id:

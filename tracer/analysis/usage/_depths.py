@@ -135,12 +135,12 @@ class Depths:
 
     def feed(self, batch):
         count: cython.Py_ssize_t = self.replay.load(batch)
-        size: cython.Py_ssize_t = self.replay.function_count * cython.sizeof(Tally)
+        functions: cython.Py_ssize_t = self.replay.function_count
         known: cython.Py_ssize_t = len(self.storage) // cython.sizeof(Tally)
-        self.storage.extend(bytes(size - len(self.storage)))
+        self.storage.extend(bytes((functions - known) * cython.sizeof(Tally)))
         self.tallies = cython.cast(cython.pointer[Tally], cython.cast(cython.p_char, self.storage))
         row: cython.Py_ssize_t
-        for row in range(known, self.replay.function_count):
+        for row in range(known, functions):
             self.tallies[row].is_resolver = self.replay.functions[row].name == LAZY_RESOLVER
         with cython.nogil:
             for row in range(count):
