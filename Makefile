@@ -89,5 +89,10 @@ lock: ## Pin the dependencies anew (needs uv)
 SWEEPS := $(filter-out sweep,$(basename $(notdir $(wildcard tests/sweeps/*.py))))
 sweeps: $(SWEEPS:%=sweep-%) ## The long comparisons: docs/testing.md
 
+.PHONY: other-browsers
+sweep-browsers: other-browsers
+other-browsers:
+	@scripts/apt-install firefox-esr webkit2gtk-driver xvfb xauth
+
 sweep-%: test-setup
 	$(BIN)/python -m tests.sweeps.$* --jobs $(JOBS)

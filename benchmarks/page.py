@@ -1,16 +1,16 @@
 """The size of large pages, and how long they take to build, open and seek in Chromium.
 
-Run `make bench-page`. Arguments pick workloads by name.
+Run `make bench-page`. Arguments pick workloads by name, and --tracer measures another release.
 """
 
+import argparse
+import os
 import random
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import tracer
 from tests.support.browser import chromium, opened
 
 SEEKS = 200
@@ -36,6 +36,20 @@ WORKLOADS = {
     "nesting": """
         int down(int n) { return n ? down(n - 1) + 1 : 0; }
         int main(void) { return down(100000) < 0; }""",
+    "list": """
+        #include <stdlib.h>
+        struct node { int value; struct node *next; } *head;
+        int main(void) {
+            for (int i = 0; i < 5000; i++) {
+                struct node *n = malloc(sizeof *n);
+                n->value = i, n->next = head, head = n;
+            }
+            for (int round = 0; round < 16; round++)
+                for (struct node *p = head; p; p = p->next) p->value += round;
+        }""",
+    "locals": "int main(void) { int v0 = 1;"
+    + "".join(f"\nint v{n + 1} = v{n} + 1;" for n in range(1999))
+    + "}",
 }
 
 # A message posted from an animation frame arrives once that frame has been painted.
@@ -53,12 +67,18 @@ _SEEK = f"""async (fraction) => {{
 }}"""
 
 
-def measure(browser, directory, name):
+def build(command, source, path):
+    """The CPU seconds and the peak megabytes of the whole command, with gcc and the run."""
+    child = os.posix_spawn(command, [command, "view", source, "-o", path], os.environ)
+    _, status, usage = os.wait4(child, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def measure(browser, command, directory, name):
     source, path = directory / f"{name}.c", directory / f"{name}.html"
     source.write_text(WORKLOADS[name])
-    start = time.process_time()
-    tracer.view(source).save(path)
-    build = time.process_time() - start
+    seconds, memory = build(command, source, path)
     with opened(browser, path) as tab:
         opening = tab.evaluate(_PAINTED) / 1000
         steps = int(tab.get_attribute(".chart input", "max")) + 1
@@ -66,17 +86,21 @@ def measure(browser, directory, name):
         seeks = [tab.evaluate(_SEEK, draw.random()) for _ in range(SEEKS)]
     size, median = path.stat().st_size / 1e6, statistics.median(seeks)
     return (
-        f"| {name} | {steps:,} | {build:.0f} s | {size:.1f} MB | {opening:.2f} s "
-        f"| {median:.0f} ms | {max(seeks):.0f} ms |"
+        f"| {name} | {steps:,} | {seconds:.1f} s | {memory:.0f} MB | {size:.1f} MB "
+        f"| {opening:.2f} s | {median:.0f} ms | {max(seeks):.0f} ms |"
     )
 
 
 def main():
-    print("| Workload | Steps | Build | Size | Open | Seek, median | Seek, worst |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--tracer", default=Path(sys.executable).with_name("tracer"))
+    parser.add_argument("names", nargs="*", default=WORKLOADS)
+    options = parser.parse_args()
+    print("| Workload | Steps | Build | Memory | Size | Open | Seek, median | Seek, worst |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as directory, chromium() as browser:
-        for name in sys.argv[1:] or WORKLOADS:
-            print(measure(browser, Path(directory), name), flush=True)
+        for name in options.names:
+            print(measure(browser, options.tracer, Path(directory), name), flush=True)
 
 
 if __name__ == "__main__":

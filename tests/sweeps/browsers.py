@@ -42,7 +42,7 @@ def _one_run(browser, path):
     browser.wait(f"{STEP} > {start + 1}")
     browser.click(".source .row", "int result")
     browser.wait("document.querySelector('.effect')?.textContent == '[ebp-4] ← 8'")
-    assert browser.value("document.querySelector('.written .slot').offsetWidth") > 150
+    assert browser.value("document.querySelector('.cell.written .slot').offsetWidth") > 150
     assert browser.value("document.querySelectorAll('.arrow.link').length") == 1
     browser.click(".innermost .slot", "int y")
     browser.wait("document.querySelector('.bytes')?.textContent == '05 00 00 00'")
