@@ -1,6 +1,7 @@
 """Every gate, in every form, gives a run the same verdict."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -164,7 +165,9 @@ def test_a_snapshot_holds_its_status():
 
 def test_a_snapshot_of_format_1_expects_any_status_and_is_left_alone():
     three = exiting(3)
-    old = str(tracer.snapshot(three)).replace("shot 2", "shot 1").replace("status    3\n", "")
+    old = re.sub("(status|peak) +\\d+\n", "", str(tracer.snapshot(three))).replace(
+        "shot 2", "shot 1"
+    )
     file = write_source(".", old, "a.stack")
     tracer.assert_snapshot(three, file)
     tracer.assert_snapshot(three, file, update=True)

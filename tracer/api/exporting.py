@@ -25,5 +25,6 @@ def export(
     is_recorded = isinstance(source, Trace) or source.is_stored
     detail = format.detail_for(is_recorded, options.get("detail"))
     with Exporter(format, Path(output), max_size) as exporter:
-        _, recording = fold(targets, options, detail, exporter.start, f"exporting to {format.name}")
+        start, purpose = exporter.start, f"exporting to {format.name}"
+        _, recording = fold(targets, options, detail, start, purpose, objects=format.is_native)
         exporter.finish(recording)

@@ -50,6 +50,7 @@ def fold(
     start: Callable[[Processes], AnyFold],
     purpose: str,
     finds_sources: bool = True,
+    objects: bool = False,
 ) -> tuple[AnyFold, Recording]:
     """As `trace_of`, for an analysis that needs only one pass: nothing is kept."""
     source = resolve(targets, options)
@@ -57,4 +58,4 @@ def fold(
         source.require(detail, purpose)
         return source.feed(start(source.processes)), source.recording
     request = replace(source.with_detail(detail), finds_sources=finds_sources)
-    return launch.fold(request, host_for(options), start, purpose)
+    return launch.fold(request, host_for(options), start, purpose, objects)

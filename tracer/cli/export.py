@@ -26,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
     detail = format.detail_for(session.request.is_stored, arguments.detail)
     with Exporter(format, arguments.output, session.request.max_size) as exporter:
         if arguments.process is None:
-            _, recording = session.fold(detail, exporter.start)
+            _, recording = session.fold(detail, exporter.start, objects=format.is_native)
         else:
             part = session.trace(detail).process(arguments.process)
             recording = part.recording

@@ -54,10 +54,11 @@ class Session:
         detail: Detail,
         start: Callable[[Processes], AnyFold],
         request: launch.Request | None = None,
+        objects: bool = False,
     ) -> tuple[AnyFold, Recording]:
         """As `trace`, for an analysis that needs only one pass: nothing is kept."""
         request = (request or self.request).with_detail(detail)
-        analysis, recording = launch.fold(request, self.host, start, self.purpose)
+        analysis, recording = launch.fold(request, self.host, start, self.purpose, objects)
         tell_notes(recording)
         return analysis, recording
 
