@@ -8,7 +8,7 @@ TEST_PACKAGES += chromium fonts-dejavu-core fonts-liberation
 TEST_PACKAGES += libc6-dbg zsh bc gawk lua5.4 perl sqlite3
 TEST_PACKAGES += dwz libclang-rt-dev lld llvm mold musl-tools
 TEST_PACKAGES += check libcmocka-dev libtool-bin pkg-config
-TEST_PACKAGES += clang debootstrap
+TEST_PACKAGES += clang debootstrap nasm
 TEST_PACKAGES += autoconf automake cmake meson
 TEST_PACKAGES += gcc-arm-none-eabi gcc-riscv64-unknown-elf
 

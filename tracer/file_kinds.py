@@ -10,7 +10,7 @@ _BOM = b"\xef\xbb\xbf"
 _ELF, _PARQUET = b"\x7fELF", b"PAR1"
 _SOURCE_NAME = re.compile(
     r"""(?ix) (gnu)?makefile(\.\w+)? | cmakelists\.txt | meson\.build | configure(\.ac)?
-    | .*\.(c|cc|cp|cpp|cxx|c\+\+|i|ii|s|sx|asm|h|hh|hp|hpp|hxx|h\+\+|inc|inl|ipp|tcc|def
+    | .*\.(c|cc|cp|cpp|cxx|c\+\+|i|ii|s|sx|n?asm|h|hh|hp|hpp|hxx|h\+\+|inc|inl|ipp|tcc|def
           |ld|lds|mk|cmake|py|sh|toml|ya?ml)"""
 )
 

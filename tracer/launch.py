@@ -15,7 +15,7 @@ from tracer.binary.debugfiles import with_debug_files
 from tracer.binary.elf import Image, load_image
 from tracer.binary.libraries import plan_search
 from tracer.binary.usercode import UserRules
-from tracer.build.flags import is_link_input, is_source
+from tracer.build.flags import is_built_from, is_link_input, is_source
 from tracer.errors import LimitError, UsageError
 from tracer.file_kinds import TRACE
 from tracer.files import Output
@@ -243,7 +243,7 @@ def _file_of(request: Request, host: Host, partial: "Partial" = "never") -> Iter
     targets, world = request.targets, request.world
     if not targets:
         raise UsageError("there is nothing to trace", "Name a C file, a program or a trace.")
-    if len(targets) == 1 and not is_source(targets[0]) and "-x" not in request.flags:
+    if not is_built_from(targets, request.flags):
         yield _File(targets[0])
         return
     _require_buildable(request)
@@ -273,10 +273,10 @@ def _loaded(request: Request, file: _File) -> _Loaded:
             "Give its sources, or put the program's own arguments after `--`.",
         )
     paths, linked = (built.sources, built.libraries) if built else ({}, ())
-    if not built and request.finds_sources:
+    if not paths and request.finds_sources:
         from tracer.binary.sources import find_sources
 
-        paths, stale = find_sources(image, path)
+        paths, stale = find_sources(image, request.targets[0] if built else path)
         notices += stale
     inputs = tuple(path.absolute() for path in (*request.inputs, *paths.values(), *linked))
     for output in request.outputs:

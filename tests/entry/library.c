@@ -31,6 +31,17 @@ struct big turn(int by, struct big b) { b.a[2] += by, b.name[0]++, b.bits.low--;
 int length(struct node *n) { return n ? n->value + 10 * length(n->next) : 0; }
 char *join(char *to, const char **words, int n) { while (n--) strcat(to, *words++); return to + 1; }
 int trace(int m[][2]) { return m[0][0] + 10 * m[1][1]; }
+int corner(int n, int m[n][n]) { return m[n - 1][0]; }
+#ifdef __x86_64__
+FIRST double listed(int n, ...)
+{
+    __builtin_ms_va_list list;
+    __builtin_ms_va_start(list, n);
+    return n * va_arg(list, double);
+}
+#else
+double listed(int n, double x) { return n * x; }
+#endif
 int twice(int x) { return 2 * x; }
 int apply(int (*f)(int), int x) { return f(x) + 1; }
 int old(a, b) float a; char b; { return a * 4 + b; }

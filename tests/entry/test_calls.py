@@ -39,6 +39,8 @@ CALLS = [
         r'"\"%s\"", r',
     ),
     ("trace([[1, 2], [3, 010]])", "trace((int[][2]){{1, 2}, {3, 010}})", INTEGER),
+    ("corner(2, {1, 2, 3, 4})", "corner(2, (int[][2]){1, 2, 3, 4})", INTEGER),
+    ("listed(3, 1.5)", "", REAL),
     ("apply(twice, 20)", "", INTEGER),
     ("old(1.5, 3)", "", INTEGER),
     ('spread("didd", 1.5, -2, 0.25f, 8.)', "", REAL),

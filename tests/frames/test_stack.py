@@ -1,5 +1,7 @@
 """Moments, and the picture of the stack at each."""
 
+import re
+import subprocess
 from itertools import pairwise
 
 import pytest
@@ -7,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracer
-from tests.support.programs import BITS, SAMPLES, write_source
+from tests.support.programs import BITS, SAMPLES, compile_files, write_source
 from tests.support.samples import ALL_SAMPLES
-from tracer.analysis.moment import Where, parse_where
+from tracer.analysis.moment import Where, find_moment, parse_where
 from tracer.errors import TracerError, UsageError
 
 
@@ -31,10 +33,32 @@ def cell(frame, name):
         ("12", Where("line", number=12)),
         ("step:1,500", Where("step", number=1500)),
         ("crash", Where("crash")),
+        ("0x401A#2", Where("address", number=0x401A, nth=2)),
+        ("*add+12", Where("address", "add", 12)),
+        ("operator+", Where("function", "operator+")),
     ],
 )
 def test_moments_are_read(text, where):
     assert parse_where(text) == where
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_an_address_stops_before_its_instruction(bits, tmp_path):
+    program = compile_files(tmp_path / "factorial", [SAMPLES / "factorial.c"], bits)
+    symbols = subprocess.check_output(["nm", program], text=True)
+    linked = int(re.search(r"(\w+) T factorial", symbols)[1], 16)
+    trace = tracer.run(program, detail="steps")
+    entered = [event for event in trace.events("enter") if event.function == "factorial"][2]
+    # The first instruction is a push, of one byte.
+    for text in (
+        f"{linked + 1:#x}",
+        f"{linked + trace.program.modules[0].bias + 1:#x}",
+        "factorial+1",
+    ):
+        assert find_moment(trace, parse_where(f"{text}#3")).step == entered.step + 1
+    for text, cause in ("factorial+2", "no instruction"), ("factorial+1#9", "only 5 times"):
+        with pytest.raises(TracerError, match=cause):
+            find_moment(trace, parse_where(text))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

@@ -196,3 +196,14 @@ def test_clang_learns_its_address_by_a_call_and_a_pop(tmp_path):
     source = write_source(tmp_path, '#include <stdio.h>\nint main(void) { puts("a"); }')
     lines = rows(tracer.run(source, flags="-m32 -fPIE", cc="clang"))
     assert_in_order(lines, "pushes its own address", "esp += 4 puts that address in e")
+
+
+@pytest.mark.parametrize(("cleanup", "left"), [("", 16), ("add $8, %esp", 0)])
+def test_arguments_that_no_one_removes_stay_until_the_epilogue(cleanup, left, tmp_path):
+    call = f"push $3; push $5; call add; {cleanup}"
+    text = f"""add: mov 4(%esp), %eax; add 8(%esp), %eax; ret
+        .globl main; main: push %ebp; mov %esp, %ebp; {call}; {call}; mov %ebp, %esp; pop %ebp; ret
+    """
+    lines = listing(write_source(tmp_path, text, "calls.s"), "-m32")
+    said = [line.partition("; ")[2] for line in lines if "stayed" in line]
+    assert said == [f"{left} bytes of arguments stayed until now"] * bool(left)

@@ -19,17 +19,20 @@ from tracer.trace.program import Program
 from tracer.trace.trace import Trace
 
 WHERE_HELP = (
-    "a function (add), a line (add.c:12, or 12), the Nth time for either (add#3), "
+    "a function (add), a line (add.c:12, or 12), an address (0x401136, or add+0x1c), "
+    "the Nth time for any of them (add#3), "
     "a step (step:1500), peak, crash or end"
 )
 _PATTERNS = {
     "step": r"(?:step[ :=]\s*|@)(?P<number>\d[\d,_]{0,24})",
+    "address": r"\*?(?:(?P<name>[^#]+?)\s*\+\s*(?=\d)|(?=0[xX]))"
+    r"(?P<number>0[xX][\da-fA-F]{1,16}|\d{1,9})(?:#(?P<nth>\d{1,18}))?",
     "line": r"(?:(?P<name>.*):)?(?P<number>\d{1,9})(?:#(?P<nth>\d{1,18}))?",
     "function": r"(?P<name>[^#\d].*?)(?:\(\))?(?:#(?P<nth>\d{1,18}))?",
 }
 _MOST_BLANK_LINES = 20
 
-WhereKind = Literal["function", "line", "step", "peak", "crash", "end"]
+WhereKind = Literal["function", "line", "address", "step", "peak", "crash", "end"]
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,13 @@ class Where:
     name: str = ""
     """A function, or a file; without a file, a line is in that of `main`."""
     number: int = 0
-    """A line or a step."""
+    """A line, a step, an address, or a distance from the start of `name`."""
     nth: int = 1
 
     @property
     def detail(self) -> Detail:
         """What must have been recorded to find it."""
-        return Detail.STEPS if self.kind == "line" else Detail.WRITES
+        return Detail.STEPS if self.kind in ("line", "address") else Detail.WRITES
 
     def gains_by_steps(self, image: Image) -> bool:
         """Whether a program is best recorded with every step: inlined calls leave no other sign."""
@@ -72,19 +75,24 @@ def parse_where(text: str) -> Where:
     for kind, pattern in _PATTERNS.items():
         if (match := re.fullmatch(pattern, text)) and int(match.groupdict().get("nth") or 1):
             parts = match.groupdict()
-            number = int(re.sub("[,_]", "", parts.get("number") or "0"))
+            digits = re.sub("[,_]", "", parts.get("number") or "0").lower()
+            number = int(digits, 16 if "x" in digits else 10)
             name, nth = parts.get("name") or "", int(parts.get("nth") or 1)
             return Where(cast(WhereKind, kind), name, number, nth)
     raise UsageError(f"cannot read {text!r} as a moment", f"Give {WHERE_HELP}.")
 
 
 def find_moment(trace: Trace, where: Where) -> Moment:
-    """A user function is shown just before its epilogue, and a line just before it runs."""
-    trace.require(where.detail, f"stopping at a {where.kind}")
+    """A user function is shown just before its epilogue, and other code just before it runs."""
+    trace.require(
+        where.detail, f"stopping at {'an' if where.kind == 'address' else 'a'} {where.kind}"
+    )
     if where.kind == "function":
         return _in_function(trace, where)
     if where.kind == "line":
         return _before_line(trace, where)
+    if where.kind == "address":
+        return _before_address(trace, where)
     if where.kind == "peak":
         return _peak(trace)
     if where.kind == "crash":
@@ -232,6 +240,42 @@ def _before_line(trace: Trace, where: Where) -> Moment:
         previous = (int(pcs[-1]), int(frames[-1])) if len(rows) else previous
     ran = f"ran only {counted(seen, 'time')}" if seen else "never ran"
     raise TracerError(f"{where.name}:{where.number} {ran}", "Choose a line that the run reaches.")
+
+
+def _before_address(trace: Trace, where: Where) -> Moment:
+    program, seen = trace.program, 0
+    pc = _loaded_address(program, where)
+    name = program.name_at(pc) or f"{pc:#x}"
+    for batch in trace.batches():
+        rows = _rows(batch, Kind.STEP)
+        rows = rows[np.asarray(batch.pc)[rows] == pc]
+        if seen + len(rows) >= where.nth:
+            row = int(rows[where.nth - seen - 1])
+            return Moment(batch.step[row] - 1, batch.thread[row], f"before {name}")
+        seen += len(rows)
+    if seen:
+        raise TracerError(f"{name} ran only {counted(seen, 'time')}", f"The last is #{seen}.")
+    raise TracerError(
+        f"no instruction of user code ran at {name}",
+        "Give the start of one that the run reaches. --user makes a library's code count.",
+    )
+
+
+def _loaded_address(program: Program, where: Where) -> int:
+    """An address where nothing was loaded is one in the program's file, as objdump shows it."""
+    if not where.name:
+        is_loaded = program.module_at(where.number) or program.function_at(where.number)
+        return (
+            where.number
+            if is_loaded
+            else where.number + program.modules[0].bias & program.arch.mask
+        )
+    for function in sorted(program.functions, key=lambda function: not function.user):
+        if where.name in (function.symbol, *spellings(function.name)):
+            return function.start + where.number & program.arch.mask
+    raise TracerError(
+        f"no function {where.name} was called", "`tracer frames` lists those that were."
+    )
 
 
 def _line_with_code(program: Program, where: Where) -> tuple[Where, list[int]]:

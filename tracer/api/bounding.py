@@ -13,7 +13,7 @@ from tracer.analysis.bound.report import BoundReport
 from tracer.analysis.report.limits import LimitOptions, Limits, judge
 from tracer.binary.debugfiles import unreadable, with_debug_files
 from tracer.binary.elf import MAGIC, load_image
-from tracer.build.flags import is_link_input, is_source, plain_words
+from tracer.build.flags import is_built_from, is_link_input, is_source, plain_words
 from tracer.code.graph.linking import Linked
 from tracer.config import LIMIT_KEYS, TEXTS, find_config, listed
 from tracer.errors import UsageError
@@ -124,7 +124,7 @@ def _linked(
 ) -> Iterator[tuple[Linked, list[Notice]]]:
     given = options.get("flags", ())
     flags = plain_words(shlex.split(given) if isinstance(given, str) else given, [])
-    if paths and (len(paths) > 1 or is_source(paths[0]) or "-x" in flags):
+    if paths and is_built_from(paths, flags):
         from tracer.build.compile import Recipe, built
 
         recipe = Recipe(tuple(paths), flags, options.get("cc", "gcc"), partial="always")

@@ -14,14 +14,17 @@ from typing import Literal, NamedTuple
 
 from tracer.build.firmware import Firmware
 from tracer.build.flags import (
+    ASSEMBLY_SUFFIXES,
     CXX_SUFFIXES,
     LINKER_OPTIONS,
+    NASM_SUFFIXES,
     NEXT_TARGET,
     Flag,
     effective_flags,
     is_link_input,
     is_shared_library,
     is_source,
+    object_width,
     spell,
 )
 from tracer.build.paths import (
@@ -35,7 +38,6 @@ from tracer.build.toolchain import X86, CompileError, cxx_driver, machine_of, ru
 from tracer.errors import TracerError
 from tracer.text import decode
 
-_ASSEMBLY = (".s", ".S", ".sx")
 _LANGUAGES = {"c": ".c", "c++": ".cc", "assembler": ".s", "assembler-with-cpp": ".S"}
 _UNDEFINED = re.compile("undefined (reference|symbol)")
 _NO_MAIN = re.compile(r"undefined (reference to [`']main'|symbol: main\n)")
@@ -143,11 +145,23 @@ def _in_order(flags: list[Flag], targets: tuple[Path, ...]) -> list[Flag | _Inpu
     return ordered
 
 
+def _implied_flags(recipe: Recipe) -> Iterator[str]:
+    """NASM's code mostly has absolute addresses. A lone object may too, and it has a width."""
+    sources, flags = recipe.sources, set(recipe.flags)
+    width = object_width(sources[0]) if len(sources) == 1 else ""
+    if width and not flags & {"-m32", "-m64"}:
+        yield width
+    may_be_absolute = width or any(path.suffix in NASM_SUFFIXES for path in sources)
+    if may_be_absolute and not flags & {"-pie", "-static-pie"}:
+        yield "-no-pie"
+
+
 class _Build:
     def __init__(self, recipe: Recipe, scratch: Path) -> None:
         self.recipe = recipe
         self.scratch = scratch
-        typed = [normalised(flag) for flag in effective_flags(recipe.flags, recipe.compiler)]
+        given = *_implied_flags(recipe), *recipe.flags
+        typed = [normalised(flag) for flag in effective_flags(given, recipe.compiler)]
         self.flags = [flag for flag in typed if not flag.is_file]
         is_hosted = re.match(X86, machine_of(recipe.compiler, spell(self.flags)))
         self.firmware = None if is_hosted else Firmware(recipe.compiler, self.flags, scratch)
@@ -192,6 +206,8 @@ class _Build:
         directory.mkdir()
         # The linker copies the name of an assembly file's object into the symbol table.
         output = directory / (re.sub(r"[^\w.]", "_", source.name[-100:]) + ".o")
+        if item.suffix in NASM_SUFFIXES:
+            return self._assemble(source, output)
         rule = directory / "rule.d"
         readable = self._without_bom(source, directory)
         self._run(
@@ -199,7 +215,7 @@ class _Build:
             *spell(f for f in self.flags if not f.option.startswith(("-x", "-T", *LINKER_OPTIONS))),
             *self._reproducible(),
             *(self.firmware.library_flags if self.firmware else ()),
-            *(self.names.assembler_flags(readable) if item.suffix in _ASSEMBLY else []),
+            *(self.names.assembler_flags(readable) if item.suffix in ASSEMBLY_SUFFIXES else []),
             *self._keep_entry(item),
             *(["-MMD", "-MF", str(rule)] if item.suffix != ".s" else []),
             *("-c", "-x", item.language, argument(readable), "-o", str(output)),
@@ -209,6 +225,17 @@ class _Build:
                 # Spelled as it will be when it is read back from the debug information.
                 name = decode(os.fsencode(self.names.name(argument(path))))
                 self.files.setdefault(name, path)
+        return output
+
+    def _assemble(self, source: Path, output: Path) -> Path:
+        from tracer.build.nasm import assemble
+
+        root = Path(self.names.root)
+        diagnostics, names = assemble(source, root, self.flags, output)
+        self.diagnostics += diagnostics
+        for name in names:
+            path = source if root / name == source.absolute() else os.path.relpath(root / name)
+            self.files.setdefault(decode(os.fsencode(name)), Path(path))
         return output
 
     def _without_bom(self, source: Path, directory: Path) -> Path:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +13,12 @@ from tracer.build.toolchain import X86, machine_of
 from tracer.errors import TracerError
 
 CXX_SUFFIXES = frozenset({".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".ii"})
-_SOURCE_SUFFIXES = CXX_SUFFIXES | {".c", ".i", ".s", ".S", ".sx"}
+NASM_SUFFIXES = frozenset({".asm", ".nasm"})
+ASSEMBLY_SUFFIXES = (".s", ".S", ".sx", *NASM_SUFFIXES)
+_SOURCE_SUFFIXES = CXX_SUFFIXES | {".c", ".i", *ASSEMBLY_SUFFIXES}
 _SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+# An ELF header's magic number and class, then ET_REL and the machine.
+_OBJECTS = {b"\x7fELF\1\1\0\3\0": "-m32", b"\x7fELF\2\1\0\x3e\0": "-m64"}
 
 INCLUDE_DIRECTORIES = ("-I", "-iquote", "-isystem", "-idirafter")
 INCLUDE_FILES = ("-include", "-imacros")
@@ -72,8 +77,28 @@ class Flag(NamedTuple):
 
 
 def is_source(path: Path) -> bool:
-    """Whether gcc compiles or assembles this kind of file."""
+    """Whether tracer compiles or assembles this kind of file."""
     return path.suffix in _SOURCE_SUFFIXES
+
+
+def is_built_from(targets: Sequence[Path], flags: Sequence[str]) -> bool:
+    """Whether the targets are the parts of a program, and not one that is whole."""
+    return (
+        len(targets) != 1
+        or is_source(targets[0])
+        or "-x" in flags
+        or bool(object_width(targets[0]))
+    )
+
+
+def object_width(path: Path) -> str:
+    """`-m32` or `-m64` for an object file of x86 code. Some people name a whole program `a.o`."""
+    with suppress(OSError):
+        if path.suffix == ".o" and path.is_file():
+            with path.open("rb") as file:
+                header = file.read(20)
+            return _OBJECTS.get(header[:5] + header[16:], "")
+    return ""
 
 
 def is_shared_library(path: Path) -> bool:

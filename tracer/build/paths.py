@@ -22,7 +22,7 @@ class SourceNames:
 
     def __init__(self, sources: Sequence[Path], flags: Sequence[Flag], compiler: str) -> None:
         directories = [os.path.abspath(source.parent) for source in sources]
-        self._root = os.path.commonpath(directories) if directories else os.getcwd()
+        self.root = os.path.commonpath(directories) if directories else os.getcwd()
         self._prefixes = {"./": ""}
         # The headers of a compiler in someone's home are named as the system's would be.
         installation = Path(shutil.which(compiler) or "/").resolve().parent.parent
@@ -69,8 +69,8 @@ class SourceNames:
 
     def _name_of(self, path: Path) -> str:
         absolute = Path(os.path.abspath(path))
-        inside = absolute.is_relative_to(self._root)
-        return str(absolute.relative_to(self._root)) if inside else absolute.name
+        inside = absolute.is_relative_to(self.root)
+        return str(absolute.relative_to(self.root)) if inside else absolute.name
 
 
 def _searched(flags: Sequence[Flag]) -> Iterator[Path]:

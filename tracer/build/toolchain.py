@@ -39,6 +39,7 @@ _PACKAGES = {
         "gcc-riscv64-linux-gnu",
         "riscv64-elf-gcc riscv64-elf-newlib",
     ),
+    "nasm": ("nasm",) * 3,
     "static": ("libc6-dev", "glibc-static libstdc++-static", "glibc"),
 }
 _NO_RUNTIME = re.compile(
@@ -63,7 +64,7 @@ class CompileError(TracerError):
 
 
 def install_lines(part: str) -> str:
-    """How to install `c`, `c++`, `32-bit`, `static`, `arm` or `riscv` support."""
+    """How to install `c`, `c++`, `32-bit`, `static`, `nasm`, `arm` or `riscv` support."""
     lines = zip(_INSTALLERS, _PACKAGES[part], strict=True)
     return "\n".join(f"  {installer} {packages}" for installer, packages in lines)
 
@@ -88,7 +89,7 @@ def _own_machine(compiler: str) -> str:
     return run_compiler([compiler, "-dumpmachine"], Path(tempfile.gettempdir())).strip()
 
 
-def run_compiler(command: Sequence[str], scratch: Path) -> str:
+def run_compiler(command: Sequence[str], scratch: Path, directory: Path | None = None) -> str:
     """Run one step of a build and return its diagnostics."""
     environment = {k: v for k, v in os.environ.items() if k not in _DROPPED_VARIABLES}
     environment |= {
@@ -100,12 +101,16 @@ def run_compiler(command: Sequence[str], scratch: Path) -> str:
     try:
         result = subprocess.run(
             command,
+            cwd=directory,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
     except OSError as error:
+        if command[0] == "nasm":
+            fix = f"Install it:\n{install_lines('nasm')}"
+            raise TracerError(f"cannot run nasm: {error.strerror}", fix) from error
         cross = re.match("arm|riscv", os.path.basename(command[0]))
         part = cross[0] if cross else "c++" if "++" in command[0] else "c"
         raise TracerError(

@@ -12,6 +12,7 @@ from tracer.analysis.check.model import FrameState, Style
 from tracer.binary.dwarf.locations import EVERYWHERE
 from tracer.binary.dwarf.types import Type
 from tracer.binary.tables import LOCAL
+from tracer.build.flags import ASSEMBLY_SUFFIXES
 from tracer.record.recording import Function
 from tracer.targets.effects import Instruction
 from tracer.trace.program import Program
@@ -50,7 +51,7 @@ class FunctionFacts:
         if not self.function.user:
             return Style.OPTIMIZED
         line = self.program.line_at(self.function.start)
-        if line and line.file.endswith((".s", ".S", ".sx", ".asm")):
+        if line and line.file.endswith(ASSEMBLY_SUFFIXES):
             return Style.ASSEMBLY
         if self.subprogram is None:
             # Compilers describe every function for the unwinder.

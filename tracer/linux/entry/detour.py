@@ -43,6 +43,7 @@ class Detour:
         start = find_function(image, entry.function)
         self._runtime: tuple[int, bytes] | None = None
         self.has_runtime = LIBC_START.encode() in image.data
+        self._controls = convention.control_words(cpu)
         self.result: int | None = None
         self.returned: CallResult | None = None
         self._encoder = Encoder(mappings, lambda name: find_function(image, name) + bias)
@@ -97,18 +98,24 @@ class Detour:
         return ""
 
     def _plan(self, entry: Entry) -> bytes:
-        arch, declared, encoder = self._cpu.arch, self._declared, self._encoder
+        arch, declared = self._cpu.arch, self._declared
         signature = self._signature = with_integer_copies(
             typed_call(entry, declared, arch.word) if declared else untyped_call(entry, self._image)
         )
         self._types = [DOUBLE if a.promoted else a.type or DOUBLE for a in signature.arguments]
-        self._passed = list(map(encoder.argument, count(), entry.arguments, self._types))
+        self._passed = list(map(self._encoder.argument, count(), entry.arguments, self._types))
         parts = list(zip(signature.arguments, self._passed, strict=True))
         if signature.hidden and signature.result and signature.result.type:
-            self._room = encoder.place(bytes(signature.result.type.plain.size))
+            self._room = self._encoder.place(bytes(signature.result.type.plain.size))
             parts.append((Argument("", None, (signature.hidden,)), self._word(self._room)))
-        held = {} if self._entry.is_plain_main else convention.marks(signature, self._cpu)
-        stack, self._alignment = bytearray(signature.stack_bytes), 16
+        self._setup = self._laid_out(parts)
+        code, self._return_offset = stub(arch, self._setup, self._spare)
+        return code
+
+    def _laid_out(self, parts: list[tuple[Argument, bytes]]) -> Setup:
+        cpu, signature = self._cpu, self._signature
+        held = {} if self._entry.is_plain_main else convention.marks(signature, cpu)
+        stack = bytearray(signature.stack_bytes)
         for argument, data in parts:
             passed = self._as_passed(argument, data)
             for place in argument.places:
@@ -117,19 +124,17 @@ class Detour:
                     held[place.register] = part
                 else:
                     stack[place.offset : place.offset + len(part)] = part
-                    needed = placing.alignment(argument.type) if argument.type else 1
-                    self._alignment = max(self._alignment, needed if needed % 32 == 0 else 1)
         registers = {
             name: int.from_bytes(data, "little")
-            if name in arch.registers
-            else encoder.place(data.ljust(16, b"\0"))
+            if name in cpu.arch.registers
+            else self._encoder.place(data.ljust(16, b"\0"))
             for name, data in held.items()
         }
         if counter := signature.rules.vector_count:
             registers[counter] = len(held.keys() & signature.rules.vectors)
-        setup = Setup(registers, bytes(stack), self._alignment)
-        code, self._return_offset = stub(arch, setup, self._spare)
-        return code
+        # The alignment of `long double` on i386 reads as its size, which is no power of two.
+        needs = (n for n in map(placing.alignment, self._types) if n % 16 == 0)
+        return Setup(registers, bytes(stack), max(needs, default=16))
 
     def _as_passed(self, argument: Argument, data: bytes) -> bytes:
         """Compilers widen a small integer to an `int`, and clang's callees rely on that."""
@@ -145,8 +150,9 @@ class Detour:
         if self._entry.is_plain_main:
             return
         top = int.from_bytes(cpu.memory.peek(self._spare, cpu.arch.word), "little")
-        cfa = (top & -self._alignment) - placing.round_up(signature.stack_bytes, self._alignment)
-        breaches = list(convention.breaches(cpu, signature, cfa, bool(self._declared)))
+        breaches = list(
+            convention.breaches(cpu, signature, self._setup.cfa(top), bool(self._declared))
+        )
         # Compiled code changes these only when it means to, as by `fesetround`.
         if self._entry.signature or not self._declared:
             breaches += convention.control_breaches(cpu, self._controls)

@@ -17,7 +17,11 @@ class Setup(NamedTuple):
     """General ones, and the address of the 16 bytes for each vector register."""
     stack: bytes
     """From the CFA up."""
-    alignment: int = 16
+    alignment: int
+
+    def cfa(self, kept: int) -> int:
+        """Given the stack pointer that the code has kept."""
+        return (kept & -self.alignment) - len(self.stack) & -self.alignment
 
 
 def stub(arch: Arch, setup: Setup, spare: int) -> tuple[bytes, int]:

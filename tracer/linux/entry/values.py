@@ -2,6 +2,7 @@
 
 import re
 import struct
+from bisect import bisect_right
 from collections.abc import Callable
 from mmap import PROT_READ, PROT_WRITE
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from tracer.text import clipped, counted, decode
 _BYTE = Type("base", "unsigned char", 1, encoding="unsigned", character=True)
 _LARGEST_BLOCK = 16 << 20
 _LONGEST_STRING = 1 << 16
-_DEEPEST = 100
+_DEEPEST, _MOST_POINTERS = 100, 100_000
 _INTEGERS = "signed", "unsigned", "bool"
 
 
@@ -100,6 +101,9 @@ class Encoder:
             if given.kind != "name":
                 raise self._misfit(given, type)
             return self._function_at(given.text)
+        while element.plain.kind == "array" and not element.plain.size:
+            # The length of a row is another argument's to tell, so the rows come as one list.
+            element = element.plain.inner
         element = element if element.plain.size else _BYTE
         is_flat = given.items and given.items[0].kind != "list" and not given.room
         if is_reference or (is_flat and element.aggregate and element.plain.kind != "array"):
@@ -149,8 +153,9 @@ class Decoder:
     """A pointer into a block reads as the rest of that block, and a `char *` as its string."""
 
     def __init__(self, memory: Memory, blocks: list[Block]) -> None:
-        self._memory, self._blocks = memory, blocks
+        self._memory, self._blocks = memory, sorted(blocks, key=lambda each: each.span.start)
         self._open: list[Block] = []
+        self._pointers = 0
 
     def value(self, data: bytes, type: Type) -> Value:
         plain = type.plain
@@ -167,7 +172,7 @@ class Decoder:
         if plain.encoding in _INTEGERS:
             return bool(number) if plain.encoding == "bool" else number
         if format := _float_format(plain):
-            return as_float(data, format)
+            return _as_float(data, format)
         return f"{number:#x}"
 
     def _member(self, data: bytes, member: Member) -> Value:
@@ -183,15 +188,19 @@ class Decoder:
         return [self.value(data[start : start + size], element) for start in starts]
 
     def _pointee(self, address: int, element: Type) -> Value:
-        block = next((b for b in self._blocks if b.span.start <= address <= b.span.stop), None)
-        if block is None:
+        position = bisect_right(self._blocks, address, key=lambda each: each.span.start)
+        block = self._blocks[position - 1] if position else None
+        if block is None or address > block.span.stop:
             size = self._memory.extent(address, _LONGEST_STRING, PROT_READ)
             data = self._memory.peek(address, size) if element.plain.name == "char" else b""
             return _string(data) if 0 in data else address
         size = block.span.stop - address
         is_inside = (address - block.span.start) % block.element.plain.size
         is_unmapped = self._memory.extent(address, size, PROT_READ) < size
-        if is_inside or is_unmapped or block in self._open or len(self._open) > _DEEPEST:
+        # The paths through a graph of structs can be too many to follow.
+        self._pointers += 1
+        is_far = len(self._open) > _DEEPEST or self._pointers > _MOST_POINTERS
+        if is_inside or is_unmapped or is_far or block in self._open:
             return address
         data = self._memory.peek(address, size)
         if block.form == "string":
@@ -203,7 +212,7 @@ class Decoder:
         return value
 
 
-def as_float(data: bytes, format: str) -> float:
+def _as_float(data: bytes, format: str) -> float:
     """A `float` gives the shortest decimal that has its bits, so that 0.1f equals 0.1."""
     if format == "<f8":
         return float(struct.unpack("<d", data)[0])

@@ -137,6 +137,8 @@ class Reasons:
             return Reason("prologue", self._reserves(function, after, before, cfa))
         if instruction.is_return:
             return Reason(static.phase, "pops what is not its return address")
+        if static.phase == "epilogue" and (left := self._left_behind(function, before, after, cfa)):
+            return Reason("epilogue", f"{static.text}; {left} bytes of arguments stayed until now")
         if static.phase:
             return static
         if instruction.pops:
@@ -152,6 +154,15 @@ class Reasons:
         if any(each.address in model.probes for each in model.code.before(pc, 1)):
             return Reason("", _DUTIES[Duty.GIVE_BACK])
         return Reason("", self._removes(model, pc, after - before))
+
+    def _left_behind(self, function: Function, low: int, high: int, cfa: int) -> int:
+        """The bytes of arguments in a range that were pushed for calls, and not removed."""
+        model = self._program.model(function)
+        if not function.user or model.allocations or model.realignment:
+            return 0
+        high = min(high, model.resting_sp)
+        slots = self._slots(function, low, high, cfa) if low < high else ()
+        return sum(min(s.end, high) - max(s.offset, low) for s in slots if s.role == "outgoing")
 
     def _access(self, function: Function, instruction: Instruction) -> str:
         """What an instruction reads through the frame pointer."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from tracer.binary.dwarf.lines import Line
+from tracer.build.flags import ASSEMBLY_SUFFIXES
 from tracer.render.listing.entries import (
     Acted,
     Called,
@@ -103,7 +104,7 @@ class _Painter:
 
     def _source(self, line: Line | None, indent: int) -> str:
         """Assembly source would only repeat the instruction."""
-        if line is None or line.file.endswith((".s", ".S")):
+        if line is None or line.file.endswith(ASSEMBLY_SUFFIXES):
             return ""
         where = f"{printable(PurePosixPath(line.file).name)}:{line.line}  "
         room = self._terminal.width - indent - len(where)
