@@ -88,3 +88,9 @@ def test_a_prototype_gives_the_native_result(bits, tmp_path):
 def test_a_missing_or_wrong_prototype_is_refused(options, cause, tmp_path):
     with pytest.raises(UsageError, match=cause):
         tracer.run(assembly(tmp_path, "ret"), flags=BARE, **options)
+
+
+def test_the_fixture_fails_a_function_that_does_not_return(stack, tmp_path):
+    run = stack(assembly(tmp_path, "jmp f"), flags=BARE, entry="f", max_steps=1000)
+    with pytest.raises(pytest.fail.Exception, match="still running after 1,000 steps"):
+        _ = run.returned
