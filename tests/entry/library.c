@@ -58,3 +58,5 @@ FIRST double first(int a, double b, int c, struct point p, int e) { return a + 2
 SECOND int second(int a, int b, int c) { return a + 10 * b + 100 * c; }
 THIRD int last(int a, int b, int c, int d) { return a + 10 * b + 100 * c + 1000 * d; }
 void negate(float *a, int n) { while (n--) a[n] = -a[n]; }
+struct __attribute__((scalar_storage_order("big-endian"))) wire { int kind : 3, count : 11; };
+struct wire longer(struct wire w) { return (struct wire){w.kind - 1, w.count + 300}; }

@@ -32,6 +32,11 @@ CALLS = [
         r'"{\"a\":[%lld,%lld,%lld],\"name\":\"%s\",\"bits\":{\"low\":%d,\"high\":%d}}",'
         "r.a[0], r.a[1], r.a[2], r.name, r.bits.low, r.bits.high",
     ),
+    (
+        "longer({-2, 77})",
+        "longer((struct wire){-2, 77})",
+        r'"{\"kind\":%d,\"count\":%d}", r.kind, r.count',
+    ),
     ("length({1, {2, NULL}})", "length(&(struct node){1, &(struct node){2}})", INTEGER),
     (
         r'join("x"[9], {"a,b", "\x41\102)"}, 2)',

@@ -56,11 +56,7 @@ def is_text(data: bytes) -> bool:
 
 def field_text(field: Member, data: bytes) -> str:
     """A bit-field, from the bytes that begin at its offset."""
-    data, below = data[: field.size], field.bit_offset
-    if field.type.plain.big_endian:
-        data, below = data[::-1], 8 * field.size - field.bit_size - field.bit_offset
-    bits = int.from_bytes(data, "little") >> below
-    return integer_text(field.type.plain, bits % (1 << field.bit_size), field.bit_size)
+    return integer_text(field.type.plain, field.unpack(data), field.bit_size)
 
 
 class _Speller:

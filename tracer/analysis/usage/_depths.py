@@ -9,7 +9,7 @@ from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.tracer.record import _model as m
 from cython.cimports.tracer.trace._replay import Frame, Replay
 
-from tracer.analysis.usage.paths import LAZY_RESOLVER
+from tracer.analysis.usage import paths
 
 # `group` is the host's number for the frame's stack, and `linked` whether `links` has its path.
 # `own` is the Outermost of the frame's function, and `last` the innermost one on its stack.
@@ -141,7 +141,7 @@ class Depths:
         self.tallies = cython.cast(cython.pointer[Tally], cython.cast(cython.p_char, self.storage))
         row: cython.Py_ssize_t
         for row in range(known, functions):
-            self.tallies[row].is_resolver = self.replay.functions[row].name == LAZY_RESOLVER
+            self.tallies[row].is_resolver = self.replay.functions[row].name == paths.LAZY_RESOLVER
         with cython.nogil:
             for row in range(count):
                 if self.replay.rows.thread[row] != self.replay.thread:

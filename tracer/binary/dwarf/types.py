@@ -38,6 +38,23 @@ class Member:
     def size(self) -> int:
         return (self.bit_offset + self.bit_size + 7) // 8 if self.bit_size else self.type.size
 
+    def unpack(self, data: bytes) -> int:
+        """A bit-field's bits, from the bytes that begin at its offset."""
+        number = int.from_bytes(data[: self.size], self._order)
+        return (number >> self._bits_below) % (1 << self.bit_size)
+
+    def pack(self, bits: int) -> bytes:
+        return (bits << self._bits_below).to_bytes(self.size, self._order)
+
+    @property
+    def _order(self) -> Literal["big", "little"]:
+        return "big" if self.type.plain.big_endian else "little"
+
+    @property
+    def _bits_below(self) -> int:
+        above = self.bit_size + self.bit_offset
+        return 8 * self.size - above if self.type.plain.big_endian else self.bit_offset
+
 
 @dataclass(frozen=True)
 class Bound:

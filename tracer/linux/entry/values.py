@@ -135,10 +135,10 @@ class Encoder:
             raise self._misfit(given, type)
         for member, item in zip(members, given.items, strict=False):
             if member.bit_size:
-                part = self._integer(item, member.type, member.bit_size) << member.bit_offset
+                part = member.pack(self._integer(item, member.type, member.bit_size))
             else:
-                part = int.from_bytes(self._bytes(item, member.type), "little")
-            bits |= part << 8 * member.offset
+                part = self._bytes(item, member.type)
+            bits |= int.from_bytes(part, "little") << 8 * member.offset
         return bits.to_bytes(type.plain.size, "little")
 
     def _misfit(self, given: Given, type: Type) -> UsageError:
@@ -179,7 +179,7 @@ class Decoder:
         data = data[member.offset : member.offset + member.size]
         if not (bits := member.bit_size):
             return self.value(data, member.type)
-        number = (int.from_bytes(data, "little") >> member.bit_offset) % (1 << bits)
+        number = member.unpack(data)
         return number - (number >> bits - 1 << bits) * (member.type.plain.encoding == "signed")
 
     def _elements(self, data: bytes, element: Type) -> Value:
