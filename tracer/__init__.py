@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from tracer.api.gates import usage as usage
     from tracer.api.reporting import assert_report as assert_report
     from tracer.api.reporting import report as report
+    from tracer.api.secrets import assert_no_residue as assert_no_residue
+    from tracer.api.secrets import residue as residue
     from tracer.api.stack_bugs import assert_no_bugs as assert_no_bugs
     from tracer.api.tracing import load as load
     from tracer.api.tracing import run as run
@@ -42,6 +44,7 @@ _HOMES = {
     "check": "tracer.api.checking",
     "assert_budget": "tracer.api.gates",
     "assert_no_bugs": "tracer.api.stack_bugs",
+    "assert_no_residue": "tracer.api.secrets",
     "assert_snapshot": "tracer.api.gates",
     "diff": "tracer.api.comparing",
     "diff_data": "tracer.api.comparing",
@@ -50,6 +53,7 @@ _HOMES = {
     "load": "tracer.api.tracing",
     "assert_report": "tracer.api.reporting",
     "report": "tracer.api.reporting",
+    "residue": "tracer.api.secrets",
     "run": "tracer.api.tracing",
     "snapshot": "tracer.api.gates",
     "stack": "tracer.api.drawing",

@@ -19,7 +19,7 @@ from tracer.build.flags import is_built_from, is_link_input, is_source
 from tracer.errors import LimitError, UsageError
 from tracer.file_kinds import TRACE
 from tracer.files import Output
-from tracer.host import Host, Reader
+from tracer.host import Host, Input, Reader
 from tracer.interruption import Interrupted
 from tracer.linux import scripts
 from tracer.linux.entry.call import Entry
@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 DEFAULT_MAX_SIZE = 8 << 30
 
 StepsTest = Callable[[Image], bool]
+Repeat = Callable[[Settings, Callable[[Processes], object]], Trace]
+"""Records a target. The function is given the run's processes before the first one starts."""
 
 
 @dataclass(frozen=True)
@@ -104,11 +106,34 @@ def trace_of(request: Request, host: Host, purpose: str = "this") -> Trace:
     """The trace of a target, with at least the detail that the request asks for."""
     if request.is_stored:
         return _stored(request, purpose)
+    with _prepared(request, host) as run:
+        return _spooled(run, host, request.max_size)
+
+
+@contextmanager
+def repeatable(request: Request, host: Host) -> Iterator[Repeat]:
+    """Build a target once, to record it any number of times from the same file and input."""
+
+    def run_with(settings: Settings, starting: Callable[[Processes], object]) -> Trace:
+        nonlocal host, request
+        request = replace(request, settings=settings)
+        run = _run_of(request, host, _loaded(request, file))
+        starting(run.processes)
+        trace = _spooled(run, host, request.max_size)
+        # A later run must not wait for input that the first one never read.
+        host = replace(host, stdin=Input(bytes(host.stdin.data)))
+        request = replace(request, finds_sources=False)
+        return trace
+
+    with _file_of(request, host) as file:
+        yield run_with
+
+
+def _spooled(run: "_Run", host: Host, max_size: int) -> Trace:
     from tracer.trace.spool import Spool
 
-    with _prepared(request, host) as run:
-        spool = Spool()
-        recording = _record(run, host, spool.write, lambda: spool.size, request.max_size)
+    spool = Spool()
+    recording = _record(run, host, spool.write, lambda: spool.size, max_size)
     return Trace(run.processes.program, unless_interrupted(recording), spool.batches, run.processes)
 
 

@@ -27,6 +27,7 @@ _TASKS = {
     "Find bugs": {
         "check": "report stack bugs, each at the instruction that commits it",
         "why": "list who wrote a variable or an address, latest first",
+        "residue": "find what a secret leaves in the stack once a call has returned",
     },
     "Measure stack use, and guard it in CI": {
         "usage": "measure the peak stack use of one run, and hold it to a budget",

@@ -41,7 +41,7 @@ class Stack:
     """Takes the arguments of `tracer.run`. It builds and runs in the test file's directory."""
 
     def __init__(self, item: pytest.Item, flags: str, ledger: Ledger) -> None:
-        self.flags = flags
+        self.flags, self.directory = flags, item.path.parent
         self._item, self._ledger = item, ledger
         self._unnamed = 0
         self._paths: set[Path] = set()
@@ -61,7 +61,7 @@ class Stack:
         """That `tracer report` passes. With --stack-update, it writes the baseline."""
         from tracer.api import reporting
 
-        with _plainly(), chdir(self._item.path.parent):
+        with _plainly(), chdir(self.directory):
             result = reporting.report(data, **limits)
             if self._ledger.update and result.judgement.limits.baseline:
                 result = reporting.report(data, **limits | {"update": True})
@@ -72,14 +72,14 @@ class Stack:
         from tracer.api import bounding
 
         options["flags"] = self._with_flags(options.get("flags", ()))
-        with _plainly(), chdir(self._item.path.parent):
+        with _plainly(), chdir(self.directory):
             report = bounding.bound(*targets, **options)
             if self._ledger.update and report.judgement and report.judgement.limits.baseline:
                 report = bounding.bound(*targets, **options | {"update": True})
         bounding.require_passed(report, self._accepting())
 
     def record(self, targets: Sequence[StrPath], options: Options) -> Trace:
-        with _plainly(), chdir(self._item.path.parent):
+        with _plainly(), chdir(self.directory):
             trace = tracing.run(*targets, **options)
         if notes := "\n".join(map(printable, trace.recording.notes)):
             self._item.add_report_section("call", "tracer notes", notes)
@@ -156,6 +156,14 @@ class Run:
             trace = self._stack.record(self._targets, self._options | {"detail": "steps"})
         with _plainly():
             assert_no_bugs(trace, ignore, **self._expected | expected)
+
+    def assert_no_residue(self, after: str, secret: str, **expected: Unpack[Expected]) -> None:
+        """That `tracer residue` passes. It changes the secret, so it runs anew."""
+        from tracer.api.secrets import assert_no_residue
+
+        given = self._expected | expected
+        with _plainly(), chdir(self._stack.directory):
+            assert_no_residue(*self._targets, after=after, secret=secret, **given, **self._options)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ class Place(IntEnum):
     NAMELESS = 64
     """A library's function that jumps here goes on in its own frame, under its own name."""
     AT_ALLOCATOR = 128
+    """Or at a function that a probe wants: the host is told of the call and of its end."""
 
 
 _NOWHERE = range(0), (0, 0)

@@ -20,6 +20,7 @@ from tracer.record.extents import Extent
 from tracer.record.family import Family
 from tracer.record.functions import Directory, Place
 from tracer.record.objects import Objects
+from tracer.record.probe import Paused
 from tracer.record.recording import Recording
 from tracer.record.run import SYSTEM_CALL_STEPS, Run, endless
 from tracer.record.stacks import Stacks
@@ -45,6 +46,7 @@ class Recorder:
         self._objects = Objects(memory, self._hooks)
         self._allocators = Allocators(self.cpu, memory, self._objects, self.library_calls)
         self._allocator_names: dict[int, str] = {}
+        self._probe = run.settings.probe
         self._has_objects = run.settings.objects and run.settings.detail is Detail.STEPS
         self._hooks.has_full_steps = self._has_objects
         self._thread = execution.thread
@@ -143,6 +145,8 @@ class Recorder:
                 return stop
 
     def forked(self, memory: Memory, pid: int, thread: int, keeps_stack: bool) -> "Recorder":
+        if self._probe:
+            self._probe.spawned(self._thread)
         process, running = self._run.next_process(), self._hooks.chain()[0]
         execution = replace(self._successor(), via="fork", process=process, pid=pid, thread=thread)
         execution.shares_memory = memory is self.memory
@@ -185,6 +189,8 @@ class Recorder:
             self._catalog.paths[image.data] = str(image.path)
 
     def stack_created(self, kind: str, block: range, top: int) -> None:
+        if self._probe and kind == "thread":
+            self._probe.spawned(self._thread)
         if block.start < top and self.memory.allows(block.start, top - block.start, 0):
             self._stacks.add(Extent(kind, block.start, block.stop), top)
 
@@ -263,6 +269,9 @@ class Recorder:
             self._engine.refresh_pages()
         elif self._has_objects and place & Place.AT_FUNCTION:
             place |= Place.AT_ALLOCATOR * (self._directory.name_at(address) in ALLOCATORS)
+        elif self._probe and place & Place.AT_FUNCTION:
+            function = self._directory.callee(address)
+            place |= Place.AT_ALLOCATOR * self._probe.wants(function)
         return place, owner, writable
 
     def function_at(self, address: int, _: int) -> int:
@@ -294,11 +303,16 @@ class Recorder:
         self._stacks.host_left(frame)
 
     def on_allocator(self, address: int, _: int) -> bool:
+        if self._probe:
+            return self._probe.entered(self._paused(), self._directory.callee(address))
         if address not in self._allocator_names:
             self._allocator_names[address] = self._directory.name_at(address)
         return self._allocators.entered(self._thread, self._allocator_names[address])
 
     def on_allocator_left(self, cfa: int, via: int) -> None:
+        if self._probe:
+            self._probe.left(self._paused(), cfa, Via(via))
+            return
         self._allocators.left(self._thread, cfa, via)
         self._engine.refresh_pages()
 
@@ -322,6 +336,10 @@ class Recorder:
                 self._hooks.leave_all(Via.UNWIND)
                 self._hooks.select(self._thread, *running)
             self._engine.refresh_pages()
+
+    def _paused(self) -> Paused:
+        floor = self._stacks.current.floor if self._stacks.current else 0
+        return Paused(self._index, self._thread, self.steps, floor, self.cpu, self.memory)
 
     def _handle(self, halt: int, number: int) -> Stop | None:
         """Deal with what stopped the engine; the kernel has to if a `Stop` results."""

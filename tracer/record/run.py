@@ -15,6 +15,7 @@ from tracer.record.buffers import Buffer
 from tracer.record.events import BATCHES_KEPT, Detail, Sink
 from tracer.record.executions import Execution
 from tracer.record.family import Family
+from tracer.record.probe import Probe
 from tracer.record.recording import Catalog, Function, Recording
 
 DEFAULT_MAX_STEPS = 2_000_000_000
@@ -44,6 +45,8 @@ class Settings:
     not_user: tuple[str, ...] = ()
     objects: bool = True
     """Whether steps come with the flags, the vector registers, the heap and the globals."""
+    probe: Probe | None = None
+    """It cannot be combined with `objects`, since a call has only one watcher."""
 
 
 class Writer(Protocol):

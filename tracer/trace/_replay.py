@@ -13,7 +13,7 @@ from cython.cimports.tracer.trace._replay import Frame, Reservation
 from tracer.trace.metadata import DamagedTrace
 
 # With writers, a page's 4096 bytes are followed by the step that wrote each, the function that
-# did, and whether the byte has stayed allocated since.
+# did, whether the byte has stayed allocated since, and the low half of the instruction's address.
 _PAGE = cython.declare(cython.Py_ssize_t, 4096)
 # A stack pointer that drops by more than this has gone to another stack.
 _LARGEST_FRAME = cython.declare(uint64_t, 1 << 26)
@@ -32,7 +32,7 @@ class Replay:
         self._grow()
         self.frames[0].function = self.frames[0].level = -1
         self.parked, self.threads, self.pages, self.stacks = {}, {}, {}, []
-        self.page_size = 14 * _PAGE if writers else _PAGE if memory else 0
+        self.page_size = 18 * _PAGE if writers else _PAGE if memory else 0
 
     def advance(self, batch, start: cython.Py_ssize_t, stop: cython.Py_ssize_t):
         row: cython.Py_ssize_t
@@ -166,6 +166,19 @@ class Replay:
             if page:
                 cells[index] = _fresh_of(page)[at & 4095] and _steps_of(page)[at & 4095] >= step
         return bytes(marks)
+
+    def last_writes(self, start: uint64_t, end: uint64_t):
+        held = [number for number in self.pages if start >> 12 <= number <= (end - 1) >> 12]
+        at: uint64_t = max(start, min(held) << 12) if held and self.page_size > _PAGE else end
+        lowest, steps, pcs = at, bytearray(), bytearray()
+        while at < end:
+            first: cython.Py_ssize_t = at & 4095
+            last: cython.Py_ssize_t = first + min(end - at, 4096 - (at & 4095))
+            page = self.pages.get(at >> 12) or bytes(self.page_size)
+            steps += page[_PAGE + 8 * first : _PAGE + 8 * last]
+            pcs += page[14 * _PAGE + 4 * first : 14 * _PAGE + 4 * last]
+            at += last - first
+        return lowest, steps, pcs
 
     # Frames
 
@@ -320,6 +333,7 @@ class Replay:
                 _steps_of(page)[at & 4095] = self.step
                 _functions_of(page)[at & 4095] = self.frames[self.top].function
                 _fresh_of(page)[at & 4095] = True
+                cython.cast(cython.pointer[uint32_t], page + 14 * _PAGE)[at & 4095] = self.pc
         return 0
 
     def _load_range(self, row):

@@ -42,5 +42,10 @@ class Replay:
         """Stack bytes; zeros where there is no stack."""
     def last_write(self, address: int, size: int) -> tuple[int, int]:
         """The step and function of the last write to every fourth byte; 0 and -1 for none."""
+    def last_writes(self, start: int, end: int) -> tuple[int, bytearray, bytearray]:
+        """The lowest address in use in a range, and the last write to each byte from there on.
+
+        Those are its 64-bit step, which is 0 for none, and the low 32 bits of its PC.
+        """
     def written_since(self, step: int, address: int, size: int) -> bytes:
         """1 for each byte written at or after `step`, and since its frame last reserved it."""

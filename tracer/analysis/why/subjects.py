@@ -29,9 +29,9 @@ OF_HELP = (
     "or an address with a size (0xbffffe3c, 0xbffffe3c:8)"
 )
 _ADDRESS = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18})(?::([1-9]\d{0,8}))?")
-_PATH = r"((?:(?:\.|->)\w+|\[\d{1,9}\])*)"
-_VARIABLE = re.compile(rf"(?:(.+?)::?)?([^\W\d][\w -]*){_PATH}")
-_BLOCK = re.compile(rf"\w*#(\d{{1,18}}){_PATH}")
+PATH = r"((?:(?:\.|->)\w+|\[\d{1,9}\])*)"
+_VARIABLE = re.compile(rf"(?:(.+?)::?)?([^\W\d][\w -]*){PATH}")
+_BLOCK = re.compile(rf"\w*#(\d{{1,18}}){PATH}")
 _OBJECTS_FIX = "`tracer stack` lists the globals and the blocks, which need --detail steps."
 _LINKAGE = {"return_address": "return-address", "canary": "stack-canary"}
 
@@ -178,7 +178,7 @@ class _Reader:
     def in_frame(self, at: Activation, claim: Claim, path: str) -> Subject:
         if claim.type and claim.type.size != claim.size:
             claim = replace(claim, type=None)
-        claim, rest = _descend(claim, path)
+        claim, rest = descend(claim, path)
         if rest:
             return self._beyond(at.frame.cfa, claim, rest)
         label = label_in(claim, claim.offset, claim.size)
@@ -188,7 +188,7 @@ class _Reader:
 
     def in_object(self, held: Object, path: str) -> Subject:
         size, name = held.size_at(self.state.step), held.name or f"#{held.number}"
-        claim, rest = _descend(
+        claim, rest = descend(
             Claim(Rank.VARIABLE, 0, size, "local", name, held.type_for(size)), path
         )
         if rest:
@@ -201,7 +201,7 @@ class _Reader:
         target = (pointer.type or VOID).plain.inner
         array = Type("array", target=target)
         path = f"[0].{path[2:]}" if path.startswith("->") else path
-        claim, rest = _descend(Claim(Rank.VARIABLE, 0, 0, "local", pointer.name, array), path)
+        claim, rest = descend(Claim(Rank.VARIABLE, 0, 0, "local", pointer.name, array), path)
         if not address or not target.size:
             raise TracerError(f"{pointer.name} is {'a pointer to no type' if address else 'NULL'}")
         if rest:
@@ -209,7 +209,7 @@ class _Reader:
         return self.at_address(address + claim.offset, claim.size)
 
 
-def _descend(claim: Claim, path: str) -> tuple[Claim, str]:
+def descend(claim: Claim, path: str) -> tuple[Claim, str]:
     """The member or element that a path leads to, or the first pointer and the path from there."""
     for step in re.finditer(r"(\.|->)(\w+)|\[(\d+)\]", path):
         joint, member, index = step.groups()

@@ -1,0 +1,1 @@
+"""What a secret leaves in the dead stack."""
