@@ -41,6 +41,12 @@ def format_value(
     return _Speller(data, pointer or plain_pointer, written, read).value(type, 0, limit)
 
 
+def word_text(data: bytes, pointer: Pointer = plain_pointer) -> str:
+    """A word of no known type: a number if it is small, or else an address."""
+    signed = int.from_bytes(data, "little", signed=len(data) > 1)
+    return str(signed) if abs(signed) < _SMALL else pointer(int.from_bytes(data, "little"), VOID)
+
+
 def quoted(data: bytes, limit: int = 60) -> str:
     """A C string, up to its first NUL."""
     text = decode(data.partition(b"\0")[0][: 4 * limit + 4].replace(b"\\", b"\\\\"))
@@ -166,10 +172,7 @@ class _Speller:
                 return quoted(data, limit)
             size = 1 if len(data) % 4 else 4
             return self._elements(Type("base", size=size), range(0, len(data), size), limit)
-        signed = int.from_bytes(data, "little", signed=len(data) > 1)
-        if abs(signed) < _SMALL:
-            return str(signed)
-        return self._pointer(int.from_bytes(data, "little"), VOID)
+        return word_text(data, self._pointer)
 
 
 def _braced(texts: Iterable[str], limit: int) -> str:

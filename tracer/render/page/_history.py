@@ -11,6 +11,7 @@ from cython.cimports.tracer.trace._replay import Reservation
 
 from tracer.render.page._calls import NO_SHAPE
 from tracer.render.page.packing import FREE_WORDS, NONE
+from tracer.render.spelling import word_text
 
 # How much of a row the page has as raw bytes.
 _MOST_BYTES = cython.declare(cython.int, 32)
@@ -175,7 +176,7 @@ class History:
             key: uint64_t = mix(mix(8, 0), spellings.word_at(0))
             entry = spellings.memo.find(key)
             if not entry:
-                text: int32_t = spellings.texts.add(self.speller.untyped(spellings.data[:word]))
+                text: int32_t = spellings.texts.add(word_text(spellings.data[:word]))
                 entry = spellings.memo.put(key, text, spellings.bytes_number(word), 0)
             version: Version = Version(
                 last.step, 0, self.free_slot, entry.first, entry.second, 0, True, True, False, 0

@@ -38,7 +38,7 @@ cdef class Log:
     cdef object block
     cdef list kept         # each column's bytes and type
     cdef int64_t *cells
-    cdef Py_ssize_t width, filled
+    cdef Py_ssize_t width, filled, count
 
     # `row` is an int64_t for each column.
     cdef int add(self, const void *row) except -1

@@ -1,6 +1,8 @@
 # cython: boundscheck=False, wraparound=False
 """Compact containers for what a page holds millions of. _stores.pyi describes them."""
 
+import mmap
+
 import cython
 import numpy as np
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
@@ -49,7 +51,7 @@ class Memo:
 class Log:
     def __init__(self, *names):
         self.names, self.width = names, len(names)
-        self.kept = [[bytearray(), np.dtype(np.int8)] for _ in names]
+        self.kept = [[_memory(_BLOCK_ROWS), np.dtype(np.int8)] for _ in names]
         # The spare cells keep the columns from competing for the same lines of the cache.
         self.block = np.empty((len(names), _BLOCK_ROWS + 8), np.int64)
         view: int64_t[:, ::1] = self.block
@@ -66,17 +68,22 @@ class Log:
     def take(self):
         self._flush()
         kept, self.kept = self.kept, None
-        return {name: np.frombuffer(*each) for name, each in zip(self.names, kept, strict=True)}
+        columns = [np.frombuffer(*each, self.count) for each in kept]
+        return dict(zip(self.names, columns, strict=True))
 
     def _flush(self):
-        block = self.block[:, : self.filled]
+        block, end = self.block[:, : self.filled], self.count + self.filled
         lows, highs = block.min(1, initial=0).tolist(), block.max(1, initial=0).tolist()
         for kept, cells, low, high in zip(self.kept, block, lows, highs, strict=True):
             needed = np.min_scalar_type(min(low, ~high))
             if needed.itemsize > kept[1].itemsize:
-                kept[:] = bytearray(np.frombuffer(*kept).astype(needed).data), needed
-            kept[0] += cells.astype(kept[1]).data
-        self.filled = 0
+                wider = _memory(end * needed.itemsize)
+                np.frombuffer(wider, needed, self.count)[:] = np.frombuffer(*kept, self.count)
+                kept[:] = wider, needed
+            if len(kept[0]) < end * kept[1].itemsize:
+                kept[0].resize(2 * end * kept[1].itemsize)
+            np.frombuffer(*kept, end)[self.count :] = cells
+        self.count, self.filled = end, 0
         return 0
 
 
@@ -147,6 +154,11 @@ class Pool:
             self.numbers.add(row)
         self.count += 1
         return self.count - 1
+
+
+def _memory(size):
+    """It grows without a copy, and leaves no hole in the heap when it is freed."""
+    return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
 
 
 @cython.cfunc

@@ -4,6 +4,8 @@
 That may be a whole library call, the delivery of a signal, or a switch of threads.
 """
 
+import gc
+
 import cython
 import numpy as np
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
@@ -26,6 +28,7 @@ _CALL = cython.declare(cython.int, Stop.CALL)
 _NONE = cython.declare(cython.int, NONE)
 # The general and vector registers come in the replay's slots, and the flags after them.
 _FLAGS = cython.declare(cython.int, 32)
+_LONG_RUN = 200_000
 _ONE = cython.declare(uint64_t, 1)
 
 Moment = cython.struct(
@@ -150,6 +153,9 @@ class Timeline:
         self.pcs, self.output, self.subjects = [NONE], [], []
         self.unreported, self.corrections, self.faults = {}, {}, {}
         self.eventful = self.is_unsure = True
+        if scope.shown > _LONG_RUN:
+            # The analyses that came before have left their copies of the stack in cycles.
+            gc.collect()
         self._walk()
         # Python's spellers refer back to this object, so nothing else would free their memory.
         self.state.pages.clear()
@@ -296,7 +302,7 @@ class Timeline:
         self.history.wait(call)
         self.spellings.name_call(call)
         self.act.entered.append(call)
-        follows_user: cython.bint = self.last_pc and self.last.step == self.state.step
+        follows_user: cython.bint = self.last_pc and self.last.step == held(self.state.step)
         if call.held.via == m.VIA_SIGNAL and follows_user and self.last.thread == self.state.thread:
             fault = self.captions.fault(call, self.last_pc)
             if fault:

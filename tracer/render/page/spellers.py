@@ -16,7 +16,6 @@ from tracer.render.page._calls import Call, Kind, Subject
 from tracer.render.page._stores import Pool
 from tracer.render.page.captions import Captions
 from tracer.render.page.shapes import Shapes
-from tracer.render.spelling import format_value
 from tracer.render.values import Values
 from tracer.targets.conventions import Argument
 from tracer.trace.program import Program
@@ -89,9 +88,6 @@ class Speller:
         cell = self._cells.cell(subject.row, call.frame)
         slot = subject if cell.row is subject.row else self.shapes.subject(cell.row)
         return slot.number, cell.value, cell.stale, cell.points_to is not None, targets
-
-    def untyped(self, data: bytes) -> str:
-        return format_value(None, data)
 
     def function_name(self, index: int) -> str:
         return self._program.short_name(self._program.functions[index]) if index >= 0 else ""

@@ -47,8 +47,8 @@ class Tables:
             "output": self._output(timeline.output),
         }
         self._versions = timeline.take_cells()
+        del timeline
         if with_objects:
-            del timeline
             self._others |= object_tables(trace, moments, code.columns["address"], self._pools)
 
     def to_json(self) -> dict[str, object]:
