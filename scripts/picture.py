@@ -32,9 +32,9 @@ tests
 
 
 def page(browser, directory):
-    _shell(f"tracer view {SAMPLES}/factorial.c -o page.html", directory)
-    # Three calls in, and then two writes on.
-    _photograph(browser, directory / "page.html", "cccww", "docs/page.png")
+    _shell(f"tracer view {ROOT}/docs/examples/list.c -o page.html", directory)
+    # To the third `malloc`'s return, and then to the write that links the node.
+    _photograph(browser, directory / "page.html", "c" * 11 + "www", "docs/page.png")
 
 
 def diff(browser, directory):

@@ -70,6 +70,8 @@ def test_a_store_is_a_stop_with_a_target_and_a_history(show):
     assert writes.locator(".value").all_inner_texts() == ["4", "3", "2", "1"]
     writes.first.click()
     assert tab.inner_text(".effect") == "counter ← 4"
+    pane, sp = (tab.locator(each).bounding_box() for each in (".registers", ".register.sp"))
+    assert sp["y"] + sp["height"] < pane["y"] + pane["height"]
 
 
 def test_the_element_just_written_is_in_view(show):

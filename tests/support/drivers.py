@@ -11,7 +11,7 @@ import time
 from contextlib import contextmanager
 from glob import glob
 
-_PATIENCE = 240
+_PATIENCE = 90
 # With no name lookups and no proxy, Firefox reaches none of its maker's services.
 _PREFERENCES = {
     "network.dns.disabled": True,
@@ -48,13 +48,14 @@ class Driver:
 
     def click(self, selector, text=""):
         """The first such element that has the text."""
-        x, y = self.value(f"""(() => {{
-            const all = [...document.querySelectorAll({selector!r})];
-            const element = all.find((each) => each.textContent.includes({text!r}));
-            element.scrollIntoView({{ block: "nearest" }});
-            const box = element.getBoundingClientRect();
-            return [box.x + Math.min(box.width / 2, 60), box.y + box.height / 2].map(Math.round);
-        }})()""")
+        element = f"""[...document.querySelectorAll({selector!r})]
+            .find((each) => each.textContent.includes({text!r}))"""
+        self.value(f"{element}.scrollIntoView({{ block: 'nearest' }})")
+        # Scrolling redraws the rows in the next frame, which would lose a click under way.
+        self.value("window.drawn = false, requestAnimationFrame(() => { window.drawn = true })")
+        self.wait("window.drawn")
+        box = self.value(f"{element}.getBoundingClientRect().toJSON()")
+        x, y = round(box["x"] + min(box["width"] / 2, 60)), round(box["y"] + box["height"] / 2)
         moves = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
         source = {"type": "pointer", "id": "pointer", "parameters": {"pointerType": "mouse"}}
         moves.insert(0, {"type": "pointerMove", "x": x, "y": y})

@@ -24,7 +24,7 @@ def check(name):
             _one_run(browser, directory / "add.html")
             browser.open(directory / "list.html")
             browser.press(*"w" * 25)
-            browser.wait("document.querySelector('.object')")
+            browser.wait("document.querySelector('.route')")
             browser.open(directory / "two.html")
             browser.click(".source .row", "int result")
             browser.wait("document.querySelectorAll('.variable').length == 3")
