@@ -122,8 +122,17 @@ def _array_before(
     is_alone = {(use.kind, use.size) for use in uses} == {
         ("store" if writes else "read", len(place))
     }
-    follows_call = any(map(model.is_call_site, model.code.before(pc, _LOOK_BACK)))
-    return (local, Array(0, local.size, "", type)) if is_alone and not follows_call else None
+    recent = list(model.code.before(pc, _LOOK_BACK))
+    is_temporary = any(model.is_call_site(each) or _takes_one_off(each) for each in recent)
+    return (local, Array(0, local.size, "", type)) if is_alone and not is_temporary else None
+
+
+def _takes_one_off(instruction: Instruction) -> bool:
+    """That is how gcc makes the upper bound of a type of run-time size, which it only stores."""
+    match instruction.effects:
+        case [Effect(Op.SUB, _, (_, Constant(1)))] | [Effect(Op.ADDRESS, _, (Memory(offset=-1),))]:
+            return True
+    return False
 
 
 def _within(facts: FunctionFacts, pc: int, local: "Placement", array: Array) -> Meaning:
