@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import tracer
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, write_source
 
 PROGRAMS = ROOT / "tests/objects/programs"
 _BOXES = """() => [...document.querySelectorAll(".object[data-object]")].map((box) => ({
@@ -113,3 +113,16 @@ def test_containers_show_their_contents_and_their_code_is_a_librarys(show):
     assert "{1, 7, 9, 16, 25}" in tab.inner_text(".frames")
     go(tab, trace, "Counted::Counted#2")
     assert tab.locator(".frame:not(.library, .free)").count() == 2
+
+
+def test_a_value_that_is_half_written_is_not_known(show, tmp_path):
+    text = """int main(void) {
+        long *p = __builtin_malloc(sizeof *p);
+        ((int *)p)[0] = 7;
+        ((int *)p)[1] = 0;
+    }"""
+    trace = tracer.run(write_source(tmp_path, text), detail="steps")
+    tab, steps = show(trace), [event.step for event in trace.events("store")][-2:]
+    for step, value in zip(steps, ("?", "7"), strict=True):
+        assert go(tab, trace, step)["long#1"]["values"] == [value]
+        assert tracer.stack(trace, at=step).objects[0].value == value

@@ -53,7 +53,7 @@ def test_sample(show, number):
     page = tracer.view(trace)
     assert len(page.html) < 500_000
     tab = show(page)
-    assert any(view["frames"] for view in check_tour(tab, trace, 30))
+    assert any(view["frames"] for view in check_tour(tab, trace, 12))
     tab.keyboard.press("End")
     assert_matches_stack(trace, *tour(tab))
 

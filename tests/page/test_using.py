@@ -128,6 +128,7 @@ def test_a_slow_click_during_play(show, libraries):
     tab.click(".icon.play")
     tab.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=200)
     assert tab.inner_text(".inspector h2 code") == "return address"
+    press(tab, "Home")
 
 
 def test_the_keyboard_alone(show):

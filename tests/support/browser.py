@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import sync_playwright
 
 _QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
@@ -19,27 +19,38 @@ def chromium():
 
 @contextmanager
 def opened(browser, path, fragment="", ready="main", **options):
-    """A 1280x720 tab that shows a file. A console message or a request fails the test.
+    """A new 1280x720 tab that shows a file."""
+    with new_tab(browser, **options) as tab, showing(tab, path, fragment, ready):
+        yield tab
 
-    `browser` may also be one of its contexts, which has the options already.
-    """
-    if isinstance(browser, Browser):
-        options = {"viewport": {"width": 1280, "height": 720}, "offline": True} | options
-    tab, complaints = browser.new_page(**options), []
-    url = path.resolve().as_uri()
+
+def new_tab(browser, **options):
+    options = {"viewport": {"width": 1280, "height": 720}, "offline": True} | options
+    return browser.new_page(**options)
+
+
+@contextmanager
+def showing(tab, path, fragment="", ready="main"):
+    """A console message, a dialog or a request fails the test."""
+    url, complaints = path.resolve().as_uri(), []
 
     def on_request(request):
         if request.url != url and not request.url.startswith("data:"):
             complaints.append(f"requested {request.url}")
 
-    tab.on("request", on_request)
-    tab.on("console", lambda message: complaints.append(message.text))
-    tab.on("pageerror", lambda error: complaints.append(error.stack))
-    tab.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    listeners = {
+        "request": on_request,
+        "console": lambda message: complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(error.stack),
+        "dialog": lambda dialog: (complaints.append(dialog.message), dialog.dismiss()),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     try:
         tab.goto(url + fragment)
         tab.wait_for_selector(ready)
         yield tab
     finally:
-        tab.close()
+        for event, listener in listeners.items():
+            tab.remove_listener(event, listener)
         assert not complaints, complaints

@@ -75,7 +75,9 @@ class _Moment:
         type = value.type.strip_typedefs()
         if text == "?":
             data = _read(int(value.address), type.sizeof) if value.address else [_UNSET]
-            assert set(data) <= {_UNSET}, f"{path} has been written"
+            # A number that takes two stores is not known between them.
+            is_halved = type.is_scalar and {_UNSET} in (set(data[:4]), set(data[4:]))
+            assert set(data) <= {_UNSET} or is_halved, f"{path} has been written"
         elif type.code == gdb.TYPE_CODE_ARRAY:
             self._same_array(path, text, value, end)
         elif type.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):

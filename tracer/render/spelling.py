@@ -17,6 +17,8 @@ Read = Callable[[int, int], bytes | None]
 
 _SMALL = 1 << 20
 """An untyped word nearer to zero than this is taken for a number."""
+UNKNOWN = b"\2"
+"""The flag of an unwritten byte whose contents the trace lacks, as in a new heap block."""
 _REPEATS = 5
 _TEXT = bytes(range(32, 127)) + b"\t\n\r"
 
@@ -84,7 +86,9 @@ class _Speller:
                 (self._member(m, start, limit) for m in plain.members), limit
             )
         data = self._data[start : start + plain.size]
-        if len(data) < min(plain.size, 10) or not data:
+        # A `long double` uses only ten of its bytes.
+        used = min(plain.size, 10)
+        if len(data) < used or not data or UNKNOWN in (self._written or b"")[start : start + used]:
             return "?"
         if is_address(plain):
             order: Literal["big", "little"] = "big" if plain.big_endian else "little"
@@ -128,8 +132,8 @@ class _Speller:
     def _array(self, array: Type, start: int, limit: int) -> str:
         element, end = array.inner, min(start + array.size, len(self._data))
         data = self._data[start:end]
-        if self._written and 0 in self._written[start:end]:
-            data = data[: self._written.index(0, start) - start]
+        if self._written:
+            data = data[: len(data) - len(self._written[start:end].lstrip(b"\1"))]
         if element.plain.character and (is_text(data) or (data and not any(data) and end > start)):
             tail = data.partition(b"\0")[2]
             if element.plain.name == "char" or (data[0] and not any(tail)):

@@ -12,7 +12,7 @@ from tracer.analysis.objects.reach import written_bytes
 from tracer.binary.dwarf.lines import Line
 from tracer.binary.dwarf.types import Member, Type
 from tracer.render.objects import object_name
-from tracer.render.spelling import field_text
+from tracer.render.spelling import UNKNOWN, field_text
 from tracer.render.values import Values
 from tracer.trace.state import State
 
@@ -96,7 +96,7 @@ class ObjectPicture:
         return ObjectRow(address, size, label, value, unwritten, target)
 
     def _text(self, type: Type | None, offset: int, size: int, limit: int | None = None) -> str:
-        written = self._written[offset : offset + size]
+        written = self._written[offset : offset + size].replace(b"\0", UNKNOWN)
         data = self._state.read(self.address + offset, len(written))
         return self._values.text(type, data, written, limit) if 1 in written else "?"
 

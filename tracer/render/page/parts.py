@@ -15,7 +15,7 @@ from tracer.analysis.objects.table import Objects
 from tracer.binary.dwarf.types import UnionChoice
 from tracer.render.page.forms import Form, Forms
 from tracer.render.page.packing import NONE, Columns, Pools, Table
-from tracer.render.spelling import field_text
+from tracer.render.spelling import UNKNOWN, field_text
 from tracer.render.values import Values
 from tracer.trace.state import State
 
@@ -103,7 +103,7 @@ class Parts:
         leaves = [*tracked.form.leaves(low, spelled)]
         leaves += tracked.form.leaves(high - 1, high) if spelled < high else ()
         for offset, form in dict.fromkeys(leaves):
-            self._spell(tracked, offset, form, is_write)
+            self._spell(tracked, offset, form, is_write, low <= offset <= high - form.size)
         if tracked.readers:
             readers, tracked.readers = tracked.readers, set()
             self._respell(readers)
@@ -125,16 +125,19 @@ class Parts:
             if self._state.step < tracked.held.freed:
                 self._spell(tracked, offset, form, False)
 
-    def _spell(self, tracked: Tracked, offset: int, form: Form, is_write: bool) -> None:
+    def _spell(
+        self, tracked: Tracked, offset: int, form: Form, is_write: bool, is_whole: bool = True
+    ) -> None:
+        """`is_whole` says that the write covered the part."""
         state, values = self._state, self.values
         data = state.read(tracked.held.address + offset, min(form.size, _LONGEST_TEXT))
         number = int.from_bytes(data, "little")
-        text, target, aim = form.texts.get(number), NONE, 0
+        text, target, aim = form.texts.get(number) if is_whole else None, NONE, 0
         if text is None:
             values.sources, values.frames, values.may_change = [], [], False
-            written = (
-                written_bytes(state, tracked.held, len(data), offset) if form.element else None
-            )
+            written = None
+            if form.element or not is_whole:
+                written = written_bytes(state, tracked.held, len(data), offset)
             text = self._texts[self._text(form, data, written)]
             container = form.type and container_of(form.type)
             elements = container.elements(data) if container else None
@@ -144,7 +147,7 @@ class Parts:
                 target, aim = self.tracked[pointed].number, address - pointed.address
                 self.watchers[pointed].add((tracked, offset, form))
             self._watch((tracked, offset, form))
-            if not (pointed or values.may_change or container or form.element):
+            if not (pointed or values.may_change or container or written):
                 form.texts[number] = text
         self.add((tracked.number, offset, form.number, state.step, text, target, aim, is_write))
 
@@ -159,7 +162,9 @@ class Parts:
     def _text(self, form: Form, data: bytes, written: bytes | None) -> str:
         if form.bits:
             return field_text(form.bits, data)
-        return "?" if written and not written[0] else self.values.text(form.type, data, written)
+        if written and not written[0]:
+            return "?"
+        return self.values.text(form.type, data, written and written.replace(b"\0", UNKNOWN))
 
     def _zero(self, form: Form) -> str:
         return self._text(form, bytes(min(form.size, _LONGEST_TEXT)), None)
