@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Final, Never, final, overload
+from typing import Final, final, overload
 
 from tracer.analysis.layout.labels import FittedLayout
 from tracer.analysis.layout.model import Label
@@ -53,7 +53,6 @@ class Call:
     """`add(x=3, y=5)`."""
     result: str
     """`8 in eax`."""
-    def __init__(self, *args: Never) -> None: ...
     @property
     def name(self) -> str: ...
     @property

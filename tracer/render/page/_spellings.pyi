@@ -1,1 +1,7 @@
-# Used from compiled code alone: see _spellings.pxd.
+from typing import final
+
+@final
+class Spellings:
+    """Compiled code uses it through _spellings.pxd."""
+
+    def __init__(self, speller: object, calls: object, pools: object) -> None: ...

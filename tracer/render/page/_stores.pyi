@@ -1,4 +1,4 @@
-from typing import final
+from typing import Never, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ class Pool:
     that fill them. Bytes are a text too, with a hexadecimal number for each eight.
     """
 
+    def __init__(self, *args: Never) -> None: ...
     def __getitem__(self, item: str | bytes, /) -> int: ...
     def take(self) -> tuple[list[bytes], NDArray[np.int64], NDArray[np.int64]]:
         """The forms, each text's form, and the numbers: form by form, and blank by blank."""

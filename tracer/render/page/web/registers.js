@@ -58,6 +58,10 @@ export class RegistersPane {
       ),
     );
     put(this.#grid, ...entries, ...wide);
+  }
+
+  /** This measures the page, so it is quickest once all else is drawn. */
+  revealChange() {
     reveal(this.element, this.#grid.querySelector(".changed"), 0);
   }
 

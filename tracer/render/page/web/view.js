@@ -158,6 +158,7 @@ function show() {
   objects.show(moment);
   source.show(run, moment, { ahead: true });
   disassembly.show(moment, syntax);
+  registers.revealChange();
   document.body.dataset.step = String(moments.step[moment]);
 }
 
