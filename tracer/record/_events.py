@@ -116,7 +116,7 @@ def leave(calls, via):
     if frame.reports_leave:
         ask(cython.address(calls.log), b"on_host_left", frame.id, 0)
         if via != m.VIA_TAIL:
-            ask(cython.address(calls.log), b"on_allocator_left", frame.cfa, via)
+            ask(cython.address(calls.log), b"on_watched_return", frame.cfa, via)
     _append(cython.address(calls.log), m.LEAVE, via, 0, frame.cfa, frame.cfa - frame.low, 0)
     if via == m.VIA_RET:
         calls.sp = frame.cfa

@@ -255,7 +255,7 @@ class Hooks(Journal):
             first: cython.pointer[Segment] = self.planner.plan(address, code, size, apart)
             first.collision, self.plans[_bucket(address)] = self.plans[_bucket(address)], first
             first.place, first.owner, first.cold = place, owner, self.hot_after
-            first.unusual |= first.place & (m.AT_MAKECONTEXT | m.AT_ALLOCATOR)
+            first.unusual |= first.place & (m.AT_MAKECONTEXT | m.AT_WATCHED_CALL)
             if writable:
                 first.code = cython.cast(Bytes, memcpy(malloc(size), code, size))
             segment: cython.pointer[Segment] = first.following
@@ -371,9 +371,9 @@ class Hooks(Journal):
             self._log_step()
         if segment.place & m.AT_MAKECONTEXT:
             ask(log, b"on_makecontext", 0, 0)
-        if segment.place & m.AT_ALLOCATOR:
+        if segment.place & m.AT_WATCHED_CALL:
             self._stand_at(0)
-            self.calls.top.reports_leave |= ask(log, b"on_allocator", segment.address, 0)
+            self.calls.top.reports_leave |= ask(log, b"on_watched_call", segment.address, 0)
         if misaligned == 0:
             self.hooked_pc = 0
             self._stop(m.INTERRUPT, m.GENERAL_PROTECTION)

@@ -50,7 +50,7 @@ cdef enum:
     AT_MAKECONTEXT = 8
     NOWHERE = 16
     IN_RETPOLINE = 32
-    AT_ALLOCATOR = 128
+    AT_WATCHED_CALL = 128
 
 # Why the engine stopped. This mirrors engine.Halt.
 cdef enum:
@@ -166,7 +166,7 @@ cdef struct Frame:
     Stack *stack
     uint8_t via
     uint8_t state
-    uint8_t reports_leave  # it holds a stack, or is an allocator's
+    uint8_t reports_leave  # it holds a stack, or is a watched call
 
 cdef struct Stack:
     uint64_t start

@@ -31,8 +31,8 @@ class Place(IntEnum):
     """A jump to such a thunk stands for a `ret` or a `jmp`, and is no tail call."""
     NAMELESS = 64
     """A library's function that jumps here goes on in its own frame, under its own name."""
-    AT_ALLOCATOR = 128
-    """Or at a function that a probe wants: the host is told of the call and of its end."""
+    AT_WATCHED_CALL = 128
+    """At an allocator, or a function that a probe wants: the host hears of the call and its end."""
 
 
 _NOWHERE = range(0), (0, 0)

@@ -268,10 +268,10 @@ class Recorder:
             self._objects.add_globals(self._directory.user_files())
             self._engine.refresh_pages()
         elif self._has_objects and place & Place.AT_FUNCTION:
-            place |= Place.AT_ALLOCATOR * (self._directory.name_at(address) in ALLOCATORS)
+            place |= Place.AT_WATCHED_CALL * (self._directory.name_at(address) in ALLOCATORS)
         elif self._probe and place & Place.AT_FUNCTION:
             function = self._directory.callee(address)
-            place |= Place.AT_ALLOCATOR * self._probe.wants(function)
+            place |= Place.AT_WATCHED_CALL * self._probe.wants(function)
         return place, owner, writable
 
     def function_at(self, address: int, _: int) -> int:
@@ -302,14 +302,14 @@ class Recorder:
     def on_host_left(self, frame: int, _: int) -> None:
         self._stacks.host_left(frame)
 
-    def on_allocator(self, address: int, _: int) -> bool:
+    def on_watched_call(self, address: int, _: int) -> bool:
         if self._probe:
             return self._probe.entered(self._paused(), self._directory.callee(address))
         if address not in self._allocator_names:
             self._allocator_names[address] = self._directory.name_at(address)
         return self._allocators.entered(self._thread, self._allocator_names[address])
 
-    def on_allocator_left(self, cfa: int, via: int) -> None:
+    def on_watched_return(self, cfa: int, via: int) -> None:
         if self._probe:
             self._probe.left(self._paused(), cfa, Via(via))
             return
