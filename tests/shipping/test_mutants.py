@@ -14,6 +14,7 @@ def test_damaged_programs():
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_damaged_firmware_and_debug_files():
-    seeds = range(3 * len(FORMS))
+    # With gcc 12, the last are an argument of gigabytes and an ARM attribute section with no end.
+    seeds = *range(2 * len(FORMS)), 1775, 2647
     endings = {ending for seed in seeds for ending in check_form_mutant(seed)}
     assert endings == {"results", "refusals"}

@@ -8,13 +8,16 @@ from tracer.targets import target_of
 from tracer.targets.conventions import Argument, Place
 from tracer.trace.state import State
 
+_LARGEST = 16 << 20
+"""Damaged debug information may give a type any size."""
+
 
 def bytes_of(argument: Argument, state: State, cfa: int) -> bytes | None:
     """The value as it lies in memory; None if the trace cannot tell."""
     size = argument.type.size if argument.type else sum(place.size for place in argument.places)
     if argument.constant is not None:
         return argument.constant
-    if size and not argument.places:
+    if size > _LARGEST or (size and not argument.places):
         return None
     data = bytearray(size)
     for place in argument.places:

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 # The values of Tag_CPU_arch.
 ARMV8_M = 16, 17
 _M_ARCHITECTURES = 11, 12, 13, *ARMV8_M
 _ARMV8_1_M = 21
+_MOST_VENDORS = 16
 
 
 def arm_attributes(data: bytes) -> dict[str, Any]:
@@ -18,7 +20,9 @@ def arm_attributes(data: bytes) -> dict[str, Any]:
     # pyelftools meets damage, and a missing section, with errors of any class.
     with suppress(Exception):
         section: Any = ELFFile(BytesIO(data)).get_section_by_name(".ARM.attributes")
-        scopes = next(section.iter_subsections("aeabi")).iter_subsubsections()
+        # A subsection whose length is 0 would come back for ever.
+        vendors = islice(section.iter_subsections(), _MOST_VENDORS)
+        scopes = next(v for v in vendors if v["vendor_name"] == "aeabi").iter_subsubsections()
         for each in next(scopes).iter_attributes():
             found[each.tag] = each.value
     return found
