@@ -3,11 +3,14 @@
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import tracer
-from tests.support.totals import unchanged
+from tests.support.totals import skipped, unchanged
+from tracer.binary.elf import load_image
+from tracer.code.module import Code
 
 _NODE = re.compile(r'node: \{ title: "([^"]+)" label: "[^"]*?(?:(\d+) bytes \(([a-z,]+)\)[^"]*)?"')
 _EDGE = re.compile(r'edge: \{ sourcename: "([^"]+)" targetname: "([^"]+)"')
@@ -49,18 +52,22 @@ def gcc_sums(source, flags):
 
 def check_against_gcc(program):
     """gcc leaves out the red zone, and on i386 the call that reads the program counter."""
-    sums, counts = gcc_sums(program.source, program.flags), {}
+    if "__builtin_apply" in program.source.read_text("latin-1"):
+        return skipped("gcc's graph lacks the call that __builtin_apply makes")
+    sums, counts = gcc_sums(program.source, program.flags), Counter()
+    below, word = (128, 8) if "-m64" in program.flags else (4, 4)
+    code = Code.of(load_image(program.path))
     for each in tracer.bound(program.path, root="*").functions:
-        if each.name in sums:
-            assert each.bound is not None, (
-                f"{each.name} has no bound, and gcc gives {sums[each.name]}"
-            )
-            below = 128 if "-m64" in program.flags else 4
-            assert each.bound <= sums[each.name] + below, (each.name, each.bound, sums[each.name])
-            key = (
-                "functions no looser than gcc"
-                if each.bound <= sums[each.name]
-                else "functions looser by what they use below the stack pointer"
-            )
-            counts[key] = counts.get(key, 0) + 1
+        if each.name not in sums:
+            continue
+        assert each.bound is not None, f"{each.name} has no bound, and gcc gives {sums[each.name]}"
+        excess, model = each.bound - sums[each.name], code.function(each.node.function.address)
+        if excess <= 0:
+            counts["functions no looser than gcc"] += 1
+        elif excess <= below:
+            counts["functions looser by what they use below the stack pointer"] += 1
+        else:
+            pushed = -model.realignment.start - word if model.alignment else 0
+            assert excess <= below + pushed, (each.name, each.bound, sums[each.name])
+            counts["functions looser by what they push before they realign"] += 1
     return counts
