@@ -25,7 +25,8 @@ class Workload:
             return ["/usr/bin/lua5.4", shutil.copy(SOURCES / "interpreter.lua", "."), size]
         if self.name == "database":
             script = shutil.copy(SOURCES / "database.sql", ".")
-            return ["/usr/bin/sqlite3", ":memory:", f".read {script}"]
+            # Without -init it would look for the user's own settings.
+            return ["/usr/bin/sqlite3", "-init", "/dev/null", ":memory:", f".read {script}"]
         program = Path(f"{self.name}{self.bits}{''.join(flags)}").absolute()
         if not program.exists():
             options = ["-g", self.level, f"-m{self.bits}", "-pthread", *flags]

@@ -9,7 +9,7 @@ from tests.support.programs import SAMPLES, compile_files, run_cli
 def directory(tmp_path_factory):
     directory = tmp_path_factory.mktemp("bad")
     program = compile_files(directory / "add", [SAMPLES / "add.c"]).read_bytes()
-    compile_files(directory / "add.o", [SAMPLES / "add.c"], "-c")
+    compile_files(directory / "unlinked", [SAMPLES / "add.c"], "-c")
     for name in ("good.jsonl", "good.parquet"):
         assert run_cli("run", "add", "-o", name, cwd=directory).returncode == 0
     jsonl, parquet = ((directory / f"good.{kind}").read_bytes() for kind in ("jsonl", "parquet"))
@@ -36,7 +36,7 @@ def directory(tmp_path_factory):
         ("absent", ["absent", "such file"]),
         ("truncated", ["truncated or damaged"]),
         ("arm", ["ARM", "x86"]),
-        ("add.o", ["add.o", "object file"]),
+        ("unlinked", ["unlinked", "object file"]),
         ("cut.jsonl", ["damaged"]),
         ("cut.parquet", ["damaged"]),
         ("holed.parquet", ["damaged"]),
