@@ -42,6 +42,19 @@ def test_in_firmware(cc, flags):
     check_each_way(tracer.bound(SOURCE, cc=cc, flags=f"{flags} -ffreestanding -fdata-sections"))
 
 
+@pytest.mark.parametrize("flags", ["-m32 -O0", "-m32 -O2", "-m32 -O2 -no-pie -fno-pie", "-m64 -O2"])
+@pytest.mark.parametrize("stripped", [False, True])
+def test_a_nested_function_is_reached_through_its_trampoline(tmp_path, flags, stripped):
+    text = """int other(int n) { return n; } int (*volatile taken)(int) = other;
+    __attribute__((noipa)) int apply(int (*f)(int)) { return f(1) - 1; }
+    int main(int count, char **words) {
+        int inner(int n) { volatile char room[50000]; return room[n] = count; }
+        return apply(inner);
+    }"""
+    program = compile_text(tmp_path, text, *flags.split(), *["-s"] * stripped)
+    assert 50000 < tracer.usage(program).peak <= tracer.bound(program)["main"].at_least
+
+
 def test_a_stripped_program_takes_every_function_whose_address_is_taken(tmp_path):
     program = compile_files(tmp_path / "program", [SOURCE], "-O1")
     peak = tracer.usage(program).peak

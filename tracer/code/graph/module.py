@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _WALKS_KEPT = 16
 _RESERVED = re.compile(r"__|_[A-Y]|_[a-z]")
+_NESTED = re.compile(r"[^.]+\.\d")
 
 
 class Mentions(NamedTuple):
@@ -89,7 +90,15 @@ class Module:
         own = {each.start for each in self.user_functions}
         found = {*own.intersection(self._code_among(held))}
         shared = self._code_among(self.within_reach)
-        return found | set(filter(self.is_entry, shared))
+        return found | set(filter(self.is_entry, shared)) | self._behind_trampolines()
+
+    def _behind_trampolines(self) -> set[int]:
+        """gcc's nested functions, named like `inner.0`, which code on the stack may jump to.
+
+        On i386 that jump is relative, so nothing need hold the function's address.
+        """
+        functions = self.user_functions if self.image.executable_stack else ()
+        return {each.start for each in functions if not each.named or _NESTED.match(each.name)}
 
     @cached_property
     def within_reach(self) -> set[int]:
