@@ -37,7 +37,7 @@ def check_fates(comparison, path):
                     ]
                 if wanted:
                     expected[record["name"], record["line"]].append(fate_by_gdb(record))
-                    if "from base reg" in record["text"]:
+                    if re.search(r"from base reg|0: DW_OP_breg\d+ 0 \S+\s*,", record["text"]):
                         through_registers.add((record["name"], record["line"]))
         found = defaultdict(list)
         for variable in filter(lambda variable: variable.right, function.variables):
