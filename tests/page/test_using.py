@@ -126,6 +126,9 @@ def test_a_slow_click_during_play(show, libraries):
     box = slot(tab, "return address").bounding_box()
     tab.select_option("[title=Speed]", "20")
     tab.click(".icon.play")
+    # A release just before the press must not end the wait for its click.
+    release = "() => dispatchEvent(new Event('pointerup'))"
+    tab.evaluate(f"document.addEventListener('pointerdown', {release}, true)")
     tab.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=200)
     assert tab.inner_text(".inspector h2 code") == "return address"
     press(tab, "Home")

@@ -53,15 +53,16 @@ export function choice(label, names, onpick) {
 /** The buttons and keys that move through time. @param {Transport} transport */
 export function player({ step, skip }) {
   let timer = 0;
-  let isPressed = false;
+  let heldUntil = 0;
   addEventListener("pointerdown", (event) => {
-    isPressed = event.button === 0 && !!(/** @type {Element} */ (event.target).closest("main"));
+    const isInside = /** @type {Element} */ (event.target).closest("main");
+    heldUntil = event.button === 0 && isInside ? Infinity : 0;
   });
   for (const type of ["click", "pointercancel", "blur"]) {
-    addEventListener(type, () => (isPressed = false));
+    addEventListener(type, () => (heldUntil = 0));
   }
   // A tap's click comes a little after its release.
-  addEventListener("pointerup", () => setTimeout(() => (isPressed = false), 50));
+  addEventListener("pointerup", () => (heldUntil = Math.min(heldUntil, performance.now() + 50)));
   const options = SPEEDS.map((n) => h("option", { value: n, selected: n === 2 }, `${n}/s`));
   const speed = h("select", { "aria-label": "Steps a second", title: "Speed" }, ...options);
   const play = iconButton("play", "Play or pause (Space)", toggle);
@@ -73,6 +74,7 @@ export function player({ step, skip }) {
   }
   function tick() {
     // A click is lost if what was pressed is redrawn before the release.
+    const isPressed = performance.now() < heldUntil;
     if (isPressed || step(1)) timer = setTimeout(tick, 1000 / Number(speed.value));
     else pause();
   }
