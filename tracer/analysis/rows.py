@@ -58,6 +58,7 @@ class _Drawing:
     """From one pc to another, it works out anew only the sections that may differ."""
 
     def __init__(self, fitted: FittedLayout, low: int, sp: int, is_own_code: bool) -> None:
+        """`is_own_code` only keeps the cached drawings of the two cases apart."""
         self._fitted, self._low, self._sp = fitted, low, sp
         self._sections, self._pcs, self._changing = _sections(fitted)
         self._parts: list[list[Row]] = [[] for _ in self._sections]

@@ -12,10 +12,10 @@ from tracer.analysis.bound.bounds import Bounds
 from tracer.analysis.bound.report import BoundReport
 from tracer.analysis.report.limits import LimitOptions, Limits, judge
 from tracer.binary.debugfiles import unreadable, with_debug_files
-from tracer.binary.elf import MAGIC, load_image
+from tracer.binary.elf import is_elf, load_image
 from tracer.build.flags import is_built_from, is_link_input, is_source, plain_words
 from tracer.code.graph.linking import Linked
-from tracer.config import LIMIT_KEYS, TEXTS, find_config, listed
+from tracer.config import LIMIT_KEYS, TEXTS, find_config, listed, refuse_unknown
 from tracer.errors import UsageError
 from tracer.notices import Notice, Topic
 
@@ -67,9 +67,7 @@ def report_on(
     diagnose: Callable[[str], None] = lambda text: None,
     needs_table: bool = False,
 ) -> BoundReport:
-    if unknown := options.keys() - BoundOptions.__annotations__.keys():
-        known = ", ".join(BoundOptions.__annotations__)
-        raise UsageError(f"a bound has no option {min(unknown)!r}", f"They are {known}.")
+    refuse_unknown(options, BoundOptions.__annotations__, "a bound")
     config = find_config()
     settings = config.section("bound", _KEYS)
     limits = Limits.of(options, config, settings)
@@ -99,23 +97,18 @@ def _sorted(targets: "Sequence[Target]") -> "tuple[list[Path], list[Trace]]":
     for target in targets:
         if not isinstance(target, str | os.PathLike):
             traces.append(target)
-        elif is_source(path := Path(target)) or is_link_input(path) or _is_elf(path):
+        elif is_source(path := Path(target)) or is_link_input(path) or is_elf(path):
             paths.append(path)
         else:
             from tracer.trace.files import is_trace, open_trace
 
-            traces += [open_trace(path)] if is_trace(path) else []
-            paths += [] if is_trace(path) else [path]
+            if is_trace(path):
+                traces.append(open_trace(path))
+            else:
+                paths.append(path)
     if not paths and not traces:
         raise UsageError("there is nothing to bound", "Name a C file, a program or a trace.")
     return paths, traces
-
-
-def _is_elf(path: Path) -> bool:
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
 
 
 @contextmanager

@@ -8,17 +8,14 @@ from tracer.analysis.report.merge import merge
 from tracer.analysis.report.store import data_directory
 from tracer.analysis.report.suite import Report, report_on
 from tracer.api.assertions import require
-from tracer.config import find_config
-from tracer.errors import UsageError
+from tracer.config import find_config, refuse_unknown
 from tracer.render.report.suite import failure_lines
 from tracer.render.terminal import Terminal
 
 
 def report(data: str | os.PathLike[str] | None = None, **options: Unpack[LimitOptions]) -> Report:
     """Each function's peak over a suite. `Report.status` is what `tracer report` would give."""
-    if unknown := options.keys() - LimitOptions.__annotations__.keys():
-        known = ", ".join(LimitOptions.__annotations__)
-        raise UsageError(f"a report has no option {min(unknown)!r}", f"They are {known}.")
+    refuse_unknown(options, LimitOptions.__annotations__, "a report")
     config = find_config()
     limits = Limits.of(options, config, config.top)
     return report_on(merge(data_directory(data)), limits)

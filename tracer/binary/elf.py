@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
 from pathlib import Path
@@ -347,6 +348,15 @@ class Image(ElfFile):
             raise self._damaged("a segment is misaligned")
         protection = sum(bit for flag, bit in _PROTECTIONS.items() if header.p_flags & flag)
         return Segment(header.p_vaddr, header.p_offset, header.p_filesz, header.p_memsz, protection)
+
+
+def is_elf(path: Path) -> bool:
+    """Whether it is a regular file that can be read, and starts as an ELF file does."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return False
 
 
 def load_image(path: Path) -> Image:

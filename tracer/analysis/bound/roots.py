@@ -76,9 +76,8 @@ def _handed_over(graph: CallGraph, takers: dict[str, int], kind: RootKind) -> It
             yield Start(handover.caller, kind, handover)
         for function in handover.functions or ():
             is_users = function.module and not function.module.is_library(function.address)
-            yield from [Start(function._replace(name=""), kind)] * bool(
-                is_users or kind == "thread"
-            )
+            if is_users or kind == "thread":
+                yield Start(function._replace(name=""), kind)
 
 
 def _own_starts(program: Module) -> Iterator[int]:

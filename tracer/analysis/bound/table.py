@@ -5,7 +5,13 @@ from dataclasses import replace
 from functools import cache
 
 from tracer.analysis.bound.bounds import Bounds, FunctionBound, Row, folded
-from tracer.analysis.report.builds import Definition, compiler_of, definition, large_locals
+from tracer.analysis.report.builds import (
+    LEAST_LOCAL,
+    Definition,
+    compiler_of,
+    definition,
+    large_locals,
+)
 from tracer.analysis.report.figures import Figure, FunctionId, Step, Table
 from tracer.code.graph.linking import Pointer
 from tracer.code.graph.module import Module
@@ -71,7 +77,7 @@ class Figures:
     ) -> Figure:
         node, (module, start, *_) = bound.node, bound.node.function
         found = self._definition(module, start) if module and not node.is_library else None
-        is_large = with_variables and module and bound.size + bound.red_zone >= 32
+        is_large = with_variables and module and bound.size + bound.red_zone >= LEAST_LOCAL
         described = module.debug_info.function_at(start) if module and is_large else None
         return Figure(
             self.id_of(node.function, bound.name),

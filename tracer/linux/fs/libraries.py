@@ -3,8 +3,9 @@
 import os
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
-from tracer.binary.elf import MAGIC, Image
+from tracer.binary.elf import Image, is_elf
 from tracer.binary.libraries import LibrarySearch, run_path
 
 _CACHE = "/etc/ld.so.cache"
@@ -38,8 +39,7 @@ class Libraries:
             return True
         with suppress(OSError):
             if os.path.isfile(host) and (listed or os.fsencode(host) in self._cached):
-                with open(host, "rb") as file:
-                    return file.read(len(MAGIC)) == MAGIC
+                return is_elf(Path(host))
         return False
 
     @cached_property

@@ -8,7 +8,7 @@ from tracer.arch import I386, X86_64, Arch
 from tracer.binary.dwarf.types import Type
 from tracer.targets import placing
 from tracer.targets.conventions import Convention, Place, Prototype, Signature
-from tracer.targets.placing import Placer, round_up
+from tracer.targets.placing import Placer, in_words, round_up
 from tracer.targets.x86 import classes
 
 MS_HOME_BYTES = 32
@@ -152,7 +152,7 @@ class _I386(_Placer):
             taken, self.integers = self.integers[:words], self.integers[words:]
             suits = self.rules.name == "regparm" or (words == 1 and not type.aggregate)
             if suits and len(taken) == words:
-                return _words(type, taken)
+                return in_words(taken, type.size, 4)
         return self.push(type.size, placing.alignment(type) if _needs_sse_alignment(type) else 4)
 
     def result(self, type: Type) -> tuple[Place, ...] | None:
@@ -167,20 +167,13 @@ class _I386(_Placer):
             return None
         if _is_like_float(plain) and _sole_scalar(plain).encoding == "float" and plain.size < 16:
             return (Place("st0", size=plain.size),)
-        return None if plain.size > (4 if plain.vector else 8) else _words(plain, ["eax", "edx"])
+        fits = plain.size <= (4 if plain.vector else 8)
+        return in_words(["eax", "edx"], plain.size, 4) if fits else None
 
     def pops(self, hidden: Place | None) -> int:
         if self.rules.callee_pops and not self.prototype.variadic:
             return self.stack
         return 4 if hidden and not hidden.register and not self.rules.integers else 0
-
-
-def _words(type: Type, registers: list[str]) -> tuple[Place, ...]:
-    starts = range(0, type.size, 4)
-    return tuple(
-        Place(register, start=start, size=min(type.size - start, 4))
-        for register, start in zip(registers, starts, strict=False)
-    )
 
 
 def _sole_scalar(type: Type) -> Type:
