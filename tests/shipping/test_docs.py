@@ -78,11 +78,13 @@ def test_page(page, tmp_path):
     for directory in (SAMPLES, ROOT / "docs"):
         shutil.copytree(directory, tmp_path / directory.name)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # The pages show what a reader sees. Under CI, pytest prints its summary lines uncut.
+    env = {name: value for name, value in os.environ.items() if name not in ("CI", "BUILD_NUMBER")}
     for command, shown in examples(page):
         result = subprocess.run(
             ["bash", "-c", command],
             cwd=tmp_path,
-            env=os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"},
+            env=env | {"PATH": path, "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
