@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from tracer.notices import Notice
 from tracer.record.recording import Catalog, Function, Module
 from tracer.targets import target_of
 from tracer.targets.effects import Instruction
-from tracer.targets.target import Syntax
+from tracer.targets.target import Syntax, Target
 from tracer.trace.metadata import Header
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ class Program:
         """The host's files that the run was made from, which no output may change."""
         self.header = header
         self.arch = header.arch
-        self.target = target_of(header.arch)
         self.catalog = catalog
         self.functions = catalog.functions
         self.modules = catalog.modules
@@ -56,6 +55,10 @@ class Program:
         self._code: dict[Module | None, Code] = {}
         self._by_start: list[Function] = []
         self._source_calls: dict[tuple[str, int], tuple[SourceCall, ...]] = {}
+
+    @cached_property
+    def target(self) -> Target:
+        return target_of(self.arch)
 
     @property
     def notices(self) -> list[Notice]:
