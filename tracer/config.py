@@ -1,7 +1,7 @@
 """Reads `tracer.toml`, or `[tool.tracer]` of pyproject.toml. The keys are the same."""
 
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -140,13 +140,6 @@ def checked(table: object, keys: Keys, where: str) -> Table:
         if not fits(value):
             raise UsageError(f"`{key}` of {where} must be {wanted}", HELP)
     return found
-
-
-def refuse_unknown(options: Iterable[str], known: Collection[str], subject: str) -> None:
-    if unknown := set(options).difference(known):
-        raise UsageError(
-            f"{subject} has no option {min(unknown)!r}", f"They are {', '.join(known)}."
-        )
 
 
 def listed(value: Any) -> list[Any]:

@@ -1,5 +1,7 @@
 """The failures that tracer reports, each with its cause, its fix and an exit status."""
 
+from collections.abc import Collection, Iterable
+
 
 class TracerError(Exception):
     """tracer could not do the job."""
@@ -27,3 +29,10 @@ class LimitError(TracerError):
     """The job is past one of the stated limits."""
 
     status = 124
+
+
+def refuse_unknown(options: Iterable[str], known: Collection[str], subject: str) -> None:
+    if unknown := set(options).difference(known):
+        raise UsageError(
+            f"{subject} has no option {min(unknown)!r}", f"They are {', '.join(known)}."
+        )

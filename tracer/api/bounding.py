@@ -15,8 +15,8 @@ from tracer.binary.debugfiles import unreadable, with_debug_files
 from tracer.binary.elf import is_elf, load_image
 from tracer.build.flags import is_built_from, is_link_input, is_source, plain_words
 from tracer.code.graph.linking import Linked
-from tracer.config import LIMIT_KEYS, TEXTS, find_config, listed, refuse_unknown
-from tracer.errors import UsageError
+from tracer.config import LIMIT_KEYS, TEXTS, find_config, listed
+from tracer.errors import UsageError, refuse_unknown
 from tracer.notices import Notice, Topic
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 
 from tracer import launch
 from tracer.build.flags import plain_words
-from tracer.errors import UsageError
+from tracer.errors import UsageError, refuse_unknown
 from tracer.host import Host, Input
 from tracer.linux.entry.call import parse_entry
 from tracer.linux.world import World
@@ -47,9 +47,7 @@ def host_for(options: Options) -> Host:
 
 
 def request_for(targets: Sequence[StrPath], options: Options) -> launch.Request:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        known = ", ".join(Options.__annotations__)
-        raise UsageError(f"there is no option {min(unknown)!r}", f"The options are {known}.")
+    refuse_unknown(options, Options.__annotations__, "a run")
     flags, entry = options.get("flags", ()), options.get("entry")
     detail = Detail.__members__.get(options.get("detail", "writes").upper())
     if detail is None:

@@ -8,7 +8,8 @@ from tracer.analysis.report.merge import merge
 from tracer.analysis.report.store import data_directory
 from tracer.analysis.report.suite import Report, report_on
 from tracer.api.assertions import require
-from tracer.config import find_config, refuse_unknown
+from tracer.config import find_config
+from tracer.errors import refuse_unknown
 from tracer.render.report.suite import failure_lines
 from tracer.render.terminal import Terminal
 

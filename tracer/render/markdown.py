@@ -1,14 +1,16 @@
 """Puts users' text into Markdown so that it stays text."""
 
-import html
 import re
 from collections.abc import Iterable
 
 from tracer.text import printable
 
+# Brackets start no link unless `(` follows, and `_` within a word is no emphasis.
+_MARKUP = re.compile(r"[\\`*<>|&~$#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])")
+
 
 def plain(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]|~#!$])", r"\\\1", html.escape(printable(text), quote=False))
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def with_code(text: str) -> str:
@@ -23,6 +25,6 @@ def fenced(language: str, lines: list[str]) -> list[str]:
 
 
 def table_row(cells: Iterable[str]) -> str:
-    """GitHub ends a cell at a bar even within backticks."""
-    texts = (re.sub(r"\\?\|", r"\\|", with_code(cell)) for cell in cells)
+    """Of cells that are Markdown already. GitHub ends a cell at a bar even within backticks."""
+    texts = (re.sub(r"\\?\|", r"\\|", cell) for cell in cells)
     return f"| {' | '.join(texts)} |"

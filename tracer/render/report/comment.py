@@ -70,7 +70,7 @@ def _growth_table(growths: Sequence[Growth], names: Names) -> list[str]:
     if len(growths) > _MOST_SHOWN:
         rows.append([f"and {len(growths) - _MOST_SHOWN:,} smaller", "", "", ""])
     head = ["| Function | Peak | Because of the frame | Variable |", "|---|--:|---|---|"]
-    return [*head, *map(table_row, rows)] if rows else []
+    return [*head, *map(_row, rows)] if rows else []
 
 
 def _span(change: Change) -> str:
@@ -103,7 +103,11 @@ def _peak_table(figures: Sequence[Figure], names: Names) -> list[str]:
     columns = 4 if any(figure.test for figure in largest) else 3
     head = [table_row(["Function", "Peak", "Frame", "Test"][:columns])]
     head += [f"|{'|'.join(['---', '--:', '--:', '---'][:columns])}|"]
-    return _folded(title, [*head, *(table_row(row[:columns]) for row in rows)])
+    return _folded(title, [*head, *(_row(row[:columns]) for row in rows)])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return table_row(map(with_code, cells))
 
 
 def _bullets(sentences: Sequence[str]) -> list[str]:
