@@ -160,6 +160,9 @@ def test_by_touch_in_a_narrow_window(show):
     assert "A return address" in tab.inner_text("#legend")
     for width, height in (390, 800), (683, 384), (1093, 614), (1366, 768):
         tab.set_viewport_size({"width": width, "height": height})
+        # The page is drawn anew on `resize`, which comes just before the next frame.
+        tab.wait_for_function(f"innerWidth === {width}")
+        tab.evaluate("new Promise(requestAnimationFrame)")
         assert tab.locator(".innermost .slot").first.bounding_box()["width"] > 220
         assert tab.evaluate("document.documentElement.scrollWidth") == width
         size = tab.evaluate("parseFloat(getComputedStyle(document.body).fontSize)")
