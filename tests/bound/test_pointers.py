@@ -108,3 +108,15 @@ def test_a_cast_that_defeats_the_types_is_listed_and_a_run_finds_it(tmp_path):
     assert ("call", "open_box", "wide") in [each[:3] for each in report.contradictions]
     assert report.status == 1
     assert [premise.name for premise in report.bounds.graph.premises] == ["TYPES"]
+
+
+@pytest.mark.parametrize("flags", ["-m32", "-m32 -s", "-m32 -fPIC", "-m64", "-m64 -fPIC"])
+@pytest.mark.parametrize("other", ["own", "main"])
+def test_main_is_a_candidate_only_if_the_user_takes_its_address(tmp_path, flags, other):
+    text = f"""static int own(int n) {{ return n; }}
+    int main(int count) {{
+        volatile long hidden = (count > 1 ? (long){other} : (long)own) ^ count;
+        return ((int (*)(int))(hidden ^ count))(1);
+    }}"""
+    root = tracer.bound(compile_text(tmp_path, text, *flags.split()))["main"]
+    assert [place.kind for place in root.open] == ["recursion"] * (other == "main")

@@ -84,13 +84,20 @@ class Module:
         """The functions and PLT stubs whose addresses the user's code or data may hold."""
         table, word = self.vectors, self.arch.word
         vectors = {table.address + word * each.number for each in table.handlers} if table else ()
-        held = (
-            a for a, slots in self.data.pointers.items() if any(s not in vectors for s in slots)
-        )
+        unread = {*vectors, *self._start_up_slots()}
+        held = (a for a, slots in self.data.pointers.items() if not unread.issuperset(slots))
         own = {each.start for each in self.user_functions}
         found = {*own.intersection(self._code_among(held))}
         shared = self._code_among(self.within_reach)
         return found | set(filter(self.is_entry, shared)) | self._behind_trampolines()
+
+    def _start_up_slots(self) -> list[int]:
+        """The entry of the GOT in which `_start` finds `main`, unless the user's code does too."""
+        main, table = self.symbols.find("main"), self.image.section(".got")
+        if not (main and table and self.arch.runs):
+            return []
+        slots = filter(table.holds, self.data.pointers.get(main.start, ()))
+        return [slot for slot in slots if not self.mentioning(slot, slot + 1)]
 
     def _behind_trampolines(self) -> set[int]:
         """gcc's nested functions, named like `inner.0`, which code on the stack may jump to.
