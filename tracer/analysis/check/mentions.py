@@ -106,7 +106,8 @@ class Statement:
             inside = range(local.offset + array.start, local.offset + array.end)
             if offset not in inside and sum(at in inside for _, at in self.fixed_accesses) < count:
                 missed.append((abs(offset - inside.start), local, array))
-        return min(missed, key=lambda each: each[0])[1:] if missed else None
+        nearest = min(missed, key=lambda each: each[0])[1:] if missed else None
+        return None if not nearest or self._is_temporary(offset, nearest[0]) else nearest
 
     def copied_array(self, pc: int) -> "tuple[Placement, Array] | None":
         """Where a copy goes that is all that the statement does."""
@@ -154,6 +155,19 @@ class Statement:
             for found in _MENTION.finditer(self.text)
             if found["name"] == local.variable.name and (found["before"] or "&")[0] == "&"
         ]
+
+    def _is_temporary(self, offset: int, array: "Placement") -> bool:
+        """Whether a place is no variable's, and is filled with no assignment to the array.
+
+        The compiler may drop a subscript's access, as in `cells[i] * 0`, and so seem to miss it.
+        """
+        facts, model = self._facts, self._facts.model
+        if any(0 <= offset - each.offset < each.size for each in facts.locals):
+            return False
+        stores = (each for each in model.accesses if each.kind == "store" and each != model.canary)
+        covering = (each for each in stores if 0 <= offset - each.offset < each.size)
+        statements = (statement_at(facts, each.pc) for each in covering)
+        return not all(each and each._names(array.variable.name, True) for each in statements)
 
     def _subscripts(self, pc: int) -> "Iterator[tuple[Placement, Array]]":
         for found in _SUBSCRIPTED.finditer(self.text):
