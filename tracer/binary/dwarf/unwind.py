@@ -13,6 +13,9 @@ from tracer.binary.dwarf.locations import CFA
 from tracer.binary.elf import Image
 from tracer.binary.extents import unwind_records
 
+_ARGS_SIZE = 0x2E
+"""DW_CFA_GNU_args_size, which marks the arguments pushed for a call that may throw."""
+
 
 @dataclass(frozen=True)
 class UnwindRow:
@@ -50,6 +53,11 @@ class UnwindTable:
     def at(self, address: int) -> UnwindRow | None:
         return next((row for row in self.rows(address) if row.start <= address < row.end), None)
 
+    def has_landing_pads(self, address: int) -> bool:
+        """Whether an exception may stop in the function that holds `address`."""
+        rows = self.rows(address)
+        return bool(rows and self._entry(rows[0].start).lsda_pointer)
+
     @cached_property
     def _records(self) -> dict[int, int]:
         return unwind_records(self._image)
@@ -82,6 +90,8 @@ class UnwindTable:
         return self._eh_frame._parse_entry_at(self._records[start] - self._eh_frame.address)
 
     def _decode(self, entry: Any) -> tuple[UnwindRow, ...]:
+        # It changes no rule, and pyelftools reads it but then refuses to decode it.
+        entry.instructions = [each for each in entry.instructions if each.opcode != _ARGS_SIZE]
         table = entry.get_decoded().table
         ends = [line["pc"] for line in table[1:]]
         ends.append(entry["initial_location"] + entry["address_range"])
