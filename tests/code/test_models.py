@@ -77,6 +77,34 @@ def test_the_run_agrees_where_control_jumps(tmp_path, bits, name):
     assert check_stack_pointers(program)["steps"]
 
 
+LANDING_PAD = """
+struct Guard { ~Guard() { asm volatile(""); } };
+struct Big { long words[4]; };
+[[noreturn, gnu::noipa]] void fail(Big) { throw 1; }
+[[gnu::noipa]] void may_fail(int n) { if (n) throw 2; }
+[[gnu::noipa]] void guarded(int n) { Guard guard; may_fail(n); fail(Big{}); }
+int main() { for (int n = 0; n < 2; n++) try { guarded(n); } catch (int) {} }
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_landing_pad_has_not_the_depth_of_the_call_before_it(tmp_path, level):
+    program = compile_text(tmp_path, LANDING_PAD, level, "-fno-omit-frame-pointer", name="f.cc")
+    assert check_stack_pointers(program)["steps"]
+
+
+def test_arguments_pushed_for_a_call_that_throws_lose_no_unwind_rows(tmp_path):
+    program = compile_text(tmp_path, LANDING_PAD, "-m32", name="f.cc")
+    rules = [row.cfa for row in models(program)("_Z7guardedi").unwind_rows]
+    assert rules[:3] == [("esp", 4), ("esp", 8), ("ebp", 8)]
+
+
+def test_a_non_local_jump_brings_back_a_stored_stack_pointer():
+    for case in torture_cases():
+        if case.name == "built-in-setjmp":
+            assert check_stack_pointers(case.build().path)["steps"]
+
+
 def test_a_loop_that_leaks_has_no_one_stack_pointer(tmp_path):
     main = assembled(tmp_path, "mov ecx, 3\n1: push rax\ndec ecx\njnz 1b\nadd rsp, 24\nret")("main")
     assert [main.sp_at(each.address, 0) for each in main.instructions] == [-8] + [None] * 5

@@ -54,7 +54,10 @@ class Body:
     @cached_property
     def flow(self) -> Dataflow:
         rows = self.unwind_rows if self.target.has_exact_unwind_tables else ()
-        return Dataflow(self.code, self.span, rows)
+        flow = Dataflow(self.code, self.span, rows)
+        if rows and self._resumes_at_another_depth(flow):
+            return Dataflow(self.code, self.span, rows, doubts_returns=True)
+        return flow
 
     @cached_property
     def instructions(self) -> list[Instruction]:
@@ -222,6 +225,23 @@ class Body:
     @property
     def variables(self) -> "tuple[Variable, ...]":
         return self.described.variables if self.described else ()
+
+    def _resumes_at_another_depth(self, flow: Dataflow) -> bool:
+        """Whether what follows a call that never returns may be entered with another sp.
+
+        An exception comes back with that of any call, and a non-local goto with a stored one.
+        Where callees pop, a call that is not seen to return is in doubt already.
+        """
+        if self.target.callees_pop:
+            return False
+        copy = (Register(self.arch.sp, self.arch.word),)
+        every = flow.instructions.values()
+        stores = [each for each in every if each.store and each.store.sources == copy]
+        sites = (*stores, *(each for each in every if each.is_call))
+        if len({flow.states[each.address].registers[self.arch.sp].offset for each in sites}) < 2:
+            return False
+        info = self.code.debug_info()
+        return bool(stores or (info and info.unwind.has_landing_pads(self.start - self.bias)))
 
     def _carried_bytes(self, pc: int) -> int:
         """How much of what was reserved before realigning at `pc` moves down with sp.

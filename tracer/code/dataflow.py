@@ -88,10 +88,20 @@ class State(NamedTuple):
 
 
 class Dataflow:
-    """`states` has every instruction of the function, those of its cold parts too."""
+    """`states` has every instruction of the function, those of its cold parts too.
 
-    def __init__(self, code: Instructions, span: range, rows: "Sequence[UnwindRow]") -> None:
+    With `doubts_returns`, the stack pointer after each call is only assumed.
+    """
+
+    def __init__(
+        self,
+        code: Instructions,
+        span: range,
+        rows: "Sequence[UnwindRow]",
+        doubts_returns: bool = False,
+    ) -> None:
         self._code, self._span, self._rows = code, span, rows
+        self._doubts_returns = doubts_returns
         self._arch, self._target, self._sp = code.arch, code.target, code.arch.sp
         self.states: dict[int, State] = {}
         self.instructions: dict[int, Instruction] = {}
@@ -304,7 +314,8 @@ class Dataflow:
             removed = self._code.popped_bytes(instruction.target) if instruction.target else None
             pops += removed or 0
             sp = sp._replace(assumed=True) if removed is None else sp
-        registers[self._sp] = sp._replace(offset=sp.offset + pops)
+        is_assumed = sp.assumed or self._doubts_returns
+        registers[self._sp] = sp._replace(offset=sp.offset + pops, assumed=is_assumed)
         return State(registers, state.saved)
 
     def _applied(self, effect: Effect, state: State) -> State:
