@@ -130,8 +130,8 @@ LZ4 = Project(
     configure='CFLAGS="$OTHER_FLAGS" meson setup out build/meson -Doptimization=$LEVEL'
     " -Dprograms=true -Dtests=true -Dossfuzz=false",
     make="ninja -C out -j1",
-    test="meson test -C out --print-errorlogs --num-processes 1 --wrapper {words} "
-    + " ".join(_LZ4_TESTS.split()),
+    test="meson test -C out --print-errorlogs --num-processes 1 --timeout-multiplier 0"
+    " --wrapper {words} " + " ".join(_LZ4_TESTS.split()),
     library="out/meson/lib/liblz4.so",
     release="trixie",
 )
