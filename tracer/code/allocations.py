@@ -1,7 +1,7 @@
 """The instructions by which a function allocates at run time, for `alloca` and arrays."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import cycle
 from typing import NamedTuple
 
@@ -73,7 +73,8 @@ def find_starts(body: Body, sites: Iterable[int], prologue: Container[int]) -> d
     constant = {m.address: _start(body, m) for m in lowering if m.address not in prologue}
     starts = {site: _start(body, body.flow.instructions[site]) for site in sites}
     # The room for arguments is the same under every block.
-    usual = Start(min((start.kept for start in starts.values() if start), default=0))
+    rooms = [start.kept for start in starts.values() if start]
+    usual = Start(min(rooms or _unrounded_starts(body, starts, prologue), default=0))
     rounded = {pc: start for pc, start in constant.items() if start and start.alignment > 1}
     return rounded | {site: start or usual for site, start in starts.items()}
 
@@ -127,6 +128,27 @@ def _start(body: Body, move: Instruction) -> Start | None:
             case _ if holder in later.writes:
                 return None
     return None
+
+
+def _unrounded_starts(body: Body, sites: Iterable[int], prologue: Container[int]) -> Iterator[int]:
+    """How far above the stack pointer the first address after each site lies.
+
+    That could be an element's, so it counts only if the debug information puts an array there, or
+    if the function's calls have no other place for their arguments.
+    """
+    pushes = any(each.pushes and each.address not in prologue for each in body.instructions)
+    needs_room = body.calls and not pushes and not body.target.conventions()[0].integers
+    for site in sites:
+        for later in body.code.after(body.flow.instructions[site], _LOOK_BACK):
+            match later.effects:
+                case (Effect(Op.ADDRESS, Register(name), (Memory(body.arch.sp, offset, _, ""),)),):
+                    arrays = filter(_has_no_fixed_length, body.variables)
+                    places = (p for each in arrays for p in each.pieces_at(later.end - body.bias))
+                    if needs_room or any((p.register, p.offset) == (name, 0) for p in places):
+                        yield offset
+                    break
+            if body.arch.sp in later.writes:
+                break
 
 
 def _moves(body: Body) -> list[Instruction]:
