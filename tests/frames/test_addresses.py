@@ -101,7 +101,8 @@ def test_each_block_is_an_object_with_its_own_extent(tmp_path, cc, flags):
 
 @pytest.mark.parametrize("bits", ["-m32", "-m64"])
 def test_an_array_that_needs_no_rounding_lies_above_the_room_for_arguments(tmp_path, bits):
-    text = """__attribute__((noipa)) void many(long a, long b, long c, long d, long e, long f, long g) {}
+    text = """__attribute__((noipa))
+    void many(long a, long b, long c, long d, long e, long f, long g) {}
     int main(int n, char **argv) { char a[n * 40]; keep(a); many(1, 2, 3, 4, 5, 6, 7); keep(a); }"""
     found = list(kept(run(tmp_path, text, f"{bits} -O1 -maccumulate-outgoing-args")))
     assert len(found) == 2
