@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.support.bugs import alarms_in, all_bugs, findings_of
+from tests.support.bugs import DIRECTORY, Bug, alarms_in, all_bugs, findings_of
 from tracer.render.check.finding import RULES
 
 # One bitness for each program, in turns.
@@ -31,6 +31,11 @@ def test_bug_is_found(bug, tmp_path):
     findings = findings_of(bug.build(tmp_path))
     assert bug.is_among(findings), findings
     assert {finding.line for finding in findings} <= set(bug.lines)
+
+
+def test_padding_ends_at_the_cfa_that_a_realigned_frame_saves(tmp_path):
+    bug = Bug(DIRECTORY / "out-of-bounds" / "in_a_macro.c", "-m32")
+    assert bug.is_among(findings_of(bug.build(tmp_path)))
 
 
 @pytest.mark.parametrize("bug", BUGS[::3], ids=str)

@@ -69,8 +69,7 @@ def main():
             )
     for name, bugs in sorted(lists.items()):
         print(f"{name}: {len(bugs)}", *(() if "right" in name else bugs))
-    exact = len(lists["-O0 right rule and line"]) / len(all_bugs())
-    raise SystemExit(exact < 0.95 or bool(lists["false alarms in twins"]))
+    raise SystemExit(bool(lists["-O0 not by rule and line"] or lists["false alarms in twins"]))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from tracer.code.allocations import (
 )
 from tracer.code.body import Body
 from tracer.code.dataflow import Value
-from tracer.code.prologue import Prologue, Step, epilogue_steps
+from tracer.code.prologue import Duty, Prologue, Step, epilogue_steps
 from tracer.code.variables import Placement, address_slots, is_variable_length, placements_of
 
 if TYPE_CHECKING:
@@ -70,6 +70,13 @@ class FunctionModel(Body):
             if is_own and access.register in self.callee_saved:
                 places.setdefault(access.register, access.offset)
         return places
+
+    @cached_property
+    def locals_end(self) -> int:
+        """Where the saved registers begin. A frame that realigns its stack saves its CFA there."""
+        saves_cfa = {pc for pc, step in self.prologue.items() if step.duty is Duty.SAVE_CFA}
+        cfa = [access.offset for access in self.accesses if access.pc in saves_cfa]
+        return min([self.target.entry_sp, *self.saves.values(), *cfa])
 
     @cached_property
     def save_area(self) -> SaveArea | None:

@@ -113,7 +113,8 @@ class FunctionFacts:
         position = bisect_left(starts, place.stop)
         if not position:
             return None
-        local, top = highest[position - 1], min([self._top, *starts[position : position + 1]])
+        local = highest[position - 1]
+        top = min([self.model.locals_end, *starts[position : position + 1]])
         gap = range(local.offset + local.size, top)
         return (local, gap) if gap.start <= place.start and place.stop <= gap.stop else None
 
@@ -196,11 +197,6 @@ class FunctionFacts:
             return [], []
         placed = sorted(model.placements, key=lambda each: each.offset)
         return [each.offset for each in placed], list(accumulate(placed, _higher))
-
-    @cached_property
-    def _top(self) -> int:
-        """Where the locals end, and the saved registers begin."""
-        return min([-self._arch.word, *self.model.saves.values()])
 
     def _is_conventional(self) -> bool:
         """A helper that assembly keeps to itself may hand back results in any register."""
