@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.support.programs import ROOT, run_cli, write_source
 from tests.support.samples import ALL_SAMPLES
@@ -36,7 +37,8 @@ def test_a_directory_gives_one_summary_and_the_worst_status(tmp_path):
     )
     summary = (tmp_path / "summary.md").read_text()
     assert "`main` writes 2 to `x`, not 1" in summary and "```diff" in summary
-    assert "&lt;b&gt;" in summary and "<b>" not in summary
+    shown = MarkdownIt().render(summary)
+    assert "&lt;b&gt;" in shown and "<b>" not in shown
 
 
 def test_configured_cases_run_from_any_directory_of_the_project(tmp_path):

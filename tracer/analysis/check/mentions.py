@@ -107,7 +107,7 @@ class Statement:
             if offset not in inside and sum(at in inside for _, at in self.fixed_accesses) < count:
                 missed.append((abs(offset - inside.start), local, array))
         nearest = min(missed, key=lambda each: each[0])[1:] if missed else None
-        return None if not nearest or self._is_temporary(offset, nearest[0]) else nearest
+        return None if not nearest or self._is_temporary(pc, offset, nearest[0]) else nearest
 
     def copied_array(self, pc: int) -> "tuple[Placement, Array] | None":
         """Where a copy goes that is all that the statement does."""
@@ -156,8 +156,8 @@ class Statement:
             if found["name"] == local.variable.name and (found["before"] or "&")[0] == "&"
         ]
 
-    def _is_temporary(self, offset: int, array: "Placement") -> bool:
-        """Whether a place is no variable's, and is filled with no assignment to the array.
+    def _is_temporary(self, pc: int, offset: int, array: "Placement") -> bool:
+        """Whether a place is no variable's, and was filled with no assignment to the array.
 
         The compiler may drop a subscript's access, as in `cells[i] * 0`, and so seem to miss it.
         """
@@ -165,7 +165,9 @@ class Statement:
         if any(0 <= offset - each.offset < each.size for each in facts.locals):
             return False
         stores = (each for each in model.accesses if each.kind == "store" and each != model.canary)
-        covering = (each for each in stores if 0 <= offset - each.offset < each.size)
+        covering = (
+            each for each in stores if each.pc <= pc and 0 <= offset - each.offset < each.size
+        )
         statements = (statement_at(facts, each.pc) for each in covering)
         return not all(each and each._names(array.variable.name, True) for each in statements)
 
