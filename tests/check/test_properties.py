@@ -1,6 +1,6 @@
 """Random frames: an access is reported exactly when C says that it is wrong."""
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import tracer
@@ -22,10 +22,19 @@ functions = st.tuples(
     st.integers(1, 9),
 )
 
+# A narrowed element, an array of the sink's size, and a read that reaches a later temporary.
+HARD = [
+    ("long long", 9, 7, ACCESSES[0], 3),
+    ("char", 4, 3, ACCESSES[0], 3),
+    ("double", 6, -1, ACCESSES[1], 4),
+]
+
 
 # Shrinking would compile programs for minutes.
 @settings(max_examples=8, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(st.lists(functions, min_size=25, max_size=25), st.sampled_from(BITS))
+@example(HARD, "-m32")
+@example(HARD, "-m64")
 def test_reads_are_judged_as_c_judges_them(tmp_path_factory, cases, bits):
     lines, expected = ["volatile int sink;"], set()
     for number, (type, length, index, access, filled) in enumerate(cases):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracer.analysis.check._machine import Shadow
-from tracer.analysis.check.functions import FunctionFacts
+from tracer.analysis.check.functions import FunctionFacts, scalar_size
 from tracer.analysis.check.library import is_known
 from tracer.analysis.check.mentions import statement_at
 from tracer.analysis.check.model import Bug, Reason, Style
@@ -136,13 +136,18 @@ def _writes_an_argument(run: Run, bug: Bug) -> bool:
 
 def _copies_a_struct(run: Run, bug: Bug) -> bool:
     """Of the stores to other memory, only one that fills a global scalar is surely a use."""
-    module, variable = run.program.module_at(bug.detail), bug.referent and bug.referent.variable
+    module, source = run.program.module_at(bug.detail), bug.referent
     symbols = module and run.program.symbols(module)
     target = module and symbols and symbols.object_at(bug.detail - module.bias)
-    if not target or not variable:
+    if not module or not target or not source or not source.variable:
         return True
-    size, type = target.end - target.start, variable.type
-    return size > 8 or size < bug.access.size or (type.aggregate and type.size == size)
+    size, type = target.end - target.start, source.variable.type
+    is_whole = type.aggregate and type.size == size
+    if bug.access.size != scalar_size(type):
+        return size > 8 or size < bug.access.size or is_whole
+    # An element may be narrowed. A copy of the array leaves each at its offset.
+    is_in_place = bug.detail - module.bias - target.start == bug.access.address - source.base
+    return size > 8 or (is_whole and is_in_place)
 
 
 def _jumps_by_returning(run: Run, bug: Bug) -> bool:
