@@ -38,7 +38,7 @@ def test_a_directory_gives_one_summary_and_the_worst_status(tmp_path):
     summary = (tmp_path / "summary.md").read_text()
     assert "`main` writes 2 to `x`, not 1" in summary and "```diff" in summary
     shown = MarkdownIt().render(summary)
-    assert "&lt;b&gt;" in shown and "<b>" not in shown
+    assert "1 | int main(void) { &lt;b&gt;`oops`&lt;/b&gt; }" in shown and "<b>" not in shown
 
 
 def test_configured_cases_run_from_any_directory_of_the_project(tmp_path):

@@ -12,6 +12,7 @@ from tracer.text import counted, printable
 _MOST_CHANGES = 12
 _MOST_DIFF_LINES = 200
 _MOST_DETAILS = 20
+_MOST_DIAGNOSTICS = 30
 _TONES: dict[str, Tone] = {"+": "green", "-": "red", "@": "cyan"}
 _HEADLINES = {
     "same": "{} matches",
@@ -29,6 +30,7 @@ def result_lines(result: Result, accept: str, terminal: Terminal) -> Iterator[st
     yield from (terminal.paint(printable(line), "yellow") for line in result.build)
     headline = _HEADLINES[result.status].format(printable(str(result.path)))
     yield terminal.paint(headline + ":" * bool(result.changes), "green" if result.passed else "red")
+    yield from (f"  {line}" for line in _diagnostics(result))
     yield from (f"  {line}" for line in _cut(result.changes, _MOST_CHANGES, "change"))
     if result.status == "different":
         yield ""
@@ -64,6 +66,8 @@ def markdown(results: Mapping[str, Result], unused: Sequence[str], accept: str) 
     for name in [*failures, *noted][:_MOST_DETAILS]:
         result = results[name]
         lines += ["", f"### {plain(name)}: {result.status}", ""]
+        if printed := _diagnostics(result):
+            lines += [*fenced("text", printed), ""]
         words = [*result.build, *_cut(result.changes, _MOST_CHANGES, "change")]
         lines += [f"- {with_code(line)}" for line in words]
         lines += [f"- {plain(line)}" for line in notice_lines(result.run)]
@@ -90,6 +94,10 @@ def _totals(results: Mapping[str, Result], unused: Sequence[str]) -> str:
     counts = [f"{statuses[status]:,} {status}" for status in _HEADLINES if statuses[status]]  # type: ignore[index]
     left_over = f"; {counted(len(unused), 'unused snapshot')}" if unused else ""
     return f"{counted(len(results), 'case')}: {', '.join(counts)}{left_over}"
+
+
+def _diagnostics(result: Result) -> list[str]:
+    return _cut(result.diagnostics, _MOST_DIAGNOSTICS, "line")
 
 
 def _cut(lines: Sequence[str], most: int, noun: str) -> list[str]:

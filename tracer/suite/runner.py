@@ -118,8 +118,9 @@ def run_case(update: bool, case: Case) -> Ending | None:
     except OutputRefused:
         raise
     except TracerError as error:
-        words = (*error.diagnostics.splitlines(), error.cause, *error.fix.splitlines())
-        return Ending(Result(case.file, "failed", changes=words), error.status)
+        words, printed = (error.cause, *error.fix.splitlines()), error.diagnostics.splitlines()
+        failure = Result(case.file, "failed", changes=words, diagnostics=tuple(printed))
+        return Ending(failure, error.status)
     return Ending(result, result.verdict.status)
 
 

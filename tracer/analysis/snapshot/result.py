@@ -19,6 +19,8 @@ class Result:
     changes: tuple[str, ...] = ()
     """What changed or went wrong, in words."""
     diff: tuple[str, ...] = ()
+    diagnostics: tuple[str, ...] = ()
+    """What the compiler printed, if the program did not build."""
     run: Verdict = Verdict()  # noqa: RUF009
     """On the run itself."""
 
