@@ -69,7 +69,8 @@ def main():
             )
     for name, bugs in sorted(lists.items()):
         print(f"{name}: {len(bugs)}", *(() if "right" in name else bugs))
-    raise SystemExit(bool(lists["-O0 not by rule and line"] or lists["false alarms in twins"]))
+    found_all = lists["-O0 right rule and line"] and not lists["-O0 not by rule and line"]
+    raise SystemExit(not found_all or bool(lists["false alarms in twins"]))
 
 
 if __name__ == "__main__":
