@@ -142,12 +142,14 @@ def _copies_a_struct(run: Run, bug: Bug) -> bool:
     if not module or not target or not source or not source.variable:
         return True
     size, type = target.end - target.start, source.variable.type
+    if size > 8:
+        return True
     is_whole = type.aggregate and type.size == size
     if bug.access.size != scalar_size(type):
-        return size > 8 or size < bug.access.size or is_whole
+        return size < bug.access.size or is_whole
     # An element may be narrowed. A copy of the array leaves each at its offset.
     is_in_place = bug.detail - module.bias - target.start == bug.access.address - source.base
-    return size > 8 or (is_whole and is_in_place)
+    return is_whole and is_in_place
 
 
 def _jumps_by_returning(run: Run, bug: Bug) -> bool:
