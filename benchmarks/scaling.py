@@ -53,7 +53,7 @@ _SCRIPT = "import tracer; trace = tracer.run('program'); trace.tree; trace.table
 _COMMANDS = (
     *("run", "run -o t.parquet", "run -o t.jsonl", "frames", "stack --at peak", "usage", "check"),
     *("diff --against program", "why --of twice", "snapshot --file s --update", "view -o p.html"),
-    *("export --to perfetto -o e", "export --to speedscope -o e", "export --to tenet -o e"),
+    *("export -o e.pftrace", "export -o e.speedscope.json", "export -o e.tenet"),
 )
 INTERFACES = {
     **{f"`{w}`": [TRACER, w.split()[0], "program", *w.split()[1:]] for w in _COMMANDS},
@@ -77,8 +77,8 @@ def _rows(only: str) -> Iterator[Sequence[object]]:
         for size in (1, 10):
             with contextlib.chdir(directories[shape, size]):
                 timing = measure(command)
-            seconds = f"{timing.processor_seconds:.1f}"
-            figures.append(f"status {timing.status}" if timing.status else seconds)
+            assert not timing.status, timing.output
+            figures.append(f"{timing.processor_seconds:.1f}")
         return " → ".join(figures)
 
     for name, command in INTERFACES.items():
