@@ -81,5 +81,7 @@ def test_every_command_takes_every_stored_file(path, tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_damaged_traces():
-    endings = {ending for seed in range(40) for ending in check_trace_mutant(seed)}
+    # With gcc 12, the last are a column's type, its histogram, and a thread numbered below 0.
+    seeds = *range(40), 1136, 1932, 1609
+    endings = {ending for seed in seeds for ending in check_trace_mutant(seed)}
     assert endings == {"results", "refusals"}

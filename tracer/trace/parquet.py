@@ -77,7 +77,7 @@ def _encoded(table: pa.Table | None, records: dict[str, str]) -> pa.Buffer:
         column_encoding=_ENCODINGS,
         # Version 2 leaves the marks of nulls uncompressed, and they would be most of the file.
         data_page_version="1.0",
-        # These let a reader pass over the registers that a group does not use.
+        # These let a query pass over the registers that a group does not use.
         write_statistics=list(REGISTER_COLUMNS),
         write_page_checksum=True,
         write_batch_size=_PAGE_ROWS // 16,
@@ -132,10 +132,10 @@ class Reader:
         """Of a useful size, however the file's rows are grouped."""
         held, rows = [], 0
         for number in range(self._file.num_row_groups):
-            unused = _unused_registers(self._file.metadata.row_group(number))
-            wanted = pa.schema(field for field in self._columns if field.name not in unused)
-            for part in self._file.iter_batches(_PAGE_ROWS, [number], wanted.names):
-                held.append(pa.table(part).select(wanted.names).cast(wanted))
+            for part in self._file.iter_batches(_PAGE_ROWS, [number], self._columns.names):
+                wanted = pa.schema(f for f in self._columns if not _is_unused(part, f.name))
+                part = part.select(wanted.names)
+                held.append(pa.table(part).cast(wanted))
                 if (rows := rows + len(part)) >= _PAGE_ROWS // 2:
                     yield pa.concat_tables(held, promote_options="default")
                     held, rows = [], 0
@@ -143,10 +143,9 @@ class Reader:
             yield pa.concat_tables(held, promote_options="default")
 
 
-def _unused_registers(group: pq.RowGroupMetaData) -> set[str]:
-    columns = (c for c in map(group.column, range(group.num_columns)) if c.is_stats_set)
-    empty = {c.path_in_schema for c in columns if c.statistics.null_count == group.num_rows}
-    return empty & REGISTER_COLUMNS.keys()
+def _is_unused(part: pa.RecordBatch, name: str) -> bool:
+    """The statistics would tell without reading, but pyarrow aborts on damaged column metadata."""
+    return name in REGISTER_COLUMNS and part[name].null_count == len(part)
 
 
 def _columns(format: int, found: list[str]) -> pa.Schema:

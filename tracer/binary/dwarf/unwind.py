@@ -39,10 +39,9 @@ class UnwindTable:
 
     def rows(self, address: int) -> tuple[UnwindRow, ...]:
         """All the rows of the FDE that covers `address`."""
-        position = bisect_right(self._starts, address)
-        if not position:
+        start = self._start_before(address)
+        if start is None:
             return ()
-        start = self._starts[position - 1]
         if start not in self._decoded:
             self._decoded[start] = ()
             with tolerating_damage():
@@ -55,8 +54,13 @@ class UnwindTable:
 
     def has_landing_pads(self, address: int) -> bool:
         """Whether an exception may stop in the function that holds `address`."""
-        rows = self.rows(address)
-        return bool(rows and self._entry(rows[0].start).lsda_pointer)
+        start = self._start_before(address)
+        return start is not None and bool(self.rows(address) and self._entry(start).lsda_pointer)
+
+    def _start_before(self, address: int) -> int | None:
+        """In a damaged file, the index and the FDE itself may give different starts."""
+        position = bisect_right(self._starts, address)
+        return self._starts[position - 1] if position else None
 
     @cached_property
     def _records(self) -> dict[int, int]:

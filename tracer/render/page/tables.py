@@ -57,7 +57,7 @@ class Tables:
         return {
             "moments": self.moments,
             "calls": self.calls,
-            "threads": np.flatnonzero(np.bincount(self.moments["thread"])).tolist(),
+            "threads": np.unique(self.moments["thread"]).tolist(),
             "code": code.columns,
             "inlined": code.inlined,
             "files": code.files,
