@@ -21,6 +21,11 @@ def test_a_fortified_call_is_judged_as_the_plain_one(bug):
     assert check_hardened(bug, "ubuntu-O2") == {"found by rule and line": 1}
 
 
+@pytest.mark.parametrize("bug", [b for b in all_bugs() if b.path.stem == "in_a_macro"], ids=str)
+def test_a_write_to_the_padding_below_the_canary_is_found(bug):
+    assert check_hardened(bug, "ubuntu-O0") == {"found by rule and line": 1}
+
+
 @pytest.mark.parametrize("bits", BITS)
 def test_a_finding_has_the_users_names_and_line(tmp_path, bits):
     text = """#include <string.h>

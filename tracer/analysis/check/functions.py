@@ -113,8 +113,10 @@ class FunctionFacts:
         position = bisect_left(starts, place.stop)
         if not position:
             return None
-        local = highest[position - 1]
+        local, canary = highest[position - 1], self.model.canary
         top = min([self.model.locals_end, *starts[position : position + 1]])
+        if canary and canary.offset >= place.stop:
+            top = min(top, canary.offset)
         gap = range(local.offset + local.size, top)
         return (local, gap) if gap.start <= place.start and place.stop <= gap.stop else None
 
