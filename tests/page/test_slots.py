@@ -70,6 +70,12 @@ def test_signals_that_interrupt_user_code(show, tmp_path):
     assert sum(text.startswith("A signal arrives") for text in sentences) == 2
 
 
+def test_a_push_after_a_stray_jump_has_a_sentence(show):
+    bug = ROOT / "tests/check/bugs/dead-frame/longjmp_into.c"
+    trace = tracer.run(bug, flags="-m32", detail="steps")
+    assert "Pushes 4 bytes." in [view["sentence"] for view in check_tour(show(trace), trace, 99)]
+
+
 def test_coroutines(show):
     trace = tracer.run(ROOT / "tests/flow/programs/contexts.c", detail="steps")
     check_tour(show(trace), trace, 80)

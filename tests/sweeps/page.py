@@ -35,7 +35,9 @@ def _browser():
 
 
 def check(case):
-    trace = tracer.run(case.path, flags=case.flags, detail="steps", max_steps=150_000)
+    # Loading the C++ library takes a million and a half steps.
+    limit = 2_000_000 if case.path.suffix == ".cc" else 150_000
+    trace = tracer.run(case.path, flags=case.flags, detail="steps", max_steps=limit)
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "page.html")
         tracer.view(trace).save(path)

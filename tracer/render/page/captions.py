@@ -131,7 +131,9 @@ class Captions:
             reason = self._reasons.write(function, pc, label)
             # Where the slot's name is reason enough, that is all there is.
             lead = verb + _article(label) if label and reason.names_slot else ""
-            self._writes[site] = _sentence(reason, lead)
+            # A stray jump may lead to code that is not the function's, where no reason is known.
+            plain = as_sentence(verb + counted(high - low, "byte"))
+            self._writes[site] = _sentence(reason, lead) or plain
         return self._writes[site]
 
     def fault(self, handler: Call, pc: int) -> str:
