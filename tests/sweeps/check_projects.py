@@ -10,6 +10,9 @@ from tests.support.projects import PROJECTS, Project
 from tests.sweeps.sweep import sweep
 
 LEVELS = "-O0", "-O2", "-Os"
+# lz4 1.10 uses `processed`, which is never set if a file cannot be opened. MemorySanitizer agrees,
+# for `lz4 missing out` and `lz4 -m present missing`.
+_REAL_BUGS = {("programs/lz4io.c", line, "uninitialized-read") for line in (1516, 1566)}
 
 
 class Case(NamedTuple):
@@ -30,11 +33,12 @@ def check(case):
         build.test(wrapper, TRACER_DATA=data)
         result = run_cli("report", "--data", data, "--json")
     report = json.loads(result.stdout)
-    alarms = [f"{f['file']}:{f['line']}: {f['rule']}: {f['message']}" for f in report["findings"]]
-    assert not alarms, "".join(f"\n  {alarm}" for alarm in alarms)
-    assert result.returncode == 0 and report["functions"], result.stderr[-2000:]
+    found = {(f["file"], f["line"], f["rule"]): f["message"] for f in report["findings"]}
+    alarms = [f"\n  {key}: {message}" for key, message in found.items() if key not in _REAL_BUGS]
+    assert not alarms, "".join(alarms)
+    assert result.returncode == bool(found) and report["functions"], result.stderr[-2000:]
     print(f"{case}: {len(report['programs']):,} runs, {len(report['functions']):,} functions")
-    return {"silent suites": 1, "runs": len(report["programs"])}
+    return {"suites": 1, "runs": len(report["programs"]), "real bugs": len(found)}
 
 
 if __name__ == "__main__":
